@@ -1,0 +1,1 @@
+"""git panel. The command line and `panelkit.spawn` are public; every other module is internal."""

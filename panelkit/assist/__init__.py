@@ -1,0 +1,1 @@
+"""The board as a helper: ask, plan, fix and calibrate."""

@@ -1,0 +1,1 @@
+"""What reviewers read: notes, instructions and the diff, in parts."""

@@ -1,0 +1,1 @@
+"""Placing the hooks beside other hook managers, and checking that they will fire."""

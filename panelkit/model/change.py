@@ -1,0 +1,93 @@
+"""A change: two trees, and the files that differ."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+Kind = Literal["push", "merge", "commit", "range", "document", "question"]
+Status = Literal["added", "modified", "deleted", "renamed"]
+Hidden = Literal["binary", "excluded", "private", "submodule", "too large"]
+
+ABSENT = "000000"
+SUBMODULE = "160000"
+
+
+def decode(data: bytes) -> str:
+    """Bytes from git or a file as text. What is not UTF-8 stays visible as an escape."""
+    return data.decode("utf-8", "backslashreplace")
+
+
+class Side(NamedTuple):
+    """What a tree holds at one path."""
+
+    mode: str
+    oid: str
+
+    @property
+    def is_blob(self) -> bool:
+        return self.mode not in (ABSENT, SUBMODULE)
+
+
+class Entry(NamedTuple):
+    """One path that differs, with git's own bytes for its name."""
+
+    raw_path: bytes
+    old: Side
+    new: Side
+
+    @property
+    def path(self) -> str:
+        return decode(self.raw_path)
+
+
+def change_id(entries: Iterable[Entry]) -> str:
+    """Hash the content of a change and nothing of its history."""
+    digest = hashlib.sha256()
+    for path, old, new in sorted(entries):
+        digest.update(" ".join((*old, *new)).encode() + b" " + path + b"\0")
+    return digest.hexdigest()
+
+
+class Commit(Struct, frozen=True):
+    oid: str
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    label: str  # for people, such as "2 commits to origin/feature"
+    base: str  # a tree id
+    head: str  # a tree id
+    entries: tuple[Entry, ...]
+    commits: tuple[Commit, ...] = ()  # those under review, parents first
+    tip: str | None = None  # the commit that is the head or, for an index, that it builds on
+    branch: str | None = None  # the branch whose notes and open findings apply
+    protected: bool = False  # whether it lands on a protected branch
+    outgoing: tuple[str, ...] = ()  # every object that leaves the machine as a commit, tag, tree or blob
+
+
+class FileChange(Struct, kw_only=True):
+    """A file of the change. One that is not `reviewed` says `why`. Line counts are null where no diff was made."""
+
+    path: str
+    reviewed: bool
+    status: Status = "modified"
+    old_path: str | None = None
+    why: Hidden | None = None
+    added: int | None = None
+    removed: int | None = None
+
+
+class FileDiff(Struct, kw_only=True):
+    """The patch of one reviewed file, with secrets masked."""
+
+    path: str
+    status: Status
+    old_path: str | None = None
+    note: str = ""  # what the hunks cannot say, such as a change of mode
+    hunks: str = ""  # unified diff from the first "@@" line on; lines end at "\n" only

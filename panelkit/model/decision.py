@@ -1,0 +1,137 @@
+"""A run's decision. These records are the public JSON: add to them, never rename."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from panelkit.model.change import FileChange, Kind
+from panelkit.model.record import Record
+from panelkit.model.review import Criterion, Finding, Judgement
+
+Outcome = Literal["pass", "blocked", "incomplete"]
+EXIT_CODES: dict[Outcome, int] = {"pass": 0, "blocked": 1, "incomplete": 3}
+
+
+class ChangeSummary(Struct, kw_only=True):
+    """What was decided on. `base` and `head` are tree ids; `commit` is the tip, where the change has commits."""
+
+    id: str
+    base: str
+    head: str
+    files: list[FileChange]
+    kind: Kind = "range"
+    label: str = ""
+    branch: str | None = None
+    commit: str | None = None
+
+
+class Leg(Struct, kw_only=True):
+    """One seat's answer. `refuses` is also true for an approval with a blocking finding or an unmet criterion."""
+
+    seat: str
+    vendor: str
+    status: str
+    verdict: str | None = None
+    reused: bool = False
+    detail: str | None = None
+    refuses: bool = False
+    cause: str | None = None
+    outage: bool = False
+    remedy: str | None = None
+    optional: bool = False
+    harness: str = ""
+    model: str | None = None
+    answered_model: str | None = None
+    model_mismatch: bool = False
+    fallback: str | None = None  # the SPEC that answered in this seat's place
+    seconds: float = 0.0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    criteria: dict[str, Judgement] = {}
+    prose: str = ""
+    run: str = ""  # the run that asked
+
+
+class CheckResult(Struct, kw_only=True):
+    """A configured check, with the end of its output."""
+
+    name: str
+    passed: bool
+    detail: str = ""
+    output: str = ""
+    seconds: float = 0.0
+    reused: bool = False
+
+
+class Secret(Struct, kw_only=True):
+    """A new secret. `where` is a path, or words such as "the commit message". Its value is never kept."""
+
+    rule: str
+    fingerprint: str
+    masked: str
+    where: str
+    line: int
+    in_file: bool = True
+    commit: str | None = None
+
+
+class Obstacle(Struct, kw_only=True):
+    """One thing in the way of a pass. An override accepts obstacles by `key`."""
+
+    reason: str
+    key: str
+    text: str
+    seat: str | None = None
+    override: str | None = None  # the recorded reason, once it is accepted
+
+
+class Step(Struct, frozen=True):
+    """Something to do next, with its command where there is one."""
+
+    text: str
+    command: str = ""
+
+
+class Decision(Record, kw_only=True):
+    """One decision about one change."""
+
+    run: str
+    outcome: Outcome
+    reason: str
+    next: str
+    change: ChangeSummary
+    criteria: list[Criterion]
+    legs: list[Leg]
+    findings: list[Finding]
+    artifacts: str
+    summary: str = ""  # the reason in words, such as "codex disagrees"
+    steps: list[Step] = []
+    time: str = ""  # when it began: ISO 8601, UTC
+    seconds: float = 0.0
+    board: str = ""
+    mode: Literal["block", "warn"] = "block"
+    round: int = 1
+    fresh: bool = False
+    background: bool = False
+    obstacles: list[Obstacle] = []
+    secrets: list[Secret] = []
+    checks: list[CheckResult] = []
+    notices: list[str] = []  # one line each, shown whatever the outcome
+
+    @property
+    def exit_code(self) -> int:
+        if self.mode == "warn" and self.reason != "secret":
+            return 0
+        return EXIT_CODES[self.outcome]
+
+
+class Override(Record, kw_only=True):
+    """A person's acceptance of the obstacles of one run."""
+
+    change: str
+    run: str
+    time: str
+    who: str
+    reason: str
+    accepted: list[Obstacle]

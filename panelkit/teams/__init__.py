@@ -1,0 +1,1 @@
+"""Enforcement beyond one machine: signed receipts and the server hook."""
