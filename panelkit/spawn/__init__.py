@@ -1,1 +1,43 @@
-"""The spawn core."""
+"""The spawn core: ask a board of AI reviewers in parallel, and learn exactly how each of them ended.
+
+The folder knows nothing of git and can be copied into another project. Names load on first use, so that a
+caller who only builds and validates boards does not pay for threads, processes and HTTP.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .boards import available_panel_legs
+    from .invoke import invoke_board, invoke_panel
+    from .results import BoardResult, Event, LegResult
+    from .seats import Board, BoardError, Seat
+    from .verdict import terminal_verdict
+
+__all__ = [
+    "Board",
+    "BoardError",
+    "BoardResult",
+    "Event",
+    "LegResult",
+    "Seat",
+    "available_panel_legs",
+    "invoke_board",
+    "invoke_panel",
+    "terminal_verdict",
+]
+
+_HOMES = {
+    "boards": ("available_panel_legs",),
+    "invoke": ("invoke_board", "invoke_panel"),
+    "results": ("BoardResult", "Event", "LegResult"),
+    "seats": ("Board", "BoardError", "Seat"),
+    "verdict": ("terminal_verdict",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,111 @@
+"""What every harness is given, and what it gives back. Verdicts, retries and masking are not its business."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from ..causes import CAUSES, Cause
+from ..environment import api_key, key_names
+from ..seats import Seat
+from ..waiting import Cancel
+
+STALL_SECONDS = 300
+PROBE_SECONDS = 15
+
+Login = Literal["yes", "no", "unknown"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One try at one seat."""
+
+    seat: Seat
+    prompt: str
+    folder: Path  # the working folder, with tree/ in it; other legs may share it
+    scratch: Path  # an empty folder for this try alone
+    env: Mapping[str, str]  # all that a child may see
+    timeout: float
+    cancel: Cancel
+    write: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came back. No `cause` means a clean finish. `text` is the model's own words, never an error message."""
+
+    text: str = ""
+    cause: Cause | None = None
+    detail: str = ""
+    remedy: str = ""
+    log: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    model: str | None = None
+
+
+class Failure(Exception):
+    """Ends a try that has no text to keep."""
+
+    def __init__(self, cause: Cause, detail: str = "", remedy: str = "") -> None:
+        super().__init__(detail or cause)
+        self.cause = cause
+        self.reply = Reply(cause=cause, detail=detail, remedy=remedy)
+
+
+class Harness(ABC):
+    """One way to reach a model. The legs of a board share an instance, each from its own thread."""
+
+    inherits: ClassVar[tuple[str, ...]] = ()  # variables beyond the allow-list, such as its login folder
+    remedies: ClassVar[Mapping[Cause, str]] = {}  # where it knows a better next step than the general one
+    billing: ClassVar[str] = "subscription"  # who pays for a seat that has no API key
+
+    @abstractmethod
+    def ask(self, call: Call) -> Reply:
+        """Send the prompt and wait, within the call's time limit and until it is cancelled."""
+
+    def route(self, seat: Seat) -> Seat:
+        """The seat that is really asked."""
+        return seat
+
+    def locate(self, call: Call) -> str | None:
+        """The path of its program or the address of its server. Raises Failure where there is none."""
+        return None
+
+    def version(self, call: Call) -> str | None:
+        """Its version, where it tells."""
+        return None
+
+    def preflight(self, call: Call) -> Login:
+        """Raise Failure where it is cheap to see that asking is futile. An unclear sign stops nothing."""
+        return "unknown"
+
+    def remedy(self, seat: Seat, cause: Cause) -> str:
+        """The next step after a failure."""
+        if cause == "logged_out" and key_names(seat):
+            return f"put a valid key into {' or '.join(key_names(seat))}"
+        return self.remedies.get(cause, CAUSES[cause].remedy)
+
+
+def required_key(seat: Seat) -> str | None:
+    """The key of a seat with `auth = "api_key"`, which must not slip onto another way of billing for lack of it."""
+    if seat.auth != "api_key":
+        return None
+    if not key_names(seat):
+        raise Failure("logged_out", "no variable is known for this vendor's key", "name the key's variable in key_env")
+    if key := api_key(seat):
+        return key
+    raise Failure("logged_out", f"{' or '.join(key_names(seat))} is not set")
+
+
+def json_lines(output: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects among these lines. CLIs print notices between them."""
+    for line in output.split("\n"):
+        if line.startswith("{"):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue

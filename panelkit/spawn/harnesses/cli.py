@@ -1,0 +1,130 @@
+"""The common part of the harnesses that run a program."""
+
+import os
+import re
+import shutil
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from ..causes import Cause, classify
+from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
+from ..traits import HARNESSES
+from .base import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
+
+_REJECTED_OPTION = re.compile(
+    r"(?:unknown|unexpected|unrecognized) (?:option|argument|flag|feature)|flag provided", re.I
+)
+
+
+class CliHarness(Harness):
+    """A subclass says how to call its program and how to read what that printed."""
+
+    streams: ClassVar[bool] = False  # it prints to stdout as it works, so silence is a stall
+
+    @abstractmethod
+    def arguments(self, call: Call) -> list[str]:
+        """All that follows the program's name, the seat's own `args` included."""
+
+    @abstractmethod
+    def read(self, call: Call, done: Finished) -> Reply:
+        """Take the output apart, even that of a program that was ended. `ask` deals with how it ended."""
+
+    def environment(self, call: Call) -> dict[str, str]:
+        """The program's whole environment."""
+        return dict(call.env)
+
+    def stdin(self, call: Call) -> str:
+        """The prompt, in the form that the program reads."""
+        return call.prompt
+
+    def login(self, call: Call) -> Login:
+        """Ask the program, with `query`, whether it is logged in. Not called for a seat with an API key."""
+        return "unknown"
+
+    def program(self, call: Call) -> str:
+        """The name or path of the program."""
+        return HARNESSES[call.seat.harness].program or call.seat.command[0]
+
+    def locate(self, call: Call) -> str:
+        name = self.program(call)
+        if path := shutil.which(name, path=call.env.get("PATH")):
+            return os.path.abspath(path)
+        if os.sep in name and os.path.exists(name):
+            raise Failure("crashed", f"{name} cannot be run", "make it an executable file, with chmod +x")
+        raise Failure("not_installed", f"{name} does not exist" if os.sep in name else f"{name} is not on PATH")
+
+    def version(self, call: Call) -> str | None:
+        done = self.query(call, "--version")
+        found = re.search(r"\d+(?:\.\d+)+", done.stdout) if done.ok else None
+        return found[0] if found else None
+
+    def preflight(self, call: Call) -> Login:
+        self.locate(call)
+        login = "yes" if required_key(call.seat) else self.login(call)
+        if login == "no":
+            raise Failure("logged_out", f"{self.program(call)} is logged out")
+        return login
+
+    def query(self, call: Call, *arguments: str) -> Finished:
+        """Run one of the program's quick commands, which spend no tokens."""
+        return self._run(call, arguments, min(call.timeout, PROBE_SECONDS))
+
+    def ask(self, call: Call) -> Reply:
+        stall = STALL_SECONDS if self.streams else None
+        done = self._run(call, self.arguments(call), call.timeout, self.stdin(call), stall)
+        reply = self.read(call, done)
+        reply = replace(reply, log=reply.log or self.transcript(done))
+        if done.ended != "exit":
+            return _ended_by_us(reply, done, call)
+        if done.returncode and not reply.cause:
+            reply = failed(done, reply)
+        if reply.cause == "crashed" and not reply.text and _REJECTED_OPTION.search(done.stderr):
+            return self._rejected(call, reply)
+        return reply
+
+    def transcript(self, done: Finished) -> str:
+        """What goes into the leg's log."""
+        return "\n".join(filter(None, (done.stdout[-TAIL_BYTES:], done.stderr)))
+
+    def _rejected(self, call: Call, reply: Reply) -> Reply:
+        """A program that does not know our options is too old. One that was given the user's may just be misused."""
+        if call.seat.args or call.seat.command:
+            return replace(reply, remedy="check the seat's arguments, or update its program")
+        return replace(reply, cause="too_old", detail=f"{self.program(call)} is too old: {reply.detail}")
+
+    def _run(
+        self, call: Call, arguments: Sequence[str], timeout: float, stdin: str = "", stall: float | None = None
+    ) -> Finished:
+        argv, env = [self.locate(call), *arguments], self.environment(call)
+        try:
+            return run_process(
+                argv, cwd=call.folder, env=env, stdin=stdin.encode(), timeout=timeout, stall=stall, cancel=call.cancel
+            )
+        except OSError as error:
+            remedy = "check the program and its #! line, and that the temporary folder has room"
+            raise Failure("crashed", f"{argv[0]} could not be run: {error.strerror}", remedy) from error
+
+
+def failed(done: Finished, reply: Reply, message: str = "") -> Reply:
+    """Mark a reply as failed, labelled by the program's own error message or else by the end of its stderr."""
+    lines = [line for line in done.stderr.splitlines() if line.strip()][-20:]
+    cause = classify(message or "\n".join(lines))
+    if not message:
+        telling = (line for line in reversed(lines) if classify(line) == cause)
+        rejected = (line for line in lines if cause == "crashed" and _REJECTED_OPTION.search(line))
+        how = f"killed by signal {-done.returncode}" if done.returncode < 0 else f"exit code {done.returncode}"
+        message = ": ".join(filter(None, (how, next(rejected, "") or next(telling, ""))))
+    return replace(reply, cause=cause, detail=message)
+
+
+def _ended_by_us(reply: Reply, done: Finished, call: Call) -> Reply:
+    endings: dict[str, tuple[Cause, str]] = {
+        "timeout": ("timeout", f"no answer within {call.timeout:.4g} s"),
+        "stalled": ("timeout", f"no progress for {STALL_SECONDS} s"),
+        "flooded": ("flooded", f"it printed more than {OUTPUT_LIMIT // 2**20} MiB"),
+        "cancelled": ("cancelled", ""),
+    }
+    cause, detail = endings[done.ended]
+    return replace(reply, cause=cause, detail=detail, remedy="")

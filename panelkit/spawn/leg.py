@@ -1,0 +1,236 @@
+"""One seat's way to an answer: the login probe, the two retries, the fallback."""
+
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from .causes import CAUSES, Cause
+from .environment import child_environment, masked
+from .harnesses.base import Call, Failure, Harness, Reply
+from .prompt import Handback, compose, furnish
+from .results import Event, LegResult
+from .seats import Seat, vendor_of
+from .verdict import holds_refusal, terminal_verdict
+from .waiting import Cancel
+
+N = TypeVar("N", int, float)
+
+ADVICE_LENGTH = 40
+REPLY_LIMIT = 2**20
+LOG_LIMIT = 32 * 2**10
+DETAIL_LIMIT = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What all legs of a board share: the arguments of `invoke_board`."""
+
+    text: str
+    mode: str
+    instructions: str
+    write: bool
+    prompts: Mapping[str, str]
+    handback: Mapping[str, str]
+    harness: Callable[[str], Harness]
+    workspace: Callable[[Seat], Path] | None
+    check: Callable[[Seat, str], str | None] | None
+    may_retry: Callable[[int], bool] | None
+    cancel: Cancel
+    emit: Callable[[Event], None]
+
+
+def time_limit(seat: Seat, bundle: str) -> float:
+    """The seconds that one try may take."""
+    return seat.timeout or min(1800, 600 + 12 * len(bundle.encode(errors="replace")) / 1024)
+
+
+class Leg:
+    """Runs once, and keeps count of every try on the way."""
+
+    def __init__(self, job: Job, seat: Seat) -> None:
+        self.job = job
+        self.seat = seat
+        self.tries: list[Reply] = []
+        self.notes: list[str] = []
+        self.probed: list[Seat] = []
+        self.folders: dict[Seat, Path] = {}
+        self.started = time.monotonic()
+
+    def run(self) -> LegResult:
+        """Ask the seat and, for as long as there are outages, its fallbacks."""
+        seat, stand_in = self.seat, None
+        while True:
+            seat = self._routed(seat)
+            result = self._result(seat, self._converse(seat), stand_in)
+            if not (result.outage and seat.fallback) or self.job.cancel.is_set():
+                return result
+            if not self._affordable():
+                return replace(result, detail=f"{result.detail}; no token budget was left for the fallback")
+            stand_in = seat.fallback.spec
+            self.notes = [f"{seat.spec}: {result.detail}; asked {stand_in} instead"]
+            self.job.emit(Event("seat_fallback", seat.name, self.notes[0]))
+            seat = replace(seat.fallback, name=seat.name, lens=seat.fallback.lens or seat.lens)
+
+    def _routed(self, seat: Seat) -> Seat:
+        routed = self.job.harness(seat.harness).route(seat)
+        if routed is not seat:
+            self.notes.append(f"ran as {routed.spec} on this machine, inside its vendor's own agent")
+        return routed
+
+    def _converse(self, seat: Seat) -> Reply:
+        """The seat's last word. A reply that did not conform stands until one that conforms replaces it."""
+        earlier = self.job.handback.get(seat.name, "")
+        owed = Handback(earlier, "it did not conform") if earlier.strip() else None
+        retries: set[Cause | None] = {"empty", "nonconforming"}
+        while True:
+            reply = self._try(seat, owed)
+            if reply.cause == "nonconforming":
+                owed = Handback(_weightier(owed, reply.text), reply.detail)
+            if reply.cause not in retries or self.job.cancel.is_set():
+                break
+            if not self._affordable():
+                reply = replace(reply, cause="budget", detail=f"{_detail(reply)}; no token budget was left to retry")
+                break
+            retries.remove(reply.cause)
+            if reply.cause == "nonconforming":
+                retries.clear()
+            self.job.emit(Event("seat_retry", seat.name, _detail(reply)))
+        return _still_owed(owed, reply) if owed and reply.cause else reply
+
+    def _try(self, seat: Seat, owed: Handback | None) -> Reply:
+        harness = self.job.harness(seat.harness)
+        env = child_environment(seat, harness.inherits)
+        reply = Reply()
+        try:
+            reply = self._ask(harness, seat, env, owed)
+            reply = self._judged(seat, _tidied(reply, seat, env))
+        except Exception as error:  # one leg's fault, even a fault of ours, never reaches another
+            fault = error.reply if isinstance(error, Failure) else _fault(reply, error)
+            reply = _tidied(fault, seat, env)
+        if reply.cause:
+            reply = replace(reply, remedy=reply.remedy or harness.remedy(seat, reply.cause))
+        self.tries.append(reply)
+        return reply
+
+    def _ask(self, harness: Harness, seat: Seat, env: dict[str, str], owed: Handback | None) -> Reply:
+        job = self.job
+        if job.cancel.is_set():
+            raise Failure("cancelled")
+        bundle = job.prompts.get(seat.name, job.text)
+        prompt = compose(job.instructions, seat.lens, owed, bundle).encode(errors="replace").decode()
+        with tempfile.TemporaryDirectory(prefix="panel-leg-", ignore_cleanup_errors=True) as temporary:
+            scratch = Path(temporary, "scratch").resolve()
+            scratch.mkdir()
+            folder = self._folder(seat, scratch.with_name("work"))
+            env = {**env, "PWD": str(folder)}
+            call = Call(seat, prompt, folder, scratch, env, time_limit(seat, bundle), job.cancel, job.write)
+            if seat not in self.probed:
+                self.probed.append(seat)
+                harness.preflight(call)
+            return harness.ask(call)
+
+    def _folder(self, seat: Seat, fresh: Path) -> Path:
+        if self.job.workspace is None:
+            (fresh / "tree").mkdir(parents=True)
+            furnish(fresh, self.job.instructions, self.job.text)
+            return fresh
+        if seat not in self.folders:
+            self.folders[seat] = Path(self.job.workspace(seat)).resolve()
+        furnish(self.folders[seat], self.job.instructions, self.job.text)
+        return self.folders[seat]
+
+    def _judged(self, seat: Seat, reply: Reply) -> Reply:
+        if reply.cause or self.job.write:
+            return reply
+        if not reply.text.strip():
+            return replace(reply, cause="empty")
+        why = self._why_not(seat, reply.text)
+        return replace(reply, cause="nonconforming", detail=why) if why else reply
+
+    def _why_not(self, seat: Seat, text: str) -> str | None:
+        if self.job.mode == "advisory":
+            return f"the reply has under {ADVICE_LENGTH} characters" if len(text.strip()) < ADVICE_LENGTH else None
+        if terminal_verdict(text) is None:
+            return "the reply does not end in one clear verdict (AGREE, PARTIALLY AGREE or DISAGREE)"
+        return self.job.check(seat, text) if self.job.check else None
+
+    def _affordable(self) -> bool:
+        used = sum((reply.input_tokens or 0) + (reply.output_tokens or 0) for reply in self.tries)
+        return self.job.may_retry is None or self.job.may_retry(used)
+
+    def _result(self, seat: Seat, reply: Reply, stand_in: str | None) -> LegResult:
+        has_verdict = not reply.cause and self.job.mode == "review" and not self.job.write
+        return LegResult(
+            seat=seat.name,
+            vendor=vendor_of(seat),
+            harness=seat.harness,
+            status=CAUSES[reply.cause].status if reply.cause else "OK",
+            verdict=terminal_verdict(reply.text) if has_verdict else None,
+            text=reply.text,
+            detail="; ".join(filter(None, [*self.notes, _detail(reply)])) or None,
+            cause=reply.cause,
+            remedy=reply.remedy or None,
+            log=_log(self.tries),
+            seconds=time.monotonic() - self.started,
+            input_tokens=_total([one.input_tokens for one in self.tries]),
+            output_tokens=_total([one.output_tokens for one in self.tries]),
+            cost_usd=_total([one.cost_usd for one in self.tries]),
+            model=seat.model,
+            answered_model=reply.model,
+            fallback=stand_in,
+        )
+
+
+def _fault(reply: Reply, error: Exception) -> Reply:
+    return replace(reply, cause="crashed", detail=f"{type(error).__name__}: {error}")
+
+
+def _tidied(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
+    """Bound what a reviewer sent, and make it safe to store: no key of ours, no lone surrogate."""
+
+    def clean(text: str) -> str:
+        return masked(text, seat, env).encode(errors="replace").decode()
+
+    if len(reply.text) > REPLY_LIMIT:
+        detail = f"the reply is over {REPLY_LIMIT:,} characters"
+        reply = replace(reply, text=reply.text[-LOG_LIMIT:], cause="flooded", detail=detail)
+    return replace(
+        reply,
+        text=clean(reply.text),
+        detail=" ".join(clean(reply.detail[: 4 * DETAIL_LIMIT]).split())[:DETAIL_LIMIT],
+        log=clean(reply.log[-2 * LOG_LIMIT :])[-LOG_LIMIT:],
+        model=reply.model and clean(reply.model)[:DETAIL_LIMIT],
+    )
+
+
+def _weightier(owed: Handback | None, text: str) -> str:
+    """Of two replies that do not conform keep the first, unless only the second objects."""
+    return text if owed is None or (holds_refusal(text) and not holds_refusal(owed.text)) else owed.text
+
+
+def _still_owed(owed: Handback, last: Reply) -> Reply:
+    if last.cause in ("nonconforming", "budget"):
+        return replace(last, text=owed.text, cause="nonconforming")
+    detail = f"{owed.why}; asked to restate it: {_detail(last)}"
+    return replace(last, text=_weightier(owed, last.text), cause="nonconforming", detail=detail)
+
+
+def _detail(reply: Reply) -> str:
+    return reply.detail or (CAUSES[reply.cause].detail if reply.cause else "")
+
+
+def _log(tries: list[Reply]) -> str:
+    if len(tries) == 1:
+        return tries[0].log
+    return "\n".join(
+        f"--- try {number}: {_detail(reply) or 'OK'}\n{reply.log}\n{reply.text[-LOG_LIMIT:] if reply.cause else ''}"
+        for number, reply in enumerate(tries, 1)
+    )
+
+
+def _total(values: list[N | None]) -> N | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None

@@ -1,0 +1,189 @@
+"""Run a program so that it cannot hang us, flood us or outlive us."""
+
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from .waiting import TICK, Cancel
+
+OUTPUT_LIMIT = 16 * 2**20
+TAIL_BYTES = 64 * 2**10
+_GRACE = 1.0  # seconds between SIGTERM and SIGKILL, for a CLI to end helpers that left its group
+_DRAIN = 0.2  # seconds; only spent where a process that left the group still holds the pipe
+
+# Reads a pipe that only we hold. However we die, SIGKILL included, the pipe closes and the group is killed.
+_GUARD = 'read _; kill -s KILL -- "-$0"'
+
+Ending = Literal["exit", "timeout", "stalled", "cancelled", "flooded"]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """How a program ended. `stderr` is only the tail; so is `stdout` after a flood or with `tail_only`."""
+
+    ended: Ending
+    returncode: int
+    stdout: str
+    stderr: str
+    seconds: float
+
+    @property
+    def ok(self) -> bool:
+        """Whether it ended by itself, with exit code 0."""
+        return self.ended == "exit" and self.returncode == 0
+
+
+class Group:
+    """A program in a process group of its own. `exited` is a descriptor that turns readable when the program ends."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
+        self.exited, self._on_exit = os.pipe()
+        self._reaped = threading.Event()
+        self._ended = False
+        threading.Thread(target=self._reap, daemon=True).start()
+
+    def _reap(self) -> None:
+        self.process.wait()
+        os.close(self._on_exit)
+        self._reaped.set()
+
+    def end(self) -> None:
+        """End the program and all that it started."""
+        if self._ended:
+            return
+        try:
+            if not self._reaped.is_set():
+                self._signal(signal.SIGTERM)
+                self._reaped.wait(_GRACE)
+        finally:
+            self._signal(signal.SIGKILL)
+            self._reaped.wait()
+            self._ended = True
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS says EPERM for a group of zombies
+            os.killpg(self.process.pid, number)
+
+
+@contextmanager
+def process_group(argv: Sequence[str], **options: Any) -> Iterator[Group]:
+    """Start a program with these options of Popen. Its whole group ends with the block, or with our own death."""
+    with ExitStack() as stack:
+        process = stack.enter_context(subprocess.Popen(argv, start_new_session=True, **options))
+        group = Group(process)
+        stack.callback(os.close, group.exited)
+        stack.callback(group.end)
+        guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, str(process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={},
+            start_new_session=True,
+        )
+        stack.enter_context(guard)
+        stack.callback(guard.kill)
+        stack.callback(group.end)
+        yield group
+
+
+class _Capture:
+    """One stream: its tail in memory and, given a file, the whole of it on disk."""
+
+    def __init__(self, file: IO[bytes] | None = None) -> None:
+        self.file = file
+        self.tail = b""
+        self.size = 0
+        self.heard = time.monotonic()
+
+    def add(self, chunk: bytes) -> None:
+        self.tail = (self.tail + chunk)[-TAIL_BYTES:]
+        self.size += len(chunk)
+        self.heard = time.monotonic()
+        if self.file and self.size <= OUTPUT_LIMIT:
+            self.file.write(chunk)
+
+    def text(self) -> str:
+        if self.file and self.size <= OUTPUT_LIMIT:
+            self.file.seek(0)
+            return self.file.read().decode(errors="replace")
+        return self.tail.decode(errors="replace")
+
+
+def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: str | Path | None,
+    env: Mapping[str, str],
+    timeout: float,
+    stdin: bytes = b"",
+    stall: float | None = None,
+    cancel: Cancel | None = None,
+    tail_only: bool = False,
+) -> Finished:
+    """Run a program to its end. Raises OSError where it cannot start.
+
+    `stall` ends it after that many seconds with nothing on stdout. Past OUTPUT_LIMIT it is ended as `flooded`,
+    unless `tail_only`: then it may print any amount, and `stdout` holds the tail of both streams, merged.
+    """
+    started = time.monotonic()
+    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as kept:
+        source.write(stdin)  # a file, unlike a pipe, cannot block us when the program does not read it
+        source.seek(0)
+        out, err = _Capture(None if tail_only else kept), _Capture()
+
+        def flooded() -> bool:
+            return not tail_only and out.size + err.size > OUTPUT_LIMIT
+
+        def overrun() -> Ending | None:
+            now = time.monotonic()
+            if cancel and cancel.is_set():
+                return "cancelled"
+            if flooded():
+                return "flooded"
+            if now - started > timeout:
+                return "timeout"
+            return "stalled" if stall and now - out.heard > stall else None
+
+        errors = subprocess.STDOUT if tail_only else subprocess.PIPE
+        with (
+            process_group(argv, cwd=cwd, env=env, stdin=source, stdout=subprocess.PIPE, stderr=errors) as group,
+            selectors.DefaultSelector() as selector,
+        ):
+            for pipe, capture in ((group.process.stdout, out), (group.process.stderr, err)):
+                if pipe:
+                    selector.register(pipe, selectors.EVENT_READ, capture)
+            selector.register(group.exited, selectors.EVENT_READ)
+            ended = None
+            while group.exited in selector.get_map() and not (ended := overrun()):
+                _pump(selector)
+            group.end()
+            _drain(selector)
+        ended = ended or ("flooded" if flooded() else "exit")
+        return Finished(ended, group.process.returncode, out.text(), err.text(), time.monotonic() - started)
+
+
+def _pump(selector: selectors.BaseSelector) -> None:
+    for key, _ in selector.select(TICK):
+        if chunk := os.read(key.fd, 2**20):  # no pipe holds more, so one read takes all that was written
+            key.data.add(chunk)
+        else:
+            selector.unregister(key.fileobj)
+
+
+def _drain(selector: selectors.BaseSelector) -> None:
+    deadline = time.monotonic() + _DRAIN
+    while selector.get_map():
+        _pump(selector)
+        if time.monotonic() > deadline:
+            break
