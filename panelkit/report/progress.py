@@ -1,0 +1,141 @@
+"""What the seats are doing, on stderr while a board sits."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Self, TextIO
+
+from panelkit.report.text import plain
+from panelkit.report.words import duration
+
+if TYPE_CHECKING:
+    from panelkit.report.live import LiveSeats
+    from panelkit.spawn import Event
+
+HEARTBEAT_SECONDS = 30.0
+_STATES = {"seat_started": "reading", "seat_retry": "asked again", "seat_fallback": "falling back"}
+
+
+class SeatState:
+    """One seat of the board that is sitting."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.state = "waiting"
+        self.began: float | None = None
+        self.ended: float | None = None
+
+    @property
+    def elapsed(self) -> str:
+        return "" if self.began is None else duration((self.ended or time.monotonic()) - self.began)
+
+
+class Progress:
+    """A live line per seat on a terminal; elsewhere plain lines, and a heartbeat while seats are at work.
+
+    A stream that has gone away ends the progress, never the review.
+    """
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._lock = threading.Lock()
+        self._board = ExitStack()  # whatever must end with the board
+        self._seats: dict[str, SeatState] = {}
+        self._announced: set[str] = set()
+        self._live: LiveSeats | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._quiet = True  # legs that are being cancelled may still report
+            self._end_board()
+
+    def say(self, text: str) -> None:
+        """Print a line that stays."""
+        with self._lock:
+            self._say(text)
+
+    def event(self, event: Event) -> None:
+        """Take in an event of the spawn core, from any thread."""
+        with self._lock:
+            if self._quiet:
+                return
+            if event.kind == "board_started":
+                self._begin_board()
+            elif event.kind == "board_finished":
+                self._end_board()
+            elif event.seat:
+                seat = self._seats.setdefault(event.seat, SeatState(event.seat))
+                _advance(seat, event)
+                if not self._live:
+                    self._narrate(seat, event)
+
+    def _begin_board(self) -> None:
+        self._end_board()
+        self._seats, self._announced = {}, set()
+        if terminal := self._terminal():
+            from panelkit.report.live import LiveSeats
+
+            self._live = self._board.enter_context(LiveSeats(terminal, self._seats))
+        else:
+            over = threading.Event()
+            self._board.callback(over.set)
+            threading.Thread(target=self._beat, args=(over,), daemon=True).start()
+
+    def _end_board(self) -> None:
+        self._live = None
+        with suppress(OSError):
+            self._board.close()
+
+    def _terminal(self) -> TextIO | None:
+        if os.environ.get("TERM") in ("dumb", "unknown"):
+            return None
+        if sys.stderr.isatty():
+            return sys.stderr
+        if os.environ.get("PRE_COMMIT") != "1":
+            return None
+        # The framework holds our output back until we end, and has left the cursor at the end of its own line.
+        with suppress(OSError):
+            terminal = self._board.enter_context(open("/dev/tty", "w", errors="replace"))  # noqa: SIM115
+            terminal.write("\n")
+            return terminal
+        return None
+
+    def _narrate(self, seat: SeatState, event: Event) -> None:
+        if event.kind == "seat_started" and seat.name not in self._announced:
+            self._say(f"asking {', '.join(name for name in self._seats if name not in self._announced)}")
+            self._announced.update(self._seats)
+        elif event.kind in ("seat_retry", "seat_fallback"):
+            self._say(f"{seat.name} {seat.state}")
+
+    def _beat(self, over: threading.Event) -> None:
+        while not over.wait(HEARTBEAT_SECONDS):
+            with self._lock:
+                if not over.is_set():
+                    self._say("; ".join(f"{s.name} {s.state} {s.elapsed}".rstrip() for s in self._seats.values()))
+
+    def _say(self, text: str) -> None:
+        if self._quiet:
+            return
+        with suppress(OSError):
+            if self._live and sys.stderr.isatty():
+                self._live.say(f"panel: {text}")
+            else:
+                sys.stderr.write(f"panel: {plain(text)}\n")
+                sys.stderr.flush()
+
+
+def _advance(seat: SeatState, event: Event) -> None:
+    if event.leg and event.kind == "seat_finished":
+        seat.state = event.leg.verdict if event.leg.status == "OK" and event.leg.verdict else event.leg.status
+        seat.ended = time.monotonic()
+    elif event.kind in _STATES:
+        detail = event.detail if event.kind != "seat_started" else ""
+        seat.state = _STATES[event.kind] + (f" ({detail})" if detail else "")
+        seat.began = seat.began or time.monotonic()

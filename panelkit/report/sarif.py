@@ -1,0 +1,112 @@
+"""A run as SARIF 2.1.0, for code scanning and editors."""
+
+import hashlib
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote
+
+from panelkit.model.decision import Decision
+from panelkit.model.review import Finding
+from panelkit.report import document, words
+from panelkit.report.text import plain_lines
+
+Json = dict[str, Any]
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_RULES = {
+    "blocking": ("error", "A reviewer found a defect that blocks the change"),
+    "warning": ("warning", "A reviewer found a risk that does not block"),
+    "nit": ("note", "A reviewer made a small remark"),
+    "refusal": ("error", "A reviewer refused the change without naming a place"),
+    "secret": ("error", "The change holds a secret"),
+    "check": ("error", "A configured check failed"),
+}
+
+
+def render(decision: Decision) -> str:
+    rules = [
+        {"id": rule, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}}
+        for rule, (level, text) in _RULES.items()
+    ]
+    run = {
+        "tool": {"driver": {"name": "git-panel", "version": version("git-panel"), "rules": rules}},
+        "invocations": [_invocation(decision)],
+        "results": [*(_finding(decision, finding) for finding in decision.findings), *_other_results(decision)],
+        "properties": {"run": decision.run, "outcome": decision.outcome, "reason": decision.reason},
+    }
+    return document.render({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _invocation(decision: Decision) -> Json:
+    """An empty list of results must not pass for a clean review, so what went unreviewed is said here."""
+    failed = [leg for leg in decision.legs if leg.status != "OK"]
+    hidden = words.not_reviewed(decision)
+    notes = [
+        ("error" if decision.outcome == "incomplete" else "note", words.conclusion(decision)),
+        *(("warning", "; ".join([f"{leg.seat} {leg.status}", *words.remarks(leg)])) for leg in failed),
+        *(("note", text) for text in [*decision.notices, *words.overrides(decision)]),
+        *([("warning", f"not reviewed: {hidden}")] if hidden else []),
+    ]
+    return {
+        "executionSuccessful": decision.outcome != "incomplete",
+        "exitCode": decision.exit_code,
+        "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notes],
+    }
+
+
+def _finding(decision: Decision, finding: Finding) -> Json:
+    title = finding.title if finding.located else f"{finding.title} ({words.place(finding)})"
+    text = "\n\n".join(filter(None, [title, finding.scenario, f"Raised by {', '.join(finding.seats)}."]))
+    result = _result(decision, finding.severity, text, f"{finding.path}\0{finding.title}")
+    if finding.path and finding.located:
+        result["locations"] = [_location(finding.path, finding.line, finding.end_line)]
+    result["properties"] = {"id": finding.id, "seats": finding.seats, "criteria": finding.criteria}
+    return result
+
+
+def _other_results(decision: Decision) -> Iterator[Json]:
+    explained = {seat for finding in decision.findings if finding.severity == "blocking" for seat in finding.seats}
+    for leg in decision.legs:
+        if leg.refuses and leg.seat not in explained:
+            unmet = [f"{c.id} is unmet: {c.text}" for c in decision.criteria if leg.criteria.get(c.id) == "unmet"]
+            text = "\n\n".join(filter(None, [f"{leg.seat} refuses the change.", *unmet, leg.prose]))
+            yield _result(decision, "refusal", text, leg.seat)
+    for secret in decision.secrets:
+        text = f"{secret.rule}: {secret.masked} at {words.secret_place(secret)}"
+        result = _result(decision, "secret", text, secret.fingerprint)
+        if secret.in_file:
+            result["locations"] = [_location(secret.where, secret.line, None)]
+        yield result
+    for check in decision.checks:
+        if not check.passed:
+            yield _result(decision, "check", f"{check.name} {words.check_state(check)}\n\n{check.output}", check.name)
+
+
+def _result(decision: Decision, rule: str, text: str, identity: str) -> Json:
+    """Where GitHub finds no location it rejects the whole upload, so a result starts out at the change's first file."""
+    level = _RULES[rule][0]
+    result: Json = {
+        "ruleId": rule,
+        "level": level,
+        "message": _message(text),
+        "partialFingerprints": {"gitPanel/v1": hashlib.sha256(identity.encode()).hexdigest()[:32]},
+    }
+    if files := sorted(decision.change.files, key=lambda file: file.status == "deleted"):
+        result["locations"] = [{**_location(files[0].path, None, None), "message": _message("The change as a whole")}]
+    if level == "error" and decision.outcome == "pass" and (accepted := words.overrides(decision)):
+        result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": "; ".join(accepted)}]
+    return result
+
+
+def _location(path: str, line: int | None, end_line: int | None) -> Json:
+    place: Json = {"artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"}}
+    if line:
+        place["region"] = {"startLine": line, "endLine": end_line or line}
+    return {"physicalLocation": place}
+
+
+def _message(untrusted: str) -> Json:
+    """SARIF reads `[text](target)` as a link even in plain text, so a space is put between the two."""
+    text = "\n".join(plain_lines(untrusted.strip()))
+    return {"text": text.replace("](", "] (")}

@@ -1,0 +1,42 @@
+"""A decision for a person at a terminal. A pass is printed here, so that it never waits for rich to load."""
+
+from typing import TextIO
+
+from panelkit.model.decision import Decision
+from panelkit.report import words
+from panelkit.report.text import plain
+
+_FILES_NAMED = 5
+
+
+def print_decision(decision: Decision, stream: TextIO, *, full: bool = False) -> None:
+    """Print a pass in brief and anything else with its reasons. `full` prints all that is known."""
+    if decision.outcome == "pass" and not full:
+        stream.write("".join(f"panel: {plain(line)}\n" for line in _brief(decision)))
+    else:
+        from panelkit.report.account import print_account
+
+        print_account(decision, stream, full=full)
+    stream.flush()
+
+
+def _brief(decision: Decision) -> list[str]:
+    """Two lines at most, and one more for each thing that did not go as the board was set up."""
+    reused = bool(decision.legs) and all(leg.reused for leg in decision.legs) and "reused" not in decision.summary
+    scope = ", ".join(filter(None, [words.scope(decision), "reused" if reused else ""]))
+    outcome = words.conclusion(decision).removesuffix(".") + (f" ({scope})." if scope else ".")
+    unusual = [
+        f"{leg.seat} {words.answer(leg)}: {'; '.join(filter(None, [*words.remarks(leg), leg.remedy]))}"
+        for leg in decision.legs
+        if leg.fallback or leg.model_mismatch or (leg.status != "OK" and leg.optional)
+    ]
+    return [*decision.notices, *unusual, *words.overrides(decision), outcome, *filter(None, [_aside(decision)])]
+
+
+def _aside(decision: Decision) -> str:
+    hidden = words.not_reviewed(decision, _FILES_NAMED)
+    more = hidden != words.not_reviewed(decision)
+    parts = [f"not reviewed: {hidden}"] if hidden else []
+    if decision.findings:
+        parts.append(f"{words.count(len(decision.findings), 'finding')} to read")
+    return "; ".join(parts) + (": git panel show" if more or decision.findings else "")

@@ -1,0 +1,183 @@
+"""The phrases that every format shares. They hold untrusted text: each format escapes them in its own way."""
+
+from typing import Literal
+
+from panelkit.model.change import FileChange
+from panelkit.model.decision import CheckResult, Decision, Leg, Secret
+from panelkit.model.review import Finding
+
+Tone = Literal["good", "bad", "warn", "quiet"]
+
+TONES: dict[str, Tone] = {
+    **dict.fromkeys(("pass", "met", "AGREE"), "good"),
+    **dict.fromkeys(("blocked", "unmet", "blocking", "DISAGREE"), "bad"),
+    **dict.fromkeys(("nit", "-"), "quiet"),
+}
+_SUBJECTS = {"push": "Push", "merge": "Merge", "commit": "Commit", "range": "Change", "document": "Document"}
+
+
+def tone(word: str) -> Tone:
+    """The colour of an outcome, verdict, status, severity or judgement."""
+    return TONES.get(word, "warn")
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def scope(decision: Decision) -> str:
+    """What was decided on, such as "2 commits to origin/feature, 3 files (+41 -7), 2 criteria"."""
+    files = decision.change.files
+    added, removed = sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files)
+    parts = [
+        decision.change.label,
+        count(len(files), "file") + (f" (+{added} -{removed})" if added or removed else "") if files else "",
+        count(len(decision.criteria), "criterion", "criteria") if decision.criteria else "",
+        f"round {decision.round}" if decision.round > 1 else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def conclusion(decision: Decision) -> str:
+    """The sentence that ends a report, such as "Push blocked: codex disagrees."."""
+    summary = (decision.summary or decision.reason).rstrip(".")
+    if decision.change.kind == "question":
+        return f"{'Advice' if decision.outcome == 'pass' else 'No full answer'}: {summary}."
+    subject = _SUBJECTS[decision.change.kind]
+    if decision.outcome == "pass":
+        return f"{subject} passed: {summary}."
+    state = "blocked" if decision.outcome == "blocked" else "blocked, review incomplete"
+    if decision.exit_code == 0:
+        return f'{subject} would be {state}: {summary}. It goes ahead, as mode is "warn".'
+    return f"{subject} {state}: {summary}."
+
+
+def answer(leg: Leg) -> str:
+    """A leg in a word: its verdict, or the status of its failure."""
+    return leg.verdict if leg.status == "OK" and leg.verdict else leg.status
+
+
+def answer_tone(leg: Leg) -> Tone:
+    return "bad" if leg.refuses else "good" if answer(leg) == "OK" else tone(answer(leg))
+
+
+def effort(leg: Leg) -> str:
+    return "reused" if leg.reused else duration(leg.seconds)
+
+
+def remarks(leg: Leg) -> list[str]:
+    """What a reader must know of a leg besides its answer."""
+    said = []
+    if leg.refuses and leg.status == "OK" and leg.verdict != "DISAGREE":
+        said.append("counts as a refusal")
+    if leg.status != "OK" and leg.optional and leg.outage:
+        said.append("optional seat, left out")
+    if leg.fallback:
+        said.append(f"its fallback {leg.fallback} was asked")
+    if leg.model_mismatch:
+        said.append(f"asked for {leg.model}, answered by {leg.answered_model}")
+    return [*said, leg.detail] if leg.detail else said
+
+
+def usage(leg: Leg) -> str:
+    """Who answered, and at what price, as far as it is known."""
+    tokens = [f"{number:,} {way}" for number, way in ((leg.input_tokens, "in"), (leg.output_tokens, "out")) if number]
+    parts = [
+        leg.vendor,
+        leg.answered_model or leg.model,
+        f"tokens {', '.join(tokens)}" if tokens else "",
+        f"${leg.cost_usd:.2f}" if leg.cost_usd else "",
+        f"from run {leg.run}" if leg.reused and leg.run else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def unexplained(decision: Decision) -> list[Leg]:
+    """The refusals that no blocking finding explains, whose prose must speak for them."""
+    explained = {seat for finding in decision.findings if finding.severity == "blocking" for seat in finding.seats}
+    refusals = (leg for leg in decision.legs if leg.refuses or leg.verdict == "DISAGREE")
+    return [leg for leg in refusals if leg.prose and leg.seat not in explained]
+
+
+def judges(decision: Decision) -> list[Leg]:
+    """The legs that have a column in the table of criteria."""
+    return [leg for leg in decision.legs if leg.criteria]
+
+
+def place(finding: Finding) -> str:
+    lines = "-".join(str(number) for number in (finding.line, finding.end_line) if number)
+    where = f"{finding.path}:{lines}" if finding.path and lines else finding.path or (lines and f"line {lines}")
+    return where if finding.located else f"{where} (no such place)".lstrip()
+
+
+def credit(finding: Finding) -> str:
+    return ", ".join([*finding.seats, *finding.criteria])
+
+
+def is_marked(finding: Finding, line: int) -> bool:
+    """Whether a line of an excerpt is the finding's own, and not just near it."""
+    return finding.line is not None and finding.line <= line <= (finding.end_line or finding.line)
+
+
+def secret_place(secret: Secret) -> str:
+    where = f"{secret.where}:{secret.line}" if secret.in_file else f"{secret.where}, line {secret.line}"
+    return f"{where} in commit {secret.commit[:10]}" if secret.commit else where
+
+
+def check_state(check: CheckResult) -> str:
+    state = "passed" if check.passed else "failed"
+    return f"{state} ({', '.join(filter(None, [check.detail, 'reused' if check.reused else duration(check.seconds)]))})"
+
+
+def file_state(file: FileChange) -> str:
+    state = f"renamed from {file.old_path}" if file.old_path else file.status
+    if not file.reviewed:
+        return f"{state}, not reviewed" + (f": {file.why}" if file.why else "")
+    return state if file.added is None else f"{state}, +{file.added} -{file.removed or 0}"
+
+
+def not_reviewed(decision: Decision, limit: int | None = None) -> str:
+    """The files that no reviewer was shown, each with why."""
+    files = [f"{f.path} ({f.why})" if f.why else f.path for f in decision.change.files if not f.reviewed]
+    shown = files[:limit]
+    return ", ".join(shown) + (f" and {len(files) - len(shown):,} more" if len(shown) < len(files) else "")
+
+
+def overrides(decision: Decision) -> list[str]:
+    accepted: dict[str, list[str]] = {}
+    for obstacle in decision.obstacles:
+        if obstacle.override is not None:
+            accepted.setdefault(obstacle.override, []).append(obstacle.text)
+    return [f'overridden: {"; ".join(texts)} (reason: "{reason}")' for reason, texts in accepted.items()]
+
+
+def other_obstacles(decision: Decision) -> list[str]:
+    """What else is in the way, where neither the conclusion nor a seat, a check or a secret says it."""
+    seats = {leg.seat for leg in decision.legs}
+    return [
+        obstacle.text
+        for obstacle in decision.obstacles
+        if obstacle.override is None
+        and obstacle.seat not in seats
+        and obstacle.reason not in ("secret", "check")
+        and obstacle.text not in decision.summary
+    ]
+
+
+def provenance(decision: Decision) -> str:
+    parts = [
+        f"run {decision.run}",
+        decision.time,
+        decision.board and f"board {decision.board}",
+        f"took {duration(decision.seconds)}",
+        "asked afresh" if decision.fresh else "",
+        "in the background" if decision.background else "",
+    ]
+    return ", ".join(filter(None, parts))
