@@ -72,14 +72,17 @@ class Screen:
         for line in rest[len(rest) - len(rest.plain.lstrip()) :].wrap(self._console, self.width - hang):
             self._write(Text(" " * hang) + line)
 
-    def table(self, rows: Sequence[Sequence[Part]], *, indent: str = "  ") -> None:
-        """Rows in columns. The last column is prose, and wraps under itself."""
+    def table(self, rows: Sequence[Sequence[Part]], *, indent: str = "  ", wrap: bool = True) -> None:
+        """Rows in columns. With `wrap`, the last column is prose and wraps under itself."""
         widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             lead: list[Part] = [indent]
             for cell, width in zip(row[:-1], widths, strict=False):
                 lead += [cell, " " * (width - width_of(cell) + 2)]
-            self.prose(row[-1], lead=lead)
+            if wrap:
+                self.prose(row[-1], lead=lead)
+            else:
+                self.line(*lead, row[-1])
 
     def _write(self, text: Text) -> None:
         if self._gap:

@@ -1,0 +1,100 @@
+"""How each seat has behaved, to find the one that cries wolf. These records are public JSON."""
+
+from collections.abc import Iterable
+from statistics import median
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from panelkit.model.decision import EXIT_CODES, Decision, Leg, Override
+from panelkit.model.record import Record
+
+
+class SeatStats(Struct, kw_only=True):
+    """Counts of the times that a seat was asked. An answer counts once, however often it is `reused`."""
+
+    seat: str
+    asked: int
+    blocked: int
+    blocked_alone: int  # where other seats answered, and none of them blocked
+    overridden: int
+    failed: int
+    reused: int
+    median_seconds: float | None
+    seconds: float
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+class Stats(Record, kw_only=True):
+    runs: int
+    outcomes: dict[str, int]
+    questions: int  # advice has no verdict, so these are in no other figure
+    calls: int
+    calls_saved: int
+    seats: list[SeatStats]
+
+
+class _Sitting(NamedTuple):
+    leg: Leg
+    blocked: bool
+    alone: bool
+    overridden: bool
+
+
+def compute(decisions: Iterable[Decision], overrides: Iterable[Override]) -> Stats:
+    """The figures of these runs, with the seats in order of name."""
+    everything = list(decisions)
+    reviews = [decision for decision in everything if decision.change.kind != "question"]
+    accepted = {(override.change, obstacle.key) for override in overrides for obstacle in override.accepted}
+    by_seat: dict[str, list[_Sitting]] = {}
+    for decision in reviews:
+        for leg in decision.legs:
+            if leg.cause != "cancelled":  # stopped by us, which says nothing about the seat
+                by_seat.setdefault(leg.seat, []).append(_sitting(decision, leg, accepted))
+    seats = [_seat_stats(seat, sittings) for seat, sittings in sorted(by_seat.items())]
+    return Stats(
+        runs=len(reviews),
+        outcomes={outcome: sum(decision.outcome == outcome for decision in reviews) for outcome in EXIT_CODES},
+        questions=len(everything) - len(reviews),
+        calls=sum(seat.asked for seat in seats),
+        calls_saved=sum(seat.reused for seat in seats),
+        seats=seats,
+    )
+
+
+def _sitting(decision: Decision, leg: Leg, accepted: set[tuple[str, str]]) -> _Sitting:
+    blocked = blocks(decision, leg)
+    others = [other for other in decision.legs if other is not leg]
+    alone = any(other.status == "OK" for other in others) and not any(blocks(decision, other) for other in others)
+    keys = {(decision.change.id, obstacle.key) for obstacle in decision.obstacles if obstacle.seat == leg.seat}
+    return _Sitting(leg, blocked, blocked and alone, blocked and bool(keys & accepted))
+
+
+def blocks(decision: Decision, leg: Leg) -> bool:
+    """Whether a seat's answer stood in the way, as PARTIALLY AGREE also does under `strict`."""
+    return leg.refuses or (leg.status == "OK" and any(obstacle.seat == leg.seat for obstacle in decision.obstacles))
+
+
+def _seat_stats(seat: str, sittings: list[_Sitting]) -> SeatStats:
+    asked = [sitting for sitting in sittings if not sitting.leg.reused]
+    legs = [sitting.leg for sitting in asked]
+    answered = [leg.seconds for leg in legs if leg.status == "OK"]
+    inputs = [leg.input_tokens for leg in legs if leg.input_tokens is not None]
+    outputs = [leg.output_tokens for leg in legs if leg.output_tokens is not None]
+    costs = [leg.cost_usd for leg in legs if leg.cost_usd is not None]
+    return SeatStats(
+        seat=seat,
+        asked=len(asked),
+        blocked=sum(sitting.blocked for sitting in asked),
+        blocked_alone=sum(sitting.alone for sitting in asked),
+        overridden=sum(sitting.overridden for sitting in asked),
+        failed=len(legs) - len(answered),
+        reused=len(sittings) - len(asked),
+        median_seconds=round(median(answered), 3) if answered else None,
+        seconds=round(sum(leg.seconds for leg in legs), 3),
+        input_tokens=sum(inputs) if inputs else None,
+        output_tokens=sum(outputs) if outputs else None,
+        cost_usd=round(sum(costs), 6) if costs else None,
+    )
