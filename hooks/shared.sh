@@ -1,0 +1,70 @@
+# What the shims share. `git panel install` copies it into each, with its own settings,
+# so an installed shim is one file that depends on nothing but `git-panel hook NAME`.
+
+# settings
+program=git-panel
+options=''
+kept=''
+# end of settings
+
+here=${0%/*}
+
+quote() {
+	printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"
+}
+
+# The hook that was here before lives under its own name in a folder beside this one. Links to
+# its old neighbours make that folder look like home to a hook that goes by its own path.
+has_kept_hook() {
+	[ -n "$kept" ] && [ -d "$here/../$kept.before-panel" ] || return 1
+	kept_hook=$here/../$kept.before-panel/$hook
+	for entry in "$here"/* "$here"/.[!.]*; do
+		case $entry in *.sample | */"$hook") continue ;; esac
+		link=${kept_hook%/*}/${entry##*/}
+		[ ! -e "$entry" ] || [ -e "$link" ] || [ -L "$link" ] || ln -s "../$kept/${entry##*/}" "$link"
+	done
+	export LEFTHOOK_NO_AUTO_INSTALL=1 # or it would set our shims aside whenever its configuration changes
+	[ -x "$kept_hook" ] && ! [ "$kept_hook" -ef "$0" ]
+}
+
+run_kept_hook() {
+	if has_kept_hook; then "$kept_hook" "$@" || exit; fi
+}
+
+# Git sends the refs once, and both the kept hook and the panel must read all of them.
+run_kept_hook_with_refs() {
+	has_kept_hook || return 0
+	refs=$(cat) || exit
+	{ [ -z "$refs" ] || printf '%s\n' "$refs"; } | "$kept_hook" "$@" || exit
+	[ -z "$refs" ] || exec <<EOF
+$refs
+EOF
+}
+
+program_is_gone() {
+	trap - EXIT
+	case $0 in
+	/*) shim=$0 ;;
+	*) shim=$PWD/$0 ;;
+	esac
+	if [ "${here%/panel-hooks/config}" != "$here" ]; then
+		removal="git config --remove-section hook.git-panel-$hook"
+	elif [ -n "$kept" ]; then
+		removal="mv $(quote "${shim%/*}/../$kept.before-panel/$hook") $(quote "$shim")"
+	else
+		removal="rm $(quote "$shim")"
+	fi
+	printf '%s\n' >&2 \
+		"panel: blocked, because the $hook hook cannot start $program" \
+		"  to repair it, install git-panel again and run:  git panel install${options:+ $options}" \
+		"  to remove the hook:  $removal"
+	exit 3
+}
+
+# exec, so that a signal from git reaches the review. Where exec fails, dash runs the trap and bash goes on.
+run_panel() {
+	trap program_is_gone EXIT
+	[ -z "${BASH_VERSION-}" ] || shopt -s execfail
+	command -v "$program" >/dev/null && exec "$program" hook "$hook" "$@"
+	program_is_gone
+}

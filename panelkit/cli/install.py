@@ -1,0 +1,30 @@
+"""git panel install"""
+
+import click
+
+from panelkit.git.repo import Repo
+from panelkit.install.hooks import install_hooks
+from panelkit.install.printing import print_hooks
+from panelkit.model.errors import UsageError
+from panelkit.model.words import listed
+
+
+@click.command("install")
+@click.option("--on-commit", is_flag=True, help="Review every commit too, not only pushes and merges.")
+@click.option("--background", is_flag=True, help="Start a review after each commit, so that the push need not wait.")
+def command(on_commit: bool, background: bool) -> None:
+    """Place the hooks in this repository.
+
+    Hooks that are already there keep running. Run it again to change the options, to repair the hooks or to seat a
+    newly installed reviewer. A bare repository gets pre-receive.
+
+    \b
+    Examples:
+      git panel install
+      git panel install --background
+    """
+    repo = Repo.discover()
+    statuses = install_hooks(repo, on_commit=on_commit, background=background)
+    print_hooks(statuses)
+    if silent := [status.name for status in statuses if not status.fires]:
+        raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")

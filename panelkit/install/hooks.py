@@ -1,0 +1,65 @@
+"""Installing and removing the hooks. Both can be repeated, and end in the same state from any start."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+
+from panelkit.git import hooks as git
+from panelkit.git.repo import Repo
+from panelkit.install.routes import Routes
+from panelkit.install.shims import Settings, own_program
+from panelkit.install.status import HookStatus, all_routes, hook_statuses, wanted_hooks
+from panelkit.model.errors import PanelError, UsageError
+
+
+def install_hooks(repo: Repo, *, on_commit: bool = False, background: bool = False) -> list[HookStatus]:
+    options = " ".join(flag for flag, given in (("--on-commit", on_commit), ("--background", background)) if given)
+    if options and git.is_bare(repo):
+        raise UsageError("nobody commits in a bare repository", f"Run `git panel install` without {options}.")
+    settings = Settings(program=own_program(), options=options)
+    with _changing_hooks(repo):
+        routes = all_routes(repo)
+        wanted = wanted_hooks(routes, options)
+        for each in routes:
+            if each.hook in wanted:
+                _place(repo, each, wanted, settings)
+            else:
+                each.remove()
+    return hook_statuses(repo)
+
+
+def uninstall_hooks(repo: Repo) -> list[str]:
+    """Returns the names of the hooks that were there."""
+    with _changing_hooks(repo):
+        return [each.hook for each in all_routes(repo) if each.remove()]
+
+
+def _place(repo: Repo, routes: Routes, wanted: tuple[str, ...], settings: Settings) -> None:
+    """Every git runs a hook file, so that comes first. The config serves where the file is not ours to hold."""
+    file, config, line = routes.all
+    obstacle = file.obstacle(wanted)
+    if (obstacle or file.folder.has_lefthook()) and not line.is_connected() and git.has_config_hooks(repo):
+        config.place(settings)
+        file.remove()
+        line.remove()
+    elif obstacle:  # a shim in .git/hooks stays, as it may serve another work tree
+        line.place(settings)
+        config.remove()
+    else:
+        file.place(settings)
+        config.remove()
+        line.remove()
+
+
+@contextlib.contextmanager
+def _changing_hooks(repo: Repo) -> Iterator[None]:
+    """One at a time: a second install could otherwise take the first one's shim for the user's hook."""
+    lock = os.open(repo.common_dir, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    except OSError as error:
+        raise PanelError(f"cannot change the hooks: {error}", "Make that path writable, then try again.") from error
+    finally:
+        os.close(lock)

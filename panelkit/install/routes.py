@@ -1,0 +1,147 @@
+"""The three ways by which git can reach a shim. Each hook takes one, so that nothing is reviewed twice."""
+
+import contextlib
+import re
+import shlex
+from pathlib import Path
+
+from panelkit.git import hooks as git
+from panelkit.git.repo import Repo
+from panelkit.install.data import shipped
+from panelkit.install.folder import HooksFolder
+from panelkit.install.managers import is_executable, is_husky
+from panelkit.install.shims import Settings, script_text, write_script, write_shim
+
+# Not under panel/: clearing the store must not switch the gate off.
+OWN_FOLDER = "panel-hooks"
+SHELL = re.compile(r"#!.*\b(ba|da|k|z)?sh\b")
+PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
+
+
+def _delete(*files: Path, up_to: Path) -> bool:
+    """Delete files and the folders that this empties, and say whether there were any."""
+    found = [file for file in files if file.exists()]
+    for file in found:
+        file.unlink()
+    for folder in files[0].relative_to(up_to).parents[:-1]:
+        with contextlib.suppress(OSError):
+            (up_to / folder).rmdir()
+    return bool(found)
+
+
+class FileRoute:
+    """The shim is the hook file. We write only inside the git directory: any other folder is tracked or shared."""
+
+    def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
+        self.hook, self.folder, self.git_dir = hook, HooksFolder(folder), repo.common_dir.resolve()
+        self.own_folders = [
+            HooksFolder(path) for path in {folder, (self.git_dir / "hooks").resolve()} if self._is_own(path)
+        ]
+
+    @property
+    def shim(self) -> Path:
+        return self.folder.slot(self.hook)
+
+    def obstacle(self, moving: tuple[str, ...]) -> str | None:
+        """Why the shim cannot go here, given the hooks that are replaced along with this one."""
+        if is_husky(self.folder.path):
+            return f"husky writes {self.folder.path} anew at every install"
+        if not self._is_own(self.folder.path):
+            return f"git takes hooks from {self.folder.path}, which may be tracked or serve other repositories"
+        if links := [name for name in self.folder.links_to(self.hook) if name not in moving]:
+            return f"{links[0]} is a link to this hook, and would run the panel too"
+        return None
+
+    def shims(self) -> list[Path]:
+        """Every copy, whether git reaches it or not."""
+        return [shim for folder in self.own_folders for shim in folder.shims(self.hook)]
+
+    def is_connected(self) -> bool:
+        return True
+
+    def place(self, settings: Settings) -> None:
+        self.folder.place(self.hook, settings)
+
+    def remove(self) -> bool:
+        removed = [folder.remove(self.hook) for folder in self.own_folders]
+        return any(removed)
+
+    def _is_own(self, folder: Path) -> bool:
+        return self.git_dir in folder.parents
+
+
+class ConfigRoute:
+    """Git 2.54+ runs the shim from `hook.*` settings, whoever owns the hooks folder."""
+
+    def __init__(self, repo: Repo, hook: str) -> None:
+        self.repo, self.hook, self.name = repo, hook, f"git-panel-{hook}"
+        self.shim = repo.common_dir / OWN_FOLDER / "config" / hook
+
+    def is_connected(self) -> bool:
+        return git.runs_config_hook(self.repo, self.name, self.hook)
+
+    def place(self, settings: Settings) -> None:
+        write_shim(self.shim, self.hook, settings)
+        command = f'"$(git rev-parse --git-common-dir)/{OWN_FOLDER}/config/{self.hook}"'
+        git.add_config_hook(self.repo, self.name, self.hook, command)
+
+    def remove(self) -> bool:
+        git.remove_config_hook(self.repo, self.name)
+        return _delete(self.shim, up_to=self.repo.common_dir)
+
+
+class LineRoute:
+    """The user adds a line to their own hook. It can be committed: in a clone without the shim it does nothing."""
+
+    def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
+        self.repo, self.hook, self.folder = repo, hook, folder
+        self.shim = repo.common_dir / OWN_FOLDER / hook
+        self.script = folder.parent / hook if is_husky(folder) else HooksFolder(folder).slot(hook)
+        self.line = f'panel="$(git rev-parse --git-common-dir)/{OWN_FOLDER}/{hook}"; [ ! -f "$panel" ] || . "$panel.sh"'
+
+    def is_connected(self) -> bool:
+        return self.missing_step() is None
+
+    def missing_step(self) -> str | None:
+        """What the user has yet to do. The line must come first: an earlier command could exit, or eat the refs."""
+        text, script = script_text(self.script), shlex.quote(str(self.script))
+        commands = [line.strip() for line in text.split("\n") if not PREAMBLE.match(line.strip())]
+        husky = is_husky(self.folder)
+        if self.folder.exists() and not self.folder.is_dir():
+            return "hooks are switched off: unset core.hooksPath, then run `git panel install`"
+        if not self.script.exists():
+            start = "with this line" if husky else "as an executable file with these lines:\n#!/bin/sh"
+            return f"create {script} {start}{':' if husky else ''}\n{self.line}"
+        if not husky and (text.startswith("#!") or "\0" in text) and not SHELL.match(text):
+            return f"{script} is no shell script: call it from one that starts with this line:\n{self.line}"
+        if "\r\n" in text:
+            return f"a shell cannot run CRLF line ends: save {script} with LF"
+        if commands[:1] != [self.line]:
+            return f"make this the first command of {script}:\n{self.line}"
+        if husky and not is_executable(self.folder / self.hook):
+            return "husky is not set up in this work tree: run `npx husky`"
+        return None if husky or is_executable(self.script) else f"chmod +x {script}"
+
+    def place(self, settings: Settings) -> None:
+        write_script(self.shim.with_suffix(".sh"), shipped("hooks/sourced.sh").read_text("utf-8"))
+        write_shim(self.shim, self.hook, settings)
+
+    def remove(self) -> bool:
+        return _delete(self.shim, self.shim.with_suffix(".sh"), up_to=self.repo.common_dir)
+
+
+class Routes:
+    """All three for one hook."""
+
+    def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
+        self.hook = hook
+        self.file, self.config, self.line = (
+            FileRoute(repo, hook, folder),
+            ConfigRoute(repo, hook),
+            LineRoute(repo, hook, folder),
+        )
+        self.all = (self.file, self.config, self.line)
+
+    def remove(self) -> bool:
+        removed = [route.remove() for route in self.all]
+        return any(removed)

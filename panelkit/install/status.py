@@ -1,0 +1,111 @@
+"""Whether each hook will really fire. `install` reports nothing but this, and `doctor` the same."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from panelkit.git import hooks as git
+from panelkit.git.repo import Repo
+from panelkit.install.managers import framework_at, framework_calls_us, is_executable, is_husky, is_lefthook
+from panelkit.install.routes import ConfigRoute, FileRoute, LineRoute, Routes
+from panelkit.install.shims import Settings, read_shim
+from panelkit.model.errors import UsageError
+
+SERVER_HOOKS = ("pre-receive",)
+BACKGROUND_HOOK = "post-commit"
+CLIENT_HOOKS = ("pre-push", "pre-merge-commit", "pre-commit", BACKGROUND_HOOK)
+LEFTHOOK_WARNING = (
+    "lefthook sets these hooks aside whenever it installs its own: put `no_auto_install: true` in lefthook-local.yml, "
+    "and run `git panel install` after each `lefthook install` (`npm install` runs it too). Git 2.54 ends the need."
+)
+
+
+class HookStatus(Struct, kw_only=True):
+    """How git reaches a hook, or why it does not. `warning` names a way in which it could stop firing."""
+
+    name: str
+    fires: bool
+    detail: str
+    remedy: str | None = None
+    warning: str | None = None
+
+
+def all_routes(repo: Repo) -> list[Routes]:
+    """The routes of every hook that this kind of repository can have."""
+    if repo.root is None and not git.is_bare(repo):
+        raise UsageError("this is the git directory of a work tree", "Run the command in the work tree.")
+    folder = git.hooks_folder(repo)
+    return [Routes(repo, hook, folder) for hook in (CLIENT_HOOKS if repo.root else SERVER_HOOKS)]
+
+
+def wanted_hooks(routes: list[Routes], options: str) -> tuple[str, ...]:
+    return tuple(each.hook for each in routes if each.hook != BACKGROUND_HOOK or "--background" in options)
+
+
+def hook_statuses(repo: Repo) -> list[HookStatus]:
+    routes = all_routes(repo)
+    shims = (read_shim(path) for each in routes for path in _shim_paths(each))
+    options = next((shim.options for shim in shims if shim is not None), "")
+    wanted = wanted_hooks(routes, options)
+    repair = f"git panel install {options}".strip()
+    return [_status(repo, each, wanted, repair) for each in routes if each.hook in wanted]
+
+
+def _shim_paths(routes: Routes) -> list[Path]:
+    return [routes.config.shim, routes.line.shim, *routes.file.shims()]
+
+
+def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) -> HookStatus:
+    for route in routes.all:
+        if (shim := read_shim(route.shim)) is not None and route.is_connected():
+            if fault := _fault(route.shim, shim):
+                return HookStatus(name=routes.hook, fires=False, detail=fault, remedy=repair)
+            detail, warning = _describe(route)
+            return HookStatus(name=routes.hook, fires=True, detail=detail, warning=warning)
+    framework = framework_at(routes.file.folder.path / routes.hook)
+    if framework and repo.root and framework_calls_us(repo.root, routes.hook):
+        warning = f"{framework} shows the panel only the first ref of a push; `git panel install` gates them all"
+        return HookStatus(
+            name=routes.hook,
+            fires=True,
+            detail=f"run by {framework}",
+            warning=warning if routes.hook == "pre-push" else None,
+        )
+    detail, remedy = _why_not(repo, routes, wanted)
+    return HookStatus(name=routes.hook, fires=False, detail=detail, remedy=remedy or repair)
+
+
+def _fault(path: Path, shim: Settings) -> str | None:
+    if not is_executable(path):
+        return f"{path} is not executable"
+    if not is_executable(Path(shim.program)):
+        return f"its program has gone: {shim.program}"
+    return None
+
+
+def _describe(route: FileRoute | ConfigRoute | LineRoute) -> tuple[str, str | None]:
+    if isinstance(route, ConfigRoute):
+        return "in git's config", "a git older than 2.54, such as an IDE's own, ignores hooks in git's config"
+    if isinstance(route, LineRoute):
+        warning = "husky runs no hooks in a new work tree until `npx husky` has run there"
+        return f"called by {route.script}", warning if is_husky(route.folder) else None
+    kept, framework = route.folder.kept(route.hook), framework_at(route.folder.path / route.hook)
+    earlier = kept and ("after lefthook" if is_lefthook(kept) else f"after the earlier hook, now at {kept}")
+    detail = ", ".join(filter(None, [earlier, framework and f"before {framework}"])) or "installed"
+    return detail, LEFTHOOK_WARNING if route.folder.has_lefthook() else None
+
+
+def _why_not(repo: Repo, routes: Routes, wanted: tuple[str, ...]) -> tuple[str, str | None]:
+    """The cause, and its remedy where that is more than installing again."""
+    obstacle = routes.file.obstacle(wanted)
+    if routes.config.shim.exists() and not git.has_config_hooks(repo):
+        return "it is in git's config, which this git is too old to run", None
+    if routes.config.shim.exists() and git.has_config_hook(repo, routes.config.name):
+        return "git's config switches it off", "unset its `enabled` key: see `git config --get-regexp ^hook`"
+    if obstacle and routes.line.shim.exists():
+        return obstacle, routes.line.missing_step()
+    if not routes.file.shims():
+        return "not installed", None
+    if obstacle:
+        return f"displaced: git now takes hooks from {routes.file.folder.path}", None
+    return f"displaced by {'lefthook' if is_lefthook(routes.file.shim) else 'another hook'}", None

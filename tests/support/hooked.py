@@ -1,0 +1,79 @@
+"""Real git and real shims around a stand-in for `git-panel hook`, which logs its calls. It saves a review per test."""
+
+import itertools
+import shlex
+
+from panelkit.git.repo import Repo
+from panelkit.install.hooks import install_hooks, uninstall_hooks
+from panelkit.install.status import hook_statuses
+
+NUMBERS = itertools.count()
+
+
+def script(path, body, mode=0o755):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(mode)
+    return path
+
+
+def contents(folder):
+    """Every name below a folder, with its link target or its mode and bytes."""
+    return {
+        str(path.relative_to(folder)): (
+            path.readlink() if path.is_symlink() else (path.stat().st_mode, path.is_file() and path.read_bytes())
+        )
+        for path in folder.rglob("*")
+    }
+
+
+class Hooked:
+    def __init__(self, repo, monkeypatch, program="tools/git-panel"):
+        self.repo, self.box, self.monkeypatch = repo, repo.box, monkeypatch
+        self.hooks = repo.path / ".git/hooks"
+        self.log, self.refusal = self.box.root / "calls.log", self.box.root / "refuse"
+        self.program = script(
+            self.box.root / program, f"{self.logger('panel')}\n[ ! -e {shlex.quote(str(self.refusal))} ]"
+        )
+        monkeypatch.setattr("sys.argv", [str(self.program)])
+
+    def logger(self, name):
+        """A shell command that logs a name, the arguments and stdin, on one line."""
+        return f"""echo "{name} $* <$(tr '\\n' ';')>" >> {shlex.quote(str(self.log))}"""
+
+    def calls(self, start=""):
+        """The lines logged since the last look."""
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        self.log.unlink(missing_ok=True)
+        return [line for line in lines if line.startswith(start)]
+
+    def _discover(self):
+        self.monkeypatch.chdir(self.repo.path)
+        self.monkeypatch.setenv("PATH", self.box.env["PATH"])
+        return Repo.discover()
+
+    def install(self, **options):
+        return {status.name: status for status in install_hooks(self._discover(), **options)}
+
+    def uninstall(self):
+        return uninstall_hooks(self._discover())
+
+    def status(self):
+        return {status.name: status for status in hook_statuses(self._discover())}
+
+    def push(self, expect=0):
+        """Push two new refs. Returns the end of the log line of a hook that got all its arguments and stdin."""
+        head, url = self.repo.git("rev-parse", "HEAD"), self.repo.git("remote", "get-url", "origin")
+        refs = [f"refs/heads/{name}{next(NUMBERS)}" for name in "ab"]
+        self.pushed = self.repo.push("origin", *(f"HEAD:{ref}" for ref in refs), expect=expect)
+        return f"origin {url} <{''.join(f'HEAD {head} {ref} {40 * chr(48)};' for ref in refs)}>"
+
+    def assert_gates(self, *others):
+        """A push runs these other hooks and the panel once each, with all refs, and a refusal stops it."""
+        self.calls()
+        told = self.push()
+        assert sorted(self.calls()) == sorted(f"{name} {told}" for name in (*others, "panel hook pre-push"))
+        self.refusal.touch()
+        self.push(expect=1)
+        self.refusal.unlink()
+        self.calls()
