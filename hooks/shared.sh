@@ -23,7 +23,9 @@ has_kept_hook() {
 		link=${kept_hook%/*}/${entry##*/}
 		[ ! -e "$entry" ] || [ -e "$link" ] || [ -L "$link" ] || ln -s "../$kept/${entry##*/}" "$link"
 	done
-	export LEFTHOOK_NO_AUTO_INSTALL=1 # or it would set our shims aside whenever its configuration changes
+	# Or lefthook sets our shims aside when its configuration changes. In two pieces, because it
+	# takes any file that holds its name in capitals for its own, and deletes it.
+	export "LEFT""HOOK_NO_AUTO_INSTALL=1"
 	[ -x "$kept_hook" ] && ! [ "$kept_hook" -ef "$0" ]
 }
 
