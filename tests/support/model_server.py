@@ -84,6 +84,12 @@ def calls_then(calls, finish=agree):
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # codex gives up WebSockets at once only on a 426 of this version
+
+    def handle(self):
+        with suppress(ConnectionError):  # a client that is ended hangs up
+            super().handle()
+
     def log_message(self, *_):
         pass
 
@@ -107,11 +113,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         payload = self.rfile.read(int(self.headers["Content-Length"]))
         if not protocol_of(self.path):
-            return self.send(404, b"{}")
+            self.send(404, b"{}")
+            return
         request = Request(self.path, {name.lower(): v for name, v in self.headers.items()}, json.loads(payload))
         self.server.requests.append(request)
-        with suppress(ConnectionError):
-            self.send(*request.protocol.respond(request, self.server.script(request)))
+        self.send(*request.protocol.respond(request, self.server.script(request)))
 
 
 class ModelServer(ThreadingHTTPServer):
