@@ -5,23 +5,18 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from .causes import CAUSES, Cause
-from .environment import child_environment, masked
+from .environment import child_environment
 from .harnesses.base import Call, Failure, Harness, Reply
 from .prompt import Handback, compose, furnish
 from .results import Event, LegResult
 from .seats import Seat, vendor_of
-from .verdict import holds_refusal, terminal_verdict
+from .tries import detail_of, faulted, joined_log, still_owed, tidied, total, weightier
+from .verdict import terminal_verdict
 from .waiting import Cancel
 
-N = TypeVar("N", int, float)
-
 ADVICE_LENGTH = 40
-REPLY_LIMIT = 2**20
-LOG_LIMIT = 32 * 2**10
-DETAIL_LIMIT = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,21 +79,20 @@ class Leg:
         """The seat's last word. A reply that did not conform stands until one that conforms replaces it."""
         earlier = self.job.handback.get(seat.name, "")
         owed = Handback(earlier, "it did not conform") if earlier.strip() else None
-        retries: set[Cause | None] = {"empty", "nonconforming"}
+        retries: tuple[Cause, ...] = ("empty", "nonconforming")
         while True:
             reply = self._try(seat, owed)
             if reply.cause == "nonconforming":
-                owed = Handback(_weightier(owed, reply.text), reply.detail)
+                owed = Handback(weightier(owed, reply.text), reply.detail)
             if reply.cause not in retries or self.job.cancel.is_set():
                 break
             if not self._affordable():
-                reply = replace(reply, cause="budget", detail=f"{_detail(reply)}; no token budget was left to retry")
+                detail = f"{detail_of(reply)}; no token budget was left to retry"
+                reply = replace(reply, cause="budget", detail=detail, remedy=CAUSES["budget"].remedy)
                 break
-            retries.remove(reply.cause)
-            if reply.cause == "nonconforming":
-                retries.clear()
-            self.job.emit(Event("seat_retry", seat.name, _detail(reply)))
-        return _still_owed(owed, reply) if owed and reply.cause else reply
+            retries = ("nonconforming",) if reply.cause == "empty" else ()
+            self.job.emit(Event("seat_retry", seat.name, detail_of(reply)))
+        return still_owed(owed, reply) if owed and reply.cause else reply
 
     def _try(self, seat: Seat, owed: Handback | None) -> Reply:
         harness = self.job.harness(seat.harness)
@@ -106,10 +100,10 @@ class Leg:
         reply = Reply()
         try:
             reply = self._ask(harness, seat, env, owed)
-            reply = self._judged(seat, _tidied(reply, seat, env))
+            reply = self._judged(seat, tidied(reply, seat, env))
         except Exception as error:  # one leg's fault, even a fault of ours, never reaches another
-            fault = error.reply if isinstance(error, Failure) else _fault(reply, error)
-            reply = _tidied(fault, seat, env)
+            fault = error.reply if isinstance(error, Failure) else faulted(reply, error)
+            reply = tidied(fault, seat, env)
         if reply.cause:
             reply = replace(reply, remedy=reply.remedy or harness.remedy(seat, reply.cause))
         self.tries.append(reply)
@@ -170,67 +164,15 @@ class Leg:
             status=CAUSES[reply.cause].status if reply.cause else "OK",
             verdict=terminal_verdict(reply.text) if has_verdict else None,
             text=reply.text,
-            detail="; ".join(filter(None, [*self.notes, _detail(reply)])) or None,
+            detail="; ".join(filter(None, [*self.notes, detail_of(reply)])) or None,
             cause=reply.cause,
             remedy=reply.remedy or None,
-            log=_log(self.tries),
+            log=joined_log(self.tries),
             seconds=time.monotonic() - self.started,
-            input_tokens=_total([one.input_tokens for one in self.tries]),
-            output_tokens=_total([one.output_tokens for one in self.tries]),
-            cost_usd=_total([one.cost_usd for one in self.tries]),
+            input_tokens=total([one.input_tokens for one in self.tries]),
+            output_tokens=total([one.output_tokens for one in self.tries]),
+            cost_usd=total([one.cost_usd for one in self.tries]),
             model=seat.model,
             answered_model=reply.model,
             fallback=stand_in,
         )
-
-
-def _fault(reply: Reply, error: Exception) -> Reply:
-    return replace(reply, cause="crashed", detail=f"{type(error).__name__}: {error}")
-
-
-def _tidied(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
-    """Bound what a reviewer sent, and make it safe to store: no key of ours, no lone surrogate."""
-
-    def clean(text: str) -> str:
-        return masked(text, seat, env).encode(errors="replace").decode()
-
-    if len(reply.text) > REPLY_LIMIT:
-        detail = f"the reply is over {REPLY_LIMIT:,} characters"
-        reply = replace(reply, text=reply.text[-LOG_LIMIT:], cause="flooded", detail=detail)
-    return replace(
-        reply,
-        text=clean(reply.text),
-        detail=" ".join(clean(reply.detail[: 4 * DETAIL_LIMIT]).split())[:DETAIL_LIMIT],
-        log=clean(reply.log[-2 * LOG_LIMIT :])[-LOG_LIMIT:],
-        model=reply.model and clean(reply.model)[:DETAIL_LIMIT],
-    )
-
-
-def _weightier(owed: Handback | None, text: str) -> str:
-    """Of two replies that do not conform keep the first, unless only the second objects."""
-    return text if owed is None or (holds_refusal(text) and not holds_refusal(owed.text)) else owed.text
-
-
-def _still_owed(owed: Handback, last: Reply) -> Reply:
-    if last.cause in ("nonconforming", "budget"):
-        return replace(last, text=owed.text, cause="nonconforming")
-    detail = f"{owed.why}; asked to restate it: {_detail(last)}"
-    return replace(last, text=_weightier(owed, last.text), cause="nonconforming", detail=detail)
-
-
-def _detail(reply: Reply) -> str:
-    return reply.detail or (CAUSES[reply.cause].detail if reply.cause else "")
-
-
-def _log(tries: list[Reply]) -> str:
-    if len(tries) == 1:
-        return tries[0].log
-    return "\n".join(
-        f"--- try {number}: {_detail(reply) or 'OK'}\n{reply.log}\n{reply.text[-LOG_LIMIT:] if reply.cause else ''}"
-        for number, reply in enumerate(tries, 1)
-    )
-
-
-def _total(values: list[N | None]) -> N | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None

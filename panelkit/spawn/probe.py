@@ -38,7 +38,7 @@ def probe(seat: Seat) -> Probe:
         try:
             path = harness.locate(call)
             version = harness.version(call)
-            login = harness.preflight(call)
+            login = harness.diagnose(call)
         except Failure as failure:
             login = "no" if failure.cause == "logged_out" else "unknown"
             problem = masked(failure.reply.detail or CAUSES[failure.cause].detail, seat, env)

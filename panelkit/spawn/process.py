@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ _DRAIN = 0.2  # seconds; only spent where a process that left the group still ho
 # Reads a pipe that only we hold. However we die, SIGKILL included, the pipe closes and the group is killed.
 _GUARD = 'read _; kill -s KILL -- "-$0"'
 
-Ending = Literal["exit", "timeout", "stalled", "cancelled", "flooded"]
+Ending = Literal["exit", "timeout", "stalled", "cancelled", "flooded", "abandoned"]
 
 
 @dataclass(frozen=True)
@@ -130,11 +130,13 @@ def run_process(
     stall: float | None = None,
     cancel: Cancel | None = None,
     tail_only: bool = False,
+    until: Callable[[bytes, bytes], bool] | None = None,
 ) -> Finished:
     """Run a program to its end. Raises OSError where it cannot start.
 
     `stall` ends it after that many seconds with nothing on stdout. Past OUTPUT_LIMIT it is ended as `flooded`,
     unless `tail_only`: then it may print any amount, and `stdout` holds the tail of both streams, merged.
+    `until` sees the tails of stdout and stderr as they grow; once it holds, the program is `abandoned`.
     """
     started = time.monotonic()
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as kept:
@@ -153,6 +155,8 @@ def run_process(
                 return "flooded"
             if now - started > timeout:
                 return "timeout"
+            if until and until(out.tail, err.tail):
+                return "abandoned"
             return "stalled" if stall and now - out.heard > stall else None
 
         errors = subprocess.STDOUT if tail_only else subprocess.PIPE

@@ -144,7 +144,7 @@ def _problems(seat: Seat) -> Iterable[str]:
             yield f"the {seat.harness} harness needs `{key}`; set it, as in {key} = {_EXAMPLES[key]}"
     if seat.url and not seat.url.lower().startswith(("http://", "https://")):
         yield "its url must start with http:// or https://"
-    if seat.timeout is not None and not seat.timeout > 0:
+    if seat.timeout is not None and not 0 < seat.timeout < float("inf"):
         yield "its timeout must be a number of seconds above 0"
     if seat.model and seat.model.startswith("-"):
         yield f"{seat.model!r} is an option, not a model; put options into `args`"

@@ -7,7 +7,7 @@ UNKNOWN = "unknown"
 _FAMILIES = {
     "openai": r"gpt|chatgpt|codex|o\d",
     "anthropic": r"claude|opus|sonnet|haiku",
-    "google": r"gemini|gemma",
+    "google": r"gemini|gemma|antigravity",
     "alibaba": r"qwen|qwq",
     "meta": r"llama|codellama",
     "mistral": r"mistral|mixtral|codestral|devstral|magistral",

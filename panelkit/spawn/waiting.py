@@ -41,6 +41,8 @@ def within(work: Callable[[], T], timeout: float, cancel: Cancel) -> T:
         except BaseException as error:
             future.set_exception(error)
 
+    if cancel.is_set():
+        raise CancelledError
     threading.Thread(target=run, daemon=True).start()
     deadline = time.monotonic() + timeout
     while not wait([future], TICK).done:

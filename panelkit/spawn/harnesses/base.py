@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -48,12 +48,16 @@ class Reply:
 
 
 class Failure(Exception):
-    """Ends a try that has no text to keep."""
+    """Ends a try."""
 
     def __init__(self, cause: Cause, detail: str = "", remedy: str = "") -> None:
         super().__init__(detail or cause)
         self.cause = cause
         self.reply = Reply(cause=cause, detail=detail, remedy=remedy)
+
+    def after(self, partial: Reply) -> Reply:
+        """This failure, with what had come in before it."""
+        return replace(partial, cause=self.cause, detail=self.reply.detail, remedy=self.reply.remedy)
 
 
 class Harness(ABC):
@@ -82,6 +86,10 @@ class Harness(ABC):
     def preflight(self, call: Call) -> Login:
         """Raise Failure where it is cheap to see that asking is futile. An unclear sign stops nothing."""
         return "unknown"
+
+    def diagnose(self, call: Call) -> Login:
+        """`preflight` for `probe`, which can afford a look that would be wasted before each leg."""
+        return self.preflight(call)
 
     def remedy(self, seat: Seat, cause: Cause) -> str:
         """The next step after a failure."""

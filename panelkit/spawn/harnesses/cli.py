@@ -6,7 +6,7 @@ import shutil
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ..causes import Cause, classify
 from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
@@ -43,6 +43,14 @@ class CliHarness(Harness):
         """Ask the program, with `query`, whether it is logged in. Not called for a seat with an API key."""
         return "unknown"
 
+    def stall_limit(self, call: Call) -> float | None:
+        """How long it may print nothing."""
+        return STALL_SECONDS if self.streams else None
+
+    def hopeless(self, stdout_tail: bytes, stderr_tail: bytes) -> bool:
+        """Whether its output shows that it will only go on retrying. It is then ended, and `read` says why."""
+        return False
+
     def program(self, call: Call) -> str:
         """The name or path of the program."""
         return HARNESSES[call.seat.harness].program or call.seat.command[0]
@@ -69,13 +77,15 @@ class CliHarness(Harness):
 
     def query(self, call: Call, *arguments: str) -> Finished:
         """Run one of the program's quick commands, which spend no tokens."""
-        return self._run(call, arguments, min(call.timeout, PROBE_SECONDS))
+        return self._run(call, arguments, timeout=min(call.timeout, PROBE_SECONDS))
 
     def ask(self, call: Call) -> Reply:
-        stall = STALL_SECONDS if self.streams else None
-        done = self._run(call, self.arguments(call), call.timeout, self.stdin(call), stall)
+        limits = {"timeout": call.timeout, "stall": self.stall_limit(call), "until": self.hopeless}
+        done = self._run(call, self.arguments(call), stdin=self.stdin(call).encode(), **limits)
         reply = self.read(call, done)
         reply = replace(reply, log=reply.log or self.transcript(done))
+        if done.ended == "abandoned":
+            return reply if reply.cause else failed(done, reply)
         if done.ended != "exit":
             return _ended_by_us(reply, done, call)
         if done.returncode and not reply.cause:
@@ -94,14 +104,10 @@ class CliHarness(Harness):
             return replace(reply, remedy="check the seat's arguments, or update its program")
         return replace(reply, cause="too_old", detail=f"{self.program(call)} is too old: {reply.detail}")
 
-    def _run(
-        self, call: Call, arguments: Sequence[str], timeout: float, stdin: str = "", stall: float | None = None
-    ) -> Finished:
-        argv, env = [self.locate(call), *arguments], self.environment(call)
+    def _run(self, call: Call, arguments: Sequence[str], **options: Any) -> Finished:
+        argv = [self.locate(call), *arguments]
         try:
-            return run_process(
-                argv, cwd=call.folder, env=env, stdin=stdin.encode(), timeout=timeout, stall=stall, cancel=call.cancel
-            )
+            return run_process(argv, cwd=call.folder, env=self.environment(call), cancel=call.cancel, **options)
         except OSError as error:
             remedy = "check the program and its #! line, and that the temporary folder has room"
             raise Failure("crashed", f"{argv[0]} could not be run: {error.strerror}", remedy) from error
@@ -122,7 +128,7 @@ def failed(done: Finished, reply: Reply, message: str = "") -> Reply:
 def _ended_by_us(reply: Reply, done: Finished, call: Call) -> Reply:
     endings: dict[str, tuple[Cause, str]] = {
         "timeout": ("timeout", f"no answer within {call.timeout:.4g} s"),
-        "stalled": ("timeout", f"no progress for {STALL_SECONDS} s"),
+        "stalled": ("timeout", f"it stopped making progress, and was ended after {done.seconds:.0f} s"),
         "flooded": ("flooded", f"it printed more than {OUTPUT_LIMIT // 2**20} MiB"),
         "cancelled": ("cancelled", ""),
     }

@@ -1,0 +1,133 @@
+"""The common part of the harnesses that talk to a server."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx
+
+from ..causes import Cause, classify
+from ..process import OUTPUT_LIMIT
+from ..waiting import within
+from .base import STALL_SECONDS, Call, Failure
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 10
+_FETCH_SECONDS = 30
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_STATUS: dict[int, Cause] = {401: "logged_out", 402: "out_of_quota", 413: "context_too_long", 429: "out_of_quota"}
+
+
+def address(call: Call) -> str:
+    """The seat's url as it may be shown: without a password or a query."""
+    return re.sub(r"(?<=//)[^/]*@|/*(?:\?.*)?$", "", call.seat.url or "")
+
+
+@contextmanager
+def connection(call: Call, key: str | None = None) -> Iterator[httpx.Client]:
+    """A client for the seat's url. It follows no redirect, and sends nothing for this machine through a proxy."""
+    with labelled(call):
+        url = httpx.URL(call.seat.url or "")
+        with httpx.Client(
+            base_url=url.copy_with(query=None),
+            params=url.params,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx.Timeout(min(call.timeout, STALL_SECONDS), connect=_CONNECT_SECONDS),
+            trust_env=url.host not in _LOOPBACK,
+        ) as client:
+            yield client
+
+
+@contextmanager
+def labelled(call: Call) -> Iterator[None]:
+    """Turn what can go wrong on the wire into a Failure."""
+    try:
+        yield
+    except httpx.InvalidURL as error:
+        raise Failure("crashed", f"its url is not valid: {error}", "correct the seat's url") from error
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        raise Failure("no_gateway", f"cannot reach {address(call)}: {error}") from error
+    except (TimeoutError, httpx.TimeoutException) as error:
+        raise Failure("timeout", f"no answer within {call.timeout:.4g} s, or none for {STALL_SECONDS} s") from error
+    except CancelledError as error:
+        raise Failure("cancelled") from error
+    except httpx.TransportError as error:
+        raise Failure("cut_off", f"the connection broke: {error}", "try again") from error
+    except json.JSONDecodeError as error:
+        raise Failure("crashed", "the server's answer is not JSON", "check the seat's url") from error
+
+
+def bounded(call: Call, work: Callable[[], T]) -> T:
+    """Do blocking work within the call's time limit, and until it is cancelled."""
+    with labelled(call):
+        return within(work, call.timeout, call.cancel)
+
+
+def fetch(client: httpx.Client, method: str, path: str, **options: Any) -> Any:
+    """The JSON of a request that involves no model, and so is quick."""
+    with client.stream(method, path, timeout=httpx.Timeout(_FETCH_SECONDS, connect=_CONNECT_SECONDS), **options) as got:
+        if not got.is_success:
+            raise refusal(got)
+        return json.loads(body(got) or "null")
+
+
+def body(response: httpx.Response) -> str:
+    """The whole of a streamed response."""
+    return "\n".join(_lines(response.iter_bytes(), whole=True))
+
+
+def events(call: Call, response: httpx.Response) -> Iterator[Any]:
+    """The JSON of each server-sent event. It hangs up once nobody waits for it, so that the server can stop too."""
+    started = heard = time.monotonic()
+    for line in _lines(response.iter_bytes()):
+        now = time.monotonic()
+        if call.cancel.is_set():
+            raise CancelledError
+        if now - started > call.timeout or now - heard > STALL_SECONDS:
+            raise TimeoutError
+        field, _, data = line.partition(":")
+        if field == "data" and data.strip() == "[DONE]":
+            return
+        if field == "data" and data.strip():
+            event = json.loads(data)
+            if not str(event.get("type")).endswith("heartbeat"):
+                heard = now
+                yield event
+
+
+def _lines(chunks: Iterable[bytes], whole: bool = False) -> Iterator[str]:
+    """httpx's own splitter has no limit, and also breaks at U+2028, which JSON may hold."""
+    pending, total = b"", 0
+    for chunk in chunks:
+        *lines, pending = (pending + chunk).split(b"\n")
+        total += len(chunk)
+        if (total if whole else len(pending)) > OUTPUT_LIMIT:
+            raise Failure("flooded", f"the server sent more than {OUTPUT_LIMIT // 2**20} MiB")
+        yield from (line.decode(errors="replace") for line in lines)
+    yield pending.decode(errors="replace")
+
+
+def refusal(response: httpx.Response) -> Failure:
+    """The failure that an HTTP error stands for."""
+    status, text = response.status_code, body(response)
+    try:
+        message = error_message(json.loads(text))
+    except ValueError:
+        message = text
+    cause = _STATUS.get(status) or classify(text[:4000])
+    if status >= 500 and cause != "context_too_long":
+        cause = "server_error"
+    misdirected = cause == "crashed" and (response.is_redirect or status in (404, 405))
+    return Failure(cause, f"HTTP {status}: {message}".strip(": "), "check the seat's url" if misdirected else "")
+
+
+def error_message(error: Any) -> str:
+    """The words in an error object, wherever this server puts them."""
+    while isinstance(error, dict) and (inner := error.get("error") or error.get("message") or error.get("detail")):
+        error = inner
+    return str(error)
