@@ -8,10 +8,11 @@ from typing import Any
 Block = dict[str, Any]
 
 _MAX_DEPTH = 20
-_START = re.compile(r"""(?:^[ \t]*(?:`{3,}|~{3,})[\w ]*\s*?|^|:)[ \t]*(?=(?:\[\s*)?\{\s*(?:["']|\w+:|//))""", re.M)
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|[\[\]{}]|^[ \t]*(?:```|~~~)""", re.M | re.S)
+_START = re.compile(r"""(?P<fence>(?<![`~])(?:`{3,}+|~{3,}+)\w*+\s*+)?(?=(?:\[\s*+)?\{[\s>]*+(?:["']|\w++:|//))""")
+_FENCE = re.compile(r"^[ \t>]*+(?:```|~~~)|\Z", re.M)
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|[\[\]{}]|^[ \t]*(?:```|~~~)""", re.M | re.S)
 _CLOSING_FENCE = re.compile(r"\s*(?:`{3,}|~{3,})[ \t]*$", re.M)
-_STRING_OR_SLIP = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|,(?=\s*[\]}])', re.S)
+_STRING_OR_SLIP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|,(?=\s*+[\]}])|^[ >]*>', re.S | re.M)
 _KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?(\w+)["']?[ \t]*:\s*""", re.M)
 _JUDGED = re.compile(r"""["']?\b(A\d+)["']?\s*:\s*["']([^"'\n]+)""")
 
@@ -25,16 +26,15 @@ def split_blocks(text: str, as_block: Callable[[object], Block | None]) -> tuple
         try:
             block = as_block(_parse(source))
         except ValueError:
-            fenced = start[0].lstrip().startswith(("`", "~"))
-            if fenced:  # a stray quote hides where the value ends, but the fence still shows it
-                closing = re.compile(r"^[ \t]*(?:```|~~~)|\Z", re.M).search(text, start.end())
-                position = closing.start() if closing else position
+            # A stray quote hides where the value ends, but a fence still shows it.
+            fence = _FENCE.search(text, start.end(), len(text) if start["fence"] else position)
+            position = fence.start() if fence else position
             blocks += _salvage(text[start.end() : position], as_block)
             continue
         if block is not None:
             blocks.append(block)
-            prose.append(text[kept : start.start() + start[0].startswith(":")])
-            closing = _CLOSING_FENCE.match(text, position)
+            prose.append(text[kept : start.start()])
+            closing = start["fence"] and _CLOSING_FENCE.match(text, position)
             kept = position = closing.end() if closing else position
     return "".join(prose) + text[kept:], blocks
 
@@ -52,7 +52,7 @@ def _end(text: str, start: int) -> int:
 
 
 def _parse(source: str) -> object:
-    """JSON, allowing comments, trailing commas and raw line breaks in strings."""
+    """JSON, allowing comments, trailing commas, raw line breaks in strings and the marks of a quotation."""
     depth = 0
     for token in _TOKEN.finditer(source):
         depth += (token[0] in "[{") - (token[0] in "]}")

@@ -9,6 +9,7 @@ from panelkit.bundle.outline import LABEL_LEVEL, Block, outline
 from panelkit.bundle.wording import tidy
 
 _TITLE_WORDS = 3
+_LONGEST_SCENARIO = 4000  # characters
 
 
 def gather(blocks: list[Block]) -> tuple[list[str], set[int]]:
@@ -27,32 +28,41 @@ def _is_acceptance(block: Block) -> bool:
 
 
 def _without_title(blocks: list[Block]) -> list[Block]:
-    """A first plain line is a title where it is no sentence and stands above a list, or is very short and apart."""
+    """A first plain line is a title where it is short, states nothing, and is set off from what follows."""
     if len(blocks) < 2 or blocks[0].kind != "line":
         return blocks
-    first, second = blocks[:2]
-    if first.text.endswith((".", "!", ":")) or wording.STEP.match(first.text) or wording.CONDITION.match(first.text):
+    first, second, *rest = blocks
+    claims = (wording.STEP, wording.CONDITION, wording.STATEMENT)
+    if first.text.endswith((".", "!", ":")) or any(claim.match(first.text) for claim in claims):
         return blocks
     words = len(first.text.split())
-    above_list = second.kind in ("item", "heading", "row") and words <= 2 * _TITLE_WORDS
-    above_sentences = second.lines.start > first.lines.stop and words <= _TITLE_WORDS and second.text.endswith(".")
-    return blocks[1:] if above_list or above_sentences else blocks
+    if second.kind != "line":
+        return blocks[1:] if words <= 2 * _TITLE_WORDS else blocks
+    unlike = second.text.endswith((".", ":")) or (rest and rest[0].lines.start == second.lines.stop)
+    return blocks[1:] if words <= _TITLE_WORDS and second.lines.start > first.lines.stop and unlike else blocks
 
 
 def _with_stated_headings(blocks: list[Block]) -> Iterator[Block]:
-    """A heading is itself a criterion where it is numbered as one, names a scenario, or says something and heads nothing."""
-    for index, block in enumerate(blocks):
-        if block.kind != "heading":
-            yield block
-            continue
-        text = tidy(block.text)
-        after = blocks[index + 1] if index + 1 < len(blocks) else None
-        empty = after is None or (after.kind == "heading" and after.level <= block.level)
-        remark = empty and len(text.split()) > 2 and (index > 0 or block.level == LABEL_LEVEL)
-        stated = remark or wording.LABEL.match(block.text) or re.match("scenario.*:", text, re.I)
-        yield replace(block, text=text)
-        if stated and not wording.ACCEPTANCE.fullmatch(text) and not wording.LATER.fullmatch(text):
-            yield Block("item", text, block.lines)
+    for index, (block, after) in enumerate(zip(blocks, [*blocks[1:], None], strict=False)):
+        yield replace(block, text=tidy(block.text)) if block.kind == "heading" else block
+        if block.kind == "heading" and _states(block, after, first=index == 0):
+            yield Block("item", tidy(block.text), block.lines)
+
+
+def _states(heading: Block, after: Block | None, *, first: bool) -> bool:
+    """Whether a heading is itself a criterion: it is numbered as one, makes a claim, or has nothing under it."""
+    text = tidy(heading.text)
+    if _is_acceptance(heading) or _is_later(text):
+        return False
+    if wording.LABEL.match(heading.text) or re.match("scenario.*:", text, re.I):
+        return True
+    empty = after is None or (after.kind == "heading" and after.level <= heading.level)
+    claim = bool(wording.STATEMENT.match(text))
+    return len(text.split()) > 2 and ((empty and claim) if first else (empty or claim))
+
+
+def _is_later(text: str) -> bool:
+    return bool(wording.LATER.fullmatch(text) or wording.LATER_LINE.match(text))
 
 
 def _judged(blocks: list[Block], sectioned: bool) -> Iterator[Block]:
@@ -69,7 +79,7 @@ def _judged(blocks: list[Block], sectioned: bool) -> Iterator[Block]:
 
 
 def _role(heading: Block, outer: str, sectioned: bool) -> str:
-    if wording.LATER.fullmatch(heading.text):
+    if _is_later(heading.text):
         return "later"
     if _is_acceptance(heading) and (outer != "later" or heading.level == LABEL_LEVEL):
         return "criteria"
@@ -84,10 +94,7 @@ def _without_later(blocks: list[Block]) -> Iterator[Block]:
     for block in blocks:
         if later and later.kind == "item" and block.kind != "heading" and block.level > later.level:
             continue
-        put_off = wording.LATER_LINE.match(block.text) or (
-            block.text.count(" ") < 3 and wording.LATER.fullmatch(block.text)
-        )
-        later = block if put_off and block.kind != "code" else None
+        later = block if block.kind != "code" and _is_later(block.text) else None
         if not later:
             yield block
 
@@ -100,7 +107,8 @@ def _joined(blocks: list[Block]) -> list[Block]:
         if block.kind == "code" and last:
             last.text += "".join(f" `{line.strip()}`" for line in block.text.splitlines() if line.strip())
         elif block.kind == "code":
-            joined += [Block("item", text, range(0)) for text in gather(outline(block.text.splitlines())[1])[0]]
+            inside = [line for line in block.text.splitlines() if not re.search("```|~~~", line)]
+            joined += [Block("item", text, range(0)) for text in gather(outline(inside)[1])[0]]
         elif last and block.kind != "heading" and _belongs(last, block):
             last.text, last.lines = f"{last.text} {block.text}", range(last.lines.start, block.lines.stop)
         else:
@@ -111,7 +119,7 @@ def _joined(blocks: list[Block]) -> list[Block]:
 def _belongs(last: Block, block: Block) -> bool:
     if block.kind == "line" and last.kind == "item" and 0 < last.level <= block.level:
         return True  # a further paragraph of an item
-    if not wording.STEP.match(last.text):
+    if not wording.STEP.match(last.text) or len(last.text) > _LONGEST_SCENARIO:
         return False
     if block.kind == "row" or block.text.startswith("|"):
         return last.kind != "row"
@@ -119,11 +127,12 @@ def _belongs(last: Block, block: Block) -> bool:
     if not step or step[2]:
         return False
     word = (step[1] or step[3]).lower()
-    if word in ("given", "when"):
-        named = last.text.lower().startswith("scenario") and not re.search(r"\bThen\b|\bTHEN\b", last.text)
-        opened = last.text.lower().startswith(("given", "scenario")) and not re.search(r"\bthen\b", last.text, re.I)
-        return named or (opened and (word == "when" or not re.search(r"\bwhen\b", last.text, re.I)))
-    return True
+    ends = {"given": r"\b(?:when|then)\b", "when": r"\bthen\b"}.get(word)
+    if ends is None:
+        return True
+    if last.text.lower().startswith("scenario"):
+        return True  # only the next "Scenario:" ends it
+    return last.text.lower().startswith("given") and not re.search(ends, last.text, re.I)
 
 
 def _with_lead_ins(blocks: list[Block]) -> Iterator[Block]:

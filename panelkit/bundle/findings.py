@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -119,9 +120,10 @@ def _overlap(one: str, other: str) -> float:
     return 1.0 if one == other else 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
-def _stems(text: str) -> set[str]:
+@lru_cache(maxsize=4096)
+def _stems(text: str) -> frozenset[str]:
     words = (word for word in re.findall(r"\w+", text.lower()) if not _FILLER.fullmatch(word))
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
+    return frozenset(re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words)
 
 
 def _merge(group: list[Finding]) -> Finding:
@@ -143,7 +145,8 @@ def _inherit_ids(merged: list[Finding], known: dict[str, Finding]) -> None:
             finding.id = ""
     pairs = [(_sameness(new, old), new, old.id) for new in merged if not new.id for old in free.values()]
     for score, new, name in sorted(pairs, key=lambda pair: -pair[0]):
-        if score and not new.id and free.pop(name, None):
+        if score and not new.id and name in free:
+            del free[name]
             new.id = name
 
 

@@ -9,6 +9,7 @@ import unicodedata
 
 from panelkit.bundle.wording import ACCEPTANCE_LINE, BULLET
 
+_UNSEEN = re.compile(r"[\ufeff\u200b\0\x1a]|\x1b\[[\d;]*m")  # what saving and pasting leave behind
 _TRAILER = re.compile(r"\s*(?:[a-z]+(?:-[a-z]+)+:\s|(?:fixes|closes|refs|resolves|see|cc):|\(cherry picked )", re.I)
 
 
@@ -36,7 +37,7 @@ def commit_criteria(message: str) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    text = unicodedata.normalize("NFC", re.sub("[\ufeff\u200b\x1a]", "", text))
+    text = unicodedata.normalize("NFC", _UNSEEN.sub("", text))
     return [re.sub(r"[^\S\t]", " ", line).rstrip().expandtabs(4) for line in text.splitlines()]
 
 

@@ -1,6 +1,6 @@
 """Notes as a flat list of headings, items, lines, table rows and code.
 
-What people mean as a bullet or a heading is first rewritten as Markdown, line for line, so that one parser reads it all.
+What people mean as a bullet or a heading is first rewritten as Markdown, line for line, for the parser to read.
 """
 
 import re
@@ -15,6 +15,7 @@ from panelkit.bundle import wording
 from panelkit.bundle.wording import tidy
 
 LABEL_LEVEL = 7  # a line that acts as a heading ranks below all six of Markdown's
+_MAX_DEPTH = 10
 
 # Indented text, HTML and link definitions stay ordinary text, as any of them may be a criterion.
 _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 200}).enable("table")
@@ -43,8 +44,8 @@ def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
     skipped = front[0].count("\n") + 1 if front else 0
     source = [""] * skipped + lines[skipped:]
     code = {n for token in _PARSER.parse("\n".join(source)) if _is_code(token) for n in _span(token)}
-    marked = [line if n in code else _as_markdown(line, source[n + 1 : n + 2]) for n, line in enumerate(source)]
-    return lines, list(_blocks(_PARSER.parse("\n".join(marked)), source))
+    marked = [line if n in code else _as_markdown(source, n) for n, line in enumerate(source)]
+    return lines, list(_blocks(_PARSER.parse("\n".join(_evenly_nested(marked, code))), source))
 
 
 def _is_code(token: Token) -> bool:
@@ -55,11 +56,11 @@ def _span(token: Token) -> range:
     return range(*token.map or (0, 0))
 
 
-def _as_markdown(line: str, following: list[str]) -> str:
-    text = line.strip()
+def _as_markdown(source: list[str], number: int) -> str:
+    line, text = source[number], source[number].strip()
     if text.startswith(("```", "~~~")) and "`" not in text.lstrip("`"):
         return ""  # the fence of a Gherkin block
-    if re.fullmatch(r"([-*_=] ?)\1*[-*_=]{2,}|([-*_] ){2,}[-*_]", text):
+    if re.fullmatch(r"[-*_= ]{3,}", text):
         return line
     if (label := wording.ACCEPTANCE_LINE.match(line)) and label["text"]:
         return f"- {label['text']}"
@@ -67,19 +68,31 @@ def _as_markdown(line: str, following: list[str]) -> str:
         return f"{bullet['indent']}- {line[bullet.end() :]}"
     if re.match(r"#+[A-Za-z]", text):
         return re.sub("^(#+)", r"\1 ", text)
-    if not text.startswith("#") and not re.fullmatch(" *(=+|-{2,})", "".join(following)) and _is_label(line):
-        return f"###### {text}"
-    return line
+    underlined = re.fullmatch(" *(=+|-{2,})", "".join(source[number + 1 : number + 2]))
+    wrapped = number and source[number - 1] and text[:1].islower() and not text.endswith(":")
+    return f"###### {text}" if _is_label(line) and not (text.startswith("#") or underlined or wrapped) else line
+
+
+def _evenly_nested(lines: list[str], code: set[int]) -> Iterator[str]:
+    """Indent each level of bullets by two, as Markdown would read a deeply indented list as one item."""
+    indents: list[int] = []
+    for number, line in enumerate(lines):
+        text = line.lstrip(" ")
+        indent = len(line) - len(text)
+        if text.startswith("- ") and number not in code:
+            indents = [*(outer for outer in indents if outer < indent), indent][:_MAX_DEPTH]
+            line = "  " * (len(indents) - 1) + text
+        elif line.startswith("#"):
+            indents = []
+        yield line
 
 
 def _is_label(line: str) -> bool:
     """Whether a line is a heading without Markdown's marks."""
     text = tidy(line)
-    if wording.ACCEPTANCE.fullmatch(text) or re.match("feature:", text, re.I):
+    if wording.ACCEPTANCE.fullmatch(text) or wording.LATER.fullmatch(text) or re.match("feature:", text, re.I):
         return True
-    if wording.LATER.fullmatch(text) and not re.search(r"[:,] *\w", text):
-        return not (line.startswith(" ") and text[0].islower())
-    if line.startswith(" ") or wording.STEP.match(text):
+    if not text or line.startswith(" ") or wording.STEP.match(text):
         return False
     return bool(_EMPHASISED.fullmatch(line) or re.fullmatch(r"[A-Z][\w-]*(?: [\w-]+)?:", text)) and text[-1] != "."
 

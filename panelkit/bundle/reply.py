@@ -27,18 +27,20 @@ _SCENARIO = (
 
 _SEVERITIES: dict[Severity, str] = {
     "warning": r"(?:non|not)[ _-]?(?:block|critical)|warn|med|moderate|minor|should|caution|concern|advis|p2",
-    "nit": r"nit|low|info|note|sugg|style|trivial|cosmetic|optional|hint|comment|observ|question|praise|none|p[34]",
+    "nit": r"nit|low|info|note\b|sugg|style|trivial|cosmetic|optional|hint|comment|observ|question|praise|none|p[34]",
 }
 _JUDGEMENTS: dict[Judgement, str] = {
-    "unclear": r"unclear|unknown|unsure|n/?a\b|(?:not|cannot|can't) ?(?:be )?(?:applic|verif|check|test|sure|clear|tell)",
+    "unclear": r"un(?:clear|known|sure)|n/?a\b|not (?:applic|verif|check|test|sure|clear|review|eval|assess|in )",
     "unmet": r"un ?(?:met|satisf|fulfil|implem)|not?\b|not ?met|false|fail|violat|missing|broken|partial|partly|[✗✘❌]",
-    "met": r"met\b|yes|true|pass|ok\b|satisfied|fulfilled|done|implemented|[✓✔✅]",
+    "met": r"met\b(?!\|)|yes|true|pass|ok\b|satisfied|fulfilled|done|implemented|[✓✔✅]",
 }
-_PLACE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d{1,9})(?:[-\u2013]L?(\d{1,9})|:\d+)?\)?")
+_PLACE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d+(?:[-\u2013]L?\d+|:\d+)?)\)?")
+_LINE = re.compile(r"(?<!\d)(?<!\d:)(?<!^-)(?<!col )(?<!column )\d{1,9}(?!\d)")
 _VERDICT = re.compile(
     r"[\W_]*(?:(?:final )?verdict[\W_]*)?((?:partially |dis)?agree)(?:[\W_]*$|[*_` ]*[-:.\u2013\u2014]+ *)", re.I
 )
 _BUNDLE_CODE = re.compile(r"^[^\w\n]{0,9}bundle code[^\w\n]{0,9}[0-9a-f]{8}[^\w\n]*$\n?", re.I | re.M)
+_STANDS = re.compile(r"^(?:false|no|open)$|unresolved|not[ _](?:resolved|fixed)|still (?:open|stands)", re.I)
 _NOTHING = re.compile(r"(?:none|n/?a|no (?:\w+ )?(?:findings|issues|problems|defects)(?: found)?)?\W*", re.I)
 
 
@@ -66,10 +68,11 @@ class _Written(BaseModel):
         return _text(value)
 
     def finding(self, refused: bool) -> Finding:
-        path, numbers = self.path.strip("`"), re.findall(r"\d{1,9}", f"{self.line} {self.end_line}")
+        path, lines = self.path.strip("`"), f"{self.line} {self.end_line}"
         if place := _PLACE.fullmatch(path[:1000]):
-            path, numbers = place[1], numbers or [number for number in place.groups()[1:] if number]
-        line, end = (int(numbers[0]), int(numbers[-1])) if numbers else (0, 0)
+            path, lines = place[1], lines if _LINE.search(lines) else place[2]
+        numbers = [int(number) for number in _LINE.findall(lines)]
+        line, end = min(numbers, default=0), max(numbers, default=0)
         title = self.title or re.split(r"(?<=[.!?])\s|\n", self.scenario)[0] or "No title given"
         return Finding(
             id=self.id.upper() if re.fullmatch(r"[Ff]\d{1,9}", self.id) else "",
@@ -98,7 +101,7 @@ def read_reply(text: str) -> Reading:
     prose, blocks = split_blocks(text, _as_block)
     reading = Reading(prose=re.sub(r"\n{3,}", "\n\n", prose).strip())
     for block in blocks:
-        reading.resolved += _ids("F", _text(_first(block, _RESOLVED)))
+        reading.resolved += _resolved(_first(block, _RESOLVED))
         for written in _written(_first(block, _FINDINGS)):
             if written.id and written.status.lower() in ("resolved", "fixed"):
                 reading.resolved += _ids("F", written.id)
@@ -127,7 +130,7 @@ def _as_block(value: object) -> dict[str, Any] | None:
     fields = _fields(value)
     if _is_finding(value) and "findings" not in fields:
         return {"findings": [value]}
-    if fields.keys() & {*_FINDINGS, *_CRITERIA} or isinstance(fields.get("resolved"), list):
+    if fields.keys() & {*_FINDINGS, *_CRITERIA} or isinstance(fields.get("resolved"), list | dict):
         return fields
     return next((_fields(inner) for inner in fields.values() if "findings" in _fields(inner)), None)
 
@@ -179,6 +182,20 @@ def _written(value: object, **given: str) -> list[_Written]:
         for key, inner in fields.items()
         for written in _written(inner, **{"severity" if isinstance(inner, list) else "id": key})
     ]
+
+
+def _resolved(value: object) -> list[str]:
+    """Ids, alone or with a reason. One that is listed only to say that it still stands is not resolved."""
+    if isinstance(value, list):
+        return [name for item in value for name in _resolved(item)]
+    if not isinstance(value, dict):
+        text = _text(value)
+        names = _ids("F", text) if re.fullmatch(r"[Ff\d,; ]*", text) else _ids("F", text)[:1]
+        return [] if _STANDS.search(text) else names
+    fields = _fields(value)
+    if "id" in fields:
+        fields = {_text(fields["id"]): _first(fields, ("resolved", "status"))}
+    return [name for key, said in fields.items() if not _STANDS.search(_text(said)) for name in _ids("F", key)]
 
 
 def _judgements(value: object) -> list[tuple[str, Judgement]]:

@@ -12,21 +12,27 @@ _NUMBER = r"(?:AC?|R|REQ)[ -]?\d{1,3}"
 
 ACCEPTANCE = re.compile(rf"\W*{_ACCEPTANCE}(?: \(.*\))?\W*", re.I)
 ACCEPTANCE_LINE = re.compile(rf"\s*[*_]*{_ACCEPTANCE}[*_]* ?:(?:[*_]+(?=\s|$))?\s*(?P<text>.*)", re.I)
-LATER = re.compile(rf"[\W\d]*(?:{_LATER})(?: for now| ?[(/,:&\u2013\u2014].*| (?:-|and|or) .*)?\W*", re.I)
-LATER_LINE = re.compile(rf"(?:{_LATER}) ?:|\((?:{_LATER})\)", re.I)
+LATER = re.compile(
+    rf"[\W\d]*+(?:(?:{_LATER})(?:\W++(?:and |or )?|$)){{1,3}}(?:for now|for (?:this|v\d).*|[^()]*\))?\W*", re.I
+)
+LATER_LINE = re.compile(rf"(?:{_LATER})(?: ?:| [-\u2013\u2014] )|\((?:{_LATER})\)", re.I)
 ASIDE = re.compile(rf"\W*(?:{_ASIDE})\W*", re.I)
 
 # A number of the writer's own, which would only disagree with ours.
 LABEL = re.compile(rf"[*_]*(?:{_NUMBER}(?:[*_]*[.:)]|[*_]* [-\u2013\u2014]|[*_]+)|[\[(]{_NUMBER}[\])])[*_]* +", re.I)
 BOX = re.compile(r"(?:\[[ xX~-]?\] +|\[[ xX]?\]$|[☐☑☒✅✓✔]\ufe0f? *)")
 BULLET = re.compile(
-    r"(?P<indent> *)(?:(?:[-*+\u2013\u2014\u2212→]|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})[.)]|\d{1,3}:|\[\d{1,3}\]"
-    rf"|\d{{1,2}}(?:\.\d{{1,2}})+[.)]|\d{{1,2}}(?:\.\d{{1,2}})+(?= [A-Z][a-z]))(?: +|$)|[•◦▪▫■●○‣·∙►➤\uf0b7] *"
+    r"(?P<indent> *)(?:(?:[-*+\u2013\u2014\u2212→]|\(?(?:\d{1,2}|[a-zA-Z]|[ivx]{2,4})[.)]|\d{1,2}:|\[\d{1,3}\]"
+    rf"|\d{{1,2}}(?:\.\d{{1,2}})+[.)]|\d{{1,2}}(?:\.\d{{1,2}})+(?= [A-Z][a-z])) +|[-*+]$|[•◦▪▫■●○‣·∙►➤\uf0b7] *"
     rf"|-(?=[A-Z][a-z])|(?=(?i:{LABEL.pattern})|{BOX.pattern}))"
 )
 
 STEP = re.compile(r"(?:(given|when|then|and|but)\b|(scenario)(?: outline| \d+)?:|(examples):)", re.I)
 CONDITION = re.compile(r"(?:when|if|given|unless|for|on|after|before|while|with)\b|.*\b(?:must|should|shall)\b", re.I)
+STATEMENT = re.compile(
+    r"(?!(?:what|why|how|things)\b).*\b(?:must|should|shall|never|always|cannot|can|is|are|does|returns|raises)\b.*[^:?]$",
+    re.I,
+)
 DANGLING = re.compile(r"(?:[,(]|\b(?:a|an|the|and|or|of|to|in|with|for|by|from|than|that|is|are|as|at|be))$")
 
 _CODE_OR_BOLD = re.compile(r"(`[^`]*`)|(?<![\w*])\*\*(?=\S)([^*]+)\*\*(?![\w*])")

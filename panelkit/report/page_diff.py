@@ -73,7 +73,7 @@ def _pin(lines: list[_Line], findings: list[Finding]) -> dict[int | None, list[F
 
 
 def _file(file: FileChange, diff: FileDiff | None, lines: list[_Line], pinned: dict[int | None, list[Finding]]) -> Html:
-    state = "; ".join(filter(None, [words.file_state(file), diff and diff.note]))
+    state = "; ".join(filter(None, [words.file_state(file), diff.note if diff else ""]))
     title = [tag("code", file.path), " ", tag("span", state, class_="quiet" if file.reviewed else "warn")]
     if not lines:
         return tag("div", *title, class_="file bare")
