@@ -8,7 +8,7 @@ from msgspec import Struct
 
 Kind = Literal["push", "merge", "commit", "range", "document", "question"]
 Status = Literal["added", "modified", "deleted", "renamed"]
-Hidden = Literal["binary", "excluded", "private", "submodule", "too large"]
+Hidden = Literal["binary", "excluded", "private", "submodule", "too large", "overridden"]
 
 ABSENT = "000000"
 SUBMODULE = "160000"
@@ -17,6 +17,11 @@ SUBMODULE = "160000"
 def decode(data: bytes) -> str:
     """Bytes from git or a file as text. What is not UTF-8 stays visible as an escape."""
     return data.decode("utf-8", "backslashreplace")
+
+
+def printable(text: str) -> str:
+    """A name or argument from the system, whose odd bytes Python keeps as surrogates, as text that JSON can hold."""
+    return decode(text.encode(errors="surrogateescape"))
 
 
 class Side(NamedTuple):
@@ -40,6 +45,10 @@ class Entry(NamedTuple):
     @property
     def path(self) -> str:
         return decode(self.raw_path)
+
+    @property
+    def status(self) -> Status:
+        return "added" if self.old.mode == ABSENT else "deleted" if self.new.mode == ABSENT else "modified"
 
 
 def change_id(entries: Iterable[Entry]) -> str:

@@ -114,6 +114,7 @@ class Decision(Record, kw_only=True):
     round: int = 1
     fresh: bool = False
     background: bool = False
+    unasked: list[str] = []  # seats that gave no answer because the run ended before they were needed
     obstacles: list[Obstacle] = []
     secrets: list[Secret] = []
     checks: list[CheckResult] = []
@@ -135,3 +136,5 @@ class Override(Record, kw_only=True):
     who: str
     reason: str
     accepted: list[Obstacle]
+    settles: bool = False  # whether it leaves nothing for a board to do
+    criteria: list[str] = []  # digests of those in force

@@ -1,0 +1,88 @@
+"""Default branches, protected branches, and where a push would go."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from panelkit.git.repo import HEADS, Repo
+from panelkit.git.runner import run_attached
+from panelkit.model.errors import UsageError
+
+USUAL_DEFAULTS = ("main", "master")
+
+
+class Tip(NamedTuple):
+    name: str
+    oid: str
+
+
+def default_branch(repo: Repo, remote: str | None) -> str | None:
+    """The default branch of a remote, or of this repository for None."""
+    branches = repo.branches(remote)
+    if remote:
+        candidates = [repo.remote_head(remote), *USUAL_DEFAULTS]
+    elif repo.root is None:
+        candidates = [repo.branch, *USUAL_DEFAULTS]
+    else:
+        candidates = [*USUAL_DEFAULTS, repo.config("init.defaultBranch"), *(branches if len(branches) == 1 else ())]
+    return next((name for name in candidates if name in branches), None)
+
+
+def policy_tip(repo: Repo, remote: str | None = None) -> Tip | None:
+    """The commit whose rules apply. A new, empty remote is no way around those of origin."""
+    for source in (*filter(None, (remote or push_remote(repo, repo.branch), "origin")), None):
+        if name := default_branch(repo, source):
+            return Tip(f"{source}/{name}" if source else name, repo.branches(source)[name])
+    return None
+
+
+def push_remote(repo: Repo, branch: str | None) -> str | None:
+    """The remote that a plain `git push` uses."""
+    named = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
+    only = repo.remotes if len(repo.remotes) == 1 else []
+    return next((name for name in (*map(repo.config, named), "origin", *only) if name in repo.remotes), None)
+
+
+def push_target(repo: Repo, branch: str) -> str:
+    """The ref that a plain `git push` of a branch updates."""
+    upstream = repo.config(f"branch.{branch}.merge")
+    return upstream if upstream and repo.config("push.default") in ("upstream", "tracking") else HEADS + branch
+
+
+def edit_description() -> None:
+    if run_attached("branch", "--edit-description"):
+        raise UsageError("the branch's description was not saved", "Check out a branch, and see to git's editor.")
+
+
+def remote_named(repo: Repo, name_or_url: str) -> str | None:
+    """The configured remote behind the first argument of pre-push, which may be a URL."""
+    if name_or_url in repo.remotes:
+        return name_or_url
+    return next((name for name in repo.remotes if repo.config(f"remote.{name}.url") == name_or_url), None)
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """Which branches are protected, and whose commits count as already let in."""
+
+    repo: Repo
+    protected: Sequence[str]
+    trusted_remotes: Sequence[str]
+
+    def _protected(self, remote: str | None, names: Iterable[str]) -> list[str]:
+        default = default_branch(self.repo, remote)
+        return [name for name in names if name == default or any(fnmatchcase(name, glob) for glob in self.protected)]
+
+    def protects(self, remote: str | None, branch: str) -> bool:
+        return bool(self._protected(remote, [branch]))
+
+    def tips(self, remote: str | None, *, protected_only: bool) -> list[str]:
+        """The tips of a remote's branches, or of the local ones for None."""
+        branches = self.repo.branches(remote)
+        return [branches[name] for name in (self._protected(remote, branches) if protected_only else branches)]
+
+    def known(self, remote: str | None, *, protected_only: bool) -> list[str]:
+        """The tips of this remote and of the trusted ones."""
+        sources = filter(None, {remote, *self.trusted_remotes})
+        return sorted({oid for source in sources for oid in self.tips(source, protected_only=protected_only)})

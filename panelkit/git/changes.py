@@ -1,0 +1,94 @@
+"""The change in a range or in the index."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from panelkit.git.history import entries_between, new_commits
+from panelkit.git.repo import HEADS, Repo
+from panelkit.model.change import Change, Commit, Kind, change_id
+from panelkit.model.errors import UsageError
+from panelkit.model.words import count
+
+
+def between(
+    repo: Repo,
+    base: str | None,
+    head: str,
+    *,
+    kind: Kind,
+    label: str,
+    commits: Sequence[Commit] = (),
+    tip: str | None = None,
+    branch: str | None = None,
+    protected: bool = False,
+    outgoing: Sequence[str] | None = None,
+) -> Change:
+    """The change from one commit or tree to another. Unless told otherwise, its commits are what goes out."""
+    base, head = repo.tree(base), repo.tree(head)
+    entries = entries_between(repo, base, head)
+    return Change(
+        id=change_id(entries),
+        kind=kind,
+        label=label,
+        base=base,
+        head=head,
+        entries=entries,
+        commits=tuple(commits),
+        tip=tip,
+        branch=branch,
+        protected=protected,
+        outgoing=tuple([commit.oid for commit in commits] if outgoing is None else outgoing),
+    )
+
+
+def split_range(repo: Repo, text: str) -> tuple[str, str]:
+    """The two names in `A..B`. As in git, one that is left out means HEAD."""
+    start, dots, end = text.replace("...", "..").partition("..")
+    if not dots:
+        repo.commit(text)
+        hint = f"For that commit alone use {text}~1..{text}; for all since it, {text}..HEAD."
+        raise UsageError(f"{text} is not a range", hint)
+    return start or "HEAD", end or "HEAD"
+
+
+def ranged(repo: Repo, text: str) -> Change:
+    """`A..B`, from their merge base."""
+    start_name, end_name = split_range(repo, text)
+    start, end = repo.commit(start_name), repo.commit(end_name)
+    base = repo.merge_base(start, end)
+    if base is None and repo.text("rev-parse", "--is-shallow-repository") == "true":
+        hint = "Fetch the history that joins them: `git fetch --unshallow`, or `git fetch --deepen=N`."
+        raise UsageError(f"this shallow clone holds no common ancestor of {start_name} and {end_name}", hint)
+    commits = new_commits(repo, end, [start])
+    label = f"{count(len(commits), 'commit')} in {text}"
+    branch = local_branch(repo, end_name)
+    return between(repo, base, end, kind="range", label=label, commits=commits, tip=end, branch=branch)
+
+
+def local_branch(repo: Repo, name: str) -> str | None:
+    """The local branch that a name or ref stands for."""
+    name = name.removeprefix(HEADS)
+    return repo.branch if name in ("HEAD", "@") else name if name in repo.branches() else None
+
+
+def staged(repo: Repo, *, protected: bool) -> Change:
+    """HEAD against the index that git is about to commit."""
+    tree, head = index_tree(repo), repo.head
+    label = "staged changes"
+    return between(repo, head, tree, kind="commit", label=label, tip=head, branch=repo.branch, protected=protected)
+
+
+def index_tree(repo: Repo) -> str:
+    if repo.root is None:
+        raise UsageError("a bare repository has nothing staged", "Name a range: git panel review A..B")
+    index = Path(repo.env.get("GIT_INDEX_FILE", repo.git_dir / "index"))
+    with tempfile.TemporaryDirectory(prefix="git-panel-") as scratch:
+        copy = Path(scratch, "index")  # write-tree rewrites the index that it reads
+        if index.exists():
+            shutil.copy2(index, copy)
+        git = repo.using(GIT_INDEX_FILE=copy)
+        if git.run("ls-files", "--unmerged"):
+            raise UsageError("the index has unresolved conflicts", "Resolve them and `git add` the files first.")
+        return git.text("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null", "write-tree")

@@ -1,0 +1,90 @@
+"""Commits, what they change, and the base of what is new."""
+
+from collections.abc import Iterator, Sequence
+
+from panelkit.git.repo import Repo
+from panelkit.git.runner import lines
+from panelkit.model.change import Commit, Entry, Side, decode
+
+RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+
+# A fold must give the same tree on every machine and on every day.
+FOLD_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "git panel"), ("EMAIL", "panel@localhost"), ("DATE", "946684800 +0000"))
+}
+
+
+def entries_between(repo: Repo, base: str, head: str) -> tuple[Entry, ...]:
+    return tuple(entry for _, entry in _parse_raw(repo.run(*RAW_DIFF, base, head)))
+
+
+def entries_of(repo: Repo, commits: Sequence[str]) -> dict[str, list[Entry]]:
+    """What each commit changes. "COMMIT PARENT" picks the parent; a merge alone gives an entry for each parent."""
+    found: dict[str, list[Entry]] = {line.split()[0]: [] for line in commits}
+    if commits:
+        for commit, entry in _parse_raw(repo.run(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(list(commits)))):
+            found[commit].append(entry)
+    return found
+
+
+def _parse_raw(output: bytes) -> Iterator[tuple[str, Entry]]:
+    fields, commit = iter(output.split(b"\0")[:-1]), ""
+    for field in fields:
+        if not field.startswith(b":"):
+            commit = field.decode()
+            continue
+        words, path = field.lstrip(b":").decode().split()[:-1], next(fields)
+        count = len(words) // 2
+        *olds, new = map(Side, words[:count], words[count:])
+        yield from ((commit, Entry(path, old, new)) for old in olds)
+
+
+def _excluding(tip: str, known: Sequence[str]) -> bytes:
+    return lines([tip, *(f"^{oid}" for oid in known)])
+
+
+def commit_ids(repo: Repo, tip: str, known: Sequence[str]) -> list[str]:
+    """The commits under `tip` that no known commit holds, parents first."""
+    return repo.text("rev-list", "--reverse", "--topo-order", "--stdin", input=_excluding(tip, known)).split()
+
+
+def read_commit(repo: Repo, oid: str) -> Commit:
+    header, _, message = decode(repo.objects.read(oid)).partition("\n\n")
+    fields = [line.partition(" ")[::2] for line in header.split("\n")]
+    parents = tuple(value for name, value in fields if name == "parent")
+    return Commit(oid, fields[0][1], parents, message.strip())
+
+
+def new_commits(repo: Repo, tip: str, known: Sequence[str]) -> tuple[Commit, ...]:
+    return tuple(read_commit(repo, oid) for oid in commit_ids(repo, tip, known))
+
+
+def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
+    """The commit that holds all the known work which these commits build on; None where they build on nothing.
+
+    Several known parents are merged, so that the difference to the tip is the new work
+    plus whatever was decided, or slipped in, while merging.
+    """
+    outside = {parent for commit in commits for parent in commit.parents} - {commit.oid for commit in commits}
+    boundaries = sorted(oid for oid in outside if repo.objects.info(oid))  # a shallow clone lacks some
+    if len(boundaries) > 1:
+        boundaries = sorted(repo.text("merge-base", "--independent", *boundaries).split())
+    base = None
+    for boundary in boundaries:
+        base = _fold(repo, base, boundary) if base else boundary
+    return base
+
+
+def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, bool]:
+    """The tree that merging two commits gives, and whether it is free of conflicts."""
+    merge = ("merge-tree", "--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages")
+    tree, _, conflicts = repo.text("-c", "merge.conflictStyle=merge", *merge, ours, theirs, ok=(0, 1)).partition("\n")
+    return repo.tree(tree), not conflicts
+
+
+def _fold(repo: Repo, ours: str, theirs: str) -> str:
+    tree, _ = merged_tree(repo, ours, theirs)
+    commit = ("commit-tree", "--no-gpg-sign", "-m", "Review base", "-p", ours, "-p", theirs, tree)
+    return repo.using(**FOLD_IDENTITY).text(*commit)

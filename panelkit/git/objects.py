@@ -1,0 +1,97 @@
+"""Reading objects through one long-lived `git cat-file`."""
+
+import os
+import threading
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from subprocess import Popen
+from typing import IO, NamedTuple
+
+from panelkit.git.runner import Git, GitError
+from panelkit.model.change import decode
+
+CHUNK_BYTES = 4 << 20
+MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
+
+
+class Info(NamedTuple):
+    oid: str
+    kind: str
+    size: int
+
+
+class Objects:
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._lock = threading.RLock()
+        self._listings: dict[str, list[tuple[str, str, str]]] = {}
+
+    @cached_property
+    def _batch(self) -> tuple[Popen[bytes], IO[bytes], IO[bytes]]:
+        return self._git.start("cat-file", "--batch-command")
+
+    def close(self) -> None:
+        """End the process; the next read starts another."""
+        if batch := self.__dict__.pop("_batch", None):
+            batch[0].kill()
+            batch[0].communicate()
+
+    def _ask(self, command: str, name: str) -> Info | None:
+        if "\n" in name:
+            return None
+        _, requests, answers = self._batch
+        os.write(requests.fileno(), os.fsencode(f"{command} {name}\n"))
+        answer = answers.readline().split()
+        if not answer:  # git dies on some names, such as the upstream of a branch that has none
+            self.close()
+        if not answer or not answer[-1].isdigit():
+            return None
+        return Info(answer[0].decode(), answer[1].decode(), int(answer[2]))
+
+    def info(self, name: str) -> Info | None:
+        with self._lock:
+            return self._ask("info", name)
+
+    def require(self, name: str) -> Info:
+        if found := self.info(name):
+            return found
+        raise GitError(f"git cannot read the object {name}", MISSING_HINT)
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """An object in pieces, so that its size costs no memory."""
+        with self._lock:
+            found = self._ask("contents", name)
+            left = found.size if found else -1
+            try:
+                while left > 0 and (chunk := self._batch[2].read(min(left, CHUNK_BYTES))):
+                    left -= len(chunk)
+                    yield chunk
+            finally:
+                if left or not self._batch[2].readline():
+                    self.close()
+            if left:
+                raise GitError(f"git cannot read the object {name}", MISSING_HINT)
+
+    def read(self, name: str) -> bytes:
+        return b"".join(self.chunks(name))
+
+    def find(self, tree: str, pattern: str) -> dict[str, str]:
+        """Path to blob id, for the files that match a path or glob in any letter case."""
+        first, _, rest = pattern.removeprefix("./").strip("/").partition("/")
+        found: dict[str, str] = {}
+        for kind, oid, name in self._list(tree):
+            if name.lower() != first.lower() and not fnmatchcase(name.lower(), first.lower()):
+                continue
+            if kind == "tree" and rest:
+                found |= {f"{name}/{path}": blob for path, blob in self.find(oid, rest).items()}
+            elif kind == "blob" and not rest:
+                found[name] = oid
+        return found
+
+    def _list(self, tree: str) -> list[tuple[str, str, str]]:
+        if tree not in self._listings:
+            rows = decode(self._git.run("ls-tree", "-z", "--full-tree", tree)).split("\0")[:-1]
+            entries = (row.split("\t", 1) for row in rows)
+            self._listings[tree] = [(meta.split()[1], meta.split()[2], name) for meta, name in entries]
+        return self._listings[tree]

@@ -1,0 +1,132 @@
+"""What a push brings that is new."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from panelkit.git.branches import Landscape, policy_tip, push_remote, push_target
+from panelkit.git.changes import between, local_branch, ranged
+from panelkit.git.history import base_of, commit_ids, new_commits
+from panelkit.git.repo import HEADS, Repo
+from panelkit.model.change import Change
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.words import count
+
+NO_CODE = ("refs/notes/", "refs/panel/")
+
+
+class Update(NamedTuple):
+    """One ref of a push. `new` is None for a deletion, `old` for a new ref."""
+
+    source: str
+    new: str | None
+    ref: str
+    old: str | None
+
+    @property
+    def name(self) -> str:
+        return self.ref.removeprefix(HEADS).removeprefix("refs/")
+
+
+def oid_or_none(oid: str) -> str | None:
+    return oid if oid.strip("0") else None
+
+
+def read_updates(text: str) -> list[Update]:
+    """The lines that git gives pre-push. The source is the user's own expression, which may hold spaces."""
+    updates = []
+    for line in filter(None, text.split("\n")):
+        fields = line.rsplit(" ", 3)
+        if len(fields) != 4 or (fields[1] + fields[3]).strip("0123456789abcdef") or not (fields[1] and fields[3]):
+            raise UsageError(f"cannot read the pushed ref {line!r}", "Pass git's stdin on to this hook unchanged.")
+        updates.append(Update(fields[0], oid_or_none(fields[1]), fields[2], oid_or_none(fields[3])))
+    return updates
+
+
+def framework_update(repo: Repo, remote: str | None, env: Mapping[str, str]) -> Update:
+    """The one ref that the pre-commit framework tells of.
+
+    Its FROM_REF is a guess for a new branch and absent for a root commit, so the old tip is the one last fetched.
+    """
+    source, ref = env.get("PRE_COMMIT_LOCAL_BRANCH"), env.get("PRE_COMMIT_REMOTE_BRANCH")
+    if not source or not ref:
+        raise UsageError("the panel-push hook was run outside a push", "To review now, run `git panel review`.")
+    new = env.get("PRE_COMMIT_TO_REF") or repo.objects.require(source).oid
+    return Update(source, new, ref, repo.branches(remote).get(ref.removeprefix(HEADS)) if remote else None)
+
+
+def pushed(land: Landscape, remote: str | None, update: Update) -> Change:
+    """The change of one pushed ref. `remote` is None for a URL that is no configured remote."""
+    protected = update.ref.startswith(HEADS) and land.protects(remote, update.ref.removeprefix(HEADS))
+    return arriving(
+        land.repo,
+        update,
+        where=f"{remote}/{update.name}" if remote else update.name,
+        protected=protected,
+        known=land.known(remote, protected_only=protected),
+        present=land.tips(remote, protected_only=False) if remote else [],
+    )
+
+
+def arriving(
+    repo: Repo, update: Update, *, where: str, protected: bool, known: Sequence[str], present: Sequence[str]
+) -> Change:
+    """The change of one ref, given the commits that need no review and those that the receiver already has."""
+    if update.new is None:
+        return _nothing(repo, f"deletion of {where}", [])
+    old = update.old and repo.resolve(update.old)
+    if protected and update.old and not old:
+        message = f"{where} is at {update.old[:12]}, which this clone does not have, so the push cannot be compared"
+        raise PanelError(message, "Run `git fetch` first, then push again.")
+    if old:
+        known, present = [*known, old], [*present, old]
+    *tags, target = _peel(repo, update.new)
+    tip = target if repo.objects.require(target).kind == "commit" else None
+    outgoing = [*tags, *(commit_ids(repo, tip, present) if tip else [target])]
+    if not tip or update.ref.startswith(NO_CODE):
+        return _nothing(repo, f"{where}, which holds no code", outgoing)
+
+    commits = new_commits(repo, tip, known)
+    if protected and old and not repo.is_ancestor(old, tip):
+        base: str | None = old
+        label = f"forced push to {where}"
+    elif commits:
+        base, label = base_of(repo, commits), f"{count(len(commits), 'commit')} to {where}"
+    else:
+        return _nothing(repo, f"no new commits to {where}", outgoing)
+    branch = local_branch(repo, update.source) or (update.name if update.ref.startswith(HEADS) else None)
+    return between(
+        repo,
+        base,
+        tip,
+        kind="push",
+        label=label,
+        commits=commits,
+        tip=tip,
+        branch=branch,
+        protected=protected,
+        outgoing=outgoing,
+    )
+
+
+def _peel(repo: Repo, oid: str) -> list[str]:
+    """An object and, for a tag, all that it leads to."""
+    if repo.objects.require(oid).kind != "tag":
+        return [oid]
+    return [oid, *_peel(repo, repo.objects.read(oid).split(maxsplit=2)[1].decode())]
+
+
+def _nothing(repo: Repo, label: str, outgoing: Sequence[str]) -> Change:
+    return between(repo, None, repo.tree(None), kind="push", label=label, outgoing=outgoing)
+
+
+def unpushed(land: Landscape) -> Change:
+    """What a plain `git push` would send; without a remote, the branch since the default branch."""
+    repo = land.repo
+    if repo.head is None:
+        return _nothing(repo, "no commits yet and nothing staged", [])
+    if remote := push_remote(repo, repo.branch):
+        ref = push_target(repo, repo.branch) if repo.branch else "HEAD"
+        return pushed(land, remote, Update("HEAD", repo.head, ref, repo.branches(remote).get(ref.removeprefix(HEADS))))
+    if default := policy_tip(repo):
+        return ranged(repo, f"{default.name}..HEAD")
+    raise UsageError("there is no remote and no default branch to compare with", "Name a range: git panel review A..B")

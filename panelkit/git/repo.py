@@ -1,0 +1,112 @@
+"""The user's repository. Nothing here changes its index, work tree or refs."""
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path
+
+from panelkit.git.objects import Objects
+from panelkit.git.runner import Git
+from panelkit.model.change import decode
+from panelkit.model.errors import UsageError
+
+HEADS = "refs/heads/"
+REMOTES = "refs/remotes/"
+
+
+class Repo(Git):
+    def __init__(self, root: Path | None, git_dir: Path, common_dir: Path, object_format: str) -> None:
+        # Replace refs would show us other content than a push sends.
+        env = {**os.environ, "GIT_DIR": str(git_dir), "GIT_NO_REPLACE_OBJECTS": "1"}
+        if root:
+            env["GIT_WORK_TREE"] = str(root)
+        if "GIT_INDEX_FILE" in env:
+            env["GIT_INDEX_FILE"] = os.path.abspath(env["GIT_INDEX_FILE"])
+        super().__init__(root or git_dir, env)
+        self.root = root
+        self.git_dir = git_dir
+        self.common_dir = common_dir
+        self.object_format = object_format
+        self.objects = Objects(self)
+
+    @classmethod
+    def discover(cls) -> "Repo":
+        """The repository of the current folder."""
+        here = Path.cwd()
+        asked = "--is-inside-work-tree --show-object-format --path-format=absolute --git-dir --git-common-dir"
+        done = Git(here, os.environ).call("rev-parse", *asked.split(), "--show-cdup")
+        if done.returncode:
+            said = decode(done.stderr).strip().removeprefix("fatal: ")
+            raise UsageError(said, "Run this inside a git repository, or try `git panel demo`, which makes its own.")
+        inside, object_format, git_dir, common_dir, up, *_ = os.fsdecode(done.stdout).split("\n")
+        root = (here / up).resolve() if inside == "true" or up else None
+        return cls(root, Path(git_dir), Path(common_dir), object_format)
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """All of git's config. Section and key names are in lower case."""
+        entries = (entry.partition("\n") for entry in self.text("config", "-z", "--list").split("\0") if entry)
+        return {key: value if has_value else "true" for key, has_value, value in entries}
+
+    def config(self, key: str) -> str | None:
+        section, _, rest = key.partition(".")
+        middle, dot, name = rest.rpartition(".")
+        return self.settings.get(f"{section.lower()}.{middle}{dot}{name.lower()}")
+
+    @cached_property
+    def remotes(self) -> list[str]:
+        return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
+
+    @cached_property
+    def _refs(self) -> list[list[str]]:
+        listed = self.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, REMOTES)
+        return [line.split(" ") for line in listed.split("\n") if line]
+
+    def branches(self, remote: str | None = None) -> dict[str, str]:
+        """Name to commit, for the local branches or for those of a remote as last fetched."""
+        prefix = f"{REMOTES}{remote}/" if remote else HEADS
+        return {ref.removeprefix(prefix): oid for ref, oid, link in self._refs if ref.startswith(prefix) and not link}
+
+    def remote_head(self, remote: str) -> str | None:
+        """The branch that `<remote>/HEAD` names."""
+        prefix = f"{REMOTES}{remote}/"
+        return next((link.removeprefix(prefix) for ref, _, link in self._refs if ref == f"{prefix}HEAD" and link), None)
+
+    @cached_property
+    def branch(self) -> str | None:
+        """The branch that is checked out; None when HEAD is detached."""
+        ref = self.maybe("symbolic-ref", "-q", "HEAD")
+        return ref and ref.removeprefix(HEADS)
+
+    @cached_property
+    def head(self) -> str | None:
+        """The commit that is checked out; None before the first."""
+        return self.resolve("HEAD")
+
+    def resolve(self, revision: str, kind: str = "commit") -> str | None:
+        found = self.objects.info(revision)
+        peeled = found and self.objects.info(f"{found.oid}^{{{kind}}}")
+        return peeled.oid if peeled else None
+
+    def commit(self, revision: str) -> str:
+        """The commit that the user named."""
+        if oid := self.resolve(revision):
+            return oid
+        hint = "Check the spelling, or fetch it first." if self.head else "This branch has no commits yet."
+        raise UsageError(f"unknown revision: {revision}", hint)
+
+    def tree(self, revision: str | None) -> str:
+        """The tree of a commit or tree; the empty tree for None."""
+        if revision is None:
+            return hashlib.new(self.object_format, b"tree 0\0").hexdigest()
+        return self.objects.require(f"{revision}^{{tree}}").oid
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.maybe("merge-base", one, other)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.merge_base(older, newer) == older
+
+    @property
+    def user(self) -> str:
+        return f"{self.config('user.name') or os.environ.get('USER', '')} <{self.config('user.email') or ''}>".strip()

@@ -1,0 +1,56 @@
+"""A throw-away git directory that borrows the repository's objects and none of its settings.
+
+Attributes, diff drivers, filters and config can each hide a change or run a program. None of them reach here.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from panelkit.git.repo import Repo
+from panelkit.git.runner import Git, without_git
+
+ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"
+
+
+class Scratch(Git):
+    def __init__(self, folder: Path, repo: Repo) -> None:
+        self.repo = repo
+        lay_out(folder / "git", repo, "symlinks = false\nfsync = none\nexcludesFile = /dev/null\n")
+        (folder / "git/info/attributes").write_text(ATTRIBUTES)
+        (folder / "empty").mkdir()
+        sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+        place = {"GIT_DIR": str(folder / "git"), "GIT_WORK_TREE": str(folder / "empty")}
+        super().__init__(folder / "empty", {**without_git(os.environ), **sealed, **place})
+
+    def write_blob(self, data: bytes) -> str:
+        return self.text("hash-object", "-w", "--stdin", input=data)
+
+    def matching(self, patterns: Sequence[str], paths: Iterable[bytes]) -> set[bytes]:
+        """The paths that these gitignore patterns match."""
+        if not patterns:
+            return set()
+        (self.cwd.parent / "git/info/exclude").write_text("\n".join(patterns) + "\n", encoding="utf-8")
+        asked = b"".join(b"./" + path + b"\0" for path in paths)  # "./" keeps a leading ":" from being magic
+        found = self.run("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1))
+        return {path.removeprefix(b"./") for path in found.split(b"\0")[:-1]}
+
+
+@contextmanager
+def scratch(repo: Repo) -> Iterator[Scratch]:
+    with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
+        yield Scratch(Path(folder), repo)
+
+
+def lay_out(git_dir: Path, repo: Repo, core: str = "", head: str = "ref: refs/heads/main") -> None:
+    """Make a git directory that reads the objects of `repo`, those in a server's quarantine too."""
+    for folder in ("objects/info", "refs", "info"):
+        (git_dir / folder).mkdir(parents=True)
+    stores = filter(None, (repo.env.get("GIT_OBJECT_DIRECTORY"), str(repo.common_dir / "objects")))
+    (git_dir / "objects/info/alternates").write_bytes(b"".join(bytes(repo.cwd / store) + b"\n" for store in stores))
+    (git_dir / "HEAD").write_text(f"{head}\n")
+    (git_dir / "config").write_text(
+        f"[core]\nrepositoryformatversion = 1\n{core}[extensions]\nobjectFormat = {repo.object_format}\n"
+    )

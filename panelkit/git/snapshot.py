@@ -1,0 +1,88 @@
+"""The copy of the head that reviewers read."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from panelkit.git.repo import Repo
+from panelkit.git.runner import GitError, lines
+from panelkit.git.scratch import Scratch
+
+INERT = ".inert"
+# What coding agents obey or run when they come across it, and what would hide files from their searches.
+AGENT_FILES = frozenset(
+    b"agents.md agents.override.md claude.md claude.local.md gemini.md opencode.json opencode.jsonc .mcp.json "
+    b".cursorrules .agent .agents .claude .codex .gemini .opencode .geminiignore .ignore .rgignore".split()
+)
+
+
+def inert(path: bytes) -> bytes:
+    """The name that a path has in a snapshot."""
+    return b"/".join(part + INERT.encode() if part.lower() in AGENT_FILES else part for part in path.split(b"/"))
+
+
+def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mapping[bytes, str]) -> str:
+    """The head less its private files, with agent files renamed, and with these paths at masked blobs."""
+    _fetch_missing(git.repo, head)
+    git.run("read-tree", head)
+
+    def listed(*options: str) -> dict[bytes, list[bytes]]:
+        rows = (row.split(b"\t", 1) for row in git.run(*options, "-z", "--stage").split(b"\0")[:-1])
+        return {path: meta.split() for meta, path in rows}
+
+    def matching(patterns: Sequence[str], any_case: bool) -> dict[bytes, list[bytes]]:
+        ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored")
+        return listed(*ignored, *(f"--exclude={pattern}" for pattern in patterns)) if patterns else {}
+
+    dropped = matching(private, False)
+    altered = listed("ls-files") if masked else matching([name.decode() for name in AGENT_FILES], True)
+    edits = [b"0 %s\t%s" % (oid, path) for path, (_, oid, _) in dropped.items()]
+    for path, (mode, oid, _) in altered.items():
+        if path not in dropped and (path in masked or inert(path) != path):
+            blob = masked[path].encode() if path in masked else oid
+            edits += [b"0 %s\t%s" % (oid, path), b"%s %s\t%s" % (mode, blob, inert(path))]
+    if not edits:
+        return head
+    git.run("update-index", "-z", "--index-info", input=b"\0".join(edits) + b"\0")
+    return git.text("write-tree")
+
+
+def _fetch_missing(repo: Repo, tree: str) -> None:
+    """In a partial clone, get the blobs in one go: the scratch directory cannot."""
+    promisors = [name for name in repo.remotes if repo.config(f"remote.{name}.promisor") == "true"]
+    if not promisors:
+        return
+    listed = repo.text("rev-list", "--objects", "--no-object-names", "--missing=print", tree).split()
+    if missing := [oid[1:] for oid in listed if oid.startswith("?")]:
+        fetch = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+        repo.run("-c", "fetch.negotiationAlgorithm=noop", *fetch, "--stdin", promisors[0], input=lines(missing))
+
+
+def update_snapshot(git: Scratch, tree: str, folder: Path, index: Path) -> None:
+    """Make `folder` hold exactly `tree`, with symlinks as plain files. `index` lets git skip what is unchanged."""
+    try:
+        _check_out(git, tree, folder, index)
+    except GitError:  # a killed run or a reviewer left it in a state that git will not mend
+        remove(folder)
+        for stale in (index, index.with_suffix(".lock")):
+            stale.unlink(missing_ok=True)
+        _check_out(git, tree, folder, index)
+
+
+def _check_out(git: Scratch, tree: str, folder: Path, index: Path) -> None:
+    if folder.is_symlink() or not folder.is_dir():
+        remove(folder)
+        folder.mkdir()
+    remove(folder / ".git")
+    there = git.using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=index)
+    there.cwd = folder
+    there.run("read-tree", "--reset", "-u", tree)
+    there.run("clean", "-ffdxq")
+
+
+def remove(path: Path) -> None:
+    """Delete whatever is at a path, without following a symlink."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

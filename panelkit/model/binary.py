@@ -1,0 +1,26 @@
+"""Telling binary files from text. git's own test, any NUL byte, would let one stray byte hide a source file."""
+
+SAMPLE_BYTES = 1 << 20
+CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\v\f\r\x1b"))
+CONTROL_SHARE = 0.02  # compressed data has about 0.10
+
+# A comment full of odd bytes does not stop these from running, so they are text whatever they hold.
+SOURCE_SUFFIXES = frozenset(
+    """
+    bash bat c cc cfg cjs cmd conf cpp cs css dart ex go gradle h hpp hs htm html ini java js json jsx kt lua m md
+    mjs mk php pl ps1 py r rb rs scala sh sql svelte swift tf toml ts tsx txt vue xml yaml yml zsh
+    """.split()
+)
+
+
+def looks_binary(data: bytes) -> bool:
+    sample = data[:SAMPLE_BYTES]
+    if b"\0" not in sample or sample.startswith(b"#!"):
+        return False
+    rest = sample.replace(b"\0", b"")
+    return not rest or len(rest) - len(rest.translate(None, CONTROL)) > CONTROL_SHARE * len(rest)
+
+
+def is_source(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
+    return name in ("makefile", "dockerfile") or ("." in name and name.rpartition(".")[2] in SOURCE_SUFFIXES)
