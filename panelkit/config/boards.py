@@ -1,0 +1,102 @@
+"""From the configuration and the flags to the board that reviews."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from msgspec.structs import asdict
+
+from panelkit.config.load import Config
+from panelkit.config.schema import SeatTable
+from panelkit.config.trust import repository_files
+from panelkit.model.errors import ConfigError
+from panelkit.model.record import Record
+from panelkit.model.words import listed
+from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_board, missing_vendors
+from panelkit.spawn.seats import Board, BoardError, Seat, validate_board
+from panelkit.store.files import Store
+
+
+class Pin(Record, kw_only=True):
+    """What `auto` means in this clone, and the PATH on which its programs were found."""
+
+    harnesses: list[str]
+    path: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A board, which has no seats where no reviewer is installed, and how many vendors must answer."""
+
+    board: Board
+    min_vendors: int
+    notices: Sequence[str] = ()
+
+
+def pin_auto(store: Store, harnesses: Sequence[str]) -> None:
+    """With no harnesses, `auto` goes on looking at each run."""
+    store.save("auto.json", Pin(harnesses=list(harnesses), path=os.environ.get("PATH", "")))
+
+
+def pinned(store: Store) -> list[str] | None:
+    pin = store.load("auto.json", Pin)
+    return pin.harnesses if pin and pin.harnesses else None
+
+
+def restore_path(store: Store) -> None:
+    """Add the folders that were on PATH at `install`, which an IDE may have left out."""
+    if pin := store.load("auto.json", Pin):
+        remembered = filter(os.path.isabs, pin.path.split(os.pathsep))
+        os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*os.get_exec_path(), *remembered]))
+
+
+def all_boards(config: Config) -> dict[str, Board]:
+    """The built-in and the configured boards, not yet validated."""
+    return {name: named_board(config, name) for name in (*BUILTIN_BOARDS, *config.settings.boards)}
+
+
+def named_board(config: Config, name: str) -> Board:
+    if table := config.settings.boards.get(name):
+        return Board(name, [_seat(config, seat) for seat in table.seats])
+    if name in BUILTIN_BOARDS:
+        return builtin_board(name, pinned(config.store))
+    known = ", ".join(dict.fromkeys([*config.settings.boards, *BUILTIN_BOARDS]))
+    raise ConfigError(f"there is no board called {name!r}", " ".join([f"Choose from: {known}.", *config.notices]))
+
+
+def choose_board(config: Config, name: str | None = None, specs: Sequence[str] = ()) -> Choice:
+    """The configured board, or that of `--board`. Each `--seat` is added to `--board`, or else they are the board."""
+    restore_path(config.store)
+    board = named_board(config, (name or config.settings.board).lower())
+    if specs:
+        extra = [seat_from(board, spec) for spec in specs]
+        board = Board(board.name, [*board.seats, *extra]) if name else Board("seats", extra)
+    found_by_itself = board.name in BUILTIN_BOARDS and board.name not in config.settings.boards
+    try:
+        if board.seats or not found_by_itself:
+            validate_board(board)
+    except BoardError as error:
+        raise ConfigError(str(error), "`git panel boards` lists the boards and their seats.") from None
+
+    least, notices = 1, []
+    if found_by_itself and board.name == "auto":
+        pin = pinned(config.store)
+        least = min(2, len(pin)) if pin else 2
+        if board.seats and not pin and (missing := missing_vendors(seat.harness for seat in board.seats)):
+            notices.append(f"No CLI of {listed(missing)} was found, so the board is without it.")
+    return Choice(board, config.settings.min_vendors or least, notices)
+
+
+def seat_from(board: Board, spec: str) -> Seat:
+    """A SPEC, or the name that the board gives to one of its seats."""
+    own = (
+        seat for seat in board.seats if seat.name == spec and (seat.name != seat.harness or seat.command or seat.url)
+    )
+    return next(own, None) or Seat.parse(spec)
+
+
+def _seat(config: Config, table: SeatTable) -> Seat:
+    paths = repository_files(config.repo, table.command)
+    command = [os.path.normpath(config.repo.cwd / word) if word in paths else word for word in table.command]
+    fallback = replace(Seat.parse(table.fallback), lens=table.lens, timeout=table.timeout) if table.fallback else None
+    return Seat(**{**asdict(table), "command": command, "fallback": fallback})

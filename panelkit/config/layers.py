@@ -1,0 +1,77 @@
+"""Reading one configuration file, and laying files over each other."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from panelkit.config.schema import BoardTable, Check, SeatTable, Settings, Table
+from panelkit.model.errors import ConfigError
+from panelkit.model.texts import read_text
+
+Layer = dict[str, Any]
+
+CHOICES = ("mode", "partial", "server", "harness", "effort", "auth")  # keys whose values are keywords
+
+
+def read_layer(path: Path) -> Layer:
+    return parse_layer(read_text(path), str(path))
+
+
+def parse_layer(text: str, source: str, hint: str = "") -> Layer:
+    """The checked keys of one file. `source` names it in errors."""
+    try:
+        layer: Layer = _tidy(tomllib.loads(text), Settings, "")
+        msgspec.convert(layer, Settings)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{source} is not valid TOML: {error}", hint or "Mend that line.") from None
+    except msgspec.ValidationError as error:
+        problem = re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("[...]", ".*")
+        raise ConfigError(f"{source}: {problem}", hint or "`git panel --help` describes every key.") from None
+    return layer
+
+
+def merge(layers: Iterable[Layer]) -> Settings:
+    """A later layer replaces a key whole, and a board by its name."""
+    merged: Layer = {"boards": {}}
+    for layer in layers:
+        merged |= {**layer, "boards": merged["boards"] | layer.get("boards", {})}
+    return msgspec.convert(merged, Settings)
+
+
+def _tidy(table: Any, kind: type[Table], where: str) -> Any:
+    """Put keys and keywords into lower case, and refuse unknown keys. Wrong types are left for the schema."""
+    if isinstance(table, list):
+        return [_tidy(item, kind, where) for item in table]
+    if not isinstance(table, dict):
+        return table
+    tidy = {}
+    for written, value in table.items():
+        key = written.lower()
+        if key not in kind.__struct_fields__:
+            raise msgspec.ValidationError(f"unknown key `{where}{written}`; {_advice(key, kind)}")
+        if key in tidy:
+            raise msgspec.ValidationError(f"the key `{where}{key}` is set twice")
+        tidy[key] = _tidy_value(key, value, where)
+    return tidy
+
+
+def _tidy_value(key: str, value: Any, where: str) -> Any:
+    if key == "boards" and isinstance(value, dict):
+        return {name.lower(): _tidy(board, BoardTable, f"boards.{name}.") for name, board in value.items()}
+    if key in ("seats", "checks"):
+        return _tidy(value, SeatTable if key == "seats" else Check, f"{where}{key}.")
+    if key in CHOICES and isinstance(value, list):
+        return [_tidy_value(key, item, where) for item in value]
+    return value.lower() if key in (*CHOICES, "board") and isinstance(value, str) else value
+
+
+def _advice(key: str, kind: type[Table]) -> str:
+    from difflib import get_close_matches
+
+    if key in Settings.__struct_fields__:
+        return "it is a top-level key, so move it above the first [table]"
+    return f"the nearest known key is `{get_close_matches(key, kind.__struct_fields__, n=1, cutoff=0)[0]}`"

@@ -1,0 +1,86 @@
+"""The configuration in force."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from panelkit.config.layers import Layer, merge, parse_layer, read_layer
+from panelkit.config.policy import FILE, Policy
+from panelkit.config.schema import Settings
+from panelkit.config.trust import REPAIR, Grant, grants, load_trust
+from panelkit.git.branches import Landscape, Tip, policy_tip
+from panelkit.git.repo import Repo
+from panelkit.model.errors import ConfigError, UsageError
+from panelkit.store.files import Store
+
+
+@dataclass(frozen=True)
+class Config:
+    repo: Repo
+    store: Store
+    policy: Policy
+    settings: Settings
+    sources: list[str]  # the files that were read, weakest first
+    untrusted: list[Grant]
+    notices: list[str]
+
+    @property
+    def landscape(self) -> Landscape:
+        return Landscape(self.repo, self.settings.protected, self.settings.trusted_remotes)
+
+    @cached_property
+    def guidelines(self) -> dict[str, str]:
+        return self.policy.files(self.settings.guidelines)
+
+    def require_trust(self) -> None:
+        """Call this before anything that the configuration names is run or contacted."""
+        if self.untrusted:
+            shown = "".join(f"\n  {grant}" for grant in self.untrusted)
+            message = f"{FILE} runs programs or sends text in ways that this clone has not accepted:{shown}"
+            raise ConfigError(message, "Read them, then run `git panel trust`.")
+
+
+def user_file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git-panel", "config.toml")
+
+
+def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = None, at: Tip | None = None) -> Config:
+    """All the layers. `remote` is the one pushed to; `at` names the policy commit outright, with no edit over it."""
+    store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
+    trust = load_trust(store)
+    edit = trust.edit if at is None and trust.edit_of == policy.blob else None
+    layers: dict[str, Layer] = {}
+    if user_file().exists():
+        layers[str(user_file())] = read_layer(user_file())
+    shared: Layer = {}
+    if edit is not None:
+        shared = layers[f"your trusted edit of {FILE}"] = parse_layer(edit, FILE, REPAIR)
+    elif policy.blob:
+        shared = layers[policy.source()] = _policy_layer(policy)
+    if (own := store.root / "config.toml").exists():
+        layers[str(own)] = read_layer(own)
+    if named := file or os.environ.get("PANEL_CONFIG"):
+        layers[str(named)] = read_layer(Path(named))
+    untrusted = [grant for grant in grants(shared, policy) if grant.key not in trust.accepted]
+    notices = [] if at else _edit_notices(policy, edit)
+    return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices)
+
+
+def _policy_layer(policy: Policy) -> Layer:
+    try:
+        return parse_layer(policy.text, policy.source())
+    except UsageError as error:
+        raise ConfigError(error.message, REPAIR) from None
+
+
+def _edit_notices(policy: Policy, in_force: str | None) -> list[str]:
+    try:
+        edit = policy.own_edit()
+    except UsageError as error:
+        return [f"{error.message}, so it is not in force."]
+    if edit is not None and edit != in_force:
+        return [f"Your edit of {FILE} is not in force; `git panel trust` puts it in force."]
+    if edit is None and in_force is not None:
+        return [f"An edit of {FILE} that you trusted earlier is still in force; `git panel trust` drops it."]
+    return []

@@ -1,0 +1,60 @@
+"""The policy commit. Its files hold the rules, so that a change cannot loosen its own gate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from panelkit.git.branches import Tip
+from panelkit.git.repo import Repo
+from panelkit.model.texts import as_text, check_size, read_text
+
+FILE = ".panel.toml"
+
+
+def blob_text(repo: Repo, oid: str, source: str) -> str:
+    check_size(repo.objects.require(oid).size, source)
+    return as_text(repo.objects.read(oid), source)
+
+
+@dataclass(frozen=True)
+class Policy:
+    repo: Repo
+    tip: Tip | None
+
+    def blobs(self, pattern: str) -> dict[str, str]:
+        return self.repo.objects.find(self.tip.oid, pattern) if self.tip else {}
+
+    def files(self, patterns: Iterable[str]) -> dict[str, str]:
+        """Path to text, for the files of the policy commit that match."""
+        found = {path: oid for pattern in patterns for path, oid in self.blobs(pattern).items()}
+        return {path: blob_text(self.repo, oid, self.source(path)) for path, oid in found.items()}
+
+    def source(self, path: str = FILE) -> str:
+        return f"{path} on {self.tip.name}" if self.tip else path
+
+    @cached_property
+    def blob(self) -> str:
+        """The id of its `.panel.toml`; empty where it has none."""
+        return self._blob_in(self.tip and self.tip.oid)
+
+    @property
+    def text(self) -> str:
+        return blob_text(self.repo, self.blob, self.source()) if self.blob else ""
+
+    def _blob_in(self, commit: str | None) -> str:
+        found = self.repo.objects.find(commit, FILE) if commit else {}
+        return found.get(FILE) or next(iter(found.values()), "")
+
+    def _holds(self, blob: str, text: str) -> bool:
+        return bool(blob) and self.repo.objects.read(blob).decode("utf-8-sig", "replace").split() == text.split()
+
+    def own_edit(self) -> str | None:
+        """The work tree's `.panel.toml`, where it is neither the policy's nor just that of an older branch point."""
+        repo = self.repo
+        if repo.root is None or not (repo.root / FILE).is_file():
+            return None
+        text = read_text(repo.root / FILE)
+        if self._holds(self.blob, text):
+            return None
+        fork = repo.merge_base(self.tip.oid, repo.head) if self.tip and repo.head else None
+        return None if self._holds(self._blob_in(fork), text) else text

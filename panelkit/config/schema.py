@@ -1,0 +1,98 @@
+"""The configuration's keys. The descriptions go into the JSON Schema that editors read."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+LOCK_FILES = (
+    "*.lock",
+    "*.lockb",
+    "*.lockfile",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "packages.lock.json",
+    "pnpm-lock.yaml",
+    "pylock.toml",
+    "go.sum",
+    "Package.resolved",
+    ".terraform.lock.hcl",
+)
+
+Words = tuple[str, ...]
+Positive = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+def doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class SeatTable(Table, frozen=True, kw_only=True):
+    """One reviewer."""
+
+    harness: Annotated[str, doc("The way to reach the model, such as codex, claude, gemini or command.")]
+    name: Annotated[str, doc("Defaults to the harness, numbered on a collision.")] = ""
+    model: Annotated[str | None, doc("Defaults to the CLI's own.")] = None
+    effort: Literal["low", "medium", "high", "max"] = "high"
+    lens: Annotated[str | None, doc("Free text for this seat's instructions, such as 'security'.")] = None
+    vendor: Annotated[str | None, doc("Defaults to that of the model, else of the harness.")] = None
+    auth: Annotated[Literal["subscription", "api_key"], doc("Only api_key hands the seat a key.")] = "subscription"
+    url: Annotated[str | None, doc("The endpoint or gateway.")] = None
+    key_env: Annotated[str | None, doc("The name of the variable that holds the key.")] = None
+    command: Annotated[Words, doc("For the command harness: prompt on stdin, reply on stdout.")] = ()
+    args: Annotated[Words, doc("Added to the CLI's arguments.")] = ()
+    env: Annotated[dict[str, str], doc("Variables to set.")] = {}
+    pass_env: Annotated[Words, doc("Names of variables to hand on.")] = ()
+    timeout: Annotated[Seconds | None, doc("Seconds. By default it grows with the bundle.")] = None
+    optional: Annotated[bool, doc("Its outage only warns; its DISAGREE still blocks.")] = False
+    proof: Annotated[bool | None, doc("Must an approval quote the bundle code? On for all but command.")] = None
+    reads_files: Annotated[bool | None, doc("Can it read its working folder? If so, later rounds send less.")] = None
+    fallback: Annotated[str | None, doc("harness[:model][@effort], asked only on an outage.")] = None
+
+
+class BoardTable(Table, frozen=True, kw_only=True):
+    """A named list of seats."""
+
+    seats: tuple[SeatTable, ...]
+
+
+class Check(Table, frozen=True, kw_only=True):
+    """A command that must pass, in a checkout of the change, before any seat is asked."""
+
+    name: str
+    run: Annotated[Words, Meta(min_length=1), doc("The program and its arguments.")]
+    link: Annotated[Words, doc("Ignored folders that the checkout borrows from the work tree.")] = ()
+    timeout: Annotated[Seconds, doc("Seconds.")] = 600
+
+
+class Settings(Table, frozen=True, kw_only=True):
+    """The configuration of git panel."""
+
+    board: Annotated[str, doc("The board that reviews.")] = "auto"
+    mode: Annotated[Literal["block", "warn"], doc("warn exits 0 for all but a secret.")] = "block"
+    min_vendors: Annotated[Positive | None, doc("Vendors that must answer: 2 for auto, else 1.")] = None
+    strict: Annotated[bool, doc("PARTIALLY AGREE blocks too.")] = False
+    fail_fast: Annotated[bool, doc("The first DISAGREE stops the other legs.")] = False
+    protected: Annotated[Words, doc("Branch globs. The remote's default branch always counts.")] = ("main", "master")
+    trusted_remotes: Annotated[Words, doc("Remotes whose commits need no review.")] = ("origin", "upstream")
+    exclude: Annotated[Words, doc("gitignore patterns: listed, not shown. Replaces the lock files.")] = LOCK_FILES
+    private: Annotated[Words, doc("As exclude, and left out of the snapshot too.")] = (".env", "*.pem")
+    notes: Annotated[Words, doc("Files with acceptance criteria; globs work.")] = ("ACCEPTANCE.md",)
+    require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
+    partial: Annotated[
+        tuple[Literal["commit", "push"], ...], doc("Where, off protected branches, criteria are only context.")
+    ] = ()
+    guidelines: Annotated[Words, doc("Files with house rules, read from the policy commit.")] = ("REVIEW.md",)
+    part_bytes: Annotated[int, Meta(ge=1000), doc("Bytes of diff in one prompt.")] = 200_000
+    max_parts: Annotated[Positive, doc("A change that needs more parts is refused.")] = 8
+    max_rounds: Annotated[Positive, doc("Refusals in a row after which the gate stops asking.")] = 5
+    budget_tokens: Annotated[Positive | None, doc("The most that one run may use.")] = None
+    server: Annotated[Literal["review", "verify"], doc("What pre-receive does.")] = "review"
+    attest: Annotated[bool, doc("pre-push signs and sends a receipt.")] = False
+    fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
+    boards: dict[str, BoardTable] = {}
+    checks: tuple[Check, ...] = ()

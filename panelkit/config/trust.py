@@ -1,0 +1,83 @@
+"""The keys of `.panel.toml` that run a program, or choose where text and credentials go, need this clone's consent."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from panelkit.config.layers import Layer, parse_layer
+from panelkit.config.policy import FILE, Policy
+from panelkit.git.repo import Repo
+from panelkit.model.record import Record
+from panelkit.store.files import Store, digest
+
+GUARDED = ("command", "url", "env", "pass_env", "args", "auth", "key_env")
+REPAIR = f"Mend {FILE} in your work tree and run `git panel trust`: that puts your copy in force, so you can push it."
+
+
+class Trust(Record, kw_only=True):
+    accepted: list[str] = []
+    edit: str | None = None  # the user's own text of the file
+    edit_of: str = ""  # the policy's blob that the edit stands in for
+
+
+class Grant(NamedTuple):
+    """One thing to consent to."""
+
+    what: str
+    values: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return digest(self.what, self.values)
+
+    def __str__(self) -> str:
+        return f"{self.what}: " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.values.items())
+
+
+def load_trust(store: Store) -> Trust:
+    return store.load("trust.json", Trust) or Trust()
+
+
+def grants(layer: Layer, policy: Policy) -> list[Grant]:
+    found = [Grant("check", check) for check in layer.get("checks", ())]
+    for name, board in layer.get("boards", {}).items():
+        for seat in board["seats"]:
+            if guarded := {key: seat[key] for key in GUARDED if key in seat}:
+                # These decide whose key a seat gets, so consent to a url does not carry over to other ones.
+                context = {key: seat[key] for key in ("vendor", "model") if key in seat and "auth" in seat}
+                found.append(Grant(f"board {name}, {seat['harness']} seat", guarded | context))
+                found += _edited_programs(policy, seat.get("command", ()))
+    return found
+
+
+def repository_files(repo: Repo, command: Sequence[str]) -> list[str]:
+    """The words of a command that are paths from the repository's root."""
+    paths = [word for word in command if "/" in word and not os.path.isabs(word)]
+    return [word for word in paths if word == command[0] or os.path.isfile(repo.cwd / word)]
+
+
+def _edited_programs(policy: Policy, command: Sequence[str]) -> Iterator[Grant]:
+    """A seat's program runs from the work tree, where the change under review may have rewritten it."""
+    repo = policy.repo
+    for word in repository_files(repo, command) if repo.root else ():
+        path = os.path.normpath(word)
+        if path.startswith("../") or not (repo.cwd / path).is_file():
+            continue
+        released = policy.blobs(path).get(path)
+        if not released and not repo.run("--literal-pathspecs", "ls-files", "--", path):
+            continue
+        if repo.text("hash-object", "--", path) != released:
+            content = hashlib.sha256((repo.cwd / path).read_bytes()).hexdigest()
+            yield Grant(f"the program {word}, which differs from {policy.source(path)}", {"sha256": content})
+
+
+def accept(store: Store, policy: Policy) -> tuple[list[Grant], bool]:
+    """Accept the user's own edit, else the policy's file. Returns what that grants, and whether it is an edit."""
+    edit = policy.own_edit()
+    layer = parse_layer(policy.text, policy.source(), REPAIR) if edit is None else parse_layer(edit, FILE)
+    granted = grants(layer, policy)
+    accepted = sorted({*load_trust(store).accepted, *(grant.key for grant in granted)})
+    store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob))
+    return granted, edit is not None
