@@ -1,0 +1,108 @@
+"""The bundle: the Markdown that reviewers read."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from panelkit.bundle.quoting import fenced, name
+from panelkit.bundle.splitting import Piece
+from panelkit.model.change import Commit, FileChange
+from panelkit.model.decision import CheckResult
+from panelkit.model.review import Finding, Notes
+from panelkit.model.words import count
+
+MESSAGE_BYTES = 40_000
+HIDDEN_NAMED = 300  # past this, files that are not shown are counted by folder; the decision still names each
+CHECK_OUTPUT = 1_000
+
+
+@dataclass(frozen=True)
+class Material:
+    """All that goes into a bundle beside the diff."""
+
+    notes: Notes
+    guidelines: Mapping[str, str]
+    commits: Sequence[Commit]
+    checks: Sequence[CheckResult]
+    files: Sequence[FileChange]
+    findings: Sequence[Finding] = ()
+    refusals: Mapping[str, str] = field(default_factory=dict)
+
+
+def render(material: Material, pieces: Sequence[Piece], scope: str = "") -> str:
+    """The bundle, less its code. `scope` says which share of the diff this is, where it is not the whole."""
+    sections = [
+        "# Review bundle",
+        scope,
+        *_notes(material.notes),
+        *(f"## House rules: {name(path)}\n\n{fenced(text)}" for path, text in material.guidelines.items()),
+        *_earlier(material.findings, material.refusals),
+        *_messages(material.commits),
+        *_checks(material.checks),
+        "## Files\n\n" + fenced("\n".join(_files(material.files))),
+        "## Diff\n\n" + fenced("".join(piece.text for piece in pieces), "diff"),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def seal(bundle: str) -> str:
+    """End a bundle with the code that proves a reviewer read that far."""
+    return f"{bundle}\n\nBundle code: {hashlib.sha256(bundle.encode()).hexdigest()[:8]}\n"
+
+
+def code_of(sealed: str) -> str:
+    return sealed[-9:-1]
+
+
+def _notes(notes: Notes) -> Iterator[str]:
+    listed = "\n".join(f"- {criterion.id}: {criterion.text}" for criterion in notes.criteria)
+    yield "## Acceptance criteria\n\n" + (fenced(listed) if listed else "There are none. Look for defects only.")
+    if notes.context:
+        yield f"## Context, not criteria\n\n{fenced(notes.context)}"
+
+
+def _earlier(findings: Sequence[Finding], refusals: Mapping[str, str]) -> Iterator[str]:
+    if findings:
+        yield "## Open findings\n\n" + fenced("\n".join(map(describe, findings)))
+    for seat, prose in refusals.items():
+        yield f"## Why {seat} refused an earlier version\n\n{fenced(prose)}"
+
+
+def describe(finding: Finding) -> str:
+    place = f" at {name(finding.path)}{f':{finding.line}' if finding.line else ''}" if finding.path else ""
+    scenario = f"\n    {finding.scenario}" if finding.scenario else ""
+    return f"{finding.id}{place}: {finding.title} (raised by {', '.join(finding.seats)}){scenario}"
+
+
+def _messages(commits: Sequence[Commit]) -> Iterator[str]:
+    shown, room = [], MESSAGE_BYTES
+    for commit in reversed(commits):
+        if len(commit.message) <= room:
+            shown.append(f"commit {commit.oid[:12]}\n{commit.message}")
+            room -= len(commit.message) + 20
+    if commits:
+        left_out = len(commits) - len(shown)
+        note = f"\n\nLeft out for length: {count(left_out, 'message')}." if left_out else ""
+        yield "## Commit messages\n\n" + fenced("\n\n".join(reversed(shown))) + note
+
+
+def _checks(checks: Sequence[CheckResult]) -> Iterator[str]:
+    for check in checks:
+        result = "passed" if check.passed else "failed, and a person has accepted that"
+        output = f"\n\n{fenced(check.output[-CHECK_OUTPUT:])}" if check.output.strip() else ""
+        yield f"## Check {name(check.name)}: {result}{output}"
+
+
+def _files(files: Sequence[FileChange]) -> Iterator[str]:
+    hidden = [file for file in files if not file.reviewed]
+    for file in files:
+        if file.reviewed:
+            origin = f" (from {name(file.old_path)})" if file.old_path else ""
+            yield f"{file.status} {name(file.path)}{origin}"
+    for file in hidden[:HIDDEN_NAMED]:
+        yield f"{file.status} {name(file.path)} (not reviewed: {file.why})"
+    for (folder, why), number in Counter(
+        (f.path.rpartition("/")[0].split("/")[0], f.why) for f in hidden[HIDDEN_NAMED:]
+    ).items():
+        yield f"{count(number, 'more file')} under {name(folder or '.')}/ (not reviewed: {why})"

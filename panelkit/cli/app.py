@@ -1,0 +1,59 @@
+"""The root command. A verb's module is imported only when it is called, as every push pays for our imports."""
+
+import io
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from panelkit.cli.errors import exit_code_of
+
+# Each is a module of this package with a click command called `command`.
+VERBS = {
+    "Review": ("review", "merge", "notes", "override"),
+    "Results": ("show", "log", "stats", "gc"),
+    "Set-up": ("demo", "install", "uninstall", "init", "trust", "boards", "doctor", "completion", "hook"),
+}
+
+
+class Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [verb for verbs in VERBS.values() for verb in verbs]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"panelkit.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, verbs in VERBS.items():
+            commands = ((verb, self.get_command(ctx, verb)) for verb in verbs)
+            with formatter.section(title):
+                formatter.write_dl([(verb, found.get_short_help_str(80)) for verb, found in commands if found])
+
+
+@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="git-panel", message="git-panel %(version)s")
+def root() -> None:
+    """Stop a push or a merge until a board of AI reviewers has read it and none objects.
+
+    \b
+    Examples:
+      git panel demo       see it work, with no login
+      git panel install    gate this repository
+      git panel review -h  help for one command
+    """
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(
+        exit_code_of(lambda: root(prog_name="git panel", complete_var="_GIT_PANEL_COMPLETE", standalone_mode=False))
+    )

@@ -1,0 +1,54 @@
+"""The one place where errors become messages and exit codes. No error ends in exit 0."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+import click
+
+from panelkit.model.errors import PanelError
+from panelkit.report.text import plain_lines
+
+INTERRUPTED = 130
+
+
+def exit_code_of(action: Callable[[], object]) -> int:
+    """Run a command. It returns its exit code, or nothing for success."""
+    try:
+        code = action()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        tell("interrupted", "Answers that were complete are kept.")
+        return INTERRUPTED
+    except PanelError as error:
+        return report(error)
+    except OSError as error:
+        return report(PanelError(str(error), "Mend that, then try again."))
+    except Exception as error:
+        return report(PanelError(f"a fault of our own, so nothing was approved: {error!r}", _keep_trace()))
+    return code if isinstance(code, int) else 0
+
+
+def report(error: PanelError) -> int:
+    from panelkit.gate.program import program
+
+    tell(error.message, error.hint.replace("`git panel ", f"`{program()} "))
+    return error.exit_code
+
+
+def tell(message: str, hint: str = "") -> None:
+    lines = [*plain_lines(f"panel: {message}"), *(f"  {line}" for line in plain_lines(hint) if line)]
+    with suppress(OSError):  # the terminal may be gone
+        print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def _keep_trace() -> str:
+    import tempfile
+    import traceback
+
+    with suppress(OSError), tempfile.NamedTemporaryFile("w", prefix="git-panel-", suffix=".log", delete=False) as log:
+        traceback.print_exc(file=log)
+        return f"Run `git panel doctor`. If that does not explain it, please report it with {log.name}."
+    return "Run `git panel doctor`."

@@ -1,0 +1,48 @@
+"""What the verbs that review have in common: choosing the change, and printing the decisions."""
+
+import sys
+from collections.abc import Iterable
+from typing import TextIO
+
+from panelkit.config.load import Config
+from panelkit.gate.context import Gate
+from panelkit.gate.pipeline import review
+from panelkit.git import changes, merges, pushes
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision
+from panelkit.model.errors import UsageError
+from panelkit.report import render
+from panelkit.report.terminal import print_decision
+from panelkit.store.runs import remember
+
+
+def chosen_change(config: Config, span: str | None = None, staged: bool = False) -> Change:
+    """A range; or what is staged; or, where nothing is, what a push would send."""
+    if span is not None and staged:
+        raise UsageError("--staged and a range do not go together", "Give one or the other.")
+    if span is not None:
+        return changes.ranged(config.repo, span)
+    change = merges.in_index(config.landscape)
+    return change if staged or change.entries else pushes.unpushed(config.landscape)
+
+
+def review_and_report(gate: Gate, change: Change, stream: TextIO, format: str = "text") -> Decision:
+    """Review one change as a whole command, which `show` and `override` then refer to."""
+    with gate.progress:
+        decision = review(gate, change)
+    remember(gate.store, gate.repo, [decision])
+    emit(decision, format, stream)
+    return decision
+
+
+def emit(decision: Decision, format: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    if format == "text":
+        print_decision(decision, stream)
+    else:
+        stream.write(render(decision, format))
+
+
+def worst(codes: Iterable[int]) -> int:
+    """Where several exit codes apply, 2 comes before 1, and 1 before 3."""
+    return min(codes, key=(2, 1, 3, 0).index, default=0)

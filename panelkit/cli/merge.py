@@ -1,0 +1,44 @@
+"""git panel merge"""
+
+import sys
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.gating import review_and_report
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate
+from panelkit.git.merges import planned
+from panelkit.git.repo import Repo
+from panelkit.git.runner import run_attached
+from panelkit.model.errors import PanelError
+from panelkit.report.progress import Progress
+
+
+@click.command("merge")
+@click.argument("branch")
+@click.argument("args", nargs=-1, metavar="[-- ARGS]")
+@options.board
+@options.seats
+def command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[str, ...]) -> int:
+    """Review a branch, then merge it. This gates a fast-forward, which no hook can.
+
+    ARGS go to `git merge`.
+
+    \b
+    Examples:
+      git panel merge feature
+      git panel merge feature -- --ff-only
+    """
+    repo = Repo.discover()
+    config = load_config(repo)
+    theirs = repo.commit(branch)
+    gate = Gate(config, choose_board(config, board, seats), Progress())
+    if code := review_and_report(gate, planned(config.landscape, theirs), sys.stdout).exit_code:
+        return code
+    now = Repo.discover()
+    if (now.head, now.branch, now.resolve(branch)) != (repo.head, repo.branch, theirs):
+        raise PanelError(f"HEAD or {branch} moved during the review, so nothing was merged", "Run this again.")
+    sys.stdout.flush()
+    return run_attached("merge", *args, branch)

@@ -1,0 +1,48 @@
+"""git panel notes"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from panelkit.bundle.gathering import gather_notes
+from panelkit.cli import options
+from panelkit.cli.gating import chosen_change
+from panelkit.config.load import load_config
+from panelkit.gate.scanner import Scanner
+from panelkit.git.branches import edit_description
+from panelkit.git.repo import Repo
+from panelkit.report.notes import print_notes
+
+
+@click.command("notes")
+@click.argument("span", metavar="[A..B]", required=False)
+@options.staged
+@options.accept
+@options.notes
+@options.config
+@click.option("--edit", is_flag=True, help="Open the branch's description in your editor first.")
+@options.formats("json")
+def command(
+    span: str | None,
+    staged: bool,
+    accept: tuple[str, ...],
+    notes_file: Path | None,
+    config_file: Path | None,
+    edit: bool,
+    format: str,
+) -> None:
+    """Show the acceptance criteria in force, and where each comes from.
+
+    They are those that `git panel review` would judge with the same arguments.
+
+    \b
+    Examples:
+      git panel notes
+      git panel notes --edit
+    """
+    if edit:
+        edit_description()
+    config = load_config(Repo.discover(), file=config_file)
+    notes = gather_notes(config, chosen_change(config, span, staged), accept, notes_file)
+    print_notes(Scanner(config.repo, config.store).mask_notes(notes), format, sys.stdout)

@@ -1,0 +1,40 @@
+"""git panel override"""
+
+import click
+
+from panelkit.gate.override import accept_run, failed_runs
+from panelkit.gate.scanner import Scanner
+from panelkit.git.repo import Repo
+from panelkit.model.change import printable
+from panelkit.model.errors import UsageError
+from panelkit.report.text import plain
+from panelkit.store.files import Store
+
+
+@click.command("override")
+@click.argument("run", required=False)
+@click.option("--reason", required=True, metavar="TEXT", help="Why this is acceptable. It goes on record.")
+def command(run: str | None, reason: str) -> None:
+    """Accept a failed push, merge or review, on record.
+
+    It takes this worktree's last failure, or RUN, and covers only that change and those reasons.
+
+    \b
+    Examples:
+      git panel override --reason "F1 is wrong: the caller holds the lock"
+    """
+    if not reason.strip(". \t\n"):
+        raise UsageError("an override needs a reason", "Say why this is acceptable; your team can read it later.")
+    repo = Repo.discover()
+    store = Store.of(repo)
+    decisions = failed_runs(store, repo, run)
+    reason = Scanner(repo, store).mask_text(printable(reason.strip()))
+    for decision in decisions:
+        override = accept_run(store, repo, decision, reason)
+        lines = [f"Accepted for {decision.change.label} (run {decision.run}):"]
+        lines += [f"  {obstacle.text}" for obstacle in override.accepted]
+        lines += [f"    {found.id} {found.title}" for found in decision.findings if found.severity == "blocking"]
+        lines.append(
+            "Try again now." if override.settles else "Try again now; the rest of the review is still to come."
+        )
+        click.echo("\n".join(map(plain, lines)))

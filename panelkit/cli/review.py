@@ -1,0 +1,65 @@
+"""git panel review"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.gating import chosen_change, emit, review_and_report
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate, Options
+from panelkit.gate.pipeline import preview
+from panelkit.git.repo import Repo
+from panelkit.report.progress import Progress
+from panelkit.report.text import plain_lines
+
+
+@click.command("review")
+@click.argument("span", metavar="[A..B]", required=False)
+@options.staged
+@options.board
+@options.seats
+@options.accept
+@options.notes
+@options.config
+@options.jobs
+@click.option("--fresh", is_flag=True, help="Ask again, even where there is an answer. This is recorded.")
+@click.option("--dry-run", is_flag=True, help="Print the prompt and call nobody.")
+@options.formats()
+def command(
+    span: str | None,
+    staged: bool,
+    board: str | None,
+    seats: tuple[str, ...],
+    accept: tuple[str, ...],
+    notes_file: Path | None,
+    config_file: Path | None,
+    jobs: int,
+    fresh: bool,
+    dry_run: bool,
+    format: str,
+) -> int:
+    """Have the board review a change now.
+
+    With no argument: what is staged, else what `git push` would send. A..B starts at their merge base. The answer is
+    kept, so the push that follows need not wait.
+
+    \b
+    Examples:
+      git panel review
+      git panel review main..HEAD --format json
+      git panel review --seat codex --seat claude:opus@max --accept "Refunds never exceed the charge"
+    """
+    config = load_config(Repo.discover(), file=config_file)
+    change = chosen_change(config, span, staged)
+    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, fresh))
+    if not dry_run:
+        return review_and_report(gate, change, sys.stdout, format).exit_code
+    shown = preview(gate, change)
+    if isinstance(shown, str):
+        sys.stdout.write("\n".join(plain_lines(shown)) + "\n" if sys.stdout.isatty() else shown)
+        return 0
+    emit(shown, format)
+    return shown.exit_code

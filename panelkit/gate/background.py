@@ -1,0 +1,92 @@
+"""The review that a commit starts, so that the push finds its answer. There is no daemon.
+
+Each commit writes a ticket. A worker goes on only while its ticket is the newest, or while the newest asks for the
+very change that it is reviewing.
+"""
+
+import os
+import threading
+import time
+from contextlib import suppress
+
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate, Options
+from panelkit.gate.pipeline import review
+from panelkit.git.pushes import unpushed
+from panelkit.git.repo import Repo
+from panelkit.model.change import printable
+from panelkit.model.decision import ChangeSummary, Decision
+from panelkit.model.errors import PanelError
+from panelkit.report import render
+from panelkit.report.progress import Progress
+from panelkit.store.files import Store
+from panelkit.store.runs import Run, worktree_key
+
+QUIET_SECONDS = 2.0  # commits closer together than this are one burst
+PATIENCE_SECONDS = 3600  # for a rebase that waits on its user
+POLL_SECONDS = 0.1
+SEQUENCES = ("rebase-merge", "rebase-apply", "sequencer")
+
+
+def review_in_background(repo: Repo) -> None:
+    with suppress(PermissionError):  # we already lead a group
+        os.setsid()
+    os.environ.pop("GIT_INDEX_FILE", None)
+    store, folder = Store.of(repo), f"background/{worktree_key(repo)}"
+    if not _last_of_burst(repo, store, f"{folder}/ticket"):
+        return
+    try:
+        _review(Repo.discover(), store, f"{folder}/wanted")
+    except Exception as error:  # nobody is watching, so every failure goes to the log
+        _log_failure(store, error)
+
+
+def _last_of_burst(repo: Repo, store: Store, name: str) -> bool:
+    ticket = os.urandom(8)
+    store.write(name, ticket)
+    began = quiet_since = time.monotonic()
+    while store.read(name) == ticket and time.monotonic() - began < PATIENCE_SECONDS:
+        if any((repo.git_dir / folder).exists() for folder in SEQUENCES):
+            quiet_since = time.monotonic()
+        elif time.monotonic() - quiet_since >= QUIET_SECONDS:
+            return True
+        time.sleep(POLL_SECONDS)
+    return False
+
+
+def _review(repo: Repo, store: Store, wanted: str) -> None:
+    config = load_config(repo)
+    change = unpushed(config.landscape)
+    store.write(wanted, change.id)
+    if not change.entries:
+        return
+    gate = Gate(config, choose_board(config), Progress(quiet=True), Options(background=True))
+
+    def watch() -> None:
+        while store.read(wanted) == change.id.encode():
+            time.sleep(POLL_SECONDS)
+        gate.stop.set()
+
+    threading.Thread(target=watch, daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        review(gate, change)
+
+
+def _log_failure(store: Store, error: Exception) -> None:
+    run = Run(store)
+    decision = Decision(
+        run=run.id,
+        outcome="incomplete",
+        reason="fault",
+        next=error.hint if isinstance(error, PanelError) else "Run `git panel review` to see it in full.",
+        change=ChangeSummary(id="", base="", head="", files=[], kind="push", label="background review"),
+        criteria=[],
+        legs=[],
+        findings=[],
+        artifacts=printable(str(run.folder)),
+        summary=printable(str(error) or repr(error)),
+        time=run.time,
+        background=True,
+    )
+    run.finish(decision, render(decision, "markdown"))

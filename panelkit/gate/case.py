@@ -1,0 +1,83 @@
+"""One change on its way through the gate, with all that has been learned about it."""
+
+import time
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from panelkit.bundle.gathering import gather_notes
+from panelkit.gate.budget import Budget
+from panelkit.gate.context import Gate
+from panelkit.gate.decide import Evidence
+from panelkit.gate.recall import Said, latest, recalled
+from panelkit.gate.rounds import current_round
+from panelkit.gate.view import View
+from panelkit.git.scratch import Scratch
+from panelkit.model.change import Change, FileDiff
+from panelkit.model.decision import CheckResult, Secret
+from panelkit.store.answers import Answers
+from panelkit.store.files import digest
+from panelkit.store.overrides import accepted_for
+from panelkit.store.rounds import Round
+from panelkit.store.runs import Run
+
+
+class Case:
+    def __init__(self, gate: Gate, change: Change, git: Scratch, budget: Budget | None = None) -> None:
+        self.started = time.monotonic()
+        self.gate = gate
+        self.change = change
+        self.run = Run(gate.store)
+        self.budget = budget or Budget(gate.settings.budget_tokens)
+        self.answers = Answers(gate.store, change.id)
+        self.notes = gather_notes(gate.config, change, gate.options.accept, gate.options.notes)
+        self.view = View(git, gate.scanner, gate.settings, change.entries, change.head)
+        self.files = self.view.files()
+        self.accepted = accepted_for(gate.store, change.id)
+        self.evidence = Evidence([seat.name for seat in gate.seats], gate.choice.min_vendors, accepted=self.accepted)
+        self.evidence.excused = None if self.view.shown else "nothing_to_review"
+        self.secrets: list[Secret] = []
+        self.checks: list[CheckResult] = []
+        self.diffs: list[FileDiff] = []
+        self.heard: list[Said] = []  # asked in this run
+        self.said: list[Said] = []  # all that counts: heard, reused, and standing refusals
+
+    @property
+    def criteria(self) -> list[str]:
+        """Digests, which is how they are stored: an accepted secret in the notes must not be."""
+        return [digest(criterion.text) for criterion in self.notes.criteria]
+
+    @cached_property
+    def question(self) -> str:
+        return self.gate.question(self.change.kind, self.criteria, [entry.raw_path for entry in self.view.shown])
+
+    @property
+    def terms(self) -> str:
+        """The question less the paths shown, which differ from round to round."""
+        settings = self.gate.settings
+        return digest(self.gate.question(self.change.kind, self.criteria), settings.exclude, settings.private)
+
+    @cached_property
+    def round(self) -> Round:
+        return current_round(self.gate.store, self.change) if self.gate.options.rounds else Round(key="")
+
+    def collect(self) -> None:
+        """Bring `said` and the evidence up to date: the board's answers in seat order, then other refusals."""
+        gate, stored, unsettled = self.gate, self.answers.all(), self.answers.unsettled()
+        heard = {said.leg.seat: said for said in self.heard}
+        self.said = []
+        for seat in gate.seats:
+            key = gate.seat_key(seat)
+            earlier = latest(stored, key, self.question, complete=True)
+            if seat.name in heard:
+                self.said.append(heard[seat.name])
+            elif earlier and not gate.options.fresh and (earlier.refuses or key not in unsettled):
+                said = recalled(earlier)
+                refuses = said.leg.refuses or (gate.settings.strict and said.leg.verdict != "AGREE")
+                self.said.append(said._replace(leg=replace(said.leg, refuses=refuses, optional=seat.optional)))
+        counted = {(said.leg.seat, said.leg.run) for said in self.said if said.leg.refuses}
+        standing = (recalled(answer) for answer in stored if answer.refuses)
+        self.evidence.legs = [said.leg for said in self.said]
+        others = [said for said in standing if (said.leg.seat, said.leg.run) not in counted]
+        self.evidence.refusals = [said.leg for said in others]
+        self.said += others

@@ -1,0 +1,103 @@
+"""Turning a case into its decision, and saving what later runs need of it."""
+
+import time
+from collections.abc import Iterator
+
+from panelkit.gate.advice import advise, summarise
+from panelkit.gate.case import Case
+from panelkit.gate.decide import WAIVING, decide, unanswered
+from panelkit.gate.rounds import findings_of, note_pass, note_refusal
+from panelkit.git.segments import span
+from panelkit.model.change import printable
+from panelkit.model.decision import ChangeSummary, Decision
+from panelkit.report import render
+from panelkit.store.passes import Pass, note_span, save_pass
+from panelkit.store.pruning import prune_if_due
+from panelkit.store.rounds import Seen
+
+SLOW_PUSH_SECONDS = 240  # servers drop an idle connection after about six minutes
+
+
+def close(case: Case, *, save: bool = True) -> Decision:
+    decision = _decision(case)
+    if save:
+        _remember(case, decision)
+        for leg in decision.legs:
+            if leg.reused:
+                case.run.borrow(leg.run, leg.seat)
+        case.run.finish(decision, render(decision, "markdown"))
+        case.gate.scanner.save()
+        prune_if_due(case.gate.store, case.gate.repo)
+    return decision
+
+
+def _decision(case: Case) -> Decision:
+    gate, change, ruling = case.gate, case.change, decide(case.evidence)
+    findings = findings_of(case.round, change, case.said) if case.said else []
+    decision = Decision(
+        run=case.run.id,
+        outcome=ruling.outcome,
+        reason=ruling.reason,
+        next="",
+        change=ChangeSummary(
+            id=change.id,
+            base=change.base,
+            head=change.head,
+            files=case.files,
+            kind=change.kind,
+            label=printable(change.label),
+            branch=change.branch and printable(change.branch),
+            commit=change.commits[-1].oid if change.commits else None,
+        ),
+        criteria=list(gate.scanner.mask_notes(case.notes).criteria),
+        legs=[said.leg for said in case.said],
+        findings=case.round.open if ruling.reason == "rounds" else findings,
+        artifacts=printable(str(case.run.folder)),
+        summary=summarise(ruling),
+        time=case.run.time,
+        seconds=round(time.monotonic() - case.started, 2),
+        board=gate.choice.board.name,
+        mode=gate.settings.mode,
+        round=case.round.number + (case.round.change != change.id) if case.said else 1,
+        fresh=gate.options.fresh,
+        background=gate.options.background,
+        unasked=unanswered(case.evidence) if case.view.shown else [],
+        obstacles=ruling.obstacles,
+        secrets=case.secrets,
+        checks=case.checks,
+    )
+    if ruling.outcome == "pass" and not decision.legs and any(found.reason in WAIVING for found in ruling.obstacles):
+        for file in case.files:
+            file.reviewed, file.why = False, file.why or "overridden"
+    decision.notices = list(_notices(case, decision))
+    decision.steps = advise(decision)
+    decision.next = "; ".join(f"{step.text}: {step.command}" if step.command else step.text for step in decision.steps)
+    return decision
+
+
+def _notices(case: Case, decision: Decision) -> Iterator[str]:
+    if case.change.entries:
+        yield from case.gate.config.notices
+        yield from case.gate.choice.notices
+    if decision.outcome == "pass" and case.change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:
+        yield "If the remote has hung up meanwhile, push again: the answer is kept, so that is instant."
+
+
+def _remember(case: Case, decision: Decision) -> None:
+    gate, change, store = case.gate, case.change, case.gate.store
+    if not change.entries:
+        return
+    note_span(store, span(change.entries))
+    if decision.outcome == "pass":
+        save_pass(
+            store, Pass(change=change.id, rules=gate.rules(change.kind), run=decision.run, criteria=case.criteria)
+        )
+    if not gate.options.rounds or not case.view.shown:
+        return
+    if decision.outcome == "pass":
+        note_pass(store, case.round, change, case.said)
+    elif decision.reason == "disagree":
+        answered = {leg.seat for leg in case.evidence.legs if leg.status == "OK"}
+        seen = {gate.seat_key(s): Seen(change.base, change.head, case.terms) for s in gate.seats if s.name in answered}
+        counts = not gate.options.background and any(said.leg.refuses for said in case.heard)
+        note_refusal(store, case.round, change, case.said, decision.findings, seen, counts=counts)

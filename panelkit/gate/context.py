@@ -1,0 +1,69 @@
+"""What one command brings to each of its runs."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+
+from panelkit.bundle.instructions import instructions
+from panelkit.config.boards import Choice
+from panelkit.config.load import Config
+from panelkit.gate.scanner import Scanner
+from panelkit.model.change import Kind
+from panelkit.report.progress import Progress
+from panelkit.spawn.seats import Seat
+from panelkit.store.files import digest
+
+OPERATIONAL = ("timeout", "optional", "fallback", "reads_files")  # keys of a seat that cannot change its answer
+
+
+@dataclass(frozen=True)
+class Options:
+    accept: Sequence[str] = ()
+    notes: Path | None = None
+    jobs: int = 8
+    fresh: bool = False
+    background: bool = False
+    rounds: bool = True  # False for a trial that must leave the branch's open findings as they are
+
+
+@dataclass
+class Gate:
+    config: Config
+    choice: Choice
+    progress: Progress
+    options: Options = field(default_factory=Options)
+    stop: threading.Event = field(default_factory=threading.Event)  # set from another thread, it acts as Ctrl-C
+
+    def __post_init__(self) -> None:
+        self.repo = self.config.repo
+        self.store = self.config.store
+        self.settings = self.config.settings
+        self.seats = self.choice.board.seats
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.repo, self.store)
+
+    def stop_if_asked(self) -> None:
+        if self.stop.is_set():
+            raise KeyboardInterrupt
+
+    def seat_key(self, seat: Seat) -> str:
+        """A seat's identity, which is the same in every worktree."""
+        keys = {key.name: getattr(seat, key.name) for key in fields(seat) if key.name not in OPERATIONAL}
+        command = [os.fsencode(word.removeprefix(f"{self.repo.cwd}/")) for word in seat.command]
+        return digest({key: value for key, value in (keys | {"command": command}).items() if value or value is False})
+
+    def question(self, kind: Kind, criteria: Sequence[str], shown: Sequence[bytes] = ()) -> str:
+        """All that an approval depends on beside the change and the seat."""
+        return digest(sorted(criteria), self.config.guidelines, shown, instructions(kind))
+
+    def rules(self, kind: Kind) -> str:
+        """All that a pass depends on beside the change and its criteria."""
+        seats = sorted((self.seat_key(s), s.optional, s.fallback and s.fallback.spec) for s in self.seats)
+        settings = self.settings
+        limits = (self.choice.min_vendors, settings.strict, settings.exclude, settings.private)
+        return digest(seats, limits, self.question(kind, ()))

@@ -1,0 +1,93 @@
+"""The decision: a pure function of the evidence."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from panelkit.model.decision import Leg, Obstacle, Outcome
+from panelkit.model.words import count
+
+# In order of precedence. The blocking ones are a "no"; the others mean that there is no trustworthy answer.
+BLOCKING = ("secret", "check", "no_notes", "disagree", "rounds")
+REASONS = (*BLOCKING, "fault", "too_large", "budget", "no_board", "leg", "vendors")
+# These keep the board from being asked, so to accept one is to accept the change unread.
+WAIVING = ("rounds", "fault", "too_large", "budget", "no_board")
+APPROVALS = ("AGREE", "PARTIALLY AGREE")
+
+
+@dataclass
+class Evidence:
+    seats: Sequence[str]
+    min_vendors: int = 1
+    legs: list[Leg] = field(default_factory=list)  # the board's answers to this very question
+    refusals: list[Leg] = field(default_factory=list)  # earlier ones of this change, by any seat under any notes
+    obstacles: list[Obstacle] = field(default_factory=list)  # those found without asking the board
+    accepted: Mapping[str, str] = field(default_factory=dict)  # an obstacle's key to the reason given for its override
+    excused: str | None = None  # why no board is needed
+
+
+@dataclass(frozen=True)
+class Ruling:
+    outcome: Outcome
+    reason: str
+    obstacles: list[Obstacle]
+
+
+def decide(evidence: Evidence) -> Ruling:
+    """Pass only where nothing stands in the way, and every seat is accounted for."""
+    obstacles = _found(evidence)
+    waived = evidence.excused or any(found.override and found.reason in WAIVING for found in obstacles)
+    if not waived and (all(found.override for found in obstacles) or not unanswered(evidence)):
+        obstacles += _marked(evidence, list(_shortfalls(evidence)))
+    obstacles.sort(key=lambda found: REASONS.index(found.reason))
+    if standing := [found for found in obstacles if not found.override]:
+        return Ruling("blocked" if standing[0].reason in BLOCKING else "incomplete", standing[0].reason, obstacles)
+    return Ruling("pass", "overridden" if obstacles else evidence.excused or "approved", obstacles)
+
+
+def unanswered(evidence: Evidence) -> list[str]:
+    heard = {leg.seat for leg in evidence.legs if leg.cause != "cancelled" or leg.refuses}
+    return [seat for seat in evidence.seats if seat not in heard]
+
+
+def is_stopped(evidence: Evidence) -> bool:
+    """Whether something that nobody has accepted is already in the way."""
+    return any(not found.override for found in _found(evidence))
+
+
+def failure_key(seat: str) -> str:
+    return f"leg:{seat}"
+
+
+def _found(evidence: Evidence) -> list[Obstacle]:
+    return _marked(evidence, [*evidence.obstacles, *_objections([*evidence.legs, *evidence.refusals])])
+
+
+def _marked(evidence: Evidence, obstacles: list[Obstacle]) -> list[Obstacle]:
+    return [replace(found, override=evidence.accepted.get(found.key)) for found in obstacles]
+
+
+def _objections(legs: Sequence[Leg]) -> Iterator[Obstacle]:
+    for leg in legs:
+        if leg.refuses or leg.verdict == "DISAGREE":
+            how = "disagrees" if leg.verdict == "DISAGREE" else "does not approve it as it is"
+            yield Obstacle(
+                reason="disagree", key=f"refusal:{leg.seat}:{leg.run}", text=f"{leg.seat} {how}", seat=leg.seat
+            )
+        if not _answered(leg) and leg.cause != "cancelled" and not (leg.optional and leg.outage):
+            text = f"{leg.seat} gave no usable answer ({leg.status})"
+            yield Obstacle(reason="leg", key=failure_key(leg.seat), text=text, seat=leg.seat)
+
+
+def _answered(leg: Leg) -> bool:
+    return leg.status == "OK" and leg.verdict in (*APPROVALS, "DISAGREE")
+
+
+def _shortfalls(evidence: Evidence) -> Iterator[Obstacle]:
+    for seat in unanswered(evidence):
+        yield Obstacle(reason="leg", key=failure_key(seat), text=f"{seat} has not answered", seat=seat)
+    vendors = {leg.vendor for leg in evidence.legs if _answered(leg)}
+    if len(vendors) < max(1, evidence.min_vendors):
+        text = f"{count(len(vendors), 'vendor')} answered, of {evidence.min_vendors} needed"
+        yield Obstacle(reason="vendors", key="vendors", text=text)

@@ -1,0 +1,73 @@
+"""What each seat is sent: the whole change, its parts, or only what changed since the seat last read it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from panelkit.bundle.instructions import prompt
+from panelkit.bundle.rendering import Material, render, seal
+from panelkit.bundle.splitting import Piece, split
+from panelkit.gate.view import View
+from panelkit.git.history import entries_between
+from panelkit.model.change import FileDiff
+from panelkit.model.review import Finding
+
+
+class Prompt(NamedTuple):
+    text: str
+    findings: Sequence[Finding]  # the open ones that it carries
+
+
+class Prompts(NamedTuple):
+    """The prompts of one seat, in order."""
+
+    parts: list[Prompt]
+    diffs: list[str]  # the diff in each, which tells whether answers to some parts can be kept
+
+
+class Composer:
+    def __init__(self, view: View, material: Material, diffs: Sequence[FileDiff]) -> None:
+        self._view = view
+        self._material = material
+        self._parts = split(diffs, view.settings.part_bytes)
+        self.count = len(self._parts)
+        self.bundle = self._sealed(material, [piece for part in self._parts for piece in part], "")
+        self._since: dict[str, Prompts | None] = {}
+
+    def _sealed(self, material: Material, pieces: Sequence[Piece], scope: str) -> str:
+        return seal(self._view.scanner.mask_text(render(material, pieces, scope)))
+
+    def whole(self) -> Prompts:
+        if self.count == 1:
+            return Prompts([Prompt(self.bundle, self._material.findings)], _diffs(self._parts))
+        parts = []
+        shown = {piece.path for part in self._parts for piece in part}
+        for number, part in enumerate(self._parts, 1):
+            paths = {piece.path for piece in part}
+            findings = [f for f in self._material.findings if f.path in paths or (number == 1 and f.path not in shown)]
+            scope = prompt("part", number=number, count=self.count)
+            parts.append(Prompt(self._sealed(replace(self._material, findings=findings), part, scope), findings))
+        return Prompts(parts, _diffs(self._parts))
+
+    def since(self, earlier_head: str) -> Prompts | None:
+        """Only the edit since a tree; None where that tree is gone, or where it would not be shorter."""
+        if earlier_head not in self._since:
+            self._since[earlier_head] = self._edit(earlier_head)
+        return self._since[earlier_head]
+
+    def _edit(self, earlier_head: str) -> Prompts | None:
+        whole, repo = self._view, self._view.git.repo
+        if not repo.objects.info(earlier_head):
+            return None
+        entries = entries_between(repo, earlier_head, whole.head)
+        edit = View(whole.git, whole.scanner, whole.settings, entries, whole.head)
+        diffs = edit.diffs() if edit.shown else None
+        parts = split(diffs or [], whole.settings.part_bytes)
+        if not diffs or len(parts) > 1 or len("".join(_diffs(parts))) >= len("".join(_diffs(self._parts))):
+            return None
+        text = self._sealed(replace(self._material, files=edit.files(diffs)), parts[0], prompt("since"))
+        return Prompts([Prompt(text, self._material.findings)], _diffs(parts))
+
+
+def _diffs(parts: Sequence[Sequence[Piece]]) -> list[str]:
+    return ["".join(piece.text for piece in part) for part in parts]

@@ -1,0 +1,46 @@
+"""The seats' working folders, each with a snapshot in tree/."""
+
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+from panelkit.git.scratch import Scratch
+from panelkit.git.snapshot import remove, update_snapshot
+from panelkit.spawn.seats import Seat, is_confined
+from panelkit.store.slots import lease
+
+
+class Workspaces(ExitStack):
+    """Hands `invoke_board` its folders. Confined seats share one; a seat that could write gets its own."""
+
+    def __init__(self, git: Scratch, tree: str) -> None:
+        super().__init__()
+        self._git = git
+        self._tree = tree
+        self._folders: dict[str, Path] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def __call__(self, seat: Seat) -> Path:
+        tenant = "" if is_confined(seat) else seat.name
+        with self._locks.setdefault(tenant, threading.Lock()):
+            if tenant not in self._folders:
+                self._folders[tenant] = self._prepare(self.enter_context(lease(self._git.repo, tenant)))
+            return self._folders[tenant]
+
+    def _prepare(self, slot: Path) -> Path:
+        folder = slot / "work"
+        if folder.is_symlink() or not folder.is_dir():
+            remove(folder)
+            folder.mkdir()
+        _sweep(folder)
+        self.callback(_sweep, folder)
+        update_snapshot(self._git, self._tree, folder / "tree", slot / "index")
+        return folder
+
+
+def _sweep(folder: Path) -> None:
+    """Leave only the snapshot: no bundle, and nothing that a reviewer put beside it."""
+    if not folder.is_symlink():
+        for path in folder.glob("*"):
+            if path.name != "tree":
+                remove(path)

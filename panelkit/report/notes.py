@@ -1,0 +1,28 @@
+"""The criteria in force, for `git panel notes`."""
+
+from itertools import groupby
+from typing import TextIO
+
+from panelkit.model.review import Notes
+from panelkit.report import document
+from panelkit.report.text import plain, plain_lines
+
+NONE = """No acceptance criteria, so a review looks for defects only. To add some, use any of:
+  git panel notes --edit
+  ACCEPTANCE.md, edited on this branch
+  an "Acceptance: ..." line in a commit message"""
+
+
+def print_notes(notes: Notes, format: str, stream: TextIO) -> None:
+    if format == "json":
+        stream.write(document.render({"format": 1, "criteria": notes.criteria, "context": notes.context}))
+        return
+    blocks = [
+        "\n".join([f"From {plain(source)}:", *(f"  {criterion.id}  {plain(criterion.text)}" for criterion in criteria)])
+        for source, criteria in groupby(notes.criteria, key=lambda criterion: criterion.source)
+    ] or [NONE]
+    if notes.context:
+        blocks.append(
+            "\n".join(["Context, not judged:", *(f"  {line}".rstrip() for line in plain_lines(notes.context))])
+        )
+    stream.write("\n\n".join(blocks) + "\n")
