@@ -79,9 +79,13 @@ class CliHarness(Harness):
         """Run one of the program's quick commands, which spend no tokens."""
         return self._run(call, arguments, timeout=min(call.timeout, PROBE_SECONDS))
 
-    def ask(self, call: Call) -> Reply:
+    def launch(self, call: Call) -> Finished:
+        """Run the review."""
         limits = {"timeout": call.timeout, "stall": self.stall_limit(call), "until": self.hopeless}
-        done = self._run(call, self.arguments(call), stdin=self.stdin(call).encode(), **limits)
+        return self._run(call, self.arguments(call), stdin=self.stdin(call).encode(), **limits)
+
+    def ask(self, call: Call) -> Reply:
+        done = self.launch(call)
         reply = self.read(call, done)
         reply = replace(reply, log=reply.log or self.transcript(done))
         if done.ended == "abandoned":
