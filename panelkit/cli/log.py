@@ -14,7 +14,6 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
 from panelkit.model.decision import EXIT_CODES, Decision
 from panelkit.report import document
-from panelkit.report.stats import blocks
 from panelkit.store.files import Store
 from panelkit.store.overrides import all_overrides
 
@@ -24,7 +23,7 @@ _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
     "kind": lambda run, kind: run.change.kind == kind,
     "branch": lambda run, pattern: fnmatchcase(run.change.branch or "", pattern),
     "seat": lambda run, seat: any(leg.seat == seat for leg in run.legs),
-    "blocked_by": lambda run, seat: any(leg.seat == seat and blocks(run, leg) for leg in run.legs),
+    "blocked_by": lambda run, seat: any(leg.seat == seat and leg.refuses for leg in run.legs),
     "path": lambda run, pattern: any(
         fnmatchcase(path, pattern) or path.startswith(pattern.rstrip("/") + "/")
         for file in run.change.files

@@ -4,6 +4,7 @@ from typing import TextIO
 
 from panelkit.model.decision import Decision, Leg
 from panelkit.model.review import Finding
+from panelkit.model.words import count
 from panelkit.report import words
 from panelkit.report.screen import Part, Screen, width_of
 from panelkit.report.text import plain_lines
@@ -37,7 +38,7 @@ def _remarks(screen: Screen, leg: Leg, indent: str, full: bool) -> None:
     for remark in words.remarks(leg):
         _paragraphs(screen, remark, indent, full)
     if leg.remedy:
-        screen.line(indent, (leg.remedy, "code"))
+        screen.line(indent, ("to do: ", "quiet"), leg.remedy)
 
 
 def _criteria(screen: Screen, decision: Decision, full: bool) -> None:
@@ -54,7 +55,7 @@ def _criteria(screen: Screen, decision: Decision, full: bool) -> None:
             rows.append([criterion.id, *((word, words.tone(word)) for word in said), criterion.text])
     screen.table(rows if quiet < len(decision.criteria) else [])
     if quiet:
-        screen.line((f"  {words.count(quiet, 'criterion', 'criteria')} met for every seat", "quiet"))
+        screen.line((f"  {count(quiet, 'criterion', 'criteria')} met for every seat", "quiet"))
 
 
 def _findings(screen: Screen, decision: Decision, full: bool) -> None:
@@ -94,7 +95,7 @@ def _excerpt(screen: Screen, finding: Finding) -> None:
 def _prose(screen: Screen, decision: Decision, full: bool) -> None:
     for leg in [leg for leg in decision.legs if leg.prose] if full else words.unexplained(decision):
         screen.line((f"{leg.seat} says:", "strong"))
-        _paragraphs(screen, leg.prose, "   ", full)
+        _paragraphs(screen, leg.prose or "(it gave no reason)", "   ", full)
         screen.gap()
 
 
@@ -104,7 +105,7 @@ def _paragraphs(screen: Screen, text: str, indent: str, full: bool) -> None:
     for line in shown:
         screen.prose(line if full or len(line) <= 2000 else line[:2000] + "…", lead=[indent])
     if len(shown) < len(lines):
-        screen.line(indent, (f"{words.count(len(lines) - len(shown), 'more line')}: {_MORE}", "quiet"))
+        screen.line(indent, (f"{count(len(lines) - len(shown), 'more line')}: {_MORE}", "quiet"))
 
 
 def _secrets(screen: Screen, decision: Decision, full: bool) -> None:
@@ -113,7 +114,7 @@ def _secrets(screen: Screen, decision: Decision, full: bool) -> None:
         place = (words.secret_place(secret), "code")
         screen.prose(("secret  ", "bad"), place, f"  {secret.rule}  ", (secret.masked, "strong"), hang=3)
     if len(shown) < len(decision.secrets):
-        screen.line((f"{words.count(len(decision.secrets) - len(shown), 'more secret')}: {_MORE}", "quiet"))
+        screen.line((f"{count(len(decision.secrets) - len(shown), 'more secret')}: {_MORE}", "quiet"))
 
 
 def _checks(screen: Screen, decision: Decision, full: bool) -> None:
@@ -125,7 +126,7 @@ def _checks(screen: Screen, decision: Decision, full: bool) -> None:
         if not check.passed:
             lines = plain_lines(check.output) if check.output else []
             if not full and len(lines) > _LINES:
-                screen.line((f"   {words.count(len(lines) - _LINES, 'earlier line')}: {_MORE}", "quiet"))
+                screen.line((f"   {count(len(lines) - _LINES, 'earlier line')}: {_MORE}", "quiet"))
             for line in lines if full else lines[-_LINES:]:
                 screen.line(("   | ", "quiet"), line)
             screen.gap()
@@ -144,7 +145,7 @@ def _notices(screen: Screen, decision: Decision, full: bool) -> None:
     for notice in [*decision.notices, *words.overrides(decision)]:
         screen.line(("note: ", "warn"), notice)  # unbroken, as it may end in a command
     for text in words.other_obstacles(decision):
-        screen.prose(text, lead=[("in the way: ", "bad")], hang=3)
+        screen.prose(text, lead=[("also: ", "bad")], hang=3)
     if full:
         screen.line(("artifacts: ", "quiet"), decision.artifacts)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from panelkit.model.decision import Decision, Override
+from panelkit.model.words import count
 from panelkit.report import words
 from panelkit.report.screen import Part, Screen
 from panelkit.report.stats import SeatStats, Stats
@@ -30,17 +31,17 @@ def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stre
 def print_stats(stats: Stats, stream: TextIO) -> None:
     screen = Screen(stream)
     outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in stats.outcomes.items() if number)
-    screen.prose((words.count(stats.runs, "run"), "strong"), f": {outcomes}" if outcomes else "")
+    screen.prose((count(stats.runs, "run"), "strong"), f": {outcomes}" if outcomes else "")
     if stats.seats:
         priced = any(seat.cost_usd is not None for seat in stats.seats)
         head: list[Part] = [(name, "quiet") for name in (*_COLUMNS, *["cost"] * priced)]
         screen.gap()
         screen.table([head, *(_row(seat)[: len(head)] for seat in stats.seats)], indent="", wrap=False)
         screen.gap()
-        screen.prose(f"{words.count(stats.calls, 'call')} made, {stats.calls_saved:,} saved by reuse.")
+        screen.prose(f"{count(stats.calls, 'call')} made, {stats.calls_saved:,} saved by reuse.")
         screen.prose(("Shares are of the times asked; time is the median of an answer.", "quiet"))
     if stats.questions:
-        screen.prose((f"Not counted: {words.count(stats.questions, 'run')} that only asked for advice.", "quiet"))
+        screen.prose((f"Not counted: {count(stats.questions, 'run')} that only asked for advice.", "quiet"))
 
 
 def _row(seat: SeatStats) -> list[Part]:

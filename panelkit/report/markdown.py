@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from panelkit.model.decision import Decision
+from panelkit.model.words import count
 from panelkit.report import words
 from panelkit.report.text import plain, plain_lines
 
@@ -93,8 +94,9 @@ def _findings(decision: Decision) -> Iterator[str]:
         yield _quoted(finding.scenario)
     advice = decision.change.kind == "question"
     for leg in decision.legs if advice else words.unexplained(decision):
-        yield f"### {escape(leg.seat)} says"
-        yield _quoted(leg.prose)
+        if leg.prose:
+            yield f"### {escape(leg.seat)} says"
+            yield _quoted(leg.prose)
 
 
 def _secrets(decision: Decision) -> Iterator[str]:
@@ -109,9 +111,7 @@ def _checks(decision: Decision) -> Iterator[str]:
 
 
 def _notices(decision: Decision) -> Iterator[str]:
-    hidden = words.not_reviewed(decision)
-    notices = [*decision.notices, *words.overrides(decision), *words.other_obstacles(decision)]
-    yield "\n".join(f"- {escape(notice)}" for notice in [*notices, *([f"not reviewed: {hidden}"] if hidden else [])])
+    yield "\n".join(f"- {escape(note)}" for note in words.notes(decision))
 
 
 def _steps(decision: Decision) -> Iterator[str]:
@@ -123,5 +123,5 @@ def _steps(decision: Decision) -> Iterator[str]:
 def _details(decision: Decision) -> Iterator[str]:
     files = decision.change.files
     rows = [[_code(file.path), escape(words.file_state(file))] for file in files]
-    yield _folded(words.count(len(files), "file"), _table(["File", "Change"], rows))
+    yield _folded(count(len(files), "file"), _table(["File", "Change"], rows))
     yield f"<sub>git panel, {escape(words.provenance(decision))}</sub>"

@@ -47,9 +47,7 @@ def _head(decision: Decision) -> Html:
 
 
 def _header(decision: Decision) -> Html:
-    hidden = words.not_reviewed(decision, 10)
-    notices = [*decision.notices, *words.overrides(decision), *words.other_obstacles(decision)]
-    notices += [f"not reviewed: {hidden}"] if hidden else []
+    notices = words.notes(decision, 10)
     steps = [[f"{s.text}: ", tag("code", s.command)] if s.command else [s.text] for s in decision.steps]
     return tag(
         "header",
@@ -94,7 +92,12 @@ def _findings(decision: Decision, pinned: set[str]) -> Iterator[Html]:
     for finding in decision.findings:
         yield finding_card(finding, in_diff=False, linked=finding.id in pinned)
     for leg in words.unexplained(decision):
-        yield tag("article", tag("h3", f"{leg.seat} says"), block("p", leg.prose), class_="finding bad")
+        yield tag(
+            "article",
+            tag("h3", f"{leg.seat} says"),
+            block("p", leg.prose or "It gave no reason."),
+            class_="finding bad",
+        )
 
 
 def _secrets(decision: Decision) -> Iterator[Html]:

@@ -41,12 +41,10 @@ def render(decision: Decision) -> str:
 def _invocation(decision: Decision) -> Json:
     """An empty list of results must not pass for a clean review, so what went unreviewed is said here."""
     failed = [leg for leg in decision.legs if leg.status != "OK"]
-    hidden = words.not_reviewed(decision)
     notes = [
         ("error" if decision.outcome == "incomplete" else "note", words.conclusion(decision)),
         *(("warning", "; ".join([f"{leg.seat} {leg.status}", *words.remarks(leg)])) for leg in failed),
-        *(("note", text) for text in [*decision.notices, *words.overrides(decision)]),
-        *([("warning", f"not reviewed: {hidden}")] if hidden else []),
+        *(("note", text) for text in words.notes(decision)),
     ]
     return {
         "executionSuccessful": decision.outcome != "incomplete",
@@ -66,12 +64,10 @@ def _finding(decision: Decision, finding: Finding) -> Json:
 
 
 def _other_results(decision: Decision) -> Iterator[Json]:
-    explained = {seat for finding in decision.findings if finding.severity == "blocking" for seat in finding.seats}
-    for leg in decision.legs:
-        if leg.refuses and leg.seat not in explained:
-            unmet = [f"{c.id} is unmet: {c.text}" for c in decision.criteria if leg.criteria.get(c.id) == "unmet"]
-            text = "\n\n".join(filter(None, [f"{leg.seat} refuses the change.", *unmet, leg.prose]))
-            yield _result(decision, "refusal", text, leg.seat)
+    for leg in words.unexplained(decision):
+        unmet = [f"{c.id} is unmet: {c.text}" for c in decision.criteria if leg.criteria.get(c.id) == "unmet"]
+        text = "\n\n".join(filter(None, [f"{leg.seat} refuses the change.", *unmet, leg.prose]))
+        yield _result(decision, "refusal", text, leg.seat)
     for secret in decision.secrets:
         text = f"{secret.rule}: {secret.masked} at {words.secret_place(secret)}"
         result = _result(decision, "secret", text, secret.fingerprint)

@@ -38,7 +38,6 @@ class Stats(Record, kw_only=True):
 
 class _Sitting(NamedTuple):
     leg: Leg
-    blocked: bool
     alone: bool
     overridden: bool
 
@@ -65,16 +64,11 @@ def compute(decisions: Iterable[Decision], overrides: Iterable[Override]) -> Sta
 
 
 def _sitting(decision: Decision, leg: Leg, accepted: set[tuple[str, str]]) -> _Sitting:
-    blocked = blocks(decision, leg)
-    others = [other for other in decision.legs if other is not leg]
-    alone = any(other.status == "OK" for other in others) and not any(blocks(decision, other) for other in others)
-    keys = {(decision.change.id, obstacle.key) for obstacle in decision.obstacles if obstacle.seat == leg.seat}
-    return _Sitting(leg, blocked, blocked and alone, blocked and bool(keys & accepted))
-
-
-def blocks(decision: Decision, leg: Leg) -> bool:
-    """Whether a seat's answer stood in the way, as PARTIALLY AGREE also does under `strict`."""
-    return leg.refuses or (leg.status == "OK" and any(obstacle.seat == leg.seat for obstacle in decision.obstacles))
+    others = [other for other in decision.legs if other.seat != leg.seat]
+    alone = any(other.status == "OK" for other in others) and not any(other.refuses for other in others)
+    refusals = (found for found in decision.obstacles if found.seat == leg.seat and found.reason == "disagree")
+    overridden = any((decision.change.id, found.key) in accepted for found in refusals)
+    return _Sitting(leg, leg.refuses and alone, leg.refuses and overridden)
 
 
 def _seat_stats(seat: str, sittings: list[_Sitting]) -> SeatStats:
@@ -87,7 +81,7 @@ def _seat_stats(seat: str, sittings: list[_Sitting]) -> SeatStats:
     return SeatStats(
         seat=seat,
         asked=len(asked),
-        blocked=sum(sitting.blocked for sitting in asked),
+        blocked=sum(leg.refuses for leg in legs),
         blocked_alone=sum(sitting.alone for sitting in asked),
         overridden=sum(sitting.overridden for sitting in asked),
         failed=len(legs) - len(answered),

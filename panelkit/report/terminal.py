@@ -3,6 +3,7 @@
 from typing import TextIO
 
 from panelkit.model.decision import Decision
+from panelkit.model.words import count
 from panelkit.report import words
 from panelkit.report.text import plain
 
@@ -38,5 +39,5 @@ def _aside(decision: Decision) -> str:
     more = hidden != words.not_reviewed(decision)
     parts = [f"not reviewed: {hidden}"] if hidden else []
     if decision.findings:
-        parts.append(f"{words.count(len(decision.findings), 'finding')} to read")
+        parts.append(f"{count(len(decision.findings), 'finding')} to read")
     return "; ".join(parts) + (": git panel show" if more or decision.findings else "")

@@ -5,6 +5,7 @@ from typing import Literal
 from panelkit.model.change import FileChange
 from panelkit.model.decision import CheckResult, Decision, Leg, Secret
 from panelkit.model.review import Finding
+from panelkit.model.words import count, listed
 
 Tone = Literal["good", "bad", "warn", "quiet"]
 
@@ -19,10 +20,6 @@ _SUBJECTS = {"push": "Push", "merge": "Merge", "commit": "Commit", "range": "Cha
 def tone(word: str) -> Tone:
     """The colour of an outcome, verdict, status, severity or judgement."""
     return TONES.get(word, "warn")
-
-
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -48,6 +45,8 @@ def scope(decision: Decision) -> str:
 def conclusion(decision: Decision) -> str:
     """The sentence that ends a report, such as "Push blocked: codex disagrees."."""
     summary = (decision.summary or decision.reason).rstrip(".")
+    if summary == "approved" and (seats := [leg.seat for leg in decision.legs if leg.status == "OK"]):
+        summary = f"approved by {listed(seats)}"
     if decision.change.kind == "question":
         return f"{'Advice' if decision.outcome == 'pass' else 'No full answer'}: {summary}."
     subject = _SUBJECTS[decision.change.kind]
@@ -76,7 +75,8 @@ def remarks(leg: Leg) -> list[str]:
     """What a reader must know of a leg besides its answer."""
     said = []
     if leg.refuses and leg.status == "OK" and leg.verdict != "DISAGREE":
-        said.append("counts as a refusal")
+        unmet = [name for name, judgement in leg.criteria.items() if judgement == "unmet"]
+        said.append("counts as a refusal" + (f": {listed(unmet)} unmet" if unmet else ""))
     if leg.status != "OK" and leg.optional and leg.outage:
         said.append("optional seat, left out")
     if leg.fallback:
@@ -102,8 +102,7 @@ def usage(leg: Leg) -> str:
 def unexplained(decision: Decision) -> list[Leg]:
     """The refusals that no blocking finding explains, whose prose must speak for them."""
     explained = {seat for finding in decision.findings if finding.severity == "blocking" for seat in finding.seats}
-    refusals = (leg for leg in decision.legs if leg.refuses or leg.verdict == "DISAGREE")
-    return [leg for leg in refusals if leg.prose and leg.seat not in explained]
+    return [leg for leg in decision.legs if leg.refuses and leg.seat not in explained]
 
 
 def judges(decision: Decision) -> list[Leg]:
@@ -145,7 +144,9 @@ def file_state(file: FileChange) -> str:
 
 def not_reviewed(decision: Decision, limit: int | None = None) -> str:
     """The files that no reviewer was shown, each with why."""
-    files = [f"{f.path} ({f.why})" if f.why else f.path for f in decision.change.files if not f.reviewed]
+    files = [f"{file.path} ({file.why or 'no seat was asked'})" for file in decision.change.files if not file.reviewed]
+    if limit and len(files) > 1 and not any(file.reviewed or file.why for file in decision.change.files):
+        return f"all {count(len(files), 'file')} (no seat was asked)"
     shown = files[:limit]
     return ", ".join(shown) + (f" and {len(files) - len(shown):,} more" if len(shown) < len(files) else "")
 
@@ -155,7 +156,7 @@ def overrides(decision: Decision) -> list[str]:
     for obstacle in decision.obstacles:
         if obstacle.override is not None:
             accepted.setdefault(obstacle.override, []).append(obstacle.text)
-    return [f'overridden: {"; ".join(texts)} (reason: "{reason}")' for reason, texts in accepted.items()]
+    return [f'overridden: {"; ".join(dict.fromkeys(texts))} (reason: "{reason}")' for reason, texts in accepted.items()]
 
 
 def other_obstacles(decision: Decision) -> list[str]:
@@ -169,6 +170,13 @@ def other_obstacles(decision: Decision) -> list[str]:
         and obstacle.reason not in ("secret", "check")
         and obstacle.text not in decision.summary
     ]
+
+
+def notes(decision: Decision, limit: int | None = None) -> list[str]:
+    """All that a page says besides the seats and their findings."""
+    hidden = not_reviewed(decision, limit)
+    said = [*decision.notices, *overrides(decision), *other_obstacles(decision)]
+    return [*said, f"not reviewed: {hidden}"] if hidden else said
 
 
 def provenance(decision: Decision) -> str:
