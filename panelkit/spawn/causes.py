@@ -68,11 +68,12 @@ _SIGNS: dict[Cause, str] = {
     rf"|resource.exhausted|credit balance|{_HTTP}429\b",
     "logged_out": rf"not (?:logged|signed) in|logged out|(?:please|run) /?(?:log|sign) ?in|unauthori[sz]ed\b"
     rf"|unauthenticated|authentication.(?:error|failed|required)|(?:invalid|incorrect|missing).(?:x-)?api.key"
-    rf"|api key not valid|token (?:has )?expired|{_HTTP}401\b",
-    "server_error": rf"internal server error|overloaded|bad gateway|service unavailable|{_HTTP}5\d\d\b",
+    rf"|api key (?:not valid|is missing)|token (?:has )?expired|{_HTTP}401\b",
+    "server_error": rf"internal server error|overloaded|high demand|bad gateway|service unavailable|{_HTTP}5\d\d\b",
     "no_network": r"\b(?:ENOTFOUND|ECONNREFUSED|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)\b|connection.?refused"
-    r"|network is unreachable|could not resolve|name resolution|failed to lookup|unable to connect",
-    "cut_off": r"stream (?:disconnected|closed|ended)",
+    r"|network is unreachable|could not resolve|name resolution|failed to lookup|unable to connect"
+    r"|error sending request|fetch failed",
+    "cut_off": r"stream.(?:disconnected|closed|ended|truncated)|incomplete response",
 }
 
 

@@ -1,0 +1,164 @@
+"""Google's `gemini`, held to reading by a policy."""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..causes import Cause
+from ..environment import api_key
+from ..process import Finished
+from .base import Call, Reply, json_lines
+from .cli import failed
+from .vendor_cli import VendorCli
+
+_FLAGS = (
+    "--skip-trust",
+    "--approval-mode=default",
+    "--extensions=none",
+    "--allowed-mcp-server-names=none",
+    "--output-format=stream-json",
+)
+_POLICY = """
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = ["read_file", "list_directory", "grep_search", "glob"]
+decision = "allow"
+priority = 950
+"""
+_THINKING = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": "$PANEL_THINKING"}}}
+# These have no flags, so they go into the working folder. Seats share it: what differs must come from a variable.
+_SETTINGS = {
+    "general": {"maxAttempts": 3, "enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "hooksConfig": {"enabled": False},
+    "skills": {"enabled": False},
+    "advanced": {"ignoreLocalEnv": True},
+    "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},  # or `@name` in a diff becomes a file's path
+    "modelConfigs": {"customOverrides": [{"match": {"model": "chat-base-3"}, "modelConfig": _THINKING}]},
+}
+# It exits with 41 when logged out, and else with the HTTP status modulo 256.
+_EXITS: dict[int, Cause] = {
+    41: "logged_out",
+    145: "logged_out",
+    173: "out_of_quota",
+    244: "server_error",
+    247: "server_error",
+}
+_TELEMETRY = "telemetry.json"
+
+
+class Gemini(VendorCli):
+    """Its output does not show a cut-off. Its telemetry, sent to a file of ours and nowhere else, does."""
+
+    streams = True
+    inherits = ("GEMINI_CLI_HOME", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
+    billing = "Google account"
+    remedies: ClassVar[Mapping[Cause, str]] = {
+        "not_installed": "install it: npm install -g @google/gemini-cli",
+        "too_old": "update it: npm install -g @google/gemini-cli@latest",
+        "logged_out": "run gemini once, and sign in",
+    }
+
+    def ask(self, call: Call) -> Reply:
+        (call.scratch / "policy.toml").write_text(_POLICY)
+        _place_settings(call.folder / ".gemini", _session(call))
+        try:
+            return super().ask(call)
+        finally:
+            _forget_session(call)
+
+    def arguments(self, call: Call) -> list[str]:
+        seat = call.seat
+        own = [f"--policy={call.scratch / 'policy.toml'}", f"--session-id={_session(call)}"]
+        return [*_FLAGS, *own, *([f"--model={seat.model}"] if seat.model else []), *seat.args]
+
+    def environment(self, call: Call) -> dict[str, str]:
+        env = {
+            **call.env,
+            "TMPDIR": str(call.scratch),  # its error reports hold the prompt
+            "NO_BROWSER": "true",
+            "NO_COLOR": "1",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",  # --skip-trust comes too late for our settings
+            "GEMINI_TELEMETRY_ENABLED": "true",
+            "GEMINI_TELEMETRY_TARGET": "local",
+            "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
+            "GEMINI_TELEMETRY_OUTFILE": str(call.scratch / _TELEMETRY),
+            "PANEL_THINKING": "LOW" if call.seat.effort == "low" else "HIGH",  # not every model has a level between
+        }
+        if url := call.seat.url:
+            env |= {"GOOGLE_GEMINI_BASE_URL": url, "CODE_ASSIST_ENDPOINT": url}
+        if key := api_key(call.seat):
+            env |= {"GEMINI_API_KEY": key, "GEMINI_CLI_AUTH_OVERRIDE": "gemini-api-key"}
+        return env
+
+    def read(self, call: Call, done: Finished) -> Reply:
+        events = list(json_lines(done.stdout))
+        result = next((event for event in events if event.get("type") == "result"), {})
+        stats, turns, response = result.get("stats", {}), _turns(events), _last_response(call.scratch / _TELEMETRY)
+        reply = Reply(
+            "\n\n".join(filter(None, turns)),
+            input_tokens=stats.get("input_tokens"),
+            output_tokens=stats["total_tokens"] - stats["input_tokens"] if stats else None,  # thoughts count too
+            model=response.get("model"),
+        )
+        errors = [event["message"] for event in events if event.get("type") == "error"]
+        if result.get("status") != "success" or errors:
+            return _failure(done, reply, result.get("error", {}).get("message") or "; ".join(errors))
+        if turns[-1] and not response:
+            return replace(reply, cause="too_old", detail="gemini did not record how the reply ended")
+        if turns[-1] and (reasons := response.get("finish_reasons")) != ["stop"]:
+            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {', '.join(reasons or ())}")
+        return replace(reply, text=turns[-1])
+
+
+def _failure(done: Finished, reply: Reply, message: str) -> Reply:
+    if "empty response" in message:
+        return replace(reply, cause="empty")
+    reply = failed(done, reply, message)
+    return replace(reply, cause=_EXITS.get(done.returncode, reply.cause))
+
+
+def _turns(events: list[dict[str, Any]]) -> list[str]:
+    """What the model said between its tool calls."""
+    turns = [""]
+    for event in events:
+        if event.get("type") == "tool_use":
+            turns.append("")
+        elif event.get("role") == "assistant":
+            turns[-1] += event["content"]
+    return turns
+
+
+def _last_response(telemetry: Path) -> dict[str, Any]:
+    """The record of the reviewer's last answer. The file is a run of indented JSON objects."""
+    text = telemetry.read_text(errors="replace") if telemetry.exists() else ""
+    records = (record for record in re.findall(r"^\{\n.*?^\}", text, re.M | re.S) if "api_response" in record)
+    found = (json.loads(record).get("attributes", {}) for record in records)
+    answers = [it for it in found if (it.get("event.name"), it.get("role")) == ("gemini_cli.api_response", "main")]
+    return answers[-1] if answers else {}
+
+
+def _session(call: Call) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, str(call.scratch)))
+
+
+def _place_settings(folder: Path, draft: str) -> None:
+    folder.mkdir(exist_ok=True)
+    (folder / draft).write_text(json.dumps(_SETTINGS))
+    (folder / draft).replace(folder / "settings.json")
+
+
+def _forget_session(call: Call) -> None:
+    """It always saves the conversation. Its own command to delete one takes seconds, too long after Ctrl-C."""
+    home = Path(call.env.get("GEMINI_CLI_HOME") or call.env.get("HOME", ""))
+    for path in home.glob(f".gemini/tmp/*/chats/session-*-{_session(call)[:8]}.json*"):
+        path.unlink(missing_ok=True)

@@ -1,0 +1,145 @@
+"""`opencode run`, which reaches the models of many providers, as an agent that can only read."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, ClassVar
+
+from ..causes import Cause
+from ..environment import api_key
+from ..process import Finished
+from ..seats import Seat, vendor_of
+from .base import Call, Failure, Login, Reply, json_lines
+from .cli import failed
+from .vendor_cli import VendorCli
+
+_FLAGS = ("run", "--pure", "--format=json", "--title=panel", "--agent=panel", "--thinking")
+_LOGGING = ("--print-logs", "--log-level=ERROR")  # the only sign that it is retrying
+_SWITCHES = {
+    "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+    "OPENCODE_DISABLE_CLAUDE_CODE": "1",
+    "OPENCODE_DISABLE_EXTERNAL_SKILLS": "1",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_AUTOCOMPACT": "1",  # or it judges a summary in place of the diff
+    "OPENCODE_DB": ":memory:",
+}
+# An agent of our own, because an agent's rules outrank whatever the user's configuration allows.
+_AGENT = {"mode": "primary", "permission": {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}}
+_CONFIG = {"share": "disabled", "snapshot": False, "lsp": False, "formatter": False, "agent": {"panel": _AGENT}}
+_TOP_VARIANTS = {"openai": "xhigh", "anthropic": "max"}  # it ignores a variant that the model lacks
+_KEY = "PANEL_OPENCODE_KEY"
+_TRIES = 3
+_STREAM_ERROR = re.compile(r'^timestamp=([\d:.TZ-]+) .*message="stream error".* error\.error="(.*)"', re.M)
+
+
+class Opencode(VendorCli):
+    """It has no limit on retries and loops on a stream that just ends, so we are the ones to give up."""
+
+    streams = True
+    help_arguments = ("run", "--help")
+    billing = "opencode's login for the model's provider"
+    remedies: ClassVar[Mapping[Cause, str]] = {
+        "not_installed": "install it: npm install -g opencode-ai",
+        "too_old": "update it: opencode upgrade",
+        "logged_out": "log in to the model's provider: opencode auth login",
+        "unknown_model": "name the model as PROVIDER/MODEL; `opencode models` lists them",
+    }
+
+    def arguments(self, call: Call) -> list[str]:
+        seat = call.seat
+        variant = _TOP_VARIANTS.get(vendor_of(seat), "high") if seat.effort == "max" else seat.effort
+        return [*_FLAGS, *_LOGGING, f"--model={seat.model}", f"--variant={variant}", *seat.args]
+
+    def environment(self, call: Call) -> dict[str, str]:
+        config = {**_CONFIG, "provider": _provider_config(call.seat)}
+        env = {**call.env, **_SWITCHES, "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        if key := api_key(call.seat):
+            env |= {_KEY: key, "OPENCODE_AUTH_CONTENT": "{}"}  # a stored login would outrank the key
+        return env
+
+    def preflight(self, call: Call) -> Login:
+        seat, (provider, model) = call.seat, _split(call.seat)
+        if not model:
+            raise Failure("unknown_model", f"{seat.model} names no provider")
+        if seat.auth == "api_key" and not (seat.key_env or seat.url or provider == vendor_of(seat)):
+            detail = f"a key of {vendor_of(seat)} is not for {provider}"
+            raise Failure("logged_out", detail, f"name the variable that holds {provider}'s key in key_env")
+        return super().preflight(call)
+
+    def login(self, call: Call) -> Login:
+        if call.seat.url:
+            return "unknown"
+        done = self.query(call, "models", "--pure", _split(call.seat)[0])
+        if done.ok:
+            return "yes"
+        return "no" if "Provider not found" in done.stderr else "unknown"
+
+    def hopeless(self, stdout_tail: bytes, stderr_tail: bytes) -> bool:
+        """Errors that it got over do not count, only those since the last step that it finished."""
+        finished = max(map(int, re.findall(rb'"step_finish","timestamp":(\d+)', stdout_tail)), default=0) / 1000
+        errors = _STREAM_ERROR.findall(stderr_tail.decode(errors="replace"))
+        failures = sum(datetime.fromisoformat(time).timestamp() > finished for time, _ in errors)
+        return max(failures, stdout_tail.count(b'"reason":"unknown"')) >= _TRIES
+
+    def read(self, call: Call, done: Finished) -> Reply:
+        events = list(json_lines(done.stdout))
+        steps = [event["part"] for event in events if event.get("type") == "step_finish"]
+        turns = _turns(events)
+        reply = _with_usage(Reply("\n\n".join(filter(None, turns))), steps)
+        if errors := [event["error"] for event in events if event.get("type") == "error"]:
+            return failed(done, reply, _words(errors[0], done.stderr))
+        reason = steps[-1]["reason"] if steps else "tool-calls"
+        if reason == "stop":
+            return replace(reply, text=turns[-1])
+        if reason != "tool-calls":
+            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {reason}")
+        reply = failed(done, reply, "".join(words for _, words in _STREAM_ERROR.findall(done.stderr)[-1:]))
+        retried = reply.cause == "crashed" and done.ended == "abandoned"
+        return replace(reply, cause="server_error") if retried else reply
+
+
+def _split(seat: Seat) -> tuple[str, str]:
+    provider, _, model = (seat.model or "").partition("/")
+    return provider, model
+
+
+def _provider_config(seat: Seat) -> dict[str, Any]:
+    """A provider that opencode does not know is taken to speak Chat Completions."""
+    provider, model = _split(seat)
+    options = {"apiKey": f"{{env:{_KEY}}}"} if api_key(seat) else {}
+    if seat.url:
+        return {provider: {"options": {**options, "baseURL": seat.url}, "models": {model: {}}}}
+    return {provider: {"options": options}} if options else {}
+
+
+def _turns(events: list[dict[str, Any]]) -> list[str]:
+    """What the model said between its tool calls, resumed pieces joined."""
+    turns = [""]
+    for event in events:
+        if event.get("type") == "tool_use":
+            turns.append("")
+        elif event.get("type") == "text":
+            turns[-1] += event["part"]["text"]
+    return turns
+
+
+def _with_usage(reply: Reply, steps: list[dict[str, Any]]) -> Reply:
+    """A cost of 0 only means that it knows no price."""
+    counts = [step["tokens"] for step in steps]
+    return replace(
+        reply,
+        input_tokens=sum(count["input"] + sum(count["cache"].values()) for count in counts) or None,
+        output_tokens=sum(count["output"] + count["reasoning"] for count in counts) or None,
+        cost_usd=sum(step["cost"] for step in steps) or None,
+    )
+
+
+def _words(error: dict[str, Any], log: str) -> str:
+    """Some errors only refer to a line of the log."""
+    data = error.get("data", {})
+    if "ref" in data and (logged := re.search(rf'ref={re.escape(data["ref"])} error="(.*?)"', log)):
+        return logged[1]
+    status = f" (status {data['statusCode']})" if "statusCode" in data else ""
+    return f"{error.get('name')}: {data.get('message', '')}{status}"
