@@ -102,13 +102,15 @@ def events(call: Call, response: httpx.Response) -> Iterator[Any]:
 
 def _lines(chunks: Iterable[bytes], whole: bool = False) -> Iterator[str]:
     """httpx's own splitter has no limit, and also breaks at U+2028, which JSON may hold."""
-    pending, total = b"", 0
+    pending, total = bytearray(), 0
     for chunk in chunks:
-        *lines, pending = (pending + chunk).split(b"\n")
+        pending += chunk
         total += len(chunk)
         if (total if whole else len(pending)) > OUTPUT_LIMIT:
             raise Failure("flooded", f"the server sent more than {OUTPUT_LIMIT // 2**20} MiB")
-        yield from (line.decode(errors="replace") for line in lines)
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            yield from (line.decode(errors="replace") for line in lines)
     yield pending.decode(errors="replace")
 
 
