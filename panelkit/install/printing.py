@@ -5,10 +5,15 @@ from collections.abc import Sequence
 
 import click
 
+from panelkit.install.doctor import Diagnosis
+from panelkit.install.reviewers import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
-from panelkit.report.text import plain
+from panelkit.model.words import count, listed
+from panelkit.report.text import plain, plain_lines
 
 MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
+LOGINS = {"yes": "logged in", "no": "logged out", "unknown": "login not checked"}
+INDENT = " " * 8
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
@@ -19,17 +24,65 @@ def heading(text: str) -> None:
     click.echo(styled(text, bold=True))
 
 
-def item(mark: str, text: str, remedy: str | None = None) -> None:
-    """A marked line. The remedy's later lines are for copying, so they are never wrapped."""
-    click.echo(f"  {styled(f'{mark:4}', MARKS[mark])}  {plain(text)}")
-    for number, line in enumerate(remedy.split("\n") if remedy else ()):
-        click.echo(f"            {styled(line, 'cyan')}" if number else f"        fix: {plain(line)}")
-
-
 def print_hooks(statuses: Sequence[HookStatus]) -> None:
     heading("Hooks")
     for status in statuses:
         detail = status.detail if status.fires else f"will not fire: {status.detail}"
-        item("ok" if status.fires else "FAIL", f"{status.name:16}  {detail}", status.remedy)
-    for warning in dict.fromkeys(status.warning for status in statuses if status.warning):
-        item("note", warning)
+        _item("ok" if status.fires else "FAIL", f"{status.name:16}  {detail}", status.remedy)
+    _remarks([], list(dict.fromkeys(status.warning for status in statuses if status.warning)))
+
+
+def print_board(board: BoardStatus, *, full: bool = False) -> None:
+    heading(f"Board: {board.name}")
+    width = max((len(seat.name) for seat in board.seats), default=0)
+    for seat in board.seats:
+        mark = "ok" if not seat.problem else "FAIL" if board.is_needed(seat) else "note"
+        state = seat.problem or ("ready" if seat.login == "unknown" else LOGINS[seat.login])
+        lines = [f"{seat.name:{width}}  {state}", *(_facts(seat) if full else ())]
+        _item(mark, "\n".join(lines), seat.remedy)
+    loose = [seat.name for seat in board.seats if full and not seat.confined]
+    confinement = [f"{listed(loose)} cannot be held to reading, so each gets a snapshot of its own."] if loose else []
+    _remarks(board.problems, [*board.notes, *confinement])
+
+
+def print_diagnosis(found: Diagnosis) -> None:
+    heading(f"Git {found.git.version}")
+    _remarks(found.git.problems, [])
+    print_hooks(found.hooks)
+    heading("Configuration")
+    if found.config.policy:
+        _item("ok", f"the policy is read from {found.config.policy}")
+    for source in found.config.sources or ([] if found.config.problems else ["only the defaults"]):
+        _item("ok", f"in force: {source}")
+    _remarks(found.config.problems, found.config.notes)
+    if found.board:
+        print_board(found.board, full=True)
+    click.echo("\nAll is well." if found.ok else f"\n{count(len(found.problems), 'problem')}.")
+
+
+def _facts(seat: SeatStatus) -> list[str]:
+    program = " ".join(filter(None, [seat.path, seat.version and f"({seat.version})"]))
+    traits = [
+        " ".join(filter(None, [seat.vendor, seat.model])),
+        LOGINS[seat.login] if seat.login == "unknown" else "",
+        f"billing: {seat.billing}",
+        "read-only" if seat.confined else "not confined",
+        "optional" if seat.optional else "",
+    ]
+    facts = [program, ", ".join(filter(None, traits)), seat.live and f"live review: {seat.live}"]
+    return [f"  {fact}" for fact in facts if fact]
+
+
+def _remarks(problems: Sequence[Problem], notes: Sequence[str]) -> None:
+    for problem in problems:
+        _item("FAIL", problem.text, problem.remedy)
+    for note in notes:
+        _item("note", note)
+
+
+def _item(mark: str, text: str, remedy: str | None = None) -> None:
+    """A marked entry. The remedy's later lines are for copying, so they are never wrapped."""
+    click.echo(f"  {styled(f'{mark:4}', MARKS[mark])}  " + f"\n{INDENT}".join(plain_lines(text)))
+    if remedy:
+        words, *to_copy = plain_lines(remedy)
+        click.echo("\n".join([f"{INDENT}fix: {words}", *(f"{INDENT}  {styled(line, 'cyan')}" for line in to_copy)]))

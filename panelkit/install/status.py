@@ -90,7 +90,9 @@ def _describe(route: FileRoute | ConfigRoute | LineRoute) -> tuple[str, str | No
         warning = "husky runs no hooks in a new work tree until `npx husky` has run there"
         return f"called by {route.script}", warning if is_husky(route.folder) else None
     kept, framework = route.folder.kept(route.hook), framework_at(route.folder.path / route.hook)
-    earlier = kept and ("after lefthook" if is_lefthook(kept) else f"after the earlier hook, now at {kept}")
+    earlier = None
+    if kept:
+        earlier = "after lefthook" if is_lefthook(kept) else f"after the earlier hook, now at {kept}"
     detail = ", ".join(filter(None, [earlier, framework and f"before {framework}"])) or "installed"
     return detail, LEFTHOOK_WARNING if route.folder.has_lefthook() else None
 

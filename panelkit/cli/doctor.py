@@ -1,0 +1,31 @@
+"""git panel doctor"""
+
+import click
+
+from panelkit.cli import options
+from panelkit.git.repo import Repo
+from panelkit.install.doctor import diagnose
+from panelkit.install.printing import print_diagnosis
+from panelkit.report import document
+
+
+@click.command("doctor")
+@click.option("--live", is_flag=True, help="Also send every seat a tiny review. Only this spends tokens.")
+@options.board
+@options.formats("json")
+def command(live: bool, board: str | None, format: str) -> int:
+    """Check git, the hooks, the configuration and every seat.
+
+    Each problem comes with its remedy, and makes the exit code 1.
+
+    \b
+    Examples:
+      git panel doctor
+      git panel doctor --live --board code-review
+    """
+    found = diagnose(Repo.discover(), live=live, board_name=board)
+    if format == "json":
+        click.echo(document.render(found).encode(), nl=False)
+    else:
+        print_diagnosis(found)
+    return 0 if found.ok else 1

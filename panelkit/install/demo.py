@@ -1,0 +1,154 @@
+"""The demo: a real repository, the real hooks, and a push that is blocked until its bug is mended."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import click
+
+from panelkit.git.practice import PracticeRepo
+from panelkit.install.data import shipped
+from panelkit.install.printing import heading, styled
+from panelkit.install.shims import own_program
+from panelkit.model.errors import PanelError
+from panelkit.model.words import listed
+
+BRANCH = "refunds"
+OFFLINE = (
+    "The two reviewers here are not models. They are small scripts, so that this needs no login: `examples` runs "
+    "the examples in the acceptance notes, and `syntax` reads the syntax tree. All the rest is real."
+)
+
+
+def run_demo(board: str | None) -> None:
+    """With a board, the user's own reviewers take the place of the offline ones."""
+    folder = Path(tempfile.mkdtemp(prefix="git-panel-demo-")).resolve()
+    shop = PracticeRepo(folder, "shop", _environment(folder, offline=board is None))
+    heading("git panel demo")
+    _say(f"Your own reviewers, the board `{board}`, will read two small pushes." if board else OFFLINE)
+    _set_up(shop, board)
+    _add_bug(shop)
+    if (first := _push(shop)) != "blocked":
+        raise _surprise(shop, first, "the board let the bug through")
+    _mend(shop)
+    if (second := _push(shop)) != "pass":
+        raise _surprise(shop, second, "the board blocked the mended change too")
+    _close(shop, board)
+
+
+def _environment(folder: Path, *, offline: bool) -> dict[str, str]:
+    """This very program and its Python come first on PATH, however they were started."""
+    programs = folder / "bin"
+    programs.mkdir()
+    (programs / "git-panel").symlink_to(own_program())
+    (programs / "python3").symlink_to(sys.executable)
+    env = {**os.environ, "PATH": os.pathsep.join([str(programs), *os.get_exec_path()])}
+    if offline:
+        env.pop("PANEL_CONFIG", None)
+        env["XDG_CONFIG_HOME"] = str(folder)
+    elif env.get("PANEL_CONFIG"):
+        env["PANEL_CONFIG"] = os.path.abspath(env["PANEL_CONFIG"])
+    return env
+
+
+def _set_up(shop: PracticeRepo, board: str | None) -> None:
+    _step(1, "A small project, a remote and the hooks")
+    _copy("1-start", shop)
+    if board:
+        shutil.rmtree(shop.cwd / "reviewers")
+        (shop.cwd / ".panel.toml").write_text(f'board = {json.dumps(board, ensure_ascii=False)}\nmode = "block"\n')
+    for reviewer in shop.cwd.glob("reviewers/*.py"):
+        reviewer.chmod(0o755)
+    shop.commit_all("Charge for a basket")
+    shop.run("push", "--quiet", "origin", "main")
+    if not _type(shop, "panel", "install"):
+        raise PanelError("the demo could not install its hooks", "The lines above say why.")
+
+
+def _add_bug(shop: PracticeRepo) -> None:
+    _step(2, "A branch adds refunds, with acceptance notes and a bug")
+    shop.run("switch", "--quiet", "--create", BRANCH)
+    _copy("2-bug", shop)
+    shop.commit_all("Refund a charge in parts")
+    _prompt("cat ACCEPTANCE.md")
+    click.echo((shop.cwd / "ACCEPTANCE.md").read_text("utf-8"))
+
+
+def _mend(shop: PracticeRepo) -> None:
+    _step(3, "Mend the bug and push again")
+    _copy("3-fix", shop)
+    click.echo(shop.text("diff", "--name-only"))
+    for line in shop.text("diff").split("\n"):
+        if line.startswith(("- ", "+ ")):
+            click.echo(styled(line, "red" if line[0] == "-" else "green"))
+    click.echo()
+    message = "Count every earlier refund"
+    _prompt(f'git commit -am "{message}"')
+    shop.commit_all(message)
+
+
+def _push(shop: PracticeRepo) -> str:
+    """Push the branch, and return the outcome of its review."""
+    pushed = _type(shop, "push", "origin", BRANCH)
+    last = shop.call("panel", "show", "--format", "json")
+    outcome: str = json.loads(last.stdout)["outcome"] if last.stdout else "incomplete"
+    return outcome if pushed == (outcome == "pass") else "incomplete"
+
+
+def _surprise(shop: PracticeRepo, outcome: str, otherwise: str) -> PanelError:
+    go_there = f"cd {shlex.quote(str(shop.cwd))}"
+    if outcome == "incomplete":
+        return PanelError("the demo's review could not be completed", f"To learn why: {go_there} && git panel doctor")
+    return PanelError(f"the demo ends here: {otherwise}", f"To read the replies: {go_there} && git panel show")
+
+
+def _close(shop: PracticeRepo, board: str | None) -> None:
+    _step(4, "Every prompt, reply and decision is kept")
+    runs = shop.cwd / ".git/panel/runs"
+    click.echo(styled(f"{runs}/"))
+    for run in sorted(runs.glob("*/")):
+        click.echo(f"  {run.name}/")
+    _say(f"Each holds {listed(sorted(entry.name + '/' * entry.is_dir() for entry in run.iterdir()))}.")
+    click.echo()
+    heading("Next")
+    steps = {
+        "look around here": f"cd {shlex.quote(str(shop.cwd))} && git panel log",
+        **({} if board else {"try your own AI CLIs": "git panel demo --board auto"}),
+        "gate your repository": "git panel install",
+    }
+    for words, command in steps.items():
+        click.echo(f"  {words + ':':22} {styled(command, 'cyan')}")
+
+
+def _copy(stage: str, shop: PracticeRepo) -> None:
+    """Contents only: an installed file may be read-only, and pip leaves bytecode beside it."""
+    source = shipped(f"fixtures/demo/{stage}")
+    for file in source.rglob("*"):
+        if file.is_file() and file.suffix != ".pyc":
+            target = shop.cwd / file.relative_to(source)
+            target.parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, target)
+
+
+def _say(text: str) -> None:
+    click.echo(textwrap.fill(text, min(shutil.get_terminal_size().columns, 100)))
+
+
+def _step(number: int, title: str) -> None:
+    click.echo()
+    heading(f"{number}. {title}")
+    click.echo()
+
+
+def _prompt(command: str) -> None:
+    click.echo(styled(f"$ {command}", "cyan"))
+
+
+def _type(shop: PracticeRepo, *args: str) -> bool:
+    _prompt(shlex.join(["git", *args]))
+    return shop.show(*args)

@@ -1,0 +1,96 @@
+"""Everything that must hold for the gate to work, and the remedy for each thing that does not."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from panelkit.config.boards import choose_board, pinned
+from panelkit.config.load import Config, load_config
+from panelkit.config.policy import FILE
+from panelkit.git.hooks import git_version
+from panelkit.git.repo import Repo
+from panelkit.install.reviewers import BoardStatus, Problem, board_status, probe_seats
+from panelkit.install.status import HookStatus, hook_statuses
+from panelkit.model.errors import UsageError
+from panelkit.model.record import Record
+from panelkit.spawn.boards import available_panel_legs
+
+OLDEST_GIT = (2, 39)
+
+
+class GitStatus(Struct, kw_only=True):
+    version: str
+    problems: list[Problem]
+
+
+class ConfigStatus(Struct, kw_only=True):
+    """`policy` is the branch whose `.panel.toml` counts; `sources` are the files in force, weakest first."""
+
+    policy: str | None = None
+    sources: list[str] = []
+    problems: list[Problem] = []
+    notes: list[str] = []
+
+
+class Diagnosis(Record, kw_only=True):
+    """What `doctor --format json` prints. `problems` gathers those of every section."""
+
+    ok: bool
+    problems: list[Problem]
+    git: GitStatus
+    hooks: list[HookStatus]
+    config: ConfigStatus
+    board: BoardStatus | None
+
+
+def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
+    git, hooks, config, board = _git(repo), hook_statuses(repo), ConfigStatus(), None
+    try:
+        loaded = load_config(repo)
+        config = _config(loaded)
+        loaded.require_trust()  # a probe runs programs and calls addresses
+        board = _board(loaded, board_name, live=live)
+    except UsageError as error:
+        config.problems.append(Problem(error.message, error.hint))
+    problems = [*git.problems, *_hook_problems(hooks), *config.problems, *(_board_problems(board) if board else ())]
+    return Diagnosis(ok=not problems, problems=problems, git=git, hooks=hooks, config=config, board=board)
+
+
+def _git(repo: Repo) -> GitStatus:
+    version = git_version(repo)
+    too_old = Problem("this git is too old", f"install git {'.'.join(map(str, OLDEST_GIT))} or later")
+    return GitStatus(version=".".join(map(str, version)), problems=[too_old] if version < OLDEST_GIT else [])
+
+
+def _config(config: Config) -> ConfigStatus:
+    tip, notes = config.policy.tip, list(config.notices)
+    if config.settings.mode == "warn":
+        notes.append('mode is "warn", so nothing but a secret blocks.')
+    if tip is None:
+        notes.append(f"There is no default branch yet to read {FILE} from.")
+    return ConfigStatus(policy=tip.name if tip else None, sources=config.sources, notes=notes)
+
+
+def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
+    choice = choose_board(config, name)
+    seats = probe_seats(choice.board.seats)
+    if live and seats:
+        from panelkit.install.live import ask_each
+
+        ask_each(choice.board.seats, seats)
+    pin = pinned(config.store) if choice.board.name == "auto" else None
+    unseated = [harness for harness in available_panel_legs() if harness not in pin] if pin else []
+    return board_status(choice, seats, [f"{new} is not seated; `git panel install` seats it." for new in unseated])
+
+
+def _hook_problems(hooks: list[HookStatus]) -> Iterator[Problem]:
+    for hook in hooks:
+        if not hook.fires:
+            yield Problem(f"{hook.name} will not fire: {hook.detail}", hook.remedy or "")
+
+
+def _board_problems(board: BoardStatus) -> Iterator[Problem]:
+    for seat in board.seats:
+        if seat.problem and board.is_needed(seat):
+            yield Problem(f"{seat.name}: {seat.problem}", seat.remedy or "")
+    yield from board.problems

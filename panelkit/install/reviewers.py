@@ -1,0 +1,137 @@
+"""Whether the seats of a board can be asked, and what `auto` means in this clone."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+
+from msgspec import Struct
+
+from panelkit.config.boards import Choice, choose_board, pin_auto, pinned
+from panelkit.config.load import Config
+from panelkit.model.words import count, listed
+from panelkit.spawn.boards import BUILTIN_BOARDS, available_panel_legs, missing_vendors
+from panelkit.spawn.probe import probe
+from panelkit.spawn.seats import Seat, vendor_of
+
+GET_ONE = (
+    "install one and log in, then run `git panel install`:\n"
+    "npm install -g @openai/codex\n"
+    "npm install -g @anthropic-ai/claude-code\n"
+    "npm install -g @google/gemini-cli"
+)
+
+
+class SeatStatus(Struct, kw_only=True):
+    """A seat's readiness. `live` is what it answered to a tiny review, where one was sent."""
+
+    name: str
+    harness: str
+    vendor: str
+    model: str | None
+    optional: bool
+    fallback_of: str | None
+    path: str | None
+    version: str | None
+    login: str
+    billing: str
+    confined: bool
+    problem: str | None
+    remedy: str | None
+    live: str | None = None
+
+
+class Problem(Struct, frozen=True):
+    """Something that keeps the gate from working."""
+
+    text: str
+    remedy: str
+
+
+class BoardStatus(Struct, kw_only=True):
+    """The board in force. `problems` are those of the board as a whole."""
+
+    name: str
+    min_vendors: int
+    seats: list[SeatStatus]
+    problems: list[Problem]
+    notes: list[str]
+
+    def is_needed(self, seat: SeatStatus) -> bool:
+        """Whether a fault of this seat would stop a review: it is not optional, and no fallback is ready."""
+        covered = any(other.fallback_of == seat.name and not other.problem for other in self.seats)
+        return not (seat.optional or seat.fallback_of or covered)
+
+
+def with_fallbacks(seats: Sequence[Seat]) -> list[tuple[Seat, Seat | None]]:
+    """Each seat and each fallback as a seat that stands alone, with the seat that it stands in for."""
+    found: list[tuple[Seat, Seat | None]] = []
+    for seat in seats:
+        found.append((replace(seat, fallback=None), None))
+        if seat.fallback:
+            found.append((replace(seat.fallback, name=f"{seat.name[:50]} fallback"), seat))
+    return found
+
+
+def probe_seats(seats: Sequence[Seat]) -> list[SeatStatus]:
+    """All at once, and without spending a token."""
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(lambda pair: _probe(*pair), with_fallbacks(seats)))
+
+
+def _probe(seat: Seat, principal: Seat | None) -> SeatStatus:
+    return SeatStatus(
+        name=seat.name,
+        harness=seat.harness,
+        vendor=vendor_of(seat),
+        model=seat.model,
+        optional=seat.optional,
+        fallback_of=principal.name if principal else None,
+        **asdict(probe(seat)),
+    )
+
+
+def board_status(choice: Choice, seats: list[SeatStatus], notes: Sequence[str] = ()) -> BoardStatus:
+    ready = {seat.fallback_of or seat.name: seat.vendor for seat in reversed(seats) if not seat.problem}
+    vendors = len(set(ready.values()))
+    status = BoardStatus(
+        name=choice.board.name,
+        min_vendors=choice.min_vendors,
+        seats=seats,
+        problems=[],
+        notes=[*choice.notices, *notes],
+    )
+    if not seats:
+        status.problems.append(Problem("no reviewer was found, so no review can pass", GET_ONE))
+    elif vendors < choice.min_vendors and not any(seat.problem and status.is_needed(seat) for seat in seats):
+        remedy = "seat another vendor or lower `min_vendors`; on `auto`, `git panel install` settles for those you have"
+        status.problems.append(Problem(f"{count(vendors, 'vendor')} ready, of {choice.min_vendors} needed", remedy))
+    return status
+
+
+def seat_board(config: Config) -> BoardStatus:
+    """Check the board in force. For a built-in one, first pin the CLIs that are installed and logged in."""
+    name = config.settings.board.lower()
+    if name in config.settings.boards or name not in BUILTIN_BOARDS:
+        pin_auto(config.store, pinned(config.store) or [])
+        found, notes = [], []
+    else:
+        found = probe_seats([Seat(harness) for harness in available_panel_legs()])
+        pin_auto(config.store, [seat.harness for seat in found if not seat.problem])
+        notes = _pin_notes(found)
+    choice = choose_board(config)
+    known = {Seat(seat.harness): [seat] for seat in found}
+    unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
+    seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
+    return board_status(choice, [*seats, *unknown], notes)
+
+
+def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:
+    ready = [seat.harness for seat in found if not seat.problem]
+    if not ready:
+        return []
+    alone = ", a single vendor" if len(ready) == 1 else ""
+    notes = [f"In this clone `auto` now means {listed(ready)}{alone}. Run `git panel install` again to seat more."]
+    notes += [f"{seat.name} is left out: {seat.problem}; {seat.remedy}" for seat in found if seat.problem]
+    if missing := missing_vendors(seat.harness for seat in found):
+        notes.append(f"No CLI of {listed(missing)} was found.")
+    return notes

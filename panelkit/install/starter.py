@@ -1,0 +1,57 @@
+"""The `.panel.toml` that `init` writes."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from panelkit.config.policy import FILE
+from panelkit.model.errors import UsageError
+
+# A file that gives a project away, the command that tests it, and the ignored folder that the command needs.
+PROJECTS: tuple[tuple[str, list[str], list[str]], ...] = (
+    ("pyproject.toml", [".venv/bin/python", "-m", "pytest", "-q"], [".venv"]),
+    ("package.json", ["npm", "test"], ["node_modules"]),
+    ("Cargo.toml", ["cargo", "test"], ["target"]),
+    ("go.mod", ["go", "test", "./..."], []),
+)
+HEAD = """\
+# The policy of `git panel` for this repository. It is read from the default branch.
+
+{board}
+# mode = "warn"              # report, and block nothing but a secret
+# require_notes = true       # block a change that has no acceptance criteria
+# guidelines = ["REVIEW.md"] # house rules for the reviewers
+"""
+TEAM = """\
+board = "team"               # everybody needs these CLIs; "auto" seats what each has
+min_vendors = {vendors}              # how many vendors must answer"""
+AUTO = """# board = "auto"             # one CLI per vendor, of those that each person has"""
+SEAT = '\n[[boards.team.seats]]\nharness = "{harness}"\n'
+SEAT_KEYS = """\
+# effort = "max"             # low, medium, high (the default) or max
+# lens = "security"          # what this seat should look at most
+# optional = true            # its outage only warns
+"""
+CHECK = """
+# A check runs before any reviewer is asked, and its failure blocks.
+# [[checks]]
+# name = "tests"
+# run = {run}
+# link = {link}
+"""
+
+
+def starter(root: Path, harnesses: Sequence[str]) -> str:
+    """Checks are only suggested: they run the code under review, which is for the user to choose."""
+    board = TEAM.format(vendors=min(2, len(harnesses))) if harnesses else AUTO
+    seats = "".join(SEAT.format(harness=harness) for harness in harnesses) + (SEAT_KEYS if harnesses else "")
+    run, link = next((rest for marker, *rest in PROJECTS if (root / marker).exists()), (["make", "test"], []))
+    return HEAD.format(board=board) + seats + CHECK.format(run=json.dumps(run), link=json.dumps(link))
+
+
+def write_starter(root: Path, harnesses: Sequence[str]) -> None:
+    try:
+        with (root / FILE).open("x", encoding="utf-8") as file:
+            file.write(starter(root, harnesses))
+    except FileExistsError:
+        raise UsageError(f"{FILE} exists, and is left as it is", "Edit it, then run `git panel trust`.") from None
