@@ -52,7 +52,7 @@ def term(name: str, meaning: str) -> Iterator[str]:
 def describe(context: click.Context) -> Iterator[str]:
     yield from paragraphs(context.command.help)
     for parameter in context.command.params:
-        if record := parameter.get_help_record(context):
+        if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
             yield from term(*record)
     yield from paragraphs(context.command.epilog)
 

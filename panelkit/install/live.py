@@ -35,7 +35,9 @@ def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
         by = f" by {leg.answered_model}" if leg.answered_model else ""
         status.live = f"{leg.verdict if leg.usable else leg.status}{by} in {duration(leg.seconds)}"
         if not leg.usable:
-            status.problem, status.remedy = leg.detail or leg.status, leg.remedy
+            ending = f"; its reply ends: {leg.text.strip()[-120:]!r}" if leg.text.strip() else ""
+            status.problem, status.remedy = f"{leg.detail or leg.status}{ending}", leg.remedy
+            status.misbehaved = not leg.outage
 
 
 def _workspace(folder: Path) -> Path:

@@ -38,6 +38,7 @@ class SeatStatus(Struct, kw_only=True):
     problem: str | None
     remedy: str | None
     live: str | None = None
+    misbehaved: bool = False  # the live review failed, and not for an outage
 
 
 class Problem(Struct, frozen=True):
@@ -57,9 +58,9 @@ class BoardStatus(Struct, kw_only=True):
     notes: list[str]
 
     def is_needed(self, seat: SeatStatus) -> bool:
-        """Whether a fault of this seat would stop a review: it is not optional, and no fallback is ready."""
+        """Whether a fault of this seat would stop a review. `optional` and `fallback` cover only an outage."""
         covered = any(other.fallback_of == seat.name and not other.problem for other in self.seats)
-        return not (seat.optional or seat.fallback_of or covered)
+        return seat.misbehaved or not (seat.optional or seat.fallback_of or covered)
 
 
 def with_fallbacks(seats: Sequence[Seat]) -> list[tuple[Seat, Seat | None]]:

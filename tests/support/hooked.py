@@ -77,3 +77,17 @@ class Hooked:
         self.push(expect=1)
         self.refusal.unlink()
         self.calls()
+
+
+def stand_in_cli(box, name, *, logged_in=True, folder=None):
+    """A program under a vendor's name that answers the version and login probes, and logs whatever else it is asked."""
+    codex = "exit 0" if logged_in else "echo 'Not logged in' >&2; exit 1"
+    return script(
+        (folder or box.bin) / name,
+        f"""case $1 in
+        --version) echo 1.2.3 ;;
+        login) {codex} ;;
+        auth) echo '{{"loggedIn": {str(logged_in).lower()}}}' ;;
+        *) case "$*" in *--help) ;; *) echo {name} >> {box.root}/asked; exit 1 ;; esac ;;
+        esac""",
+    )

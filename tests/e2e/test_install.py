@@ -1,0 +1,136 @@
+"""`install`, `uninstall`, `init` and `boards`, as typed."""
+
+import json
+import subprocess
+import tomllib
+
+import pytest
+
+from tests.support.hooked import contents, script, stand_in_cli
+from tests.support.sandbox import toml_file
+
+
+def seats_in_force(repo):
+    listing = json.loads(repo.panel("boards", "--format", "json", expect=0).stdout)
+    assert listing["boards"][0]["name"] == listing["board"]
+    return [seat["name"] for seat in listing["boards"][0]["seats"]]
+
+
+def test_a_push_is_gated_from_install_to_uninstall(box, repo):
+    box.board("ann")
+    script(repo.path / ".git/hooks/pre-push", f"cat > {box.root}/refs")
+    before = contents(repo.path / ".git/hooks")
+    (repo.path / "sub").mkdir()
+    repo.panel("install", cwd=repo.path / "sub", expect=0)
+    head = repo.commit({"pay.py": "BUG\n"})
+    assert "A defect in pay.py" in repo.push(expect=1).stderr
+    assert head in (box.root / "refs").read_text()
+    assert "Removed pre-push" in repo.panel("uninstall", expect=0).stdout
+    assert "No panel hooks" in repo.panel("uninstall", expect=0).stdout
+    assert contents(repo.path / ".git/hooks") == before
+    repo.push(expect=0)
+
+
+def test_an_ide_with_a_bare_path_finds_us_and_the_reviewers(box, repo):
+    own = box.home / "bin"
+    script(own / "reviewer", "echo DISAGREE")
+    (box.bin / "git-panel").rename(own / "git-panel")
+    box.board({"harness": "command", "command": ["reviewer"]})
+    repo.panel("install", env={"PATH": f"{own}:{box.bin}"}, expect=0)
+    repo.commit({"a": "1\n"})
+    assert "command disagrees" in repo.push(expect=1).stderr
+
+
+def test_without_a_reviewer_it_installs_and_says_how_to_get_one(repo):
+    assert "npm install -g @openai/codex" in repo.panel("install", expect=0).stdout
+    repo.commit({"a": "1\n"})
+    repo.push(expect=1)
+
+
+def test_auto_is_pinned_to_what_is_logged_in_until_the_next_install(box, repo):
+    stand_in_cli(box, "codex")
+    stand_in_cli(box, "claude", logged_in=False)
+    said = repo.panel("install", expect=0).stdout
+    assert "`auto` now means codex, a single vendor" in said
+    assert "claude auth login" in said
+    assert "No CLI of google" in said
+    stand_in_cli(box, "claude")
+    assert seats_in_force(repo) == ["codex"]
+    assert "claude is not seated" in repo.panel("doctor", expect=0).stdout
+    repo.panel("install", expect=0)
+    assert seats_in_force(repo) == ["codex", "claude"]
+    box.board("ann")
+    assert seats_in_force(repo) == ["ann"]
+    assert not (box.root / "asked").exists()
+
+
+def test_install_prints_and_accepts_the_policys_programs(box, repo):
+    repo.commit({".panel.toml": toml_file({"board": "team", "boards": {"team": {"seats": [box.seat("ann")]}}})})
+    repo.push(expect=0)
+    assert "reviewer.py" in repo.panel("install", expect=0).stdout
+    repo.panel("doctor", expect=0)
+
+
+def test_a_broken_policy_leaves_the_hooks_in_place(repo):
+    repo.commit({".panel.toml": "board = \n"})
+    assert ".panel.toml" in repo.panel("install", expect=2).stderr
+    repo.push(expect=1)
+
+
+def test_a_hook_that_will_not_fire_fails_the_install(box, repo):
+    box.board("ann")
+    repo.git("config", "core.hooksPath", ".githooks")
+    repo.git("config", "hook.git-panel-pre-push.enabled", "false")  # for a git that has hooks in its config
+    done = repo.panel("install", expect=2)
+    assert "will not fire" in done.stdout
+    assert "pre-push" in done.stderr
+
+
+def test_it_installs_before_the_first_commit_and_in_a_bare_repository(box):
+    box.board("ann")
+    assert "pre-push" in box.init("empty").panel("install", expect=0).stdout
+    assert "pre-receive" in box.init("server", "--bare").panel("install", expect=0).stdout
+
+
+def test_installs_at_once_keep_the_users_hook(box, repo):
+    script(repo.path / ".git/hooks/pre-push", "true")
+    before = contents(repo.path / ".git/hooks")
+    command = {"args": ["git", "panel", "install"], "cwd": repo.path, "env": box.env, "stdout": subprocess.DEVNULL}
+    assert [run.wait() for run in [subprocess.Popen(**command) for _ in range(3)]] == [0, 0, 0]
+    repo.panel("uninstall", expect=0)
+    assert contents(repo.path / ".git/hooks") == before
+
+
+@pytest.mark.parametrize("verb", ["install", "uninstall", "init", "boards", "doctor"])
+def test_outside_a_repository_each_verb_says_so(box, verb):
+    assert "inside a git repository" in box.run("git", "panel", verb, expect=2).stderr
+
+
+def test_init_seats_what_it_finds_and_never_overwrites(box, repo):
+    stand_in_cli(box, "codex")
+    stand_in_cli(box, "gemini")
+    repo.panel("init", expect=0)
+    written = (repo.path / ".panel.toml").read_text()
+    assert tomllib.loads(written)["min_vendors"] == 2
+    assert seats_in_force(repo) == ["codex", "gemini"]
+    repo.write({".panel.toml": "# mine\n"})
+    assert "left as it is" in repo.panel("init", expect=2).stderr
+    assert (repo.path / ".panel.toml").read_text() == "# mine\n"
+
+
+def test_init_does_not_shadow_the_policy_from_an_older_branch(repo):
+    repo.commit({".panel.toml": "strict = true\n"})
+    repo.push(expect=0)
+    repo.git("switch", "-c", "older", "HEAD^")
+    assert "origin/main" in repo.panel("init", expect=2).stderr
+    assert not (repo.path / ".panel.toml").exists()
+
+
+def test_boards_lists_a_broken_board_and_shows_no_value_of_a_variable(box, repo):
+    box.board({"harness": "codx", "lens": "a\x1b[2Jb", "env": {"TOKEN": "hush"}})
+    for format in "text", "json":
+        said = repo.panel("boards", "--format", format, expect=0).stdout
+        assert "did you mean 'codex'" in said
+        assert "code-review" in said
+        assert "hush" not in said
+        assert "\x1b" not in said
