@@ -4,33 +4,42 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
-from panelkit.config.schema import BoardTable, Check, SeatTable, Settings, Table
+from panelkit.config.schema import Auth, BoardTable, Check, Effort, Mode, SeatTable, Server, Settings, Stage, Table
 from panelkit.model.errors import ConfigError
 from panelkit.model.texts import read_text
 
 Layer = dict[str, Any]
 
-CHOICES = ("mode", "partial", "server", "harness", "effort", "auth")  # keys whose values are keywords
+# Keys whose values are keywords or names, in which letter case does not count, with the values allowed.
+CHOICES = {
+    "mode": get_args(Mode),
+    "partial": get_args(Stage),
+    "server": get_args(Server),
+    "effort": get_args(Effort),
+    "auth": get_args(Auth),
+    "harness": (),
+    "board": (),
+}
 
 
 def read_layer(path: Path) -> Layer:
     return parse_layer(read_text(path), str(path))
 
 
-def parse_layer(text: str, source: str, hint: str = "") -> Layer:
+def parse_layer(text: str, source: str) -> Layer:
     """The checked keys of one file. `source` names it in errors."""
     try:
         layer: Layer = _tidy(tomllib.loads(text), Settings, "")
         msgspec.convert(layer, Settings)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{source} is not valid TOML: {error}", hint or "Mend that line.") from None
+        raise ConfigError(f"{source} is not valid TOML: {error}", "Mend that line.") from None
     except msgspec.ValidationError as error:
         problem = re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("[...]", ".*")
-        raise ConfigError(f"{source}: {problem}", hint or "`git panel --help` describes every key.") from None
+        raise ConfigError(f"{source}: {problem}", "Mend that key.") from None
     return layer
 
 
@@ -66,7 +75,11 @@ def _tidy_value(key: str, value: Any, where: str) -> Any:
         return _tidy(value, SeatTable if key == "seats" else Check, f"{where}{key}.")
     if key in CHOICES and isinstance(value, list):
         return [_tidy_value(key, item, where) for item in value]
-    return value.lower() if key in (*CHOICES, "board") and isinstance(value, str) else value
+    if key not in CHOICES or not isinstance(value, str):
+        return value
+    if CHOICES[key] and value.lower() not in CHOICES[key]:
+        raise msgspec.ValidationError(f"`{where}{key}` cannot be {value!r}; choose from {', '.join(CHOICES[key])}")
+    return value.lower()
 
 
 def _advice(key: str, kind: type[Table]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
-from panelkit.config.trust import REPAIR, Grant, grants, load_trust
+from panelkit.config.trust import Grant, grants, load_trust
 from panelkit.git.branches import Landscape, Tip, policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.errors import ConfigError, UsageError
@@ -55,9 +55,9 @@ def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = No
         layers[str(user_file())] = read_layer(user_file())
     shared: Layer = {}
     if edit is not None:
-        shared = layers[f"your trusted edit of {FILE}"] = parse_layer(edit, FILE, REPAIR)
+        shared = layers[f"your trusted edit of {FILE}"] = parse_layer(edit, FILE)
     elif policy.blob:
-        shared = layers[policy.source()] = _policy_layer(policy)
+        shared = layers[policy.source()] = policy.layer()
     if (own := store.root / "config.toml").exists():
         layers[str(own)] = read_layer(own)
     if named := file or os.environ.get("PANEL_CONFIG"):
@@ -65,13 +65,6 @@ def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = No
     untrusted = [grant for grant in grants(shared, policy) if grant.key not in trust.accepted]
     notices = [] if at else _edit_notices(policy, edit)
     return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices)
-
-
-def _policy_layer(policy: Policy) -> Layer:
-    try:
-        return parse_layer(policy.text, policy.source())
-    except UsageError as error:
-        raise ConfigError(error.message, REPAIR) from None
 
 
 def _edit_notices(policy: Policy, in_force: str | None) -> list[str]:

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from panelkit.config.layers import Layer, parse_layer
 from panelkit.git.branches import Tip
 from panelkit.git.repo import Repo
+from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.texts import as_text, check_size, read_text
 
 FILE = ".panel.toml"
+REPAIR = f"Mend {FILE} in your work tree and run `git panel trust`: that puts your copy in force, so you can push it."
 
 
 def blob_text(repo: Repo, oid: str, source: str) -> str:
@@ -37,9 +40,11 @@ class Policy:
         """The id of its `.panel.toml`; empty where it has none."""
         return self._blob_in(self.tip and self.tip.oid)
 
-    @property
-    def text(self) -> str:
-        return blob_text(self.repo, self.blob, self.source()) if self.blob else ""
+    def layer(self) -> Layer:
+        try:
+            return parse_layer(blob_text(self.repo, self.blob, self.source()), self.source()) if self.blob else {}
+        except UsageError as error:
+            raise ConfigError(error.message, REPAIR) from None
 
     def _blob_in(self, commit: str | None) -> str:
         found = self.repo.objects.find(commit, FILE) if commit else {}

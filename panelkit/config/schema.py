@@ -18,6 +18,11 @@ LOCK_FILES = (
     ".terraform.lock.hcl",
 )
 
+Mode = Literal["block", "warn"]
+Stage = Literal["commit", "push"]
+Server = Literal["review", "verify"]
+Effort = Literal["low", "medium", "high", "max"]
+Auth = Literal["subscription", "api_key"]
 Words = tuple[str, ...]
 Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
@@ -37,10 +42,10 @@ class SeatTable(Table, frozen=True, kw_only=True):
     harness: Annotated[str, doc("The way to reach the model, such as codex, claude, gemini or command.")]
     name: Annotated[str, doc("Defaults to the harness, numbered on a collision.")] = ""
     model: Annotated[str | None, doc("Defaults to the CLI's own.")] = None
-    effort: Literal["low", "medium", "high", "max"] = "high"
+    effort: Effort = "high"
     lens: Annotated[str | None, doc("Free text for this seat's instructions, such as 'security'.")] = None
     vendor: Annotated[str | None, doc("Defaults to that of the model, else of the harness.")] = None
-    auth: Annotated[Literal["subscription", "api_key"], doc("Only api_key hands the seat a key.")] = "subscription"
+    auth: Annotated[Auth, doc("Only api_key hands the seat a key.")] = "subscription"
     url: Annotated[str | None, doc("The endpoint or gateway.")] = None
     key_env: Annotated[str | None, doc("The name of the variable that holds the key.")] = None
     command: Annotated[Words, doc("For the command harness: prompt on stdin, reply on stdout.")] = ()
@@ -73,7 +78,7 @@ class Settings(Table, frozen=True, kw_only=True):
     """The configuration of git panel."""
 
     board: Annotated[str, doc("The board that reviews.")] = "auto"
-    mode: Annotated[Literal["block", "warn"], doc("warn exits 0 for all but a secret.")] = "block"
+    mode: Annotated[Mode, doc("warn exits 0 for all but a secret.")] = "block"
     min_vendors: Annotated[Positive | None, doc("Vendors that must answer: 2 for auto, else 1.")] = None
     strict: Annotated[bool, doc("PARTIALLY AGREE blocks too.")] = False
     fail_fast: Annotated[bool, doc("The first DISAGREE stops the other legs.")] = False
@@ -83,16 +88,19 @@ class Settings(Table, frozen=True, kw_only=True):
     private: Annotated[Words, doc("As exclude, and left out of the snapshot too.")] = (".env", "*.pem")
     notes: Annotated[Words, doc("Files with acceptance criteria; globs work.")] = ("ACCEPTANCE.md",)
     require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
-    partial: Annotated[
-        tuple[Literal["commit", "push"], ...], doc("Where, off protected branches, criteria are only context.")
-    ] = ()
+    partial: Annotated[tuple[Stage, ...], doc("Where, off protected branches, criteria are only context.")] = ()
     guidelines: Annotated[Words, doc("Files with house rules, read from the policy commit.")] = ("REVIEW.md",)
     part_bytes: Annotated[int, Meta(ge=1000), doc("Bytes of diff in one prompt.")] = 200_000
     max_parts: Annotated[Positive, doc("A change that needs more parts is refused.")] = 8
     max_rounds: Annotated[Positive, doc("Refusals in a row after which the gate stops asking.")] = 5
     budget_tokens: Annotated[Positive | None, doc("The most that one run may use.")] = None
-    server: Annotated[Literal["review", "verify"], doc("What pre-receive does.")] = "review"
+    server: Annotated[Server, doc("What pre-receive does.")] = "review"
     attest: Annotated[bool, doc("pre-push signs and sends a receipt.")] = False
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
     boards: dict[str, BoardTable] = {}
     checks: tuple[Check, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [check.name for check in self.checks]
+        if twice := [name for name in names if names.count(name) > 1]:  # an override goes by the name
+            raise ValueError(f"two checks are called {twice[0]!r}")

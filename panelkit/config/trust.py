@@ -13,7 +13,6 @@ from panelkit.model.record import Record
 from panelkit.store.files import Store, digest
 
 GUARDED = ("command", "url", "env", "pass_env", "args", "auth", "key_env")
-REPAIR = f"Mend {FILE} in your work tree and run `git panel trust`: that puts your copy in force, so you can push it."
 
 
 class Trust(Record, kw_only=True):
@@ -76,7 +75,7 @@ def _edited_programs(policy: Policy, command: Sequence[str]) -> Iterator[Grant]:
 def accept(store: Store, policy: Policy) -> tuple[list[Grant], bool]:
     """Accept the user's own edit, else the policy's file. Returns what that grants, and whether it is an edit."""
     edit = policy.own_edit()
-    layer = parse_layer(policy.text, policy.source(), REPAIR) if edit is None else parse_layer(edit, FILE)
+    layer = policy.layer() if edit is None else parse_layer(edit, FILE)
     granted = grants(layer, policy)
     accepted = sorted({*load_trust(store).accepted, *(grant.key for grant in granted)})
     store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob))

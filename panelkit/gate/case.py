@@ -59,7 +59,8 @@ class Case:
 
     @cached_property
     def round(self) -> Round:
-        return current_round(self.gate.store, self.change) if self.gate.options.rounds else Round(key="")
+        options = self.gate.options
+        return current_round(self.gate.store, self.change) if options.rounds else options.carried or Round(key="")
 
     def collect(self) -> None:
         """Bring `said` and the evidence up to date: the board's answers in seat order, then other refusals."""

@@ -15,6 +15,7 @@ from panelkit.model.change import Kind
 from panelkit.report.progress import Progress
 from panelkit.spawn.seats import Seat
 from panelkit.store.files import digest
+from panelkit.store.rounds import Round
 
 OPERATIONAL = ("timeout", "optional", "fallback", "reads_files")  # keys of a seat that cannot change its answer
 
@@ -27,6 +28,7 @@ class Options:
     fresh: bool = False
     background: bool = False
     rounds: bool = True  # False for a trial that must leave the branch's open findings as they are
+    carried: Round | None = None  # the open findings that such a trial answers to
 
 
 @dataclass

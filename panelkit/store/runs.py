@@ -121,6 +121,8 @@ def recent(store: Store, repo: Repo) -> Recent | None:
 def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
     """Note the runs of one command, for `show` and `override`."""
     failed = [decision.run for decision in decisions if decision.outcome != "pass"]
+    if decisions[-1].change.kind == "question":  # advice is no gate, so there is nothing in it to override
+        failed = []
     latest = failed[-1] if failed else decisions[-1].run
     if not failed and (earlier := recent(store, repo)):
         failed = earlier.failed

@@ -1,0 +1,189 @@
+"""It never asks twice about the same content, and always asks about new content."""
+
+import subprocess
+
+from tests.support.sandbox import Repo, wait_for
+
+GOOD = {"a.py": "def f():\n    return 1\n"}
+BUG = {"a.py": "BUG\n"}
+
+
+def advance_main(box, repo, name="other.py"):
+    other = box.clone(repo.origin.path, f"clone-{name}")
+    other.commit({name: "z = 1\n"})
+    other.push(expect=0)
+    repo.git("fetch")
+
+
+def test_one_answer_serves_the_whole_life_of_a_change(box, gated):
+    gated.stage(GOOD)
+    gated.panel("review", expect=0)
+    gated.git("commit", "-m", "First words")
+    gated.git("commit", "--amend", "-m", "Other words")
+    advance_main(box, gated)
+    gated.git("rebase", "origin/main")
+    gated.git("worktree", "add", "-b", "twin", box.root / "twin")
+    gated.git("remote", "add", "second", box.clone(gated.origin.path, "second.git", "--bare").path)
+    gated.git("fetch", "second")
+
+    Repo(box, box.root / "twin").push("second", "HEAD", expect=0)
+    gated.push(expect=0)
+
+    decision = gated.last()
+    assert (box.calls(), [leg["reused"] for leg in decision["legs"]]) == (2, [True, True])
+    assert "return 1" in (gated.store / "runs" / decision["run"] / "bundle.md").read_text()
+
+
+def test_what_could_change_the_answer_asks_again(box, repo):
+    def asks(*flags):
+        before = box.calls()
+        repo.panel("review", *flags, expect=0)
+        return box.calls() > before
+
+    box.board("ann")
+    repo.stage({**GOOD, "b.py": "y = 1\n"})
+    assert asks("--accept", "one")
+    assert not asks(), "fewer criteria are nothing new"
+    assert asks("--accept", "two")
+    box.board(box.seat("ann", model="other"))
+    assert asks()
+    box.board("ann", exclude=["b.py"])
+    assert asks()
+    box.board("ann", guidelines=["app.py"])
+    assert asks()
+    box.board("ann")
+    repo.stage({"a.py": "def f():\n\treturn 1\n"})
+    assert asks()
+
+
+def test_a_refusal_stands_under_any_board_until_its_seat_lifts_it(box, repo):
+    box.board("ann")
+    box.script("ann", "reply('DISAGREE')")
+    repo.stage(GOOD)
+    repo.panel("review", expect=1)
+    box.script("ann", "reply('AGREE')")
+    repo.panel("review", "--accept", "other notes", expect=1)
+    assert box.calls() == 1
+
+    for other in ("bob", box.seat("ann", model="weaker")):
+        box.board(other)
+        assert repo.review("--fresh")["outcome"] == "blocked"
+    box.board("ann")
+    box.script("ann", "sys.exit(1)")
+    repo.panel("review", "--fresh", expect=1)
+    box.script("ann", "reply('AGREE')")
+    decision = repo.review("--fresh")
+    assert (decision["outcome"], decision["fresh"]) == ("pass", True)
+    assert repo.review()["legs"][0]["reused"]
+
+
+def test_a_fresh_refusal_replaces_an_approval(box, repo):
+    box.board("ann")
+    repo.stage(GOOD)
+    repo.panel("review", expect=0)
+    box.script("ann", "reply('DISAGREE')")
+    repo.panel("review", "--fresh", expect=1)
+    repo.panel("review", expect=1)
+
+
+def test_commits_and_merges_that_each_passed_are_pushed_without_a_call(box, gated):
+    box.board("ann")
+    gated.commit(GOOD)
+    gated.commit({"b.py": "y = 1\n"}, "Add b\n\nAcceptance: y is 1")
+    gated.git("switch", "main")
+    gated.git("merge", "--no-ff", "feature")
+    gated.stage({"a.py": "x = 2\n"})
+    gated.panel("review", expect=0)
+    gated.git("commit", "-m", "Edit a")
+    advance_main(box, gated)
+    gated.git("pull", "--no-rebase")
+    assert box.calls() == 2
+
+    assert gated.review()["reason"] == "covered"
+    assert (gated.review("--accept", "new")["reason"], box.calls()) == ("approved", 3)
+    gated.push(expect=0)
+    assert box.calls() == 3
+
+
+def test_one_unread_or_refused_commit_spoils_a_range(box, gated):
+    box.board("ann")
+    for name in "ab":
+        gated.stage({f"{name}.py": "x = 1\n"})
+        gated.panel("review", expect=0)
+        gated.git("commit", "-m", "Add")
+    gated.commit({"c.py": "BUG\n"})
+    gated.push(expect=1)
+
+    gated.git("switch", "-c", "second", "HEAD~1")
+    box.script("ann", "reply('DISAGREE')")
+    gated.panel("review", "--fresh", "main..HEAD~1", expect=1)
+    gated.git("switch", "-c", "third")
+    gated.push(expect=1)
+
+
+def test_an_override_covers_that_change_and_those_reasons(box, gated):
+    box.script("bob", "sys.exit(1)")
+    gated.commit(BUG)
+    gated.push(expect=1)
+
+    printed = gated.panel("override", "--reason", "known, and fixed next", expect=0).stdout
+
+    assert all(words in printed for words in ("ann disagrees", "bob gave no usable answer", "F1 A defect in a.py"))
+    assert (gated.review()["reason"], box.calls()) == ("overridden", 2)
+    box.script("bob", "judge()")
+    gated.stage({"b.py": "y = 1\n"})
+    gated.panel("review", expect=0)
+    gated.git("commit", "-m", "Add b")
+    gated.push(expect=0)
+    assert box.calls() == 4
+    gated.commit({"a.py": "BUG again\n"})
+    gated.push(expect=1)
+
+
+def test_an_override_is_for_this_worktree_and_for_every_refused_ref(box, gated):
+    for branch in ("one", "two"):
+        gated.git("switch", "-c", branch, "main")
+        gated.commit({f"{branch}.py": "BUG\n"})
+    gated.push("origin", "one", "two", expect=1)
+    gated.git("worktree", "add", "--detach", box.root / "twin")
+    Repo(box, box.root / "twin").panel("override", "--reason", "not mine", expect=2)
+    gated.panel("override", "--reason", "both are known", expect=0)
+    gated.push("origin", "one", "two", expect=0)
+
+
+def test_a_change_accepted_unread_says_so(box, repo):
+    repo.stage(GOOD)
+    repo.panel("review", expect=3)
+    repo.panel("override", "--reason", "no reviewer on this machine", expect=0)
+    decision = repo.review()
+    assert (decision["reason"], decision["change"]["files"][0]["reviewed"]) == ("overridden", False)
+
+
+def start_review(box, repo, log):
+    with log.open("w") as output:
+        return subprocess.Popen(["git-panel", "review"], cwd=repo.path, env=box.env, stdout=output, stderr=output)
+
+
+def test_two_runs_share_their_legs_and_a_dead_holder_blocks_nobody(box, repo):
+    box.board("ann")
+    box.script("ann", "while not os.path.exists(folder + '/go'): time.sleep(0.01)\njudge()")
+    repo.stage(GOOD)
+    doomed = start_review(box, repo, box.root / "0.log")
+    wait_for(box.calls)
+    logs = [box.root / "1.log", box.root / "2.log"]
+    runs = [start_review(box, repo, log) for log in logs]
+    wait_for(lambda: all("already under way" in log.read_text() for log in logs))
+
+    doomed.kill()
+    doomed.wait()
+    (box.seats / "ann/go").touch()
+
+    assert ([run.wait(60) for run in runs], box.calls()) == ([0, 0], 2)
+
+
+def test_an_approved_push_loads_nothing_heavy(box, gated):
+    gated.commit(GOOD)
+    gated.panel("review", expect=0)
+    imports = gated.push(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr
+    assert "panelkit.gate.pipeline" in imports
+    assert [name for name in ("pydantic", "rich", "kingfisher", "httpx", "spawn.invoke") if name in imports] == []
