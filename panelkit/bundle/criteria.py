@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import dropwhile
 
 from panelkit.bundle import wording
 from panelkit.bundle.outline import LABEL_LEVEL, Block, outline
@@ -14,7 +15,8 @@ _LONGEST_SCENARIO = 4000  # characters
 
 def gather(blocks: list[Block]) -> tuple[list[str], set[int]]:
     """The criteria, and the numbers of the lines that they came from."""
-    blocks = list(_with_stated_headings(_without_title([block for block in blocks if block.text])))
+    body = dropwhile(lambda block: block.kind == "line" and wording.HEADER.match(block.text), blocks)
+    blocks = list(_with_stated_headings(_without_title([block for block in body if block.text])))
     sectioned = any(map(_is_acceptance, blocks))
     judged = list(_judged(blocks, sectioned))
     if sectioned and _is_acceptance(blocks[0]) and all(block.kind == "heading" for block in judged):

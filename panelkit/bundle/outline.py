@@ -22,6 +22,7 @@ _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 200}).enable("t
 _PARSER.disable(["code", "reference", "inline"])
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)\n[\w-]+ ?[:=].*\n(?:(?:[\w-]+ ?[:=]|[ #-]).*\n|\n)*?\1$", re.M)
 _CODE_OR_COMMENT = re.compile(r"(^ *```.*?^ *```|`[^`\n]*`)|<!--(?:(?!<!--).)*?-->", re.S | re.M)
+_FOLD = re.compile(r"(?:</?details(?: open)?>|<summary>[^<]*</summary>)+")
 _EMPHASISED = re.compile(r"(\*{1,3}|__)([^*_]+)\1:?")
 _CELL = re.compile(r"(?:`[^`]*`|\\\||[^|])+")
 _ROW_MARK = re.compile(r"(?:[A-Z]{0,3}-?\d+\.?|\[[ xX]?\])?")
@@ -60,6 +61,8 @@ def _as_markdown(source: list[str], number: int) -> str:
     line, text = source[number], source[number].strip()
     if text.startswith(("```", "~~~")) and "`" not in text.lstrip("`"):
         return ""  # the fence of a Gherkin block
+    if _FOLD.fullmatch(text):
+        return ""
     if re.fullmatch(r"[-*_= ]{3,}", text):
         return line
     if (label := wording.ACCEPTANCE_LINE.match(line)) and label["text"]:
@@ -90,7 +93,8 @@ def _evenly_nested(lines: list[str], code: set[int]) -> Iterator[str]:
 def _is_label(line: str) -> bool:
     """Whether a line is a heading without Markdown's marks."""
     text = tidy(line)
-    if wording.ACCEPTANCE.fullmatch(text) or wording.LATER.fullmatch(text) or re.match("feature:", text, re.I):
+    known = (wording.ACCEPTANCE, wording.LATER, wording.ASIDE)
+    if any(name.fullmatch(text) for name in known) or re.match("feature:", text, re.I):
         return True
     if not text or line.startswith(" ") or wording.STEP.match(text):
         return False

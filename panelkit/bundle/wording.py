@@ -10,13 +10,16 @@ _LATER = (
 _ASIDE = r"notes?|background|context|why|motivation|summary|(?:implementation|design)(?: notes)?|links|references"
 _NUMBER = r"(?:AC?|R|REQ)[ -]?\d{1,3}"
 
-ACCEPTANCE = re.compile(rf"\W*{_ACCEPTANCE}(?: \(.*\))?\W*", re.I)
+ACCEPTANCE = re.compile(rf"\W*{_ACCEPTANCE}(?: \(.*\)| (?:for|of) .*:)?\W*", re.I)
 ACCEPTANCE_LINE = re.compile(rf"\s*[*_]*{_ACCEPTANCE}[*_]* ?:(?:[*_]+(?=\s|$))?\s*(?P<text>.*)", re.I)
 LATER = re.compile(
-    rf"[\W\d]*+(?:(?:{_LATER})(?:\W++(?:and |or )?|$)){{1,3}}(?:for now|for (?:this|v\d).*|[^()]*\))?\W*", re.I
+    rf"[\W\d]*+(?:(?:{_LATER})(?:\W++(?:and |or )?|$)){{1,3}}"
+    r"(?:for now|for (?:this|v\d).*|items|ideas|maybe|features|improvements|[^()]*\))?\W*",
+    re.I,
 )
 LATER_LINE = re.compile(rf"(?:{_LATER})(?: ?:| [-\u2013\u2014] )|\((?:{_LATER})\)", re.I)
 ASIDE = re.compile(rf"\W*(?:{_ASIDE})\W*", re.I)
+HEADER = re.compile(r"(?:title|date|author|owner|ticket|branch): ", re.I)
 
 # A number of the writer's own, which would only disagree with ours.
 LABEL = re.compile(rf"[*_]*(?:{_NUMBER}(?:[*_]*[.:)]|[*_]* [-\u2013\u2014]|[*_]+)|[\[(]{_NUMBER}[\])])[*_]* +", re.I)

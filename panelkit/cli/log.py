@@ -9,6 +9,7 @@ from typing import get_args
 
 import click
 
+from panelkit.cli import options
 from panelkit.cli.since import runs_since, since_option
 from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
@@ -44,7 +45,7 @@ _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
 @click.option("--seat", metavar="NAME", help="Only runs with this seat on the board.")
 @click.option("--blocked-by", metavar="NAME", help="Only runs that this seat refused.")
 @click.option("--overridden", is_flag=True, help="Only runs that were overridden, or that an override let through.")
-@click.option("--format", type=click.Choice(["text", "json"]), default="text", help="JSON is a list of decisions.")
+@options.formats("json")
 def command(limit: int | None, since: datetime | None, overridden: bool, format: str, **filters: str | None) -> None:
     """List the runs, newest first.
 

@@ -5,6 +5,7 @@ import webbrowser
 
 import click
 
+from panelkit.cli import options
 from panelkit.git.repo import Repo
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
@@ -17,9 +18,9 @@ from panelkit.store.runs import find_run
 
 @click.command("show")
 @click.argument("run", required=False)
-@click.option("--format", type=click.Choice(["text", *FORMATS]), help="How to print it.  [default: text]")
+@options.formats()
 @click.option("--open", "browse", is_flag=True, help="Save the HTML page in the run's folder and open it in a browser.")
-def command(run: str | None, format: str | None, browse: bool) -> None:
+def command(run: str | None, format: str, browse: bool) -> None:
     """Show everything about a run: by default, this worktree's latest.
 
     RUN is an id from `git panel log`, or enough of its start or its end. The exit code is 0 whatever the run decided.
@@ -30,7 +31,7 @@ def command(run: str | None, format: str | None, browse: bool) -> None:
       git panel show 7f3a --open
       git panel show --format markdown > review.md
     """
-    if browse and format not in (None, "html"):
+    if browse and format not in ("text", "html"):
         raise UsageError(f"--open shows the HTML page, not {format}", "Leave out --open or --format.")
     repo = Repo.discover()
     store = Store.of(repo)

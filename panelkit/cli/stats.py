@@ -5,6 +5,7 @@ from datetime import datetime
 
 import click
 
+from panelkit.cli import options
 from panelkit.cli.since import runs_since, since_option
 from panelkit.git.repo import Repo
 from panelkit.report import document
@@ -15,7 +16,7 @@ from panelkit.store.overrides import all_overrides
 
 @click.command("stats")
 @since_option
-@click.option("--format", type=click.Choice(["text", "json"]), default="text", help="How to print the figures.")
+@options.formats("json")
 def command(since: datetime | None, format: str) -> None:
     """Show how often each seat blocks, blocks alone, is overridden and fails.
 

@@ -32,6 +32,10 @@ def _seats(screen: Screen, decision: Decision, full: bool) -> None:
         lead: list[Part] = [name, (words.answer(leg).ljust(answers + 3), words.answer_tone(leg))]
         screen.prose((words.usage(leg) if full else "", "quiet"), lead=[*lead, (f"{words.effort(leg):9}", "quiet")])
         _remarks(screen, leg, " " * width_of(name), full)
+        if leg.status != "OK" and not leg.outage and leg.cause != "cancelled":
+            screen.line(" " * width_of(name), (f"reply and log: {decision.artifacts}/legs/{leg.seat}", "quiet"))
+    if decision.legs and decision.unasked:
+        screen.prose((f"not asked: {', '.join(decision.unasked)}", "quiet"), lead=["  "])
 
 
 def _remarks(screen: Screen, leg: Leg, indent: str, full: bool) -> None:
@@ -133,7 +137,8 @@ def _checks(screen: Screen, decision: Decision, full: bool) -> None:
 
 
 def _files(screen: Screen, decision: Decision, full: bool) -> None:
-    if full:
+    if full and decision.change.files:
+        screen.line(("files:", "strong"))
         screen.table(
             [[f.path, (words.file_state(f), "quiet" if f.reviewed else "warn")] for f in decision.change.files]
         )

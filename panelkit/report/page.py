@@ -17,8 +17,8 @@ def render(decision: Decision) -> str:
     changes, pinned = diff_section(decision, diffs)
     sections = {
         "Seats": _seats(decision),
-        "Criteria": _criteria(decision),
         "Findings": _findings(decision, pinned),
+        "Criteria": _criteria(decision),
         "Secrets": _secrets(decision),
         "Checks": _checks(decision),
         "Changes": changes,
@@ -80,12 +80,12 @@ def _criteria(decision: Decision) -> Iterator[Html]:
     rows = [
         [
             criterion.id,
-            tag("div", criterion.text, tag("small", criterion.source, class_="quiet")),
             *(toned(leg.criteria.get(criterion.id, "-")) for leg in judges),
+            tag("div", criterion.text, tag("small", criterion.source, class_="quiet")),
         ]
         for criterion in decision.criteria
     ]
-    yield table(["Id", "Criterion", *(leg.seat for leg in judges)], rows)
+    yield table(["Id", *(leg.seat for leg in judges), "Criterion"], rows)
 
 
 def _findings(decision: Decision, pinned: set[str]) -> Iterator[Html]:

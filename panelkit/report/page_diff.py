@@ -44,7 +44,11 @@ def finding_card(finding: Finding, *, in_diff: bool, linked: bool = False) -> Ht
         "article",
         tag("h3", toned(f"{finding.id} {finding.severity}", words.tone(finding.severity)), " ", finding.title),
         tag(
-            "p", tag("a", place, href=f"#{finding.id}") if linked else place, " ", words.credit(finding), class_="quiet"
+            "p",
+            tag("a", place, href=f"#{finding.id}") if linked else place,
+            " ",
+            f"({words.credit(finding)})",
+            class_="quiet",
         ),
         tag("table", *rows, class_="diff") if rows else "",
         block("p", finding.scenario) if finding.scenario else "",

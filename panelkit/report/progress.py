@@ -47,13 +47,13 @@ class Progress:
         self._seats: dict[str, SeatState] = {}
         self._announced: set[str] = set()
         self._live: LiveSeats | None = None
+        self._sitting = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            self._quiet = True  # legs that are being cancelled may still report
             self._end_board()
 
     def say(self, text: str) -> None:
@@ -70,7 +70,7 @@ class Progress:
                 self._begin_board()
             elif event.kind == "board_finished":
                 self._end_board()
-            elif event.seat:
+            elif event.seat and self._sitting:  # a cancelled leg may still report when its board is over
                 seat = self._seats.setdefault(event.seat, SeatState(event.seat))
                 _advance(seat, event)
                 if not self._live:
@@ -78,7 +78,7 @@ class Progress:
 
     def _begin_board(self) -> None:
         self._end_board()
-        self._seats, self._announced = {}, set()
+        self._seats, self._announced, self._sitting = {}, set(), True
         if terminal := self._terminal():
             from panelkit.report.live import LiveSeats
 
@@ -89,7 +89,7 @@ class Progress:
             threading.Thread(target=self._beat, args=(over,), daemon=True).start()
 
     def _end_board(self) -> None:
-        self._live = None
+        self._live, self._sitting = None, False
         with suppress(OSError):
             self._board.close()
 

@@ -138,15 +138,13 @@ def check_state(check: CheckResult) -> str:
 def file_state(file: FileChange) -> str:
     state = f"renamed from {file.old_path}" if file.old_path else file.status
     if not file.reviewed:
-        return f"{state}, not reviewed" + (f": {file.why}" if file.why else "")
+        return f"{state}, not reviewed: {file.why}"
     return state if file.added is None else f"{state}, +{file.added} -{file.removed or 0}"
 
 
 def not_reviewed(decision: Decision, limit: int | None = None) -> str:
     """The files that no reviewer was shown, each with why."""
-    files = [f"{file.path} ({file.why or 'no seat was asked'})" for file in decision.change.files if not file.reviewed]
-    if limit and len(files) > 1 and not any(file.reviewed or file.why for file in decision.change.files):
-        return f"all {count(len(files), 'file')} (no seat was asked)"
+    files = [f"{file.path} ({file.why})" for file in decision.change.files if not file.reviewed]
     shown = files[:limit]
     return ", ".join(shown) + (f" and {len(files) - len(shown):,} more" if len(shown) < len(files) else "")
 
@@ -182,7 +180,7 @@ def notes(decision: Decision, limit: int | None = None) -> list[str]:
 def provenance(decision: Decision) -> str:
     parts = [
         f"run {decision.run}",
-        decision.time,
+        decision.time and f"{decision.time[:16].replace('T', ' ')} UTC",
         decision.board and f"board {decision.board}",
         f"took {duration(decision.seconds)}",
         "asked afresh" if decision.fresh else "",

@@ -67,6 +67,7 @@ def test_any_bullet_or_numbering(mark):
         "__acceptance__:",
         "acceptance criteria:",
         "ACCEPTANCE",
+        "Acceptance criteria for refunds:",
     ],
 )
 def test_an_acceptance_heading_makes_the_rest_context(heading):
@@ -85,6 +86,7 @@ def test_an_acceptance_heading_makes_the_rest_context(heading):
         "### OUT OF SCOPE\nEuros",
         "## Out of scope (for now)\n### Money\n- Euros",
         "## Later / out-of-scope\n- Euros",
+        "## Later ideas\n- Euros",
         "## Non-goals\n- Euros",
         "**Later**\n- Euros",
         "later:\n- Euros",
@@ -143,6 +145,10 @@ def test_a_title_changes_nothing(title, name):
         ("## Later\n### Acceptance\n- Euros\n## Acceptance\n- One", ["One"]),
         ("Acceptance:\n- One\n\nErrors:\n- Two\n\nNotes:\n- Aside", ["One", "Two"]),
         ("# Acceptance\n## Background\nAside.\n## Errors\n- One", ["One"]),
+        ("Acceptance\n- One\n\nNOTES\n- Aside", ["One"]),
+        ("Title: Refunds\nDate: today\n\n- One", ["One"]),
+        ("<details><summary>x</summary>\n\n- One\n</details>", ["One"]),
+        ("## Deferred jobs\n- One", ["One"]),
         ("# Acceptance\n# Refunds\n- One", ["One"]),
         ("# Refunds\nAside.\n## Acceptance\n<!-- fill in -->", []),
         ("# Notes\n## Refunds are logged\nOnce each.", ["Refunds are logged", "Once each."]),
@@ -163,8 +169,8 @@ def test_edges(text, expected):
         "Given a cart\n\nWhen I pay\n\nThen it empties\n\nAnd I get mail\n\nGiven no cart\n\nThen I cannot pay",
         "- Given a cart\n- When I pay\n- Then it empties\n- And I get mail\n- Given no cart\n- Then I cannot pay",
         "1. Given a cart\n   When I pay\n   Then it empties And I get mail\n2. Given no cart Then I cannot pay",
-        "**Given** a cart\n**When** I pay\n**Then** it empties\n  **And** I get mail\n\nGiven no cart\nThen I cannot pay",
-        "```gherkin\nGiven a cart\nWhen I pay\nThen it empties\nAnd I get mail\n\nGiven no cart\nThen I cannot pay\n```",
+        "**Given** a cart\n**When** I pay\n**Then** it empties\n  And I get mail\n\nGiven no cart\nThen I cannot pay",
+        "```gherkin\nGiven a cart\nWhen I pay\nThen it empties\nAnd I get mail\nGiven no cart\nThen I cannot pay\n```",
     ],
 )
 def test_a_scenario_is_one_criterion(layout):

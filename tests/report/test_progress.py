@@ -65,6 +65,16 @@ def test_a_retry_is_said_with_its_reason(capsys):
     assert capsys.readouterr().err == "panel: codex asked again (the reply was empty)\n"
 
 
+def test_it_can_be_entered_again_and_ignores_stragglers_between(capsys):
+    reporter = Progress()
+    with reporter:
+        reporter.event(Event("board_started"))
+    reporter.event(Event("seat_started", "late"))
+    with reporter:
+        sit(reporter)
+    assert capsys.readouterr().err == "panel: asking codex, claude\n"
+
+
 def test_quiet_says_nothing(capsys):
     with Progress(quiet=True) as reporter:
         reporter.say("x")

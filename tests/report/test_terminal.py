@@ -75,6 +75,17 @@ def test_a_board_that_did_not_sit_as_it_was_set_up_is_reported(make):
     assert 'overridden: the check lint failed (reason: "flaky")' in text
 
 
+def test_a_failed_seat_says_what_went_wrong_what_to_do_and_where_its_log_is():
+    failed = leg("agy", None, status="ERROR", cause="crashed", detail="exit code 2", remedy="read its log")
+    assert shown(blocked(legs=[failed], unasked=["claude"])).splitlines()[2:7] == [
+        "  agy   ERROR   31s",
+        "        exit code 2",
+        "        to do: read its log",
+        "        reply and log: /nowhere/runs/20260301-093000-7f3a/legs/agy",
+        "  not asked: claude",
+    ]
+
+
 def test_prose_is_shown_only_for_a_refusal_without_findings():
     assert "I traced it." not in shown(blocked())
     assert "codex says:\n   I traced it." in shown(blocked(findings=[]))
