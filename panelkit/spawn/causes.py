@@ -73,7 +73,7 @@ _SIGNS: dict[Cause, str] = {
     "no_network": r"\b(?:ENOTFOUND|ECONNREFUSED|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)\b|connection.?refused"
     r"|network is unreachable|could not resolve|name resolution|failed to lookup|unable to connect"
     r"|error sending request|fetch failed",
-    "cut_off": r"stream.(?:disconnected|closed|ended|truncated)|incomplete response",
+    "cut_off": r"stream.(?:disconnected|closed|ended|truncated)|incomplete response|not produce a final response",
 }
 
 

@@ -1,20 +1,20 @@
 """Who makes a model, told from its family name. Models retire within months, so there is no list of them."""
 
-import re
+from itertools import takewhile
 
 UNKNOWN = "unknown"
 
 _FAMILIES = {
-    "openai": r"gpt|chatgpt|codex|o\d",
-    "anthropic": r"claude|opus|sonnet|haiku",
-    "google": r"gemini|gemma|antigravity",
-    "alibaba": r"qwen|qwq",
-    "meta": r"llama|codellama",
-    "mistral": r"mistral|mixtral|codestral|devstral|magistral",
-    "deepseek": r"deepseek",
-    "xai": r"grok",
-    "moonshot": r"kimi",
-    "zhipu": r"glm",
+    "openai": ("gpt", "chatgpt", "codex", "o"),
+    "anthropic": ("claude", "opus", "sonnet", "haiku"),
+    "google": ("gemini", "gemma", "antigravity"),
+    "alibaba": ("qwen", "qwq"),
+    "meta": ("llama", "codellama"),
+    "mistral": ("mistral", "mixtral", "codestral", "devstral", "magistral"),
+    "deepseek": ("deepseek",),
+    "xai": ("grok",),
+    "moonshot": ("kimi",),
+    "zhipu": ("glm",),
 }
 
 # The variables that hold each vendor's API key, in order of preference.
@@ -31,7 +31,8 @@ API_KEYS = {
 def model_vendor(model: str | None) -> str | None:
     """The maker of `[provider/...]model`. The model's own name outranks the provider that serves it."""
     for part in reversed(model.lower().split("/") if model else ()):
-        for vendor, family in _FAMILIES.items():
-            if re.match(rf"(?:{vendor}$|{family})(?![a-z])", part):
+        family = "".join(takewhile(str.isalpha, part))
+        for vendor, families in _FAMILIES.items():
+            if part == vendor or family in families:
                 return vendor
     return None

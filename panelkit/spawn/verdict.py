@@ -12,13 +12,12 @@ _MARKERS = r"(?:[\s>]|[-+*•]\s|\d+[.)]\s)*+"
 _DASH = r"(?:[\u2013\u2014]|(?<=\s)-++|-++(?=\s)|--++)"
 _LABEL = rf"(?:(?:(?:my|final|overall)\s++)*+verdict\s*+(?::|{_DASH}))?"
 
-_REFUSAL = re.compile(rf"(?:\W|\d+[.)])*+{_LABEL}\W*+disagree[ds]?\b", re.IGNORECASE)
-_APPROVAL = re.compile(
-    rf"{_MARKERS}#*+{_MARKERS}{_LABEL}\s*+(?P<partly>partially\s++)?agree"
-    rf"(?:[.!]?[\s#]*+|\s*+(?::|{_DASH})(?P<reason>.*))",
-    re.IGNORECASE | re.ASCII,
+_REFUSAL = rf"(?i)(?:\W|\d+[.)])*+{_LABEL}\W*+disagree[ds]?\b"
+_APPROVAL = (
+    rf"(?ia){_MARKERS}#*+{_MARKERS}{_LABEL}\s*+(?P<partly>partially\s++)?agree"
+    rf"(?:[.!]?[\s#]*+|\s*+(?::|{_DASH})(?P<reason>.*))"
 )
-_FENCE = re.compile(rf"(?P<markers>{_MARKERS})(?P<fence>`{{3,}}+(?!.*`)|~{{3,}}+)(?P<info>.*)")
+_FENCE = rf"(?P<markers>{_MARKERS})(?P<fence>`{{3,}}+(?!.*`)|~{{3,}}+)(?P<info>.*)"
 
 
 def terminal_verdict(text: str) -> Verdict | None:
@@ -43,11 +42,11 @@ def _lines(text: str) -> list[str]:
 
 
 def _refuses(line: str) -> bool:
-    return _REFUSAL.match(re.sub(r"[*_`]", " ", line)) is not None
+    return "disagree" in line.lower() and re.match(_REFUSAL, re.sub(r"[*_`]", " ", line)) is not None
 
 
 def _approval(line: str) -> Verdict | None:
-    match = _APPROVAL.fullmatch(line.translate(_EMPHASIS))
+    match = re.fullmatch(_APPROVAL, line.translate(_EMPHASIS))
     if not match:
         return None
     reason = match["reason"] or ""
@@ -60,7 +59,7 @@ def _approval(line: str) -> Verdict | None:
 
 def _leaves_fence_open(lines: Iterable[str]) -> bool:
     opening = None
-    for match in filter(None, map(_FENCE.match, lines)):
+    for match in filter(None, (re.match(_FENCE, line) for line in lines if "```" in line or "~~~" in line)):
         if opening is None:
             opening = match
         elif _closes(match, opening):
