@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -21,7 +21,7 @@ _GRACE = 1.0  # seconds between SIGTERM and SIGKILL, for a CLI to end helpers th
 _DRAIN = 0.2  # seconds; only spent where a process that left the group still holds the pipe
 
 # Reads a pipe that only we hold. However we die, SIGKILL included, the pipe closes and the group is killed.
-_GUARD = 'read _; kill -s KILL -- "-$0"'
+_GUARD = 'read group && { read _; kill -s KILL -- "-$group"; }'
 
 Ending = Literal["exit", "timeout", "stalled", "cancelled", "flooded", "abandoned"]
 
@@ -78,23 +78,33 @@ class Group:
 @contextmanager
 def process_group(argv: Sequence[str], **options: Any) -> Iterator[Group]:
     """Start a program with these options of Popen. Its whole group ends with the block, or with our own death."""
-    with ExitStack() as stack:
-        process = stack.enter_context(subprocess.Popen(argv, start_new_session=True, **options))
-        group = Group(process)
-        stack.callback(os.close, group.exited)
-        stack.callback(group.end)
-        guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, str(process.pid)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={},
-            start_new_session=True,
-        )
-        stack.enter_context(guard)
-        stack.callback(guard.kill)
-        stack.callback(group.end)
-        yield group
+    with _guard() as watch, subprocess.Popen(argv, start_new_session=True, **options) as process:
+        try:
+            watch(process.pid)
+            group = Group(process)
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+        try:
+            yield group
+        finally:
+            group.end()
+            os.close(group.exited)
+
+
+@contextmanager
+def _guard() -> Iterator[Callable[[int], object]]:
+    """It starts before the program does, to shorten the time in which the program runs unwatched."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
+    ) as guard:
+        assert guard.stdin
+        pipe = guard.stdin.fileno()
+        try:
+            yield lambda group: os.write(pipe, b"%d\n" % group)
+        finally:
+            guard.kill()
 
 
 class _Capture:
