@@ -40,8 +40,8 @@ def _without_title(blocks: list[Block]) -> list[Block]:
     words = len(first.text.split())
     if second.kind != "line":
         return blocks[1:] if words <= 2 * _TITLE_WORDS else blocks
-    unlike = second.text.endswith((".", ":")) or (rest and rest[0].lines.start == second.lines.stop)
-    return blocks[1:] if words <= _TITLE_WORDS and second.lines.start > first.lines.stop and unlike else blocks
+    unlike = second.text.endswith((".", ":")) or (rest and second.lines[-1] + 1 in rest[0].lines)
+    return blocks[1:] if words <= _TITLE_WORDS and second.lines[0] > first.lines[-1] + 1 and unlike else blocks
 
 
 def _with_stated_headings(blocks: list[Block]) -> Iterator[Block]:
@@ -112,7 +112,7 @@ def _joined(blocks: list[Block]) -> list[Block]:
             inside = [line for line in block.text.splitlines() if not re.search("```|~~~", line)]
             joined += [Block("item", text, range(0)) for text in gather(outline(inside)[1])[0]]
         elif last and block.kind != "heading" and _belongs(last, block):
-            last.text, last.lines = f"{last.text} {block.text}", range(last.lines.start, block.lines.stop)
+            last.text, last.lines = f"{last.text} {block.text}", [*last.lines, *block.lines]
         else:
             joined.append(block)
     return joined

@@ -4,7 +4,7 @@ What people mean as a bullet or a heading is first rewritten as Markdown, line f
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,7 +33,7 @@ _MARK_COLUMNS = {"", "#", "id", "no", "no.", "nr", "ac", "ref", "done", "status"
 class Block:
     kind: Literal["heading", "item", "line", "row", "code"]
     text: str
-    lines: range
+    lines: Sequence[int]
     level: int = 0  # a heading's rank, or how deep in lists anything else is
 
 

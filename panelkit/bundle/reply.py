@@ -136,8 +136,11 @@ def _as_block(value: object) -> dict[str, Any] | None:
 
 
 def _is_finding(value: object) -> bool:
+    """Outside a list of findings the test is stricter, as a quoted log record also has a level and a message."""
     keys = _fields(value).keys()
-    return bool(keys & {*_TITLE, *_SCENARIO}) and bool(keys & {*_PATH} or {"severity", "title"} <= keys)
+    if "severity" in keys and keys & {*_PATH}:
+        return bool(keys & {*_TITLE, *_SCENARIO})
+    return "title" in keys and bool(keys & {*_PATH, *_SEVERITY})
 
 
 def _fields(value: object) -> dict[str, Any]:

@@ -34,9 +34,7 @@ _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
 
 
 @click.command("log")
-@click.option(
-    "-n", "--limit", type=click.IntRange(1, 10**9), metavar="N", help="At most N runs.  [text: 20; JSON: all]"
-)
+@click.option("-n", "--limit", type=click.IntRange(min=1), metavar="N", help="At most N runs; else 20, or all as JSON.")
 @since_option
 @click.option("--outcome", type=click.Choice(list(EXIT_CODES)), help="Only runs that ended so.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only runs of this kind.")
@@ -55,6 +53,7 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
       git panel log --blocked-by codex --overridden
       git panel log --path shop/ --format json
     """
+    limit = limit and min(limit, sys.maxsize)
     store = Store.of(Repo.discover())
     overrides = all_overrides(store)
     accepted = {override.run for override in overrides}

@@ -78,8 +78,9 @@ class Progress:
 
     def _begin_board(self) -> None:
         self._end_board()
+        terminal = self._terminal()
         self._seats, self._announced, self._sitting = {}, set(), True
-        if terminal := self._terminal():
+        if terminal:
             from panelkit.report.live import LiveSeats
 
             self._live = self._board.enter_context(LiveSeats(terminal, self._seats))
@@ -96,14 +97,12 @@ class Progress:
     def _terminal(self) -> TextIO | None:
         if os.environ.get("TERM") in ("dumb", "unknown"):
             return None
-        if sys.stderr.isatty():
-            return sys.stderr
-        if os.environ.get("PRE_COMMIT") != "1":
-            return None
-        # The framework holds our output back until we end, and has left the cursor at the end of its own line.
+        if not _inside_pre_commit():
+            return sys.stderr if sys.stderr.isatty() else None
         with suppress(OSError):
             terminal = self._board.enter_context(open("/dev/tty", "w", errors="replace"))  # noqa: SIM115
-            terminal.write("\n")
+            if not self._seats:  # before the first board, the cursor is at the end of the framework's own line
+                terminal.write("\n")
             return terminal
         return None
 
@@ -124,11 +123,16 @@ class Progress:
         if self._quiet:
             return
         with suppress(OSError):
-            if self._live and sys.stderr.isatty():
+            if self._live and not _inside_pre_commit():
                 self._live.say(f"panel: {text}")
             else:
                 sys.stderr.write(f"panel: {plain(text)}\n")
                 sys.stderr.flush()
+
+
+def _inside_pre_commit() -> bool:
+    """The framework holds our output back until we end, even though it hands us a terminal of its own for colour."""
+    return os.environ.get("PRE_COMMIT") == "1"
 
 
 def _advance(seat: SeatState, event: Event) -> None:

@@ -90,7 +90,7 @@ def usage(leg: Leg) -> str:
     """Who answered, and at what price, as far as it is known."""
     tokens = [f"{number:,} {way}" for number, way in ((leg.input_tokens, "in"), (leg.output_tokens, "out")) if number]
     parts = [
-        leg.vendor,
+        leg.vendor if leg.vendor != leg.seat else "",
         leg.answered_model or leg.model,
         f"tokens {', '.join(tokens)}" if tokens else "",
         f"${leg.cost_usd:.2f}" if leg.cost_usd else "",

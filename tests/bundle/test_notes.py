@@ -180,6 +180,10 @@ def test_a_scenario_is_one_criterion(layout):
     ]
 
 
+def test_what_is_put_off_inside_a_scenario_stays_as_context():
+    assert parse_notes("Given a cart\nLater: euros\nThen I pay") == (["Given a cart Then I pay"], "Later: euros")
+
+
 def test_a_feature_file():
     assert criteria(sample("scenarios.feature")) == [
         "Scenario: Two refunds Given a charge of 100 And a refund of 60 When 60 more is refunded "

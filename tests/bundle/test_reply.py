@@ -145,7 +145,11 @@ def test_an_objection_survives_odd_json(block):
 
 @pytest.mark.parametrize(
     "quoted",
-    ['{"level": "error", "message": "disk full"}', '{"name": "x", "resolved": "F1"}', '[{"path": "/", "id": 1}]'],
+    [
+        '{"level": "error", "message": "disk full", "file": "a.py"}',
+        '{"name": "x", "resolved": "F1"}',
+        '[{"path": "/", "id": 1}]',
+    ],
 )
 def test_json_quoted_from_the_change_is_prose(quoted):
     prose = f"It writes:\n```json\n{quoted}\n```"

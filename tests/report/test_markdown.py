@@ -22,7 +22,7 @@ def test_a_block_for_a_pull_request():
     text = render(blocked(), "markdown")
     assert text.startswith("## Push blocked: codex disagrees.\n")
     for line in (
-        "| codex | **DISAGREE** | 48s | codex |",
+        "| codex | **DISAGREE** | 48s |  |",
         "| A2 | Refunds never exceed the charge | **unmet** | unclear |",
         "### F1 blocking: A refund can exceed the charge",
         "  27 |     if amount <= remaining:",

@@ -1,6 +1,7 @@
 import io
 import os
 import pty
+import select
 import subprocess
 import sys
 import threading
@@ -82,13 +83,13 @@ def test_quiet_says_nothing(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-def on_a_terminal(sealed, *, piped, **env):
+def on_a_terminal(sealed, *, held_back, **env):
     """What a terminal and stderr receive from a board whose seat answers once it has been seen at work."""
-    ours, theirs = pty.openpty()
+    (ours, theirs), (held, holder) = pty.openpty(), pty.openpty()
     child = subprocess.Popen(
         [sys.executable, "-c", ON_A_TERMINAL],
         stdin=theirs,
-        stderr=subprocess.PIPE if piped else theirs,
+        stderr=holder if held_back else theirs,
         env={**sealed.env, "TERM": "xterm", **env},
         start_new_session=True,
     )
@@ -99,19 +100,21 @@ def on_a_terminal(sealed, *, piped, **env):
             if b"reading" not in seen and b"reading" in seen + chunk:
                 os.write(ours, b"\n")
             seen += chunk
-    errors = child.communicate()[1] or b""
-    os.close(ours)
+    child.wait()
+    errors = os.read(held, 65536) if select.select([held], [], [], 0)[0] else b""
+    for descriptor in (ours, held, holder):
+        os.close(descriptor)
     assert child.returncode == 0, (seen, errors)
     return seen.decode(), errors.decode()
 
 
 def test_a_terminal_gets_a_live_line_that_is_erased(sealed):
-    seen, _ = on_a_terminal(sealed, piped=False)
+    seen, _ = on_a_terminal(sealed, held_back=False)
     assert "panel: a lasting line" in seen and "\x1b[1;31mDISAGREE" in seen
     assert seen.endswith("\x1b[2K")
 
 
 def test_inside_pre_commit_the_live_line_goes_to_the_terminal_and_no_color_holds(sealed):
-    seen, errors = on_a_terminal(sealed, piped=True, PRE_COMMIT="1", NO_COLOR="1")
+    seen, errors = on_a_terminal(sealed, held_back=True, PRE_COMMIT="1", NO_COLOR="1")
     assert "codex   DISAGREE" in seen and "\x1b[0m" not in seen
-    assert errors == "panel: a lasting line\n"
+    assert errors == "panel: a lasting line\r\n"
