@@ -9,10 +9,10 @@ from panelkit.model.decision import Leg, Obstacle, Outcome
 from panelkit.model.words import count
 
 # In order of precedence. The blocking ones are a "no"; the others mean that there is no trustworthy answer.
-BLOCKING = ("secret", "check", "no_notes", "disagree", "rounds")
+BLOCKING = ("secret", "check", "no_notes", "disagree", "rounds", "receipts")
 REASONS = (*BLOCKING, "fault", "too_large", "budget", "no_board", "leg", "vendors")
 # These keep the board from being asked, so to accept one is to accept the change unread.
-WAIVING = ("rounds", "fault", "too_large", "budget", "no_board")
+WAIVING = ("rounds", "receipts", "fault", "too_large", "budget", "no_board")
 APPROVALS = ("AGREE", "PARTIALLY AGREE")
 
 

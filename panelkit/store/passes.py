@@ -1,8 +1,10 @@
 """Changes and checks that passed."""
 
+from collections.abc import Sequence
+
 from panelkit.model.decision import CheckResult
 from panelkit.model.record import Record
-from panelkit.store.files import Store
+from panelkit.store.files import Store, digest
 
 
 class Pass(Record, kw_only=True):
@@ -33,6 +35,10 @@ def save_pass(store: Store, passed: Pass) -> None:
 def load_pass(store: Store, change: str, rules: str) -> Pass | None:
     passed = store.load(f"changes/{change}/pass-{rules}.json", Pass)
     return passed if passed and (passed.change, passed.rules) == (change, rules) else None
+
+
+def check_key(head: str, run: Sequence[str], link: Sequence[str]) -> str:
+    return digest(head, run, link)
 
 
 def save_check(store: Store, key: str, result: CheckResult) -> None:
