@@ -14,12 +14,19 @@ from panelkit.store.scans import Hit
 def new_secrets(repo: Repo, scanner: Scanner, change: Change, notes: Notes) -> list[Secret]:
     """Those in the commits that go out, even if a later one removes them, and in all that reviewers would be sent."""
     found = [*_outgoing(repo, scanner, change.outgoing), *_added(scanner, change.entries)]
+    for entry in change.entries:  # what is being removed must be known, to be masked wherever it turns up
+        if entry.old.is_blob:
+            scanner.blob(entry.old.oid)
+    scanned = set(change.outgoing)
     for commit in change.commits:
-        if commit.oid not in change.outgoing:
+        if commit.oid not in scanned:
             found += _in_text(scanner, commit.message, "the commit message", commit.oid)
     for criterion in notes.criteria:
         found += _in_text(scanner, criterion.text, f"the notes ({criterion.source})")
-    found += _in_text(scanner, notes.context, "the notes")
+    # A key of several lines is read as several criteria.
+    found += _in_text(
+        scanner, "\n".join([*(criterion.text for criterion in notes.criteria), notes.context]), "the notes"
+    )
     scanner.save()
     first: dict[str, Secret] = {}
     for secret in found:
@@ -42,13 +49,16 @@ def _outgoing(repo: Repo, scanner: Scanner, oids: Sequence[str]) -> Iterator[Sec
             yield from (_secret(hit, f"the blob {oid[:12]}") for hit in scanner.blob(oid).hits)
 
 
-def _added(scanner: Scanner, entries: Sequence[Entry], commit: str | None = None) -> Iterable[Secret]:
+def _added(scanner: Scanner, entries: Sequence[Entry], commit: str | None = None) -> Iterator[Secret]:
     """A secret that only moves from one changed file to another is not new."""
     hits = [(entry, hit) for entry in entries if entry.new.is_blob for hit in scanner.blob(entry.new.oid).hits]
     old = {
         hit.fingerprint for entry in entries if hits and entry.old.is_blob for hit in scanner.blob(entry.old.oid).hits
     }
-    return (_secret(hit, entry.path, commit, in_file=True) for entry, hit in hits if hit.fingerprint not in old)
+    yield from _in_text(scanner, "\n".join(e.path for e in entries if e.status == "added"), "a file's name", commit)
+    for entry, hit in hits:
+        if hit.fingerprint not in old:
+            yield _secret(hit, scanner.mask_text(entry.path), commit, in_file=True)
 
 
 def _in_text(scanner: Scanner, text: str, where: str, commit: str | None = None) -> Iterable[Secret]:

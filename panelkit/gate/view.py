@@ -9,7 +9,7 @@ from panelkit.git.objects import Objects
 from panelkit.git.patches import patches
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import harmless_tree, inert
-from panelkit.model.binary import is_source
+from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode
 
 MAX_FILE_BYTES = 16_000_000  # git needs many times a file's size to compare it
@@ -41,7 +41,19 @@ class View:
         return [entry for entry in self.entries if entry.raw_path not in self.hidden]
 
     def _is_text(self, entry: Entry, side: Side) -> bool:
-        return side.is_blob and (not self.scanner.blob(side.oid).binary or is_source(entry.path))
+        if not side.is_blob:
+            return False
+        scan = self.scanner.blob(side.oid)
+        if scan.binary and is_source(entry.path):
+            return scan.size > POINTER_BYTES or not is_pointer(self.git.repo.objects.read(side.oid))
+        return not scan.binary
+
+    @cached_property
+    def _names_hold_secrets(self) -> bool:
+        return bool(self.scanner.text("\n".join(entry.path for entry in self.entries)).hits)
+
+    def _name(self, path: str) -> str:
+        return self.scanner.mask_text(path) if self._names_hold_secrets else path
 
     def size(self, entry: Entry) -> int:
         return max(self.scanner.blob(side.oid).size for side in (entry.old, entry.new) if self._is_text(entry, side))
@@ -52,8 +64,8 @@ class View:
         files = []
         for entry in self.entries:
             why = self.hidden.get(entry.raw_path)
-            file = FileChange(path=entry.path, reviewed=why is None, status=entry.status, why=why)
-            if diff := by_path.get(entry.path):
+            file = FileChange(path=self._name(entry.path), reviewed=why is None, status=entry.status, why=why)
+            if diff := by_path.get(file.path):
                 file.status, file.old_path = diff.status, diff.old_path
                 file.added, file.removed = diff.hunks.count("\n+"), diff.hunks.count("\n-")
             files.append(file)
@@ -64,7 +76,12 @@ class View:
         if any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
             return None
         entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
-        return patches(self.git, entries, self.settings.part_bytes * self.settings.max_parts)
+        diffs = patches(self.git, entries, self.settings.part_bytes * self.settings.max_parts)
+        for diff in diffs or ():
+            diff.path, diff.old_path = self._name(diff.path), diff.old_path and self._name(diff.old_path)
+            if diff.status == "modified" and not diff.hunks and not diff.note:
+                diff.note = "only a masked secret differs"
+        return diffs
 
     def _readable(self, entry: Entry, side: Side) -> Side:
         """Where a binary file or a submodule became text, the text is shown as added."""
@@ -73,18 +90,21 @@ class View:
         return Side(ABSENT, side.oid)
 
     def _masked(self, oid: str) -> str:
+        """A blob with no secret of its own may still repeat one from another file."""
         scan = self.scanner.blob(oid)
-        if scan.hits and oid not in self._masked_blobs:
-            fits = scan.size <= MAX_FILE_BYTES
-            masked = self.scanner.mask(self.git.repo.objects.read(oid)) if fits else b"[withheld: it holds a secret]\n"
-            self._masked_blobs[oid] = self.git.write_blob(masked)
+        if scan.size > MAX_FILE_BYTES:
+            return self.git.write_blob(b"[withheld: it holds a secret]\n") if scan.hits else oid
+        if self.scanner.saw_secrets and oid not in self._masked_blobs:
+            data = self.git.repo.objects.read(oid)
+            masked = self.scanner.mask(data)
+            self._masked_blobs[oid] = oid if masked == data else self.git.write_blob(masked)
         return self._masked_blobs.get(oid, oid)
 
     @cached_property
     def snapshot(self) -> str:
         """The tree that reviewers get a copy of."""
         blobs = ((entry.raw_path, entry.new.oid) for entry in self.entries if entry.new.is_blob)
-        masked = {path: self._masked(oid) for path, oid in blobs if self.scanner.blob(oid).hits}
+        masked = {path: blob for path, oid in blobs if (blob := self._masked(oid)) != oid}
         return harmless_tree(self.git, self.head, self.settings.private, masked)
 
     def read(self, path: str) -> str | None:

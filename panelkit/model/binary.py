@@ -1,6 +1,9 @@
 """Telling binary files from text. git's own test, any NUL byte, would let one stray byte hide a source file."""
 
+import re
+
 SAMPLE_BYTES = 1 << 20
+POINTER_BYTES = 200
 CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\v\f\r\x1b"))
 CONTROL_SHARE = 0.02  # compressed data has about 0.10
 
@@ -13,8 +16,15 @@ SOURCE_SUFFIXES = frozenset(
 )
 
 
+def is_pointer(data: bytes) -> bool:
+    """Whether this is all that Git LFS leaves of a file. To read it is not to review the file."""
+    return bool(re.fullmatch(rb"version https://git-lfs.github.com/spec/v1\noid sha256:\w{64}\nsize \d+\n", data))
+
+
 def looks_binary(data: bytes) -> bool:
     sample = data[:SAMPLE_BYTES]
+    if is_pointer(sample):
+        return True
     if b"\0" not in sample or sample.startswith(b"#!"):
         return False
     rest = sample.replace(b"\0", b"")

@@ -1,0 +1,82 @@
+import functools
+from contextlib import ExitStack
+
+import kingfisher_sdk
+import pytest
+
+from panelkit.config.schema import Settings
+from panelkit.gate.scanner import Scanner
+from panelkit.gate.view import View
+from panelkit.git import pushes
+from panelkit.git.branches import Landscape, remote_named
+from panelkit.git.repo import Repo
+from panelkit.git.scratch import scratch
+from panelkit.store.files import Store
+
+ENGINE = functools.cache(kingfisher_sdk.Scanner)
+
+
+class Inside:
+    """The package's view of a sandbox repository, made anew for each question, as each command makes it."""
+
+    def __init__(self, monkeypatch, stack):
+        self.monkeypatch, self.stack = monkeypatch, stack
+
+    def open(self, repo):
+        self.monkeypatch.chdir(repo.path)
+        opened = Repo.discover()
+        self.stack.callback(opened.objects.close)
+        return opened
+
+    def land(self, repo):
+        return Landscape(self.open(repo), Settings().protected, Settings().trusted_remotes)
+
+    def push(self, repo, remote="origin", *refspecs):
+        """The change of each ref, from what git itself tells a pre-push hook. Nothing is sent."""
+        hooks = repo.box.root / "recording"
+        hooks.mkdir(exist_ok=True)
+        (hooks / "pre-push").write_text('#!/bin/sh\n{ echo "$1"; cat; } > "$0.input"\n')
+        (hooks / "pre-push").chmod(0o755)
+        repo.git("-c", f"core.hooksPath={hooks}", "push", "--dry-run", remote, *(refspecs or ["HEAD"]))
+        name, _, told = (hooks / "pre-push.input").read_text().partition("\n")
+        land = self.land(repo)
+        return [pushes.pushed(land, remote_named(land.repo, name), update) for update in pushes.read_updates(told)]
+
+    def scanner(self, repo):
+        opened = self.open(repo)
+        return Scanner(opened, Store.of(opened))
+
+    def view(self, repo, change, scanner=None, **settings):
+        git = self.stack.enter_context(scratch(self.open(repo)))
+        return View(git, scanner or self.scanner(repo), Settings(**settings), change.entries, change.head)
+
+    def edits(self, repo, change):
+        """Path to the added and removed lines that reviewers would be shown."""
+        diffs = self.view(repo, change).diffs()
+        return {d.path: [line for line in d.hunks.split("\n") if line.startswith(("+", "-"))] for d in diffs}
+
+
+@pytest.fixture
+def inside(sealed, monkeypatch):
+    monkeypatch.setattr(kingfisher_sdk, "Scanner", ENGINE)  # the real one, loaded once
+    with ExitStack() as stack:
+        yield Inside(monkeypatch, stack)
+
+
+@pytest.fixture
+def feature(repo):
+    repo.git("switch", "-qc", "feature")
+    return repo
+
+
+@pytest.fixture
+def land_on_main(box, repo):
+    """A colleague's commit reaches origin's main, and is fetched."""
+    other = box.clone(repo.origin.path, "colleague")
+
+    def land(files):
+        other.commit(files, "A colleague's work")
+        other.git("push", "-q")
+        repo.git("fetch", "-q")
+
+    return land

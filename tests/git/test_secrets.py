@@ -1,0 +1,129 @@
+"""Which secrets count as new, and what masking leaves, with the real scanner on real objects."""
+
+import base64
+import string
+
+import pytest
+
+from panelkit.gate.masking import MASK
+from panelkit.gate.secrets import new_secrets
+from panelkit.git.objects import CHUNK_BYTES
+from panelkit.model.review import Criterion, Notes
+from tests.support.fakes import armour, database_url, key_lines, password, private_key, token, word
+
+PARSER = f'''def parse(text):
+    start = text.index("{armour("BEGIN")}")
+    if start < 0:
+        raise ValueError("this is not a key that we know how to read")
+    end = text.index("{armour("END")}")
+'''
+
+
+@pytest.fixture
+def found(inside):
+    def found(repo, *refspecs, notes=None):
+        [change] = inside.push(repo, "origin", *refspecs)
+        secrets = new_secrets(inside.open(repo), inside.scanner(repo), change, notes or Notes())
+        return [(secret.where, secret.line) for secret in secrets]
+
+    return found
+
+
+def test_no_encoding_size_or_kind_of_file_hides_a_secret(found, feature):
+    files = {
+        "crlf": f"\r\n{token(1)}\r\n",
+        "latin-1": b"caf\xe9\n" + token(2).encode(),
+        "utf-16": f"\n{token(3)}\n".encode("utf-16"),
+        "base64": b"\n" + base64.b64encode(f"token={token(4)}\n".encode()),
+        "binary": b"\0\1\2\n" + token(5).encode(),
+        "waved-through": f"\n{token(6)}  # gitleaks:allow kingfisher:ignore\n",
+        "across-chunks": "." * (CHUNK_BYTES - 20) + f"\n{token(7)}\n",
+        "yarn.lock": f"\n{token(8)}\n",
+        ".env": f"\nTOKEN={token(9)}\n",
+    }
+    feature.commit(files)
+    assert found(feature) == [(name, 2) for name in sorted(files)]
+
+
+def test_a_secret_that_only_a_merge_held_is_found(found, feature, land_on_main):
+    feature.commit({"mine.py": "1\n"})
+    land_on_main({"theirs.py": token(1)})
+    feature.git("merge", "--no-commit", "origin/main")
+    feature.commit({"theirs.py": f"{token(1)}\n{token(2)}\n"})
+    feature.commit({"theirs.py": token(1)})
+    assert found(feature) == [("theirs.py", 2)]
+
+
+def test_tags_git_notes_and_file_names_are_scanned(found, repo):
+    repo.git("tag", "-am", token(1), "release")
+    repo.git("notes", "add", "-m", token(2))
+    repo.git("tag", "blob", repo.git("hash-object", "-w", "--stdin", input=token(3)))
+    repo.commit({f"{token(4)}.txt": "1\n"})
+    wheres = [[where for where, _ in found(repo, ref)] for ref in ("release", "refs/notes/commits", "blob", "main")]
+    tag, noted, blob = repo.git("rev-parse", "release", "main~", "blob").split()
+    assert wheres == [[f"the tag {tag[:12]}"], [noted], [f"the blob {blob[:12]}"], ["a file's name"]]
+
+
+def test_a_key_pasted_into_the_notes_is_found_and_masked_though_each_line_is_a_criterion(inside, repo):
+    repo.commit({"app.py": "1\n"})
+    notes = Notes(tuple(Criterion(f"A{n}", line) for n, line in enumerate(private_key().splitlines())))
+    scanner = inside.scanner(repo)
+    [secret] = new_secrets(inside.open(repo), scanner, *inside.push(repo), notes)
+    assert (secret.rule, secret.where) == ("private-key", "the notes")
+    assert [criterion.text for criterion in scanner.mask_notes(notes).criteria][1:-1] == [MASK] * len(key_lines())
+
+
+def test_an_old_secret_stays_old_when_it_is_moved_or_saved_another_way(found, repo):
+    repo.commit({"a.py": token(), "key": private_key()})
+    repo.push(expect=0)
+    repo.commit({"a.py": None, "b.py": f"\n{token()}", "key": private_key(newline="\r\n    ")})
+    assert found(repo) == []
+
+
+def test_a_key_parser_and_a_stock_login_are_no_secrets_and_are_shown_whole(inside, found, feature):
+    text = f'{PARSER}URL = "{database_url("postgres", user="postgres")}"\n'
+    feature.commit({"keys.py": text})
+    assert found(feature) == []
+    assert inside.scanner(feature).mask_text(text) == text
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_secret_is_masked_where_another_file_repeats_it_bare(inside, repo, cached):
+    repo.commit({".env": database_url(password()), "setup.sh": f"echo {password()}\n"})
+    repo.push(expect=0)
+    repo.commit({".env": None, "setup.sh": f"echo {password()}\necho done\n", f"{token()}.txt": "1\n"})
+    [change] = inside.push(repo)
+    for _ in range(1 + cached):
+        scanner = inside.scanner(repo)
+        new_secrets(inside.open(repo), scanner, change, Notes())
+    assert scanner.mask_text(f"a check printed {password()}") == f"a check printed {MASK}"
+    view = inside.view(repo, change, scanner)
+    named, script = view.diffs()
+    assert named.path == view.files()[1].path == f"{MASK}.txt"
+    assert script.hunks == f"@@ -1 +1,2 @@\n echo {MASK}\n+echo done\n"
+    assert view.git.text("cat-file", "blob", f"{view.snapshot}:setup.sh") == f"echo {MASK}\necho done"
+
+
+def test_a_change_of_nothing_but_a_secret_says_so(inside, repo):
+    repo.commit({"a.py": token(1)})
+    repo.push(expect=0)
+    repo.commit({"a.py": token(2)})
+    [diff] = inside.view(repo, *inside.push(repo)).diffs()
+    assert (diff.hunks, diff.note) == ("", "only a masked secret differs")
+
+
+def test_masking_takes_all_of_a_secret_and_nothing_else(inside, repo):
+    scanner = inside.scanner(repo)
+    for newline in ("\n", "\r\n", "\\n", '\\n" +\n  "'):
+        expected = newline.join([armour("BEGIN"), *[MASK] * len(key_lines()), armour("END"), ""])
+        assert inside.scanner(repo).mask_text(private_key(newline=newline)) == expected
+
+    pair = "aws_access_key_id={}\naws_secret_access_key={}\n"
+    name = "AK" + "IA" + word(1, 16, string.ascii_uppercase + "234567")
+    assert scanner.mask_text(pair.format(name, word(2, 40))) == pair.format(MASK, MASK)
+
+    short = database_url("{0}") + "\nPASSWORD: {0}\nmy_hunter2_class()\n"
+    assert scanner.mask_text(short.format("hunter2")) == short.format(MASK)
+
+    assert scanner.mask(f"a={token()}\n".encode("utf-16")).decode("utf-16") == f"a={MASK}\n"
+    assert scanner.mask(b"a: " + base64.b64encode(f"token={token()}\n".encode())) == f"a: {MASK}".encode()
