@@ -1,5 +1,6 @@
 """git panel merge"""
 
+import re
 import sys
 
 import click
@@ -12,8 +13,10 @@ from panelkit.gate.context import Gate
 from panelkit.git.merges import planned
 from panelkit.git.repo import Repo
 from panelkit.git.runner import run_attached
-from panelkit.model.errors import PanelError
+from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
+
+TAKES_VALUE = re.compile(r"-[enqv]*[msFX]|--(message|file|strategy|strategy-option|into-name|cleanup)")
 
 
 @click.command("merge")
@@ -31,14 +34,26 @@ def command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[
       git panel merge feature
       git panel merge feature -- --ff-only
     """
+    _only_options(args)
     repo = Repo.discover()
     config = load_config(repo)
     theirs = repo.commit(branch)
     gate = Gate(config, choose_board(config, board, seats), Progress())
-    if code := review_and_report(gate, planned(config.landscape, theirs), sys.stdout).exit_code:
+    change = planned(config.landscape, theirs, squash="--squash" in args)
+    if code := review_and_report(gate, change, sys.stdout).exit_code:
         return code
     now = Repo.discover()
     if (now.head, now.branch, now.resolve(branch)) != (repo.head, repo.branch, theirs):
         raise PanelError(f"HEAD or {branch} moved during the review, so nothing was merged", "Run this again.")
     sys.stdout.flush()
     return run_attached("merge", *args, branch)
+
+
+def _only_options(args: tuple[str, ...]) -> None:
+    """git would merge a second branch too, and might fast-forward to it unread."""
+    words = iter(args)
+    for word in words:
+        if word == "-" or not word.startswith("-"):
+            raise UsageError(f"{word} is not an option of `git merge`", "Merge one branch at a time.")
+        if TAKES_VALUE.fullmatch(word):
+            next(words, None)

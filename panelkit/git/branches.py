@@ -75,7 +75,8 @@ class Landscape:
         return [name for name in names if name == default or any(fnmatchcase(name, glob) for glob in self.protected)]
 
     def protects(self, remote: str | None, branch: str) -> bool:
-        return bool(self._protected(remote, [branch]))
+        """A URL may be another spelling of a trusted remote, so their default branches count there."""
+        return any(self._protected(each, [branch]) for each in ([remote] if remote else [None, *self.trusted_remotes]))
 
     def tips(self, remote: str | None, *, protected_only: bool) -> list[str]:
         """The tips of a remote's branches, or of the local ones for None."""

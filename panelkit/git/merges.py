@@ -11,10 +11,15 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import Change, decode
 
 
+def _announced() -> list[str]:
+    """pre-merge-commit runs before MERGE_HEAD exists."""
+    return [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
+
+
 def incoming(repo: Repo) -> list[str]:
     """The commits that the merge or squash under way brings in."""
-    if announced := [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]:
-        return sorted(filter(None, map(repo.resolve, announced)))  # pre-merge-commit runs before MERGE_HEAD exists
+    if announced := _announced():
+        return sorted(filter(None, map(repo.resolve, announced)))
     for name, pattern in (("MERGE_HEAD", r"^(\w+)$"), ("SQUASH_MSG", r"^commit (\w+)")):
         if (path := repo.git_dir / name).exists():
             named = list(filter(None, map(repo.resolve, re.findall(pattern, decode(path.read_bytes()), re.M))))
@@ -33,23 +38,24 @@ def in_index(land: Landscape) -> Change:
 
 def concluding(land: Landscape) -> Change:
     """HEAD against the merged index."""
-    return _merge(land, incoming(land.repo), land.repo.head, index_tree(land.repo))
+    repo = land.repo
+    squash = not _announced() and not (repo.git_dir / "MERGE_HEAD").exists()
+    return _merge(land, incoming(repo), repo.head, index_tree(repo), squash=squash)
 
 
-def planned(land: Landscape, theirs: str) -> Change:
+def planned(land: Landscape, theirs: str, *, squash: bool = False) -> Change:
     """What merging a commit would change. Where it conflicts, the incoming work stands in for the result."""
     repo, ours = land.repo, land.repo.head
     if ours is None:
-        return _merge(land, [theirs], None, theirs)
+        return _merge(land, [theirs], None, theirs, squash=squash)
     tree, clean = merged_tree(repo, ours, theirs)
-    return (
-        _merge(land, [theirs], ours, tree) if clean else _merge(land, [theirs], repo.merge_base(ours, theirs), theirs)
-    )
+    base, head = (ours, tree) if clean else (repo.merge_base(ours, theirs), theirs)
+    return _merge(land, [theirs], base, head, squash=squash)
 
 
-def _merge(land: Landscape, theirs: Sequence[str], base: str | None, head: str) -> Change:
+def _merge(land: Landscape, theirs: Sequence[str], base: str | None, head: str, *, squash: bool) -> Change:
     repo = land.repo
-    local = {oid: name for name, oid in repo.branches().items() if name != repo.branch}
+    local = _other_branches(repo)
     names = ", ".join(local.get(oid, oid[:12]) for oid in theirs) or "other work"
     label = f"merge of {names} into {repo.branch or 'HEAD'}"
     if theirs and _already_let_in(land, theirs):
@@ -66,7 +72,15 @@ def _merge(land: Landscape, theirs: Sequence[str], base: str | None, head: str) 
         tip=repo.head,
         branch=next((local[oid] for oid in theirs if oid in local), repo.branch),
         protected=_on_protected(land),
+        outgoing=() if squash else None,  # a squash leaves the commits behind, with any secret that they took back
     )
+
+
+def _other_branches(repo: Repo) -> dict[str, str]:
+    """Commit to name. Of several at one commit, such as a branch and its backup, the one that has notes."""
+    branches = repo.branches()
+    names = sorted(branches, key=lambda name: bool(repo.config(f"branch.{name}.description")))
+    return {branches[name]: name for name in names if name != repo.branch}
 
 
 def _already_let_in(land: Landscape, theirs: Sequence[str]) -> bool:

@@ -11,7 +11,9 @@ from typing import IO, NamedTuple
 from panelkit.git.runner import Git, GitError
 from panelkit.model.change import decode
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 1 << 20
+# By default git unpacks a blob of up to 512 MB in memory, and maps whole packs.
+STREAMING = ("-c", "core.bigFileThreshold=1m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=48m")
 MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
 
 
@@ -29,7 +31,7 @@ class Objects:
 
     @cached_property
     def _batch(self) -> tuple[Popen[bytes], IO[bytes], IO[bytes]]:
-        return self._git.start("cat-file", "--batch-command")
+        return self._git.start(*STREAMING, "cat-file", "--batch-command")
 
     def close(self) -> None:
         """End the process; the next read starts another."""

@@ -1,5 +1,6 @@
 """What a push brings that is new."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
 
 NO_CODE = ("refs/notes/", "refs/panel/")
+UPDATE = re.compile(r"(.+) ([0-9a-f]{40,64}) ([^ ]+) ([0-9a-f]{40,64})")
 
 
 class Update(NamedTuple):
@@ -35,10 +37,9 @@ def read_updates(text: str) -> list[Update]:
     """The lines that git gives pre-push. The source is the user's own expression, which may hold spaces."""
     updates = []
     for line in filter(None, text.split("\n")):
-        fields = line.rsplit(" ", 3)
-        if len(fields) != 4 or (fields[1] + fields[3]).strip("0123456789abcdef") or not (fields[1] and fields[3]):
+        if not (fields := UPDATE.fullmatch(line)):
             raise UsageError(f"cannot read the pushed ref {line!r}", "Pass git's stdin on to this hook unchanged.")
-        updates.append(Update(fields[0], oid_or_none(fields[1]), fields[2], oid_or_none(fields[3])))
+        updates.append(Update(fields[1], oid_or_none(fields[2]), fields[3], oid_or_none(fields[4])))
     return updates
 
 

@@ -1,6 +1,5 @@
 """The copy of the head that reviewers read."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -52,9 +51,11 @@ def _fetch_missing(repo: Repo, tree: str) -> None:
     promisors = [name for name in repo.remotes if repo.config(f"remote.{name}.promisor") == "true"]
     if not promisors:
         return
-    listed = repo.text("rev-list", "--objects", "--no-object-names", "--missing=print", tree).split()
-    if missing := [oid[1:] for oid in listed if oid.startswith("?")]:
-        fetch = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+    fetch = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+    for _ in ("trees", "their blobs"):
+        listed = repo.text("rev-list", "--objects", "--no-object-names", "--missing=print", tree).split()
+        if not (missing := [oid[1:] for oid in listed if oid.startswith("?")]):
+            return
         repo.run("-c", "fetch.negotiationAlgorithm=noop", *fetch, "--stdin", promisors[0], input=lines(missing))
 
 
@@ -83,6 +84,9 @@ def _check_out(git: Scratch, tree: str, folder: Path, index: Path) -> None:
 def remove(path: Path) -> None:
     """Delete whatever is at a path, without following a symlink."""
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        path.chmod(0o700)  # a reviewer's tools may leave folders that cannot be written
+        for inner in path.iterdir():
+            remove(inner)
+        path.rmdir()
     else:
         path.unlink(missing_ok=True)
