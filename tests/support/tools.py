@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 TOOLS = Path(os.environ.get("PANEL_TEST_TOOLS", Path(sys.prefix) / "tools"))
@@ -20,7 +21,8 @@ def _installed(kind, packages, commands):
         if not (folder / ".complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
             for argv in commands(folder):
-                done = subprocess.run([str(a) for a in argv], env=INSTALLER_ENV, capture_output=True, text=True)
+                with tempfile.TemporaryDirectory() as nowhere:  # lefthook installs itself into the current repository
+                    done = subprocess.run(argv, cwd=nowhere, env=INSTALLER_ENV, capture_output=True, text=True)
                 assert done.returncode == 0, f"{argv} failed:\n{done.stdout}\n{done.stderr}"
             (folder / ".complete").touch()
     return folder
