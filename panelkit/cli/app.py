@@ -13,7 +13,9 @@ from panelkit.cli.errors import exit_code_of
 # Each is a module of this package with a click command called `command`.
 VERBS = {
     "Review": ("review", "merge", "notes", "override"),
+    "Assist": ("ask", "plan", "fix", "calibrate"),
     "Results": ("show", "log", "stats", "gc"),
+    "Teams": ("attest", "verify", "ci"),
     "Set-up": ("demo", "install", "uninstall", "init", "trust", "boards", "doctor", "completion", "hook"),
 }
 

@@ -41,32 +41,46 @@ def pre_push(call: Call) -> int:
     if not call.args or sys.stdin.isatty():
         raise UsageError("pre-push needs git's arguments and stdin", "To review now, run `git panel review`.")
     updates = pushes.read_updates(os.fsdecode(sys.stdin.buffer.read()))
-    return _push(call, remote_named(call.repo, call.args[0]), updates) if updates else 0
+    return _push(call, call.args[0], updates) if updates else 0
 
 
 def framework_push(call: Call) -> int:
-    remote = remote_named(call.repo, os.environ.get("PRE_COMMIT_REMOTE_NAME", ""))
-    update = pushes.framework_update(call.repo, remote, os.environ)
+    destination = os.environ.get("PRE_COMMIT_REMOTE_NAME", "")
+    update = pushes.framework_update(call.repo, remote_named(call.repo, destination), os.environ)
     tell("pre-commit shows this hook only the first ref of a push; the native hook sees them all.")
-    return _push(call, remote, [update])
+    return _push(call, destination, [update])
 
 
-def _push(call: Call, remote: str | None, updates: Sequence[pushes.Update]) -> int:
-    """Every ref is reviewed, whatever became of the one before."""
-    gate, decisions, codes = call.gate(remote), [], []
+def _push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int:
+    """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
+    remote = remote_named(call.repo, destination)
+    gate, decisions, passed, codes = call.gate(remote), [], [], []
     with gate.progress:
         for update in updates:
             try:
-                decisions.append(review(gate, pushes.pushed(gate.config.landscape, remote, update)))
+                change = pushes.pushed(gate.config.landscape, remote, update)
+                decisions.append(review(gate, change))
             except UsageError:
                 raise
             except PanelError as error:
                 codes.append(report(error))
             else:
                 emit(decisions[-1], "text", sys.stderr)
+                passed += [change] if change.entries and decisions[-1].outcome == "pass" else []
     if decisions:
         remember(gate.store, gate.repo, decisions)
-    return worst([*codes, *(decision.exit_code for decision in decisions)])
+    code = worst([*codes, *(decision.exit_code for decision in decisions)])
+    if code or not passed or not gate.settings.attest:
+        return code
+    from panelkit.cli.attest import attest_at_push
+
+    return attest_at_push(gate, passed, destination)
+
+
+def pre_receive(call: Call) -> int:
+    from panelkit.cli.receiving import receive
+
+    return receive(call.repo, call.board, call.seats)
 
 
 def _index(call: Call, resolve: Callable[[Landscape], Change]) -> int:
@@ -88,6 +102,7 @@ def post_commit(call: Call) -> int:
 
 HOOKS: dict[str, Callable[[Call], int]] = {
     "pre-push": pre_push,
+    "pre-receive": pre_receive,
     "pre-merge-commit": lambda call: _index(call, merges.concluding),
     "pre-commit": lambda call: _index(call, merges.in_index),
     "post-commit": post_commit,

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from panelkit.config.load import Config
 from panelkit.config.schema import SeatTable
-from panelkit.config.trust import repository_files
+from panelkit.config.trust import is_relative, repository_files
 from panelkit.model.errors import ConfigError
 from panelkit.model.record import Record
 from panelkit.model.words import listed
@@ -95,8 +95,19 @@ def seat_from(board: Board, spec: str) -> Seat:
     return next(own, None) or Seat.parse(spec)
 
 
-def _seat(config: Config, table: SeatTable) -> Seat:
-    paths = repository_files(config.repo, table.command)
-    command = [os.path.normpath(config.repo.cwd / word) if word in paths else word for word in table.command]
+def written_seat(table: SeatTable) -> Seat:
+    """A seat as its table has it, with relative paths left as they are."""
     fallback = replace(Seat.parse(table.fallback), lens=table.lens, timeout=table.timeout) if table.fallback else None
-    return Seat(**{**asdict(table), "command": command, "fallback": fallback})
+    return Seat(**{**asdict(table), "fallback": fallback})
+
+
+def _seat(config: Config, table: SeatTable) -> Seat:
+    root = config.repo.cwd
+    if config.repo.root is None and any(map(is_relative, table.command)):
+        from panelkit.config.programs import policy_checkout
+
+        root = policy_checkout(config.policy, config.store)
+    paths = repository_files(root, table.command)
+    return replace(
+        written_seat(table), command=[os.path.normpath(root / w) if w in paths else w for w in table.command]
+    )

@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from panelkit.config.layers import Layer, parse_layer
 from panelkit.config.policy import FILE, Policy
-from panelkit.git.repo import Repo
 from panelkit.model.record import Record
 from panelkit.store.files import Store, digest
 
@@ -51,16 +51,19 @@ def grants(layer: Layer, policy: Policy) -> list[Grant]:
     return found
 
 
-def repository_files(repo: Repo, command: Sequence[str]) -> list[str]:
+def is_relative(word: str) -> bool:
+    return "/" in word and not os.path.isabs(word)
+
+
+def repository_files(root: Path, command: Sequence[str]) -> list[str]:
     """The words of a command that are paths from the repository's root."""
-    paths = [word for word in command if "/" in word and not os.path.isabs(word)]
-    return [word for word in paths if word == command[0] or os.path.isfile(repo.cwd / word)]
+    return [word for word in filter(is_relative, command) if word == command[0] or os.path.isfile(root / word)]
 
 
 def _edited_programs(policy: Policy, command: Sequence[str]) -> Iterator[Grant]:
     """A seat's program runs from the work tree, where the change under review may have rewritten it."""
     repo = policy.repo
-    for word in repository_files(repo, command) if repo.root else ():
+    for word in repository_files(repo.cwd, command) if repo.root else ():
         path = os.path.normpath(word)
         if path.startswith("../") or not (repo.cwd / path).is_file():
             continue

@@ -1,1 +1,1 @@
-"""Enforcement beyond one machine: signed receipts and the server hook."""
+"""Enforcement away from the author's machine: signed receipts, a server's hook, and CI."""

@@ -1,0 +1,98 @@
+"""What a receipt says. Signed receipts are kept for ever: add fields with defaults, and never change one."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from panelkit.git.receipts import Envelope, open_envelope
+from panelkit.git.repo import Repo
+from panelkit.model.record import Record
+from panelkit.spawn.seats import Seat, needs_proof, vendor_of
+from panelkit.store.files import digest
+
+SUBJECT = b"git panel receipt\n\n"  # so that no other commit that a key has signed is taken for one
+
+
+class Seated(Struct, kw_only=True):
+    """A seat and its answer. `verdict` is null where it gave none."""
+
+    name: str
+    harness: str
+    vendor: str
+    model: str | None
+    effort: str
+    proof: bool
+    setup: dict[str, str]  # digests of the keys that may hold private text
+    verdict: str | None = None
+    refuses: bool = False
+    outage: bool = False
+    fallback: str | None = None
+
+
+class Accepted(Struct, kw_only=True):
+    """An obstacle that was overridden."""
+
+    obstacle: str
+    about: str | None  # the name of the seat or the check
+    text: str
+    reason: str
+    who: str
+
+
+class Receipt(Record, kw_only=True):
+    change: str
+    span: str  # in hexadecimal, as JSON readers round large numbers
+    base: str
+    head: str
+    run: str
+    board: str
+    seats: list[Seated]
+    readable: bool  # whether any file was left to show
+    criteria: int
+    exclude: list[str]
+    private: list[str]
+    guidelines: list[str]
+    checks: dict[str, str]  # those that passed: name to a digest of the command
+    overrides: list[Accepted]
+    artifacts: dict[str, str]  # path in the run's folder to SHA-256
+
+    def message(self) -> bytes:
+        return SUBJECT + msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+class Signed(NamedTuple):
+    envelope: Envelope
+    receipt: Receipt
+
+
+def read_receipts(repo: Repo, oids: Iterable[str]) -> list[Signed]:
+    """Those of these objects that are receipts. Like any damaged record, the others count as absent."""
+    found = []
+    for oid in dict.fromkeys(oids):
+        envelope = open_envelope(repo, oid)
+        if envelope and envelope.message.startswith(SUBJECT):
+            try:
+                receipt = msgspec.json.decode(envelope.message.removeprefix(SUBJECT), type=Receipt)
+                int(receipt.span, 16)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                continue
+            found.append(Signed(envelope, receipt))
+    return found
+
+
+def seated(seat: Seat, root: str = "") -> Seated:
+    """A seat in terms that are the same in every clone. `root` is where its relative paths were made to start."""
+    command = [os.path.normpath(word.removeprefix(root)) for word in seat.command]
+    private = {"lens": seat.lens, "url": seat.url, "command": command, "args": seat.args}
+    return Seated(
+        name=seat.name,
+        harness=seat.harness,
+        vendor=vendor_of(seat),
+        model=seat.model,
+        effort=seat.effort,
+        proof=needs_proof(seat),
+        setup={key: digest(value) for key, value in private.items() if value},
+    )

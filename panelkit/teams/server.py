@@ -1,0 +1,149 @@
+"""What a server makes of the refs that it is sent. They are in quarantine, so it cannot write refs or read theirs."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from panelkit.config.load import Config, load_config
+from panelkit.config.policy import FILE, Policy
+from panelkit.gate.program import program
+from panelkit.git.branches import Tip, default_branch, policy_tip
+from panelkit.git.history import commit_ids
+from panelkit.git.pushes import Update, arriving, oid_or_none
+from panelkit.git.receipts import RECEIPTS, ref_name
+from panelkit.git.repo import HEADS, Repo
+from panelkit.model.change import Change, printable
+from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Step
+from panelkit.model.errors import ConfigError, PanelError, UsageError
+from panelkit.report import render
+from panelkit.store.overrides import accepted_for
+from panelkit.store.runs import Run
+from panelkit.teams import wording
+from panelkit.teams.receipt import read_receipts
+from panelkit.teams.verifying import SIGNERS, Verification, Verifier
+
+UNRECEIPTED = "receipts"  # the reason of the obstacle, and its key
+
+
+class Refused(PanelError):
+    """A ref that this server does not take."""
+
+    exit_code = 1
+
+
+def read_arrivals(data: bytes) -> list[Update]:
+    """The lines that git gives pre-receive."""
+    updates = []
+    for line in filter(None, os.fsdecode(data).split("\n")):
+        if not (fields := re.fullmatch(r"([0-9a-f]+) ([0-9a-f]+) ([^ ]+)", line)):
+            raise UsageError(f"cannot read the pushed ref {line!r}", "Pass git's stdin on to this hook unchanged.")
+        old, new, ref = fields.groups()
+        updates.append(Update(ref, oid_or_none(new), ref, oid_or_none(old)))
+    return updates
+
+
+def server_config(repo: Repo) -> Config:
+    """The policy is that of the server's own default branch, as it was before this push."""
+    name = default_branch(repo, None)
+    if name is None and (foreign := policy_tip(repo)):
+        hint = "An administrator can point HEAD at the default branch with `git symbolic-ref`."
+        raise ConfigError(f"this server has no default branch, and takes no policy from {foreign.name}", hint)
+    try:
+        return load_config(repo, at=Tip(name, repo.branches()[name]) if name else None)
+    except ConfigError as error:
+        hint = "An administrator must mend that on the server; `git fetch` there can bring in a repaired branch."
+        raise ConfigError(error.message, hint) from None
+
+
+def require_trust(config: Config) -> None:
+    try:
+        config.require_trust()
+    except ConfigError as error:
+        hint = "An administrator must read them, then run `git panel trust` in the server's repository."
+        raise ConfigError(error.message, hint) from None
+
+
+def admit_receipt(repo: Repo, update: Update) -> None:
+    """Receipts are the record of who accepted what, so they only ever get more. Signers are checked when it counts."""
+    if update.old:
+        hint = "Leave it out of the push. An administrator can remove it on the server with `git update-ref -d`."
+        raise Refused(f"a receipt cannot be {'replaced' if update.new else 'deleted'}: {update.ref}", hint)
+    found = read_receipts(repo, [update.new] if update.new else [])
+    if update.new and (not found or update.ref != ref_name(found[0].receipt.change, update.new)):
+        raise Refused(f"{update.ref} is not a receipt under its own name", f"Only `git panel attest` fills {RECEIPTS}.")
+
+
+def received(config: Config, update: Update) -> Change:
+    """As for the pusher, work that is parked on a side branch is new when it lands on a protected one."""
+    land, repo = config.landscape, config.repo
+    protected = update.ref.startswith(HEADS) and land.protects(None, update.name)
+    known, present = land.tips(None, protected_only=protected), land.tips(None, protected_only=False)
+    if update.new and config.policy.tip and update.ref == HEADS + config.policy.tip.name:
+        _require_readable_policy(Policy(repo, Tip(f"the new {update.name}", update.new)))
+    return arriving(repo, update, where=update.name, protected=protected, known=known, present=present)
+
+
+def _require_readable_policy(policy: Policy) -> None:
+    try:
+        policy.layer()
+    except ConfigError as error:
+        raise Refused(error.message, f"Mend {FILE} first: once it is here, no later push could pass.") from None
+
+
+def check_receipts(config: Config, judge: Verifier, update: Update, change: Change) -> Verification:
+    """A receipt may reach back over commits that the server already has, as the pusher need not have known that."""
+    repo, land = config.repo, config.landscape
+    if not change.entries or change.tip is None:
+        return Verification(commits=len(change.commits), receipts=[], uncovered=[])
+    if change.protected and update.old and not repo.is_ancestor(update.old, change.tip):
+        return judge.verify_whole(change)
+    floor = land.tips(None, protected_only=True)
+    excused = set(commit_ids(repo, change.tip, floor)) - {commit.oid for commit in change.commits}
+    return judge.verify(change.tip, floor, excused)
+
+
+def record_refusal(config: Config, change: Change, verification: Verification) -> Decision:
+    """Save a run for commits that lack receipts, so that `log` lists it and an administrator can override it."""
+    run, text = Run(config.store), wording.conclusion(verification)
+    reason = accepted_for(config.store, change.id).get(UNRECEIPTED)
+    first = f"this server has no default branch yet, and so no {SIGNERS['SSH']}; its first push needs an override"
+    decision = Decision(
+        run=run.id,
+        outcome="pass" if reason else "blocked",
+        reason="overridden" if reason else UNRECEIPTED,
+        summary="accepted by an override" if reason else text,
+        next="" if reason else "have it reviewed, then send its receipts: git panel attest --push",
+        steps=[] if reason else [Step("have it reviewed, then send its receipts", "git panel attest --push")],
+        change=ChangeSummary(
+            id=change.id, base=change.base, head=change.head, files=[], kind="push", label=printable(change.label)
+        ),
+        criteria=[],
+        legs=[],
+        findings=[],
+        artifacts=printable(str(run.folder)),
+        time=run.time,
+        mode=config.settings.mode,
+        obstacles=[Obstacle(reason=UNRECEIPTED, key=UNRECEIPTED, text=text, override=reason)],
+        notices=[*wording.findings(verification), *([] if config.policy.tip else [first])],
+    )
+    run.finish(decision, render(decision, "markdown"))
+    return decision
+
+
+def for_the_pusher(decision: Decision) -> Decision:
+    """The run is in the server's store, so its commands are an administrator's to give."""
+    if decision.outcome == "pass":
+        return decision
+    panel = f"{program()} "
+    own = [step for step in decision.steps if not step.command.startswith(panel) or "attest" in step.command]
+    accept = Step("or an administrator accepts it, on the server", f'{panel}override {decision.run} --reason "..."')
+    if decision.outcome == "incomplete":
+        own.append(Step("an administrator can find out what is wrong, on the server", f"{panel}doctor"))
+    return replace(decision, steps=[*(own or [Step("fix it and push again")]), accept])
+
+
+def split_receipts(updates: Sequence[Update]) -> tuple[list[Update], list[Update]]:
+    """The updates of receipts, and the others."""
+    return [u for u in updates if u.ref.startswith(RECEIPTS)], [u for u in updates if not u.ref.startswith(RECEIPTS)]
