@@ -41,7 +41,12 @@ _SETTINGS = {
     "hooksConfig": {"enabled": False},
     "skills": {"enabled": False},
     "advanced": {"ignoreLocalEnv": True},
-    "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},  # or `@name` in a diff becomes a file's path
+    "context": {
+        "fileFiltering": {
+            "enableRecursiveFileSearch": False,  # or `@name` in a diff is rewritten as the path of some file
+            "respectGitIgnore": False,  # or a home folder that is a repository can hide the snapshot
+        }
+    },
     "modelConfigs": {"customOverrides": [{"match": {"model": "chat-base-3"}, "modelConfig": _THINKING}]},
 }
 # It exits with 41 when logged out, and else with the HTTP status modulo 256.
