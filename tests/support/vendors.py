@@ -58,7 +58,8 @@ def vendor_seat(box, harness, server, **keys):
 
 def shell(command):
     """The tool call with which codex runs a command."""
-    return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command, 'login': False})}))")
+    options = {"cmd": f"PATH=/usr/bin:/bin; {command}", "login": False}  # its sandbox hides our sandbox's PATH
+    return Call("exec", f"text(await tools.exec_command({json.dumps(options)}))")
 
 
 def reading(harness, path):

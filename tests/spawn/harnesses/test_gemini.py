@@ -1,0 +1,33 @@
+from panelkit.spawn import Seat
+from tests.spawn.helpers import install, leg_of
+from tests.support.transcripts import StandIn, load
+
+
+def test_an_approval_whose_ending_is_not_on_record_does_not_count(box):
+    StandIn(box, "gemini", telemetry="")
+    leg = leg_of(Seat("gemini"))
+    assert (leg.cause, leg.verdict, leg.outage) == ("too_old", None, False)
+
+
+def test_a_helper_models_clean_answer_does_not_hide_the_cut_off(box):
+    helper = load("gemini", "approval")["telemetry"].replace('"main"', '"utility_summarizer"')
+    StandIn(box, "gemini", telemetry=load("gemini", "cut-off")["telemetry"] + helper)
+    assert leg_of(Seat("gemini")).cause == "cut_off"
+
+
+def test_its_exit_code_tells_that_it_is_logged_out(box):
+    StandIn(box, "gemini", stdout="", stderr="Invalid auth method selected.\n", code=41)
+    assert leg_of(Seat("gemini")).cause == "logged_out"
+
+
+def test_only_our_own_session_is_deleted_even_after_a_crash(box):
+    chats = box.home / ".gemini/tmp/work/chats"
+    chats.mkdir(parents=True)
+    (chats / "session-2026-01-01T00-00-0123abcd.jsonl").touch()
+    session = """$(echo "$@" | sed -n 's/.*--session-id=\\(.\\{8\\}\\).*/\\1/p')"""
+    install(box, "gemini", f'id={session}; [ "$id" ] && touch "{chats}/session-2026-01-01T00-00-$id.jsonl" && exit 7')
+
+    leg = leg_of(Seat("gemini"))
+
+    assert leg.detail == "exit code 7"
+    assert [path.name for path in chats.iterdir()] == ["session-2026-01-01T00-00-0123abcd.jsonl"]
