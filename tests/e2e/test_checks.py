@@ -1,0 +1,55 @@
+from tests.support.processes import is_alive
+from tests.support.traces import decisions, gate, refs, ruling
+
+
+def shell(name, line, **keys):
+    return {"name": name, "run": ["sh", "-c", line], **keys}
+
+
+def test_a_check_runs_once_on_the_pushed_tree_and_its_result_goes_into_the_bundle(box, repo):
+    log = box.root / "runs.log"
+    line = f"echo run >> {log}; cat new.py .venv/tool; echo $OWN; env | grep ^GIT_; ls"
+    gate(repo, checks=[shell("tests", line, link=[".venv", "absent"])])
+    repo.commit({".gitignore": ".venv\n", "new.py": "committed\n"})
+    repo.write({"new.py": "edited since\n", "untracked.py": "", ".venv/tool": "borrowed\n"})
+    repo.panel("review", env={"OWN": "the user's"}, expect=0)
+    repo.push(expect=0)
+    [prompt] = box.prompts("ann")
+    assert "## Check tests: passed\n\n```text\ncommitted\nborrowed\nthe user's\napp.py\nnew.py\n```" in prompt
+    assert (log.read_text(), (repo.path / ".venv/tool").read_text()) == ("run\n", "borrowed\n")
+    assert list((box.root / "tmp").iterdir()) == []
+
+
+def test_every_way_of_failing_blocks_and_costs_no_call(box, repo):
+    pid = box.root / "pid"
+    checks = [
+        shell("fails", "echo 2 tests failed >&2; exit 7"),
+        shell("hangs", f"sleep 600 & echo $! > {pid}; wait", timeout=1),
+        {"name": "missing", "run": ["no-such-program"]},
+        shell("passes", "true"),
+    ]
+    before = refs(repo.origin)
+    gate(repo, checks=checks).commit({"new.py": "fine\n"})
+    assert "2 tests failed" in repo.push(expect=1).stderr
+    assert [(check["passed"], check["detail"]) for check in decisions(repo)[0]["checks"]] == [
+        (False, "exit 7"),
+        (False, "ran out of time after 1 s"),
+        (False, "cannot run no-such-program: No such file or directory"),
+        (True, "exit 0"),
+    ]
+    assert (ruling(repo), box.calls(), refs(repo.origin)) == (("blocked", "check"), 0, before)
+    assert not is_alive(int(pid.read_text()))
+
+
+def test_checks_run_where_nothing_is_shown_and_a_failure_is_not_kept(box, repo):
+    gate(repo, checks=[shell("lock", f"cat {box.root}/mended")]).commit({"uv.lock": "1\n"})
+    repo.push(expect=1)
+    (box.root / "mended").touch()
+    repo.push(expect=0)
+    assert [decision["reason"] for decision in decisions(repo)] == ["check", "nothing_to_review"]
+
+
+def test_a_link_may_not_leave_the_repository(box, repo):
+    box.board("ann", checks=[shell("tests", "true", link=["../home"])])
+    repo.commit({"new.py": "fine\n"})
+    assert "cannot link '../home'" in repo.panel("review", expect=2).stderr
