@@ -16,7 +16,7 @@ from panelkit.report import document
 def command(live: bool, board: str | None, format: str) -> int:
     """Check git, the hooks, the configuration and every seat.
 
-    Each problem comes with its remedy, and makes the exit code 1.
+    Each problem comes with its remedy, and makes the exit code 1, or 2 if it is in the configuration.
 
     \b
     Examples:
@@ -28,4 +28,4 @@ def command(live: bool, board: str | None, format: str) -> int:
         click.echo(document.render(found).encode(), nl=False)
     else:
         print_diagnosis(found)
-    return 0 if found.ok else 1
+    return 0 if found.ok else 2 if found.config.problems else 1

@@ -66,7 +66,8 @@ def _set_up(shop: PracticeRepo, board: str | None) -> None:
         reviewer.chmod(0o755)
     shop.commit_all("Charge for a basket")
     shop.run("push", "--quiet", "origin", "main")
-    if not _type(shop, "panel", "install"):
+    _prompt("git panel install")
+    if not shop.show("panel", "install"):
         raise PanelError("the demo could not install its hooks", "The lines above say why.")
 
 
@@ -94,7 +95,8 @@ def _mend(shop: PracticeRepo) -> None:
 
 def _push(shop: PracticeRepo) -> str:
     """Push the branch, and return the outcome of its review."""
-    pushed = _type(shop, "push", "origin", BRANCH)
+    _prompt(f"git push origin {BRANCH}")
+    pushed = shop.show("push", "--no-progress", "origin", BRANCH)
     last = shop.call("panel", "show", "--format", "json")
     outcome: str = json.loads(last.stdout)["outcome"] if last.stdout else "incomplete"
     return outcome if pushed == (outcome == "pass") else "incomplete"
@@ -147,8 +149,3 @@ def _step(number: int, title: str) -> None:
 
 def _prompt(command: str) -> None:
     click.echo(styled(f"$ {command}", "cyan"))
-
-
-def _type(shop: PracticeRepo, *args: str) -> bool:
-    _prompt(shlex.join(["git", *args]))
-    return shop.show(*args)

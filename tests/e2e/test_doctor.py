@@ -62,7 +62,7 @@ def test_an_optional_seat_that_is_broken_rather_than_away_is_a_problem(box, gate
 
 def test_a_broken_config_is_a_problem_and_the_hooks_are_still_checked(box, gated):
     box.board("ann", stricct=True)
-    found = diagnosis(gated, expect=1)
+    found = diagnosis(gated, expect=2)
     assert "stricct" in found["problems"][0]["text"]
     assert found["hooks"][0]["fires"]
 
@@ -70,7 +70,7 @@ def test_a_broken_config_is_a_problem_and_the_hooks_are_still_checked(box, gated
 def test_an_untrusted_program_is_not_run_even_live(box, repo):
     repo.commit({".panel.toml": toml_file({"board": "team", "boards": {"team": {"seats": [box.seat("ann")]}}})})
     repo.push(expect=0)
-    assert "git panel trust" in diagnosis(repo, "--live", expect=1)["config"]["problems"][0]["remedy"]
+    assert "git panel trust" in diagnosis(repo, "--live", expect=2)["config"]["problems"][0]["remedy"]
     assert box.calls() == 0
 
 

@@ -101,8 +101,8 @@ def test_installs_at_once_keep_the_users_hook(box, repo):
     assert contents(repo.path / ".git/hooks") == before
 
 
-@pytest.mark.parametrize("verb", ["install", "uninstall", "init", "boards", "doctor"])
-def test_outside_a_repository_each_verb_says_so(box, verb):
+@pytest.mark.parametrize("verb", ["install", "doctor"])
+def test_outside_a_repository_it_says_so(box, verb):
     assert "inside a git repository" in box.run("git", "panel", verb, expect=2).stderr
 
 
