@@ -12,6 +12,7 @@ from panelkit.config.load import load_config
 from panelkit.gate.context import Gate, Options
 from panelkit.gate.pipeline import preview
 from panelkit.git.repo import Repo
+from panelkit.model.errors import UsageError
 from panelkit.report.progress import Progress
 from panelkit.report.text import plain_lines
 
@@ -19,6 +20,7 @@ from panelkit.report.text import plain_lines
 @click.command("review")
 @click.argument("span", metavar="[A..B]", required=False)
 @options.staged
+@click.option("--file", type=options.FILE, metavar="DOC", help="A plan or a spec, as it is on disk.")
 @options.board
 @options.seats
 @options.accept
@@ -31,6 +33,7 @@ from panelkit.report.text import plain_lines
 def command(
     span: str | None,
     staged: bool,
+    file: Path | None,
     board: str | None,
     seats: tuple[str, ...],
     accept: tuple[str, ...],
@@ -50,11 +53,19 @@ def command(
     Examples:
       git panel review
       git panel review main..HEAD --format json
+      git panel review --file docs/plan.md
       git panel review --seat codex --seat claude:opus@max --accept "Refunds never exceed the charge"
     """
+    if file and (span is not None or staged):
+        raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
     config = load_config(Repo.discover(), file=config_file)
-    change = chosen_change(config, span, staged)
     gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, fresh))
+    if file:
+        from panelkit.assist.documents import as_document
+
+        gate, change = as_document(gate, file)
+    else:
+        change = chosen_change(config, span, staged)
     if not dry_run:
         return review_and_report(gate, change, sys.stdout, format).exit_code
     shown = preview(gate, change)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from panelkit.bundle.planned import drift_notices
 from panelkit.gate.advice import advise, summarise
 from panelkit.gate.case import Case
 from panelkit.gate.decide import WAIVING, decide, unanswered
@@ -79,6 +80,7 @@ def _notices(case: Case, decision: Decision) -> Iterator[str]:
     if case.change.entries:
         yield from case.gate.config.notices
         yield from case.gate.choice.notices
+        yield from drift_notices(case.gate.repo, case.change.branch)
     if decision.outcome == "pass" and case.change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:
         yield "If the remote has hung up meanwhile, push again: the answer is kept, so that is instant."
 

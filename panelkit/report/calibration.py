@@ -113,6 +113,9 @@ def _cell(found: Rate) -> str:
 def _notes(result: Calibration) -> list[str]:
     trials = result.changes
     notes = [APPROXIMATE] if result.approximate else []
+    for label, rates in (("block", "bugs"), ("pass", "good changes")):
+        if not any(trial.label == label and not trial.skipped for trial in trials):
+            notes.append(f"There were no {rates} to measure on: add `{label}` lines to a list.")
     for why in dict.fromkeys(trial.skipped for trial in trials if trial.skipped):
         notes.append(f"Skipped, as {why}: {listed(trial.what for trial in trials if trial.skipped == why)}.")
     failures = {seat: detail for trial in trials for seat, detail in trial.failures.items()}

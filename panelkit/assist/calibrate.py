@@ -1,0 +1,110 @@
+"""Measuring a board: every seat on every labelled change, through the gate, in a store of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from panelkit.assist.samples import Sample
+from panelkit.bundle.instructions import instructions
+from panelkit.config.boards import Choice
+from panelkit.gate.budget import Budget, estimate
+from panelkit.gate.case import Case
+from panelkit.gate.context import Gate
+from panelkit.gate.hearing import compose
+from panelkit.gate.pipeline import review
+from panelkit.gate.secrets import new_secrets
+from panelkit.git.scratch import scratch
+from panelkit.model.change import printable
+from panelkit.model.decision import Leg
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.report import document
+from panelkit.report.calibration import Calibration, Trial, tally
+from panelkit.spawn.seats import Board, Seat
+from panelkit.store.files import Store
+
+FOLDER = "calibration"
+MOST_SEATS = 8  # which makes 255 combinations
+
+
+@dataclass
+class _Task:
+    sample: Sample
+    trial: Trial
+    due: list[Seat] = field(default_factory=list)
+    calls: int = 0
+    tokens: int = 0
+
+
+class Calibrator:
+    """Making one costs no call: it finds what earlier calls have answered, and what is left to ask."""
+
+    def __init__(self, gate: Gate, samples: Sequence[Sample]) -> None:
+        if not gate.seats:
+            raise PanelError("no reviewer is installed", "Install codex, claude or gemini and log in, then try again.")
+        if len(gate.seats) > MOST_SEATS:
+            raise UsageError(f"the board has {len(gate.seats)} seats", f"Measure at most {MOST_SEATS} at a time.")
+        gate.config.require_trust()
+        self._gate = _apart(gate)
+        self._tasks = [self._prepare(sample) for sample in samples]
+        self.calls = sum(task.calls for task in self._tasks)
+        self.tokens = sum(task.tokens for task in self._tasks)
+        self.reused = sum(len(task.trial.answers) for task in self._tasks)
+
+    def _prepare(self, sample: Sample) -> _Task:
+        gate, change = self._gate, sample.change
+        task = _Task(sample, Trial(label=sample.label, what=printable(sample.what), change=change.id))
+        with scratch(gate.repo) as git:
+            case = Case(gate, change, git)
+            if not case.view.shown:
+                task.trial.skipped = "it has nothing to review"
+            elif new_secrets(gate.repo, gate.scanner, change, case.notes):
+                task.trial.skipped = "it adds a secret"
+            elif (composer := compose(case)) is None:
+                task.trial.skipped = "it is too large to review"
+            else:
+                case.collect()
+                _note(task.trial, case.evidence.legs)
+                task.due = [seat for seat in gate.seats if seat.name not in task.trial.answers]
+                prompts = [instructions(change.kind) + part.text for part in composer.whole().parts] * len(task.due)
+                task.calls, task.tokens = len(prompts), estimate(prompts)
+        return task
+
+    def run(self) -> Calibration:
+        gate, due = self._gate, [task for task in self._tasks if task.due]
+        budget = Budget(gate.settings.budget_tokens)
+        for number, task in enumerate(due, 1):
+            gate.progress.say(f"change {number} of {len(due)}: {task.trial.what}")
+            self._ask(task, budget)
+        result = tally(gate.choice.board.name, [seat.name for seat in gate.seats], [t.trial for t in self._tasks])
+        result.approximate = any(task.sample.approximate for task in self._tasks)
+        result.artifacts = printable(str(gate.store.root))
+        gate.store.write("calibration.json", document.render(result))
+        return result
+
+    def _ask(self, task: _Task, budget: Budget) -> None:
+        """Only the seats that are due, and afresh: else one seat's refusal would keep the others from being asked."""
+        gate = self._gate
+        sitting = replace(gate, choice=Choice(Board(gate.choice.board.name, task.due), 1))
+        sitting.options, sitting.scanner = replace(gate.options, fresh=True), gate.scanner
+        decision = review(sitting, task.sample.change, budget)
+        _note(task.trial, [leg for leg in decision.legs if not leg.reused])
+        if decision.unasked:
+            task.trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
+
+
+def _apart(gate: Gate) -> Gate:
+    """A gate that shares no answer with the real one, and in which each seat speaks for itself alone."""
+    store = Store(gate.store.path(f"{FOLDER}/.", create=True))
+    settings = msgspec.structs.replace(gate.settings, fail_fast=False, checks=(), require_notes=False)
+    board = Board(gate.choice.board.name, [replace(seat, fallback=None) for seat in gate.seats])
+    config = replace(gate.config, store=store, settings=settings)
+    return Gate(config, Choice(board, 1), gate.progress, replace(gate.options, rounds=False))
+
+
+def _note(trial: Trial, legs: Sequence[Leg]) -> None:
+    for leg in legs:
+        trial.answers[leg.seat] = "failed" if leg.status != "OK" else "block" if leg.refuses else "pass"
+        trial.runs[leg.seat] = leg.run
+        if leg.status != "OK":
+            trial.failures[leg.seat] = leg.detail or leg.status

@@ -1,0 +1,55 @@
+"""Files that the user names: a plan or a spec as a change for the gate, or an attachment to a question."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from panelkit.assist.advising import project_view
+from panelkit.config.load import Config
+from panelkit.gate.context import Gate
+from panelkit.git.scratch import scratch
+from panelkit.git.trees import adopt, edited
+from panelkit.model.binary import looks_binary
+from panelkit.model.change import ABSENT, Change, Entry, Side, change_id, decode
+from panelkit.model.errors import UsageError
+from panelkit.model.texts import read_text
+from panelkit.store.files import digest
+
+
+def name_in_project(config: Config, file: Path) -> bytes:
+    """Its path from the root; for a file from elsewhere, its bare name."""
+    path, root = file.resolve(), config.repo.root
+    inside = path.relative_to(root) if root and path.is_relative_to(root) else None
+    return os.fsencode(inside if inside and ".git" not in inside.parts else file.name)
+
+
+def read_named(config: Config, file: Path) -> str:
+    text = read_text(file)
+    if not text.strip() or looks_binary(text.encode()):
+        raise UsageError(f"{file} holds no text", "Check that it is the right file, and that it is saved.")
+    with scratch(config.repo) as git:
+        if git.matching(config.settings.private, [name_in_project(config, file)]):
+            raise UsageError(f"{file} is `private`, so it is sent to no seat", "Copy what may be read to another file.")
+    return text
+
+
+def as_document(gate: Gate, file: Path) -> tuple[Gate, Change]:
+    """The change that adds this file to the project, and the gate less all that is about code or a branch."""
+    repo, text, path = gate.repo, read_named(gate.config, file), name_in_project(gate.config, file)
+    with scratch(repo) as git:
+        blob = git.write_blob(text.encode())
+        entry = Entry(path, Side(ABSENT, "0" * len(blob)), Side("100644", blob))
+        head = adopt(git, edited(git, project_view(gate, git).snapshot, {path: entry.new}))
+    change = Change(
+        id=digest("document", change_id([entry])),  # not that of a push which adds the same file
+        kind="document",
+        label=decode(path),
+        base=repo.tree(None),
+        head=head,
+        entries=(entry,),
+    )
+    settings = msgspec.structs.replace(gate.settings, checks=(), exclude=(), notes=(), require_notes=False)
+    options = replace(gate.options, rounds=False)
+    return replace(gate, config=replace(gate.config, settings=settings), options=options), change

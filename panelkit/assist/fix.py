@@ -1,0 +1,155 @@
+"""From a block to a patch that the checks and the board have passed."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from panelkit.assist.fixers import Fixer, throw_away_copy
+from panelkit.assist.race import Judged, Race
+from panelkit.assist.session import Session
+from panelkit.config.load import Config
+from panelkit.gate.context import Gate
+from panelkit.gate.pipeline import review
+from panelkit.gate.program import program
+from panelkit.gate.rounds import current_round
+from panelkit.git.applying import apply_patch, holds
+from panelkit.git.pushes import unpushed
+from panelkit.git.runner import GitError
+from panelkit.git.scratch import scratch
+from panelkit.git.trees import with_head
+from panelkit.model.change import Change, printable
+from panelkit.model.decision import Decision, Step
+from panelkit.model.errors import UsageError
+from panelkit.model.words import count
+from panelkit.report import document
+from panelkit.report.fixing import Fix, Stop
+from panelkit.spawn.seats import Seat
+from panelkit.store.answers import Answers
+from panelkit.store.runs import load_run, remember
+
+FIXABLE = ("check", "disagree", "rounds")
+
+
+@dataclass(frozen=True)
+class Order:
+    seats: Sequence[Seat]
+    attempts: int
+    apply: bool
+    fresh: bool
+
+
+def with_blocked_push(config: Config, change: Change) -> Change:
+    """Staged work on top of a refused push is the start of its fix, so the two are taken together."""
+    if change.kind == "commit":
+        with suppress(UsageError):  # there is nothing to compare a push with
+            push = unpushed(config.landscape)
+            if push.entries and current_round(config.store, push).base == push.base:
+                return with_head(config.repo, push, change.head, f"{push.label} and {change.label}")
+    return change
+
+
+def fix(gate: Gate, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
+    """The result with its approved patch; or the gate's own decision, where no edit is called for."""
+    if order.apply and change.entries and not holds(gate.repo, change.head):
+        hint = "Check that out, and commit or unstage anything else; or leave out --apply."
+        raise UsageError(f"--apply needs the work tree at the head of {change.label}", hint)
+    gate = _with_earlier_criteria(gate, change)
+    with scratch(gate.repo) as git, ExitStack() as stack:
+        copies = {seat.name: stack.enter_context(throw_away_copy(git)) for seat in order.seats}
+        session = Session(gate, f"fix: {change.label}", change.head, lambda seat: copies[seat.name].folder)
+        blocked = review(gate, change, session.budget)
+        remember(gate.store, gate.repo, [blocked])
+        if blocked.reason not in FIXABLE:
+            return blocked
+        record = msgspec.structs.replace(current_round(gate.store, change), refusals=0, seen={})
+        race = Race(session, git, change, copies)
+        fixers = [Fixer(seat, change, blocked, record) for seat in order.seats]
+        stop = (None if order.fresh else race.resume(fixers[0])) or race.run(fixers, order.attempts)
+        return _finish(race, stop, order)
+
+
+def _with_earlier_criteria(gate: Gate, change: Change) -> Gate:
+    """A refusal for a criterion given by `--accept` can only be mended, and judged, with that criterion."""
+    refusals = [answer for answer in Answers(gate.store, change.id).all() if answer.refuses]
+    if gate.options.accept or not refusals or not (run := load_run(gate.store, refusals[-1].run)):
+        return gate
+    accept = [criterion.text for criterion in run.criteria if criterion.source == "--accept"]
+    return replace(gate, options=replace(gate.options, accept=accept))
+
+
+def _finish(race: Race, stop: Stop, order: Order) -> tuple[Fix, bytes]:
+    session, run = race.session, race.session.run
+    best = min(race.judged, key=lambda judged: judged.distance, default=None)
+    result = Fix(run=run.id, reason=stop, summary=_summary(race, stop, order), attempts=race.attempts)
+    patch = b""
+    if best:
+        name = "fix.patch" if stop == "approved" else "best.patch"
+        run.write(name, best.candidate.patch)
+        result.patch_file = printable(str(run.folder / name))
+    if best and stop == "approved":
+        patch = best.candidate.patch
+        result.outcome, result.patch, result.change = "pass", patch.decode(errors="replace"), best.candidate.change.id
+        _deliver(race, best, result, order)
+    else:
+        result.steps = _after_failure(result, best)
+    session.obstacles += session.failures()
+    decision = session.close(result.outcome, result.reason, result.summary, result.steps)
+    result.legs, result.notices, result.artifacts = decision.legs, decision.notices, decision.artifacts
+    run.write("fix.json", document.render(msgspec.structs.replace(result, patch="")))
+    return result, patch
+
+
+def _summary(race: Race, stop: Stop, order: Order) -> str:
+    match stop:
+        case "approved":
+            attempt = race.judged[-1].candidate.attempt
+            return f"{attempt.seat}'s patch of {count(attempt.lines, 'line')} passed"
+        case "attempts":
+            return f"no patch passed in {count(order.attempts, 'attempt')}"
+        case "budget":
+            budget = race.session.budget
+            return f"the next step would pass `budget_tokens` ({budget.spent:,} of {budget.limit:,} are spent)"
+        case "no_progress":
+            return "a round changed nothing"
+        case "fixer_failed":
+            return "the fixer failed"
+        case "incomplete":
+            return f"a patch could not be judged, as {race.judged[-1].decision.summary}"
+
+
+def _deliver(race: Race, best: Judged, result: Fix, order: Order) -> None:
+    repo, patch_file = race.git.repo, shlex.quote(result.patch_file or "")
+    # From a subfolder, git apply would skip the files outside it without a word.
+    git = "git" if repo.cwd.samefile(".") else f"git -C {shlex.quote(printable(str(repo.cwd)))}"
+    if not order.apply:
+        result.steps = [Step("to apply and stage it", f"{git} apply --index {patch_file}")]
+        return
+    try:
+        apply_patch(repo, best.candidate.patch, race.change.head, best.candidate.change.head)
+    except GitError as error:
+        result.outcome, result.reason = "blocked", "not_applied"
+        result.summary += f", but nothing was applied: {error.message}"
+        result.steps = [Step("put your own edits aside and run this again, or merge by hand", patch_file)]
+        return
+    result.applied = True
+    result.summary += ", and is applied and staged"
+    result.steps = [
+        Step("read it, commit and push; the approval is kept", "git diff --cached"),
+        Step("to undo it", f"{git} apply --index --reverse {patch_file}"),
+    ]
+
+
+def _after_failure(result: Fix, best: Judged | None) -> list[Step]:
+    panel = program()
+    advice = {
+        "attempts": Step("fix it by hand, allow more --attempts, or try another seat --with"),
+        "budget": Step("raise `budget_tokens`, and run this again"),
+        "no_progress": Step("read what the fixer says", f"{panel} show {result.run}"),
+    }.get(result.reason, Step("find out what is wrong, then run this again", f"{panel} doctor"))
+    if best is None:
+        return [advice]
+    kept = Step("the best attempt, which did not pass", shlex.quote(result.patch_file or ""))
+    return [kept, Step("what the gate said of it", f"{panel} show {best.decision.run}"), advice]

@@ -1,0 +1,116 @@
+"""The seats that edit: choosing them, and each one's way from attempt to attempt."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import msgspec
+
+from panelkit.bundle.gathering import gather_notes
+from panelkit.bundle.quoting import fenced, name
+from panelkit.bundle.rendering import Material, render
+from panelkit.bundle.splitting import split
+from panelkit.config.boards import choose_board, seat_from
+from panelkit.gate.context import Gate
+from panelkit.gate.view import View
+from panelkit.git.copies import Copy
+from panelkit.git.scratch import Scratch
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision
+from panelkit.model.errors import UsageError
+from panelkit.report.words import unexplained
+from panelkit.spawn.boards import BUILTIN_BOARDS
+from panelkit.spawn.seats import Board, BoardError, Seat, can_write, validate_board
+from panelkit.store.rounds import Round
+from panelkit.store.slots import lease
+
+HINT = "Name one with --with: codex, claude, or a `command` seat."
+
+
+def choose_fixers(gate: Gate, wanted: Sequence[str], number: int | None) -> Sequence[Seat]:
+    """One for each `--with`, or `number` of them. Where there are too few seats, they run more than once."""
+    groups = [_named(gate, one) for one in wanted] or [gate.seats]
+    able = [[seat for seat in map(_as_fixer, group) if can_write(seat)] for group in groups]
+    for asked, group in zip(wanted or [f"the board {gate.choice.board.name}"], able, strict=True):
+        if not group:
+            raise UsageError(f"{asked} has no seat that can edit files", HINT)
+    seats = [group[0] for group in able] + [seat for group in able for seat in group[1:]]
+    return Board("fixers", list(islice(cycle(seats), number or len(groups)))).seats
+
+
+def _named(gate: Gate, wanted: str) -> Sequence[Seat]:
+    if wanted.lower() in (*gate.settings.boards, *BUILTIN_BOARDS):
+        return choose_board(gate.config, wanted).board.seats
+    seats = [seat_from(gate.choice.board, wanted)]
+    try:
+        validate_board(Board("fixers", seats))
+    except BoardError as error:
+        raise UsageError(str(error), "--with takes a board, a seat's name or harness[:model][@effort].") from None
+    return seats
+
+
+def _as_fixer(seat: Seat) -> Seat:
+    """A lens is for reviewing, and a fallback that only reads is of no use here."""
+    fallback = seat.fallback and _as_fixer(seat.fallback)
+    return replace(seat, lens=None, fallback=fallback if fallback and can_write(fallback) else None)
+
+
+@contextmanager
+def throw_away_copy(git: Scratch) -> Iterator[Copy]:
+    with lease(git.repo, "fixer") as slot, tempfile.TemporaryDirectory(dir=slot, ignore_cleanup_errors=True) as place:
+        yield Copy(git, Path(place))
+
+
+@dataclass
+class Fixer:
+    seat: Seat
+    change: Change  # the user's, with this fixer's edits so far
+    decision: Decision  # on that change
+    record: Round  # every finding so far, for the board to confirm as resolved
+    dropped: list[str] = field(default_factory=list)
+    tried: set[tuple[str, ...]] = field(default_factory=set)
+
+    def is_new(self, tree: str, dropped: list[str]) -> bool:
+        """Whether this attempt differs from its start and from every earlier one."""
+        self.tried.add((self.change.head,))
+        attempt = (tree, *dropped)
+        known, self.dropped = attempt in self.tried, dropped
+        self.tried.add(attempt)
+        return not known
+
+    def learn(self, change: Change, decision: Decision) -> None:
+        """Go on from a candidate that was refused."""
+        self.change, self.decision = change, decision
+        findings = {f.id: f for f in (*self.record.open, *decision.findings) if f.severity == "blocking"}
+        self.record = msgspec.structs.replace(
+            self.record,
+            findings=list(findings.values()),
+            next_finding=max([self.record.next_finding, *(int(f.id[1:]) + 1 for f in decision.findings)]),
+            prose=self.record.prose | {leg.seat: leg.prose for leg in unexplained(decision)},
+        )
+
+    def brief(self, gate: Gate, view: View) -> str:
+        """The bundle that the board read, with what is wrong now. One part of the diff will do beside the files."""
+        decision, diffs = self.decision, view.diffs() or []
+        findings, refusals = self.record.open, self.record.prose
+        if decision.legs:  # the board has just said which of them still stand
+            findings = [finding for finding in decision.findings if finding.severity == "blocking"]
+            refusals = {leg.seat: leg.prose for leg in unexplained(decision)}
+        notes = gather_notes(gate.config, self.change, gate.options.accept, gate.options.notes)
+        material = Material(
+            notes, gate.config.guidelines, self.change.commits, (), view.files(diffs), findings, refusals
+        )
+        parts = split(diffs, gate.settings.part_bytes)
+        sections = [
+            f"## Check {name(check.name)} failed: {check.detail}\n\n{fenced(check.output)}"
+            for check in decision.checks
+            if not check.passed and not check.reused
+        ]
+        if self.dropped:
+            sections.append("## Left out of your last attempt\n\n" + fenced("\n".join(self.dropped)))
+        if len(parts) > 1:
+            sections.append("The diff is long, so only its start is below.")
+        return render(material, parts[0] if parts else [], "\n\n".join(sections))

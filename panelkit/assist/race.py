@@ -1,0 +1,154 @@
+"""Rounds of editing and judging, until a patch is approved or there is a reason to stop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from panelkit.assist.edits import denied, take_edits
+from panelkit.assist.fixers import Fixer
+from panelkit.assist.session import Session
+from panelkit.bundle.instructions import prompt
+from panelkit.gate.pipeline import review
+from panelkit.gate.view import View
+from panelkit.git.applying import patch_between
+from panelkit.git.copies import Copy
+from panelkit.git.runner import GitError
+from panelkit.git.scratch import Scratch
+from panelkit.git.trees import adopt, with_head
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision
+from panelkit.model.words import count
+from panelkit.report.fixing import Attempt, Stop
+from panelkit.store.files import digest
+from panelkit.store.fixes import KeptFix, drop_fix, load_fix, save_fix
+
+DROPS_NAMED = 20
+
+
+class Candidate(NamedTuple):
+    attempt: Attempt
+    change: Change
+    patch: bytes
+
+
+class Judged(NamedTuple):
+    candidate: Candidate
+    decision: Decision
+
+    @property
+    def distance(self) -> tuple[bool, int, int, int, int]:
+        """From an approval: the least is the best."""
+        decision = self.decision
+        return (
+            decision.outcome != "pass",
+            sum(not check.passed for check in decision.checks),
+            sum(leg.refuses for leg in decision.legs),
+            sum(finding.severity == "blocking" for finding in decision.findings),
+            self.candidate.attempt.lines,
+        )
+
+
+@dataclass
+class Race:
+    session: Session
+    git: Scratch
+    change: Change
+    copies: Mapping[str, Copy]
+    attempts: list[Attempt] = field(default_factory=list)
+    judged: list[Judged] = field(default_factory=list)
+
+    @property
+    def _terms(self) -> str:
+        return digest(self.change.head, denied(self.session.gate))
+
+    def resume(self, fixer: Fixer) -> Stop | None:
+        """Judge the candidate that an earlier call left unrefused. That costs nothing if it was approved."""
+        kept = load_fix(self.session.gate.store, self.change.id, self._terms)
+        if kept is None or not self.git.repo.objects.info(kept.tree):
+            return None
+        self.attempts.append(Attempt(number=0, seat=kept.seat))
+        return self._judge(self._candidate(self.attempts[0], kept.tree), fixer)
+
+    def run(self, fixers: Sequence[Fixer], rounds: int) -> Stop:
+        for number in range(1, rounds + 1):
+            self.session.gate.progress.say(f"attempt {number} of {rounds}")
+            views = {fixer.seat.name: self._view(fixer.change) for fixer in fixers}
+            finished = self._edit(fixers, views, number)
+            if not finished:
+                return "budget" if self.session.out_of_budget else "fixer_failed"
+            fixers, candidates = [], []
+            for fixer in finished:
+                attempt = Attempt(number=number, seat=fixer.seat.name)
+                if tree := self._take(fixer, views[attempt.seat], attempt):
+                    fixers.append(fixer)
+                    if tree != fixer.change.head:
+                        candidates.append((self._candidate(attempt, tree), fixer))
+            # Smallest first, so the first approval is the one wanted, and the rest cost nothing.
+            for candidate, fixer in sorted(candidates, key=lambda pair: (pair[0].attempt.lines, len(pair[0].patch))):
+                if stop := self._judge(candidate, fixer):
+                    return stop
+            if not fixers:
+                return "no_progress"
+        return "attempts"
+
+    def _view(self, change: Change) -> View:
+        gate = self.session.gate
+        return View(self.git, gate.scanner, gate.settings, change.entries, change.head)
+
+    def _edit(self, fixers: Sequence[Fixer], views: Mapping[str, View], number: int) -> list[Fixer]:
+        """Returns those that finished. What a failed one wrote may be half done, and is not read."""
+        gate, seats = self.session.gate, [fixer.seat for fixer in fixers]
+        briefs = {fixer.seat.name: fixer.brief(gate, views[fixer.seat.name]) for fixer in fixers}
+        for seat, view in views.items():
+            self.copies[seat].reset(view.snapshot)
+        patterns = " ".join(f"`{pattern}`" for listed in denied(gate).values() for pattern in listed)
+        told, stage = prompt("fix", denied=patterns), f"attempt {number}"
+        replies = self.session.ask(seats, told, briefs[seats[0].name], own=briefs, stage=stage, write=True)
+        return [fixer for fixer in fixers if fixer.seat.name in replies]
+
+    def _take(self, fixer: Fixer, view: View, attempt: Attempt) -> str | None:
+        """The tree to go on with; None where this fixer has got no further."""
+        self.attempts.append(attempt)
+        try:
+            tree, dropped = take_edits(self.session.gate, view, self.copies[attempt.seat])
+        except GitError as error:
+            tree, dropped = view.head, [view.scanner.mask_text(f"every edit: {error.message}")]
+        if tree != view.head and not self._view(with_head(self.git.repo, self.change, adopt(self.git, tree), "")).shown:
+            tree, dropped = view.head, [*dropped, "every edit: together they undo the whole change"]
+        if len(dropped) > DROPS_NAMED:
+            dropped[DROPS_NAMED:] = [count(len(dropped) - DROPS_NAMED, "more file")]
+        attempt.dropped = dropped
+        attempt.summary = "it changed nothing" if tree == view.head else "it is back at an earlier attempt"
+        return tree if fixer.is_new(tree, dropped) else None
+
+    def _candidate(self, attempt: Attempt, tree: str) -> Candidate:
+        patch = patch_between(self.git, self.change.head, tree)
+        hunks = (part.partition(b"\n@@ ")[2] for part in patch.split(b"\ndiff --git "))
+        attempt.lines = sum(hunk.count(b"\n+") + hunk.count(b"\n-") for hunk in hunks)
+        attempt.summary = "not judged"
+        label = f"{attempt.seat}'s fix of {self.change.label}"
+        return Candidate(attempt, with_head(self.git.repo, self.change, tree, label), patch)
+
+    def _judge(self, candidate: Candidate, fixer: Fixer) -> Stop | None:
+        """Send it through the gate, as a trial that leaves the branch's rounds alone."""
+        gate, attempt = self.session.gate, candidate.attempt
+        trial = replace(gate, options=replace(gate.options, rounds=False, carried=fixer.record))
+        trial.scanner = gate.scanner
+        save_fix(gate.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat))
+        decision = review(trial, candidate.change, self.session.budget)
+        if decision.outcome == "blocked" or decision.reason == "too_large":
+            drop_fix(gate.store, self.change.id)
+        attempt.outcome, attempt.summary, attempt.run = decision.outcome, decision.summary, decision.run
+        gate.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {decision.summary}")
+        if decision.reason == "secret":  # in a file's name, say: this patch is neither kept nor built on
+            fixer.dropped = [f"every edit: {decision.summary}"]
+            return None
+        self.session.run.write(f"attempts/{attempt.number}-{attempt.seat}.patch", candidate.patch)
+        self.judged.append(Judged(candidate, decision))
+        if decision.outcome == "blocked":
+            fixer.learn(candidate.change, decision)
+            return None
+        if decision.outcome == "pass":
+            return "approved"
+        spent = decision.reason == "budget" or any(leg.cause == "budget" for leg in decision.legs)
+        return "budget" if spent else "incomplete"

@@ -1,0 +1,170 @@
+"""A run that asks for words or edits, not for a verdict. It is stored and shown like any other."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from panelkit.gate.budget import Budget, estimate
+from panelkit.gate.context import Gate
+from panelkit.gate.decide import failure_key
+from panelkit.gate.replies import leg_of, masked
+from panelkit.model.change import printable
+from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Secret, Step
+from panelkit.model.review import Criterion
+from panelkit.report import render
+from panelkit.spawn.causes import CAUSES
+from panelkit.spawn.invoke import invoke_board
+from panelkit.spawn.results import Event, LegResult
+from panelkit.spawn.seats import Board, Seat
+from panelkit.store.files import digest
+from panelkit.store.pruning import prune_if_due
+from panelkit.store.runs import Run, remember
+
+LABEL_LENGTH = 72
+
+Complaint = Callable[[str], str | None]  # why a reply that ended cleanly is of no use
+
+
+class Session:
+    def __init__(self, gate: Gate, label: str, tree: str, workspace: Callable[[Seat], Path]) -> None:
+        gate.config.require_trust()
+        self.gate = gate
+        self.run = Run(gate.store)
+        self.budget = Budget(gate.settings.budget_tokens)
+        self.legs: list[Leg] = []
+        self.obstacles: list[Obstacle] = []
+        self.secrets: list[Secret] = []
+        self.notices = [*gate.config.notices, *gate.choice.notices]
+        self._label = label
+        self._tree = tree
+        self._workspace = workspace
+        self._started = time.monotonic()
+
+    def ask(
+        self,
+        seats: Sequence[Seat],
+        instructions: str,
+        text: str,
+        *,
+        own: Mapping[str, str] | None = None,
+        stage: str = "",
+        complaint: Complaint | None = None,
+        write: bool = False,
+    ) -> dict[str, str]:
+        """The usable replies by seat, in seat order. `own` replaces the text for some; `stage` tells legs apart."""
+        mask = self.gate.scanner.mask_text
+        text = mask(text)
+        texts = {seat.name: mask(own[seat.name]) if own and seat.name in own else text for seat in seats}
+        prompts = {name: f"{instructions}\n\n{sent}" for name, sent in texts.items()}
+        if not self._affordable(estimate(prompts.values())):
+            return {}
+        if not self.legs:
+            self.run.write_prompt(instructions, text)
+        by_name, legs = {seat.name: seat for seat in seats}, {}
+
+        def keep(result: LegResult) -> None:
+            judged = _judged(masked(result, mask), complaint)
+            legs[result.seat] = self._keep(by_name[result.seat], judged, prompts[result.seat], stage)
+
+        invoke_board(
+            Board(self.gate.choice.board.name, seats),
+            text,
+            mode="advisory",
+            write=write,
+            instructions=instructions,
+            prompts=texts,
+            workspace=self._workspace,
+            on_leg=keep,
+            cancel=self.gate.stop,
+            may_retry=lambda used: self.budget.allows(used + max(estimate([sent]) for sent in prompts.values())),
+            max_concurrency=self.gate.options.jobs,
+            sink=self._event,
+        )
+        self.gate.stop_if_asked()
+        self.legs += [legs[name] for name in by_name]
+        return {name: legs[name].prose for name in by_name if legs[name].status == "OK"}
+
+    def _affordable(self, tokens: int) -> bool:
+        if self.budget.allows(tokens):
+            return True
+        used = f", of which {self.budget.spent:,} are spent" if self.budget.spent else ""
+        text = f"the next step needs about {tokens:,} tokens, and `budget_tokens` is {self.budget.limit:,}{used}"
+        self.obstacles.append(Obstacle(reason="budget", key="budget", text=text))
+        return False
+
+    @property
+    def out_of_budget(self) -> bool:
+        return any(obstacle.reason == "budget" for obstacle in self.obstacles)
+
+    def _keep(self, seat: Seat, result: LegResult, prompt: str, stage: str) -> Leg:
+        """What a failed leg printed stays in its folder, and is never shown as an answer."""
+        self.budget.charge(result, prompt)
+        leg = leg_of(result, seat, self.run.id)
+        leg.seat = f"{seat.name} ({stage})" if stage else seat.name
+        leg.prose = result.text.strip() if result.usable else ""
+        self.run.write(f"legs/{leg.seat}/prompt.md", prompt)
+        self.run.write_leg(leg.seat, result.text, result.log)
+        return leg
+
+    def _event(self, event: Event) -> None:
+        self.gate.progress.event(event)
+        self.run.event(event.kind, seat=event.seat, **({"status": event.leg.status} if event.leg else {}))
+
+    def failures(self) -> list[Obstacle]:
+        """The legs that were owed and did not come."""
+        failed = (leg for leg in self.legs if leg.status != "OK" and not (leg.optional and leg.outage))
+        return [
+            Obstacle(
+                reason="leg",
+                key=failure_key(leg.seat),
+                text=f"{leg.seat} gave no usable answer ({leg.status})",
+                seat=leg.seat,
+            )
+            for leg in failed
+        ]
+
+    def close(
+        self, outcome: Outcome, reason: str, summary: str, steps: Sequence[Step], criteria: Sequence[Criterion] = ()
+    ) -> Decision:
+        gate = self.gate
+        label = " ".join(gate.scanner.mask_text(printable(self._label)).split())
+        decision = Decision(
+            run=self.run.id,
+            outcome=outcome,
+            reason=reason,
+            next="; ".join(f"{step.text}: {step.command}" if step.command else step.text for step in steps),
+            change=ChangeSummary(
+                id=digest("question", label, self._tree),
+                base=self._tree,
+                head=self._tree,
+                files=[],
+                kind="question",
+                label=label if len(label) <= LABEL_LENGTH else label[: LABEL_LENGTH - 1] + "…",
+                branch=gate.repo.branch and printable(gate.repo.branch),
+            ),
+            criteria=list(criteria),
+            legs=self.legs,
+            findings=[],
+            artifacts=printable(str(self.run.folder)),
+            summary=summary,
+            steps=list(steps),
+            time=self.run.time,
+            seconds=round(time.monotonic() - self._started, 2),
+            board=gate.choice.board.name,
+            obstacles=self.obstacles,
+            secrets=self.secrets,
+            notices=self.notices,
+        )
+        self.run.finish(decision, render(decision, "markdown"))
+        remember(gate.store, gate.repo, [decision])
+        gate.scanner.save()
+        prune_if_due(gate.store, gate.repo)
+        return decision
+
+
+def _judged(result: LegResult, complaint: Complaint | None) -> LegResult:
+    if result.usable and complaint and (why := complaint(result.text)):
+        meaning = CAUSES["nonconforming"]
+        return replace(result, status=meaning.status, cause="nonconforming", detail=why, remedy=meaning.remedy)
+    return result

@@ -1,0 +1,57 @@
+"""What `ask` and `plan` have in common: their board, and the text that they are given."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from panelkit.bundle.quoting import fenced, name
+from panelkit.config.boards import choose_board
+from panelkit.config.load import Config, load_config
+from panelkit.gate.context import Gate, Options
+from panelkit.git.repo import Repo
+from panelkit.model.change import printable
+from panelkit.model.errors import UsageError
+from panelkit.model.texts import MAX_BYTES, as_text, check_size
+from panelkit.report.progress import Progress
+
+STDIN = "-"
+
+file = click.option(
+    "--file",
+    "files",
+    type=click.Path(dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A file that holds the text, or that goes with it; - is stdin. Repeatable.",
+)
+
+
+def advice_gate(config_file: Path | None, board: str | None, seats: Sequence[str], jobs: int) -> Gate:
+    """A board that the configuration calls `general` comes before the one that reviews."""
+    config = load_config(Repo.discover(), file=config_file)
+    if not board and not seats and "general" in config.settings.boards:
+        board = "general"
+    return Gate(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs))
+
+
+def given_text(config: Config, words: Sequence[str], files: Sequence[Path], noun: str) -> str:
+    """The arguments, with the files attached; else the one file; else stdin."""
+    text = printable(" ".join(words)).strip()
+    if text == STDIN or (not words and not files and not sys.stdin.isatty()):
+        text = _read(config, Path(STDIN))
+    elif not text and len(files) == 1:
+        text, files = _read(config, files[0]), ()
+    for path in files:
+        title = "stdin" if str(path) == STDIN else name(printable(path.name))
+        text += f"\n\n## Attached: {title}\n\n{fenced(_read(config, path))}"
+    if not text.strip():
+        raise UsageError(f"there is no {noun}", "Give it as an argument, on stdin or with --file.")
+    check_size(len(text.encode()), f"the {noun}")
+    return text.strip()
+
+
+def _read(config: Config, path: Path) -> str:
+    from panelkit.assist.documents import read_named
+
+    return as_text(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin") if str(path) == STDIN else read_named(config, path)

@@ -1,0 +1,53 @@
+"""git panel ask"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from panelkit.cli import advising, options
+from panelkit.report import render
+from panelkit.report.terminal import print_decision
+
+
+@click.command("ask")
+@click.argument("words", metavar="[QUESTION]", nargs=-1)
+@advising.file
+@click.option("--deep", is_flag=True, help="Give each seat its own slice, then have one write a synthesis.")
+@options.board
+@options.seats
+@options.config
+@options.jobs
+@options.formats("json", "markdown", "html")
+def command(
+    words: tuple[str, ...],
+    files: tuple[Path, ...],
+    deep: bool,
+    board: str | None,
+    seats: tuple[str, ...],
+    config_file: Path | None,
+    jobs: int,
+    format: str,
+) -> int:
+    """Get independent advice from each seat.
+
+    The seats can read what is committed or staged. The boards general, brainstorm and doc-edit are made for this.
+    Where a seat fails, the other answers are still printed, and the exit code is 3.
+
+    \b
+    Examples:
+      git panel ask "Should refunds be their own table?"
+      git panel ask --deep --board brainstorm "How could checkout get faster?"
+      git panel ask --board doc-edit --file README.md "What would confuse a newcomer?"
+    """
+    from panelkit.assist.ask import ask
+
+    gate = advising.advice_gate(config_file, board, seats, jobs)
+    question = advising.given_text(gate.config, words, files, "question")
+    with gate.progress:
+        decision = ask(gate, question, deep=deep)
+    if format == "text":
+        print_decision(decision, sys.stdout, full=True)
+    else:
+        sys.stdout.write(render(decision, format))
+    return decision.exit_code
