@@ -1,0 +1,93 @@
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from tests.support.fakes import token
+from tests.support.in_process import in_process
+
+
+def blocking(*cases):
+    """A seat that refuses exactly the changes to these files."""
+    return f"reply('DISAGREE' if re.search(r'^added (\\w+)', prompt, re.M)[1] in {cases!r} else 'AGREE')"
+
+
+@pytest.fixture
+def listed(box, repo):
+    """Three bugs and two good changes, in labels.txt."""
+    lines = []
+    for name in ("b1", "b2", "b3", "g1", "g2"):
+        oid = repo.commit({f"{name}.py": "x = 1\n"})
+        lines.append(f"{'block' if name[0] == 'b' else 'pass'} {oid}~1..{oid}\n")
+    (box.root / "labels.txt").write_text("".join(lines))
+    return in_process(repo)
+
+
+def calibrated(repo, *args, **options):
+    return json.loads(repo.panel("calibrate", "../labels.txt", "--format", "json", *args, **options).stdout)
+
+
+def figures(result):
+    return {
+        "+".join(row["seats"]): (*(f"{row[k]['blocked']}/{row[k]['total']}" for k in ("bugs", "good")), row["failed"])
+        for row in result["rows"]
+    }
+
+
+def test_seats_of_known_error_rates_with_a_failure_that_is_asked_again(box, listed):
+    box.board("ann", "bob", fail_fast=True, checks=[{"name": "tests", "run": ["false"]}])
+    box.script("ann", blocking("b1", "b2"))
+    box.script("bob", "if call == 1: sys.exit(1)\n" + blocking("b3", "g1"))
+    first = calibrated(listed, "--yes", expect=3)
+    assert figures(first) == {"ann": ("2/3", "0/2", 0), "bob": ("1/2", "1/2", 1), "ann+bob": ("2/2", "1/2", 1)}
+    assert (first["complete"], first["approximate"], box.calls()) == (False, False, 10)
+
+    done = listed.panel("calibrate", "../labels.txt", "--yes", expect=0)
+    assert "1 call to make" in done.stderr and box.calls() == 11
+    assert [" ".join(line.split()) for line in done.stdout.split("\n")[1:4]] == [
+        "ann 2/3 67% (21%-94%) 0/2 0% (0%-66%) 0",
+        "bob 1/3 33% (6%-79%) 1/2 50% (9%-91%) 0",
+        "ann + bob 3/3 100% (44%-100%) 1/2 50% (9%-91%) 0",
+    ]
+    assert [path.name for path in listed.store.iterdir()] == ["calibration"]
+
+
+def test_it_asks_before_spending_and_the_budget_divides_the_work(box, listed):
+    box.board("ann", budget_tokens=2500)
+    done = listed.panel("calibrate", "../labels.txt", expect=2)
+    assert "3 bugs and 2 good changes, 1 seat: 5 calls to make" in done.stderr and "--yes" in done.stderr
+    assert box.calls() == 0
+
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\n")
+    argv = ["git-panel", "calibrate", "../labels.txt"]
+    done = subprocess.run(argv, cwd=listed.path, env=box.env, stdin=theirs, capture_output=True, text=True)
+    os.close(ours), os.close(theirs)
+    assert done.returncode == 3 and "Go ahead?" in done.stderr
+    assert 0 < box.calls() < 5 and f"{5 - box.calls()} changes not asked" in done.stdout
+
+
+def test_changes_drawn_from_history_do_not_give_their_label_away(box, repo):
+    box.board("ann")
+    box.script("ann", "assert not os.path.exists('tree/tests') or 'BUG' not in prompt\njudge()")
+    in_process(repo)
+    good = repo.commit({"tax.py": "RATE = 2\n"}, "Add tax")
+    repo.commit({"keys.py": f'TOKEN = "{token()}"\n'}, "Add keys")
+    repo.commit({"refund.py": "limit = 0  # BUG\n"}, "Add refunds")
+    files = {"refund.py": "limit = 9\n", "tests/test_refund.py": "assert limit\n", "CHANGES.md": "Mended.\n"}
+    fix = repo.commit(files, "Fix the limit of refunds")
+    repo.commit({"new.py": "x = 1\n"}, "Add something too new to have stood")
+
+    drawn = repo.panel("calibrate", "--dry-run", expect=0).stdout
+    assert f"block revert {fix[:12]}  # Fix the limit of refunds\n" in drawn and f"pass  code {good[:12]}" in drawn
+    assert (drawn.count("\n"), box.calls()) == (3, 0)
+
+    (box.root / "labels.txt").write_text(drawn)
+    result = calibrated(repo, "--yes", expect=0)
+    assert (figures(result), result["approximate"]) == ({"ann": ("1/1", "0/1", 0)}, True)
+    assert [one["skipped"] for one in result["changes"] if one["skipped"]] == ["it adds a secret"]
+    sent = "".join(box.prompts("ann"))
+    assert not any(word in sent for word in ("Commit messages", "test_refund", "CHANGES", "reversed", token()))
+    assert "approximate" in repo.panel("calibrate", expect=0).stdout and box.calls() == 2

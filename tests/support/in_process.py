@@ -1,0 +1,42 @@
+"""Commands run inside the test process, which spares each the start of Python and of the scanner. All else is real."""
+
+import contextlib
+import functools
+import io
+import subprocess
+from unittest import mock
+
+import kingfisher_sdk
+
+from panelkit.cli.app import root
+from panelkit.cli.errors import exit_code_of
+from panelkit.git.repo import Repo
+
+ENGINE = functools.cache(kingfisher_sdk.Scanner)
+
+
+def in_process(repo):
+    """From now on `repo.panel`, and all that builds on it, runs so. `repo.run` still starts the installed command."""
+    repo.panel = functools.partial(_panel, repo)
+    return repo
+
+
+def _panel(repo, *args, cwd=None, input="", expect=None):
+    stdin, stdout, stderr = (io.TextIOWrapper(io.BytesIO(data), "utf-8") for data in (input.encode(), b"", b""))
+    with contextlib.ExitStack() as stack:
+        for context in (
+            repo.box.as_environment(),
+            contextlib.chdir(cwd or repo.path),
+            mock.patch("tempfile.tempdir", repo.box.env["TMPDIR"]),
+            mock.patch.multiple("sys", stdin=stdin, stdout=stdout, stderr=stderr),
+            mock.patch("kingfisher_sdk.Scanner", ENGINE),
+        ):
+            stack.enter_context(context)
+        found = Repo.discover()
+        stack.callback(found.objects.close)
+        stack.enter_context(mock.patch.object(Repo, "discover", lambda: found))
+        code = exit_code_of(lambda: root([str(arg) for arg in args], prog_name="git panel", standalone_mode=False))
+    out, err = (stream.detach().getvalue().decode() for stream in (stdout, stderr))
+    assert "a fault of our own" not in err, err
+    assert expect is None or code == expect, f"exit {code}\n{out}\n{err}"
+    return subprocess.CompletedProcess(args, code, out, err)
