@@ -14,8 +14,7 @@ from panelkit.git.runner import without_git
 from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult
 from panelkit.model.errors import ConfigError
-from panelkit.store.files import digest
-from panelkit.store.passes import load_check, save_check
+from panelkit.store.passes import check_key, load_check, save_check
 
 OUTPUT_KEPT = 4_000
 
@@ -24,7 +23,7 @@ def run_checks(gate: Gate, change: Change, checks: Sequence[Check]) -> list[Chec
     """Run them all, so that one attempt shows every failure. A pass is kept for that tree and that command."""
     results = []
     for check in checks:
-        key = digest(change.head, check.run, check.link)
+        key = check_key(change.head, check.run, check.link)
         if earlier := load_check(gate.store, key):
             results.append(replace(earlier, name=check.name, reused=True))
             continue

@@ -31,7 +31,8 @@ def default_branch(repo: Repo, remote: str | None) -> str | None:
 
 def policy_tip(repo: Repo, remote: str | None = None) -> Tip | None:
     """The commit whose rules apply. A new, empty remote is no way around those of origin."""
-    for source in (*filter(None, (remote or push_remote(repo, repo.branch), "origin")), None):
+    is_server = repo.root is None and repo.config("core.bare") == "true"  # there, anyone may push to refs/remotes/
+    for source in (*filter(None, () if is_server else (remote or push_remote(repo, repo.branch), "origin")), None):
         if name := default_branch(repo, source):
             return Tip(f"{source}/{name}" if source else name, repo.branches(source)[name])
     return None

@@ -14,8 +14,6 @@ FULL = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=fa
 def check_out(repo: Repo, tree: str, commit: str | None, folder: Path) -> None:
     """Fill a folder with `tree`. It is a repository of its own at `commit`, so git there cannot touch the user's."""
     lay_out(folder / ".git", repo, head=commit or "ref: refs/heads/main")
-    if (shallow := repo.common_dir / "shallow").exists():
-        (folder / ".git/shallow").write_bytes(shallow.read_bytes())
     git = repo.using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=folder / ".git/index")
     git.cwd = folder
     git.run(

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from panelkit.git.objects import MISSING_HINT
 from panelkit.git.repo import Repo
-from panelkit.git.runner import lines
+from panelkit.git.runner import Git, GitError, lines
+from panelkit.git.scratch import scratch
 from panelkit.model.change import Commit, Entry, Side, decode
 
 RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
@@ -71,20 +73,26 @@ def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
     boundaries = sorted(oid for oid in outside if repo.objects.info(oid))  # a shallow clone lacks some
     if len(boundaries) > 1:
         boundaries = sorted(repo.text("merge-base", "--independent", *boundaries).split())
-    base = None
-    for boundary in boundaries:
-        base = _fold(repo, base, boundary) if base else boundary
-    return base
+    return _fold(repo, boundaries) if len(boundaries) > 1 else next(iter(boundaries), None)
 
 
-def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, bool]:
+def merged_tree(git: Git, ours: str, theirs: str) -> tuple[str, bool]:
     """The tree that merging two commits gives, and whether it is free of conflicts."""
     merge = ("merge-tree", "--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages")
-    tree, _, conflicts = repo.text("-c", "merge.conflictStyle=merge", *merge, ours, theirs, ok=(0, 1)).partition("\n")
-    return repo.tree(tree), not conflicts
+    tree, _, conflicts = git.text(*merge, ours, theirs, ok=(0, 1)).partition("\n")
+    if not tree:
+        raise GitError(f"git could not merge {ours[:12]} and {theirs[:12]}", MISSING_HINT)
+    return tree, not conflicts
 
 
-def _fold(repo: Repo, ours: str, theirs: str) -> str:
-    tree, _ = merged_tree(repo, ours, theirs)
-    commit = ("commit-tree", "--no-gpg-sign", "-m", "Review base", "-p", ours, "-p", theirs, tree)
-    return repo.using(**FOLD_IDENTITY).text(*commit)
+def _fold(repo: Repo, commits: Sequence[str]) -> str:
+    """Merge with none of the user's settings: a merge driver could drop one side unseen, and only on this machine."""
+    base, *others = commits
+    for other in others:
+        if repo.promisors:
+            merged_tree(repo, base, other)  # only the repository itself can fetch the blobs that this needs
+        with scratch(repo) as git:
+            tree, _ = merged_tree(git, base, other)
+            base = git.using(**FOLD_IDENTITY).text("commit-tree", "-m", "Review base", "-p", base, "-p", other, tree)
+            git.hand_over()
+    return base

@@ -57,6 +57,11 @@ class Repo(Git):
     def remotes(self) -> list[str]:
         return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
 
+    @property
+    def promisors(self) -> list[str]:
+        """The remotes from which a partial clone gets what it lacks."""
+        return [name for name in self.remotes if self.config(f"remote.{name}.promisor") == "true"]
+
     @cached_property
     def _refs(self) -> list[list[str]]:
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, REMOTES)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, without_git
+from panelkit.git.runner import Git, lines, without_git
 
 ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"
 
@@ -27,6 +27,11 @@ class Scratch(Git):
 
     def write_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", input=data)
+
+    def hand_over(self) -> None:
+        """Copy the objects that were made here into the repository."""
+        made = [path.parent.name + path.name for path in (self.cwd.parent / "git/objects").glob("??/*")]
+        self.repo.run("unpack-objects", "-q", input=self.run("pack-objects", "--stdout", input=lines(made)))
 
     def matching(self, patterns: Sequence[str], paths: Iterable[bytes]) -> set[bytes]:
         """The paths that these gitignore patterns match."""
@@ -50,6 +55,8 @@ def lay_out(git_dir: Path, repo: Repo, core: str = "", head: str = "ref: refs/he
         (git_dir / folder).mkdir(parents=True)
     stores = filter(None, (repo.env.get("GIT_OBJECT_DIRECTORY"), str(repo.common_dir / "objects")))
     (git_dir / "objects/info/alternates").write_bytes(b"".join(bytes(repo.cwd / store) + b"\n" for store in stores))
+    if (shallow := repo.common_dir / "shallow").exists():
+        (git_dir / "shallow").write_bytes(shallow.read_bytes())
     (git_dir / "HEAD").write_text(f"{head}\n")
     (git_dir / "config").write_text(
         f"[core]\nrepositoryformatversion = 1\n{core}[extensions]\nobjectFormat = {repo.object_format}\n"

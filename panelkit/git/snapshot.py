@@ -10,8 +10,9 @@ from panelkit.git.scratch import Scratch
 INERT = ".inert"
 # What coding agents obey or run when they come across it, and what would hide files from their searches.
 AGENT_FILES = frozenset(
-    b"agents.md agents.override.md claude.md claude.local.md gemini.md opencode.json opencode.jsonc .mcp.json "
-    b".cursorrules .agent .agents .claude .codex .gemini .opencode .geminiignore .ignore .rgignore".split()
+    b"agents.md agents.override.md claude.md claude.local.md context.md gemini.md opencode.json "
+    b"opencode.jsonc .mcp.json .cursorrules .agent .agents .claude .codex .gemini .opencode "
+    b".geminiignore .ignore .rgignore".split()
 )
 
 
@@ -48,15 +49,14 @@ def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mappi
 
 def _fetch_missing(repo: Repo, tree: str) -> None:
     """In a partial clone, get the blobs in one go: the scratch directory cannot."""
-    promisors = [name for name in repo.remotes if repo.config(f"remote.{name}.promisor") == "true"]
-    if not promisors:
+    if not repo.promisors:
         return
     fetch = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
     for _ in ("trees", "their blobs"):
         listed = repo.text("rev-list", "--objects", "--no-object-names", "--missing=print", tree).split()
         if not (missing := [oid[1:] for oid in listed if oid.startswith("?")]):
             return
-        repo.run("-c", "fetch.negotiationAlgorithm=noop", *fetch, "--stdin", promisors[0], input=lines(missing))
+        repo.run("-c", "fetch.negotiationAlgorithm=noop", *fetch, "--stdin", repo.promisors[0], input=lines(missing))
 
 
 def update_snapshot(git: Scratch, tree: str, folder: Path, index: Path) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 from panelkit.git import pushes
+from panelkit.git.branches import policy_tip
 from panelkit.model.errors import PanelError, UsageError
 
 
@@ -94,6 +95,39 @@ def test_a_merge_that_discards_main_shows_what_it_discards(inside, feature, land
     for refspec in ("HEAD", "HEAD:main"):
         [change] = inside.push(feature, "origin", refspec)
         assert inside.edits(feature, change) == {"fix.py": ["-the fix"], "mine.py": ["+1"]}
+
+
+def test_a_merge_driver_neither_hides_what_it_dropped_nor_changes_the_id(inside, feature, land_on_main):
+    feature.commit({".gitattributes": "* merge=keep\n", "app.py": "mine\n"})
+    feature.push(expect=0)
+    land_on_main({"app.py": "theirs\n"})
+    feature.git("-c", "merge.keep.driver=true", "merge", "origin/main")
+    [elsewhere] = inside.push(feature)
+    feature.git("config", "merge.keep.driver", "true")
+    feature.git("config", "merge.conflictStyle", "diff3")
+    [here] = inside.push(feature)
+    assert here.id == elsewhere.id
+    assert "-theirs" in inside.edits(feature, here)["app.py"]
+
+
+@pytest.mark.parametrize("flag", ["--filter=blob:none", "--depth=2"])
+def test_a_merge_of_main_in_a_clone_that_lacks_history(inside, box, feature, land_on_main, flag):
+    body = "".join(f"{number}\n" for number in range(20))
+    land_on_main({"app.py": body})
+    feature.git("merge", "origin/main")
+    feature.commit({"app.py": f"mine\n{body}"})
+    feature.push(expect=0)
+    land_on_main({"app.py": f"{body}theirs\n"})
+    feature.origin.git("config", "uploadpack.allowFilter", "true")
+    clone = box.clone(f"file://{feature.origin.path}", "clone", flag, "--no-single-branch", "--branch=feature")
+    clone.git("merge", "-s", "ours", "origin/main")
+    assert inside.edits(clone, *inside.push(clone)) == {"app.py": ["-theirs"]}
+
+
+def test_a_server_takes_its_policy_from_its_own_branch(inside, feature):
+    feature.commit({".panel.toml": 'mode = "warn"\n'})
+    feature.push("origin", "HEAD:refs/remotes/origin/main", expect=0)
+    assert policy_tip(inside.open(feature.origin)) == ("main", feature.git("rev-parse", "main"))
 
 
 def test_an_edit_in_an_octopus_of_known_branches_is_sent(inside, repo):
