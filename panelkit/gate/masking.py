@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 MASK = "[secret masked]"
 DISTINCT = 12  # a shorter value may well be an ordinary word elsewhere
 WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")  # the scanner reads these too
+DELIMITER = re.compile(rb"""[^!-~]|["'`<>]""")
+REACH = 4096
 KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{40,}")
 KEY_END = 120  # room for a key's short last line, and its checksum
 
@@ -27,7 +29,7 @@ def sift(data: bytes, findings: Sequence["Finding"]) -> list[Found]:
     helpers = {finding.secret for finding in findings if not finding.visible and len(finding.secret) >= DISTINCT}
     found = []
     for finding in findings:
-        if finding.visible and (pieces := _pieces(finding.secret, _before(data, finding))):
+        if finding.visible and (pieces := _pieces(data, finding)):
             encoded = [_written(data, finding)] if finding.is_base64_encoded else []
             values = frozenset([*pieces, *encoded, *helpers])
             found.append(Found(finding.rule_id.rpartition(".")[2], finding.location["line"], "".join(pieces), values))
@@ -35,10 +37,17 @@ def sift(data: bytes, findings: Sequence["Finding"]) -> list[Found]:
     return sorted(found, key=lambda each: each.line)
 
 
-def _pieces(secret: str, before: str) -> list[str]:
+def _pieces(data: bytes, finding: "Finding") -> list[str]:
+    secret, start, end = finding.secret, finding.location["start_offset"], finding.location["end_offset"]
     if secret.startswith("-----BEGIN"):
         return _key_lines(secret)
-    return [] if before.endswith(f"//{secret}:") else [secret]  # postgres://root:root@db keeps nothing from anybody
+    before, after = data[max(0, start - REACH) : start], data[end : end + REACH]
+    if before.endswith(f"//{secret}:".encode()):  # postgres://root:root@db keeps nothing from anybody
+        return []
+    if len(secret) < DISTINCT and data[start:end] == secret.encode() and (before[-1:].isalnum() or after[:1].isalnum()):
+        # A few rules report only a scrap from the middle of what they matched.
+        return [(DELIMITER.split(before)[-1] + data[start:end] + DELIMITER.split(after)[0]).decode(errors="ignore")]
+    return [secret]
 
 
 def _key_lines(armoured: str) -> list[str]:
@@ -52,11 +61,6 @@ def _key_lines(armoured: str) -> list[str]:
 
 def _written(data: bytes, finding: "Finding") -> str:
     return data[finding.location["start_offset"] : finding.location["end_offset"]].decode(errors="replace")
-
-
-def _before(data: bytes, finding: "Finding") -> str:
-    start = finding.location["start_offset"]
-    return data[max(0, start - 64) : start].decode(errors="replace")
 
 
 def without(data: bytes, values: Iterable[str]) -> bytes:

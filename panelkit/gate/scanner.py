@@ -30,7 +30,7 @@ def _version() -> str:
     spec = find_spec("kingfisher_sdk")
     if spec is None or spec.origin is None:
         raise PanelError("the secret scanner is not installed", "Install git-panel again, with its dependencies.")
-    return f"2-{os.stat(spec.origin).st_mtime_ns}"
+    return f"3-{os.stat(spec.origin).st_mtime_ns}"
 
 
 def _hit(found: Found, line: int) -> Hit:

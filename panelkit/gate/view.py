@@ -56,7 +56,10 @@ class View:
         return self.scanner.mask_text(path) if self._names_hold_secrets else path
 
     def size(self, entry: Entry) -> int:
-        return max(self.scanner.blob(side.oid).size for side in (entry.old, entry.new) if self._is_text(entry, side))
+        return max(self._length(entry, entry.old), self._length(entry, entry.new))
+
+    def _length(self, entry: Entry, side: Side) -> int:
+        return self.scanner.blob(side.oid).size if self._is_text(entry, side) else 0
 
     def files(self, diffs: Sequence[FileDiff] = ()) -> list[FileChange]:
         """One for each changed path; a rename is two, as in the change id. Diffs add the line counts."""
@@ -73,10 +76,12 @@ class View:
 
     def diffs(self) -> list[FileDiff] | None:
         """The patches of the files shown; None where they are too large for the most parts allowed."""
-        if any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
-            return None
+        limit = self.settings.part_bytes * self.settings.max_parts
+        growth = sum(self._length(entry, entry.new) - self._length(entry, entry.old) for entry in self.shown)
+        if abs(growth) > limit or any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
+            return None  # no diff is shorter than the growth, so git need not be asked
         entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
-        diffs = patches(self.git, entries, self.settings.part_bytes * self.settings.max_parts)
+        diffs = patches(self.git, entries, limit)
         for diff in diffs or ():
             diff.path, diff.old_path = self._name(diff.path), diff.old_path and self._name(diff.old_path)
             if diff.status == "modified" and not diff.hunks and not diff.note:

@@ -125,5 +125,9 @@ def test_masking_takes_all_of_a_secret_and_nothing_else(inside, repo):
     short = database_url("{0}") + "\nPASSWORD: {0}\nmy_hunter2_class()\n"
     assert scanner.mask_text(short.format("hunter2")) == short.format(MASK)
 
+    uuid = "-".join(word(n, n, "0123456789abcdef") for n in (8, 4, 4, 4, 12))
+    hook = f"https://corp.webhook.office.com/webhookb2/{uuid}@{uuid}/IncomingWebhook/{word(3, 32).lower()}/{uuid}"
+    assert scanner.mask_text(f'post("{hook}")') == f'post("{MASK}")'
+
     assert scanner.mask(f"a={token()}\n".encode("utf-16")).decode("utf-16") == f"a={MASK}\n"
     assert scanner.mask(b"a: " + base64.b64encode(f"token={token()}\n".encode())) == f"a: {MASK}".encode()
