@@ -64,8 +64,18 @@ def pushed(land: Landscape, remote: str | None, update: Update) -> Change:
         where=f"{remote}/{update.name}" if remote else update.name,
         protected=protected,
         known=land.known(remote, protected_only=protected),
-        present=land.tips(remote, protected_only=False) if remote else [],
+        present=_present(land.repo, remote, update, protected) if remote else [],
     )
+
+
+def _present(repo: Repo, remote: str, update: Update, protected: bool) -> list[str]:
+    """What the remote has. Its own word on the pushed ref beats ours: a secret may have been purged there."""
+    fetched, branch = repo.branches(remote), update.ref.removeprefix(HEADS)
+    if update.old is None and protected and branch in fetched:
+        return []  # the remote's name now leads to another repository
+    if update.old is None or repo.resolve(update.old):
+        fetched.pop(branch, None)
+    return list(fetched.values())
 
 
 def arriving(

@@ -54,6 +54,23 @@ def test_a_secret_that_only_a_merge_held_is_found(found, feature, land_on_main):
     assert found(feature) == [("theirs.py", 2)]
 
 
+def test_a_secret_that_the_remote_purged_is_not_pushed_back(found, repo):
+    repo.commit({"leak": token()})
+    repo.push(expect=0)
+    repo.commit({"new.py": "1\n"})
+    assert found(repo) == []
+    repo.origin.git("update-ref", "refs/heads/main", "main~")
+    assert found(repo) == [("leak", 1)]
+
+
+def test_all_history_is_scanned_when_origin_becomes_another_repository(found, box, repo):
+    repo.commit({"leak": token()})
+    repo.commit({"leak": None})
+    repo.push("origin", "main", "main:side", expect=0)
+    repo.git("remote", "set-url", "origin", box.init("public.git", "--bare").path)
+    assert found(repo) == [("leak", 1)]
+
+
 def test_tags_git_notes_and_file_names_are_scanned(found, repo):
     repo.git("tag", "-am", token(1), "release")
     repo.git("notes", "add", "-m", token(2))
