@@ -9,18 +9,16 @@ from panelkit.cli import options
 from panelkit.cli.errors import report, tell
 from panelkit.cli.verify import chosen_remote, remote_option
 from panelkit.config.boards import choose_board
-from panelkit.config.load import Config, load_config
+from panelkit.config.load import load_config
 from panelkit.gate.context import Gate
 from panelkit.git.changes import ranged
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
-from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError
 from panelkit.report.progress import Progress
-from panelkit.store.runs import all_runs
 from panelkit.teams import wording
-from panelkit.teams.attesting import NotPassed, attester, change_of
-from panelkit.teams.evidence import CODE
+from panelkit.teams.attesting import attester
+from panelkit.teams.subject import current_change, last_run
 
 
 def attest_at_push(gate: Gate, changes: Sequence[Change], destination: str) -> int:
@@ -37,22 +35,6 @@ def attest_at_push(gate: Gate, changes: Sequence[Change], destination: str) -> i
             return code
         tell('The push goes ahead without a receipt, as mode is "warn".')
     return 0
-
-
-def _last_run(config: Config) -> Decision | None:
-    runs = (run for run in all_runs(config.store) if run.change.kind in CODE and run.change.files)
-    return next(runs, None)
-
-
-def _current_change(gate: Gate, last: Decision | None) -> Change:
-    """The branch since the default branch; or the last run's change, where that is staged or the branch has nothing."""
-    repo, default = gate.repo, gate.config.policy.tip
-    staged = last and last.change.kind == "commit" and last.change.base == repo.tree(repo.head)
-    if default and repo.head and not staged and (branch := ranged(repo, f"{default.name}..HEAD")).entries:
-        return branch
-    if last is None:
-        raise NotPassed("no change has been reviewed in this clone", "Run `git panel review`, or push.")
-    return change_of(gate, last)
 
 
 @click.command("attest")
@@ -82,11 +64,11 @@ def command(
       git panel attest v1.2..main
     """
     config = load_config(Repo.discover(), file=config_file)
-    last = _last_run(config)
+    last = last_run(config.store)
     if last and last.board in config.settings.boards and not seats:
         board = board or last.board
     gate = Gate(config, choose_board(config, board, seats), Progress())
-    change = ranged(config.repo, span) if span else _current_change(gate, last)
+    change = ranged(config.repo, span) if span else current_change(config, last)
     with attester(gate) as signer:
         attested = signer.attest(change, send_to=chosen_remote(config.repo, remote) if push else None)
     click.echo("\n".join(wording.attestation(attested, change.label)))

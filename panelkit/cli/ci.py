@@ -15,13 +15,12 @@ from panelkit.gate.context import Gate
 from panelkit.gate.pipeline import review
 from panelkit.git.branches import Tip
 from panelkit.git.changes import ranged
-from panelkit.git.ranges import whole_range
+from panelkit.git.ranges import whole_range, without_work_tree
 from panelkit.git.repo import Repo
-from panelkit.git.sealed import without_work_tree
-from panelkit.model.decision import Decision, Step
 from panelkit.model.words import listed
 from panelkit.report import render
 from panelkit.report.progress import Progress
+from panelkit.teams.advice import for_the_job
 from panelkit.teams.annotations import annotations
 
 REPORTS = {"decision.json": "json", "report.md": "markdown", "report.sarif": "sarif", "report.html": "html"}
@@ -33,17 +32,6 @@ def _base_config(repo: Repo, base: Tip, file: Path | None) -> Config:
     names = [check.name for check in config.settings.checks]
     notices = [f"Checks do not run beside the keys; give {listed(names)} a job of its own."] if names else []
     return replace(config, settings=structs.replace(config.settings, checks=()), untrusted=[], notices=notices)
-
-
-def _for_the_author(decision: Decision) -> Decision:
-    """The store ends with the job, so our own commands would find nothing."""
-    if decision.outcome == "pass":
-        return decision
-    text = "mend the cause and run the job again" if decision.outcome == "incomplete" else "fix it and push again"
-    steps = [
-        step for step in decision.steps if "panel" not in step.command and decision.reason in ("secret", "too_large")
-    ]
-    return structs.replace(decision, steps=[*steps, Step(text)], next=text)
 
 
 @click.command("ci")
@@ -72,7 +60,7 @@ def command(
     config = _base_config(repo, whole_range(repo, span)[0], config_file)
     with Progress() as progress:
         gate = Gate(config, choose_board(config, board, seats), progress)
-        decision = _for_the_author(review(gate, ranged(repo, span)))
+        decision = for_the_job(review(gate, ranged(repo, span)))
     if reports:
         reports.mkdir(parents=True, exist_ok=True)
         for name, kind in REPORTS.items():

@@ -10,13 +10,14 @@ from panelkit.config.boards import choose_board
 from panelkit.gate.context import Gate
 from panelkit.gate.pipeline import review
 from panelkit.git.pushes import Update
+from panelkit.git.ranges import without_work_tree
 from panelkit.git.repo import Repo
-from panelkit.git.sealed import without_work_tree
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
 from panelkit.store.runs import remember
 from panelkit.teams import server, wording
+from panelkit.teams.advice import for_the_pusher
 from panelkit.teams.verifying import Verifier, verifier
 
 
@@ -81,4 +82,4 @@ class Reception:
 
     def _tell(self, decision: Decision) -> None:
         self.decisions.append(decision)
-        emit(server.for_the_pusher(decision), "text", sys.stderr)
+        emit(for_the_pusher(decision), "text", sys.stderr)

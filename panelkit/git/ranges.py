@@ -1,4 +1,4 @@
-"""The ends of a range that a server or CI is asked to vouch for."""
+"""History as a server or CI sees it."""
 
 from panelkit.git.branches import Tip
 from panelkit.git.changes import split_range
@@ -6,6 +6,11 @@ from panelkit.git.history import commit_ids
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count
+
+
+def without_work_tree(repo: Repo) -> Repo:
+    """The same repository as a server sees it, for where the files on disk are those of the change under review."""
+    return Repo(None, repo.git_dir, repo.common_dir, repo.object_format)
 
 
 def whole_range(repo: Repo, text: str) -> tuple[Tip, Tip]:

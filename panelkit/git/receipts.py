@@ -19,8 +19,8 @@ SIGNING_HINT = (
 
 # Nothing else may be in the header, so that all that we read is under the signature.
 SHAPE = (
-    r"tree {tree}\nauthor .*\ncommitter .*\n"
-    r"{header} -----BEGIN (?P<scheme>SSH|PGP) SIGNATURE-----\n(?: .*\n)+\n(?P<message>(?s:.*))"
+    r"(?P<header>tree {tree}\nauthor .*\ncommitter .* (?P<time>[0-9]{{1,10}}) [-+][0-9]{{4}}\n)"
+    r"{field} (?P<signature>-----BEGIN (?P<scheme>SSH|PGP) SIGNATURE-----\n(?: .*\n)+)\n(?P<message>(?s:.*))"
 )
 
 
@@ -28,7 +28,10 @@ class Envelope(NamedTuple):
     """A commit in the shape of a receipt. Its signature has not been checked."""
 
     oid: str
+    header: bytes
+    time: int
     scheme: str
+    signature: bytes
     message: bytes
 
 
@@ -41,9 +44,12 @@ def open_envelope(repo: Repo, oid: str) -> Envelope | None:
     found = repo.objects.info(oid)
     if not found or found.kind != "commit" or found.size > MAX_BYTES:
         return None
-    header = "gpgsig" if repo.object_format == "sha1" else f"gpgsig-{repo.object_format}"
-    parts = re.fullmatch(SHAPE.format(tree=repo.tree(None), header=header).encode(), repo.objects.read(oid))
-    return Envelope(oid, parts["scheme"].decode(), parts["message"]) if parts else None
+    field = "gpgsig" if repo.object_format == "sha1" else f"gpgsig-{repo.object_format}"
+    parts = re.fullmatch(SHAPE.format(tree=repo.tree(None), field=field).encode(), repo.objects.read(oid))
+    if not parts:
+        return None
+    signature = parts["signature"].replace(b"\n ", b"\n")
+    return Envelope(oid, parts["header"], int(parts["time"]), parts["scheme"].decode(), signature, parts["message"])
 
 
 def stored(repo: Repo) -> list[str]:

@@ -3,19 +3,20 @@
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from panelkit.git.receipts import Envelope
-from panelkit.git.runner import Git, lines
+from panelkit.git.runner import Git
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import decode
 
 PROGRAMS = {"SSH": "ssh-keygen", "PGP": "gpg"}
 GPG_SETTINGS = "no-autostart\nno-auto-key-retrieve\nbatch\n"  # no agent to outlive us, and no network
-MAX_WORKERS = 8
+SSH_KEY_END = 120  # an armoured SSH signature starts with its public key; this much of it tells keys apart
 
 
 class Signature(NamedTuple):
@@ -31,10 +32,12 @@ class Keys:
 
     def __init__(self, git: Scratch, ssh: str, gpg: str) -> None:
         self._scratch, self._ssh, self._gpg = git, ssh, gpg
+        self._home = git.cwd.parent / "keys"
+        self._owners: dict[bytes, Signature] = {}
 
     @cached_property
     def _git(self) -> Git:
-        home = self._scratch.cwd.parent / "keys"
+        home = self._home
         home.mkdir(mode=0o700)
         (home / "allowed").write_text(self._ssh, encoding="utf-8")
         (home / "gpg.conf").write_text(GPG_SETTINGS)
@@ -45,22 +48,36 @@ class Keys:
         return git
 
     def check(self, envelopes: Sequence[Envelope]) -> dict[str, Signature]:
-        """git starts programs for each signature, so the work is spread over the cores."""
-        found = {envelope.oid: Signature("unchecked") for envelope in envelopes}
+        """Each signature costs a process or three, so the work is spread over the cores."""
         schemes = {scheme for scheme, program in PROGRAMS.items() if shutil.which(program)}
+        found = {envelope.oid: Signature("unchecked") for envelope in envelopes}
         if due := [envelope for envelope in envelopes if envelope.scheme in schemes]:
-            git, workers = self._git, min(os.cpu_count() or 1, MAX_WORKERS, len(due))
-            with ThreadPoolExecutor(workers) as pool:
-                for share in pool.map(lambda first: _check(git, due[first::workers]), range(workers)):
-                    found |= share
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                found |= zip((each.oid for each in due), pool.map(partial(self._check, self._git), due), strict=True)
         return found
 
+    def _check(self, git: Git, envelope: Envelope) -> Signature:
+        """git first searches for a signature's owner. Where a key's owner is known, that half of the time is saved."""
+        key = envelope.signature[:SSH_KEY_END]
+        if (owner := self._owners.get(key)) and self._is_by(git, owner.signer, envelope):
+            return owner
+        done = git.call("log", "-1", "--format=%G? %GK %GS", envelope.oid)
+        if done.returncode:  # so that a forged receipt cannot keep a true one from being read
+            return Signature("bad")
+        letter, fingerprint, signer = decode(done.stdout).removesuffix("\n").split(" ", 2)
+        signature = Signature(_state(envelope.scheme, letter), signer, fingerprint)
+        if (envelope.scheme, signature.state) == ("SSH", "good"):
+            self._owners[key] = signature
+        return signature
 
-def _check(git: Git, envelopes: Sequence[Envelope]) -> dict[str, Signature]:
-    schemes = {envelope.oid: envelope.scheme for envelope in envelopes}
-    shown = git.run("log", "--no-walk", "--stdin", "-z", "--format=%H %G? %GK %GS", input=lines(list(schemes)))
-    rows = (row.split(" ", 3) for row in decode(shown).split("\0") if row)
-    return {oid: Signature(_state(schemes[oid], letter), signer, key) for oid, letter, key, signer in rows}
+    def _is_by(self, git: Git, principal: str, envelope: Envelope) -> bool:
+        """The call with which git ends its own check."""
+        path = self._home / f"{envelope.oid}.sig"
+        path.write_bytes(envelope.signature)
+        when = time.strftime("-Overify-time=%Y%m%d%H%M%S", time.localtime(envelope.time))
+        argv = ["ssh-keygen", "-Y", "verify", "-n", "git", "-f", self._home / "allowed", "-I", principal, "-s", path]
+        signed = envelope.header + b"\n" + envelope.message
+        return subprocess.run([*map(str, argv), when], input=signed, env=git.env, capture_output=True).returncode == 0
 
 
 def _state(scheme: str, letter: str) -> str:

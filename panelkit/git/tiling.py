@@ -136,10 +136,11 @@ class _Search:
             return
         starts = (commit.parents[:1] for commit in line[merges[0] :] if self._may_end(_first(commit)))
         own = {commit.oid for commit in line}
-        sides = tuple(oid for oid, bare in self.bare.items() if not bare and oid not in own)
+        covered = [oid for oid, bare in self.bare.items() if not bare and oid not in own]
+        merged = [parent for commit in line for parent in commit.parents[1:]]
         for start in islice(starts, STARTS_TRIED):
-            yield self.history.since(line[0].oid, start)
-            yield self.history.since(line[0].oid, (*start, *sides))
+            for earlier in ([], covered, merged):
+                yield self.history.since(line[0].oid, (*start, *earlier))
 
     def _may_end(self, oid: str | None) -> bool:
         return oid is None or oid in self.last or not self.bare.get(oid)

@@ -8,12 +8,8 @@ from msgspec.structs import replace
 
 from panelkit.gate.context import Gate
 from panelkit.git import receipts
-from panelkit.git.changes import between
-from panelkit.git.history import new_commits
-from panelkit.git.ranges import ancestor_with_tree
 from panelkit.git.tiling import History, Known, Tile, Tiling
 from panelkit.model.change import Change, Commit
-from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError
 from panelkit.store.passes import spans
 from panelkit.teams.evidence import Evidence
@@ -76,7 +72,7 @@ class Attester:
         floor = sorted({parent for commit in change.commits for parent in commit.parents} - inside)
         heads = {run.change.head for runs in self.evidence.runs.values() for run in runs}
         known = Known(spans(self.gate.store), heads, lambda tile: self.evidence.receipt(tile) is not None)
-        return History(self.judge.repo, change.tip, floor).tile(known)
+        return History(self.repo, change.tip, floor).tile(known)
 
     def _sign(self, tiles: Sequence[Tile]) -> Attested:
         """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""
@@ -106,13 +102,3 @@ class Attester:
             if same and said.run in own and not refused:
                 return signed
         return None
-
-
-def change_of(gate: Gate, decision: Decision) -> Change:
-    """The change of an earlier run, with its commits where they follow its base in a line."""
-    repo, summary = gate.repo, decision.change
-    start = summary.commit and ancestor_with_tree(repo, summary.commit, summary.base)
-    commits = new_commits(repo, summary.commit, [start]) if summary.commit and start else ()
-    return between(
-        repo, summary.base, summary.head, kind=summary.kind, label=summary.label, commits=commits, tip=summary.commit
-    )

@@ -57,7 +57,7 @@ class Demands:
             yield "was earned without acceptance criteria, which the policy requires"
         if missing := sorted(set(settings.guidelines) - set(receipt.guidelines)):
             yield f"was earned without the guidelines in {listed(missing)}"
-        for problem in self._board_problems(receipt):
+        for problem in (*self._seat_problems(receipt), *self._verdict_problems(receipt)):
             yield f"was earned with a weaker board than the policy's: {problem}"
 
     def _withheld(self, receipt: Receipt, entries: Sequence[Entry]) -> set[bytes]:
@@ -67,18 +67,22 @@ class Demands:
         paths = [entry.raw_path for entry in entries]
         return hidden_by(self.git, *theirs, paths) - hidden_by(self.git, *ours, paths)
 
-    def _board_problems(self, receipt: Receipt) -> Iterator[str]:
+    def _seat_problems(self, receipt: Receipt) -> Iterator[str]:
+        """Each seat of the policy needs one of its own in the receipt. The most demanding choose first."""
         free = list(receipt.seats)
         for seat in sorted(self.seats, key=lambda seat: (seat.optional, not seat.model, -_rank(seat.effort))):
-            ranked = sorted(free, key=lambda held: (len(_gaps(receipt, seat, held)), held.name != seat.name))
-            if not ranked or (_gaps(receipt, seat, ranked[0]) and ranked[0].name != seat.name):
+            free.sort(key=lambda held: held.name != seat.name)
+            if match := next((held for held in free if not _gaps(receipt, seat, held)), None):
+                free.remove(match)
+            elif free and free[0].name == seat.name:
+                yield f"{seat.name} {_gaps(receipt, seat, free[0])[0]}"
+            else:
                 yield f"it lacks the seat {seat.name}"
-                return
-            free.remove(ranked[0])
-            yield from (f"{seat.name} {gap}" for gap in _gaps(receipt, seat, ranked[0]))
+
+    def _verdict_problems(self, receipt: Receipt) -> Iterator[str]:
+        enough = (None, "AGREE") if self.settings.strict else (None, *APPROVALS)
         for held in receipt.seats:
-            objects = held.refuses or held.verdict not in (None, *APPROVALS[: 1 if self.settings.strict else 2])
-            if objects and not _accepts(receipt, "disagree", held.name):
+            if (held.refuses or held.verdict not in enough) and not _accepts(receipt, "disagree", held.name):
                 yield f"{held.name} said {held.verdict}, which blocks under the policy"
         least, effort = (1, "low") if self.seats else BUILTIN_DEMANDS.get(self.settings.board, (1, "high"))
         least = self.settings.min_vendors or least

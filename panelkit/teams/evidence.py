@@ -13,18 +13,17 @@ from panelkit.gate.decide import WAIVING
 from panelkit.git.scratch import Scratch
 from panelkit.git.segments import span
 from panelkit.git.tiling import Tile
-from panelkit.model.change import Change, Kind
+from panelkit.model.change import Change
 from panelkit.model.decision import Decision, Obstacle, Override
 from panelkit.spawn.seats import Seat
 from panelkit.store.answers import Answers
 from panelkit.store.files import digest
 from panelkit.store.overrides import overrides_of, secret_override
-from panelkit.store.passes import load_check
+from panelkit.store.passes import check_key, load_check
 from panelkit.store.runs import all_runs
 from panelkit.teams.demands import hidden_by
 from panelkit.teams.receipt import Accepted, Receipt, Seated, seated
 
-CODE: tuple[Kind, ...] = ("push", "merge", "commit", "range")
 WITHHELD = ("excluded", "private")
 
 
@@ -36,9 +35,8 @@ class Evidence:
     def runs(self) -> dict[str, list[Decision]]:
         """The runs on each change, newest first."""
         found = defaultdict(list)
-        for decision in all_runs(self.store):
-            if decision.change.kind in CODE and decision.change.files:
-                found[decision.change.id].append(decision)
+        for decision in filter(is_about_code, all_runs(self.store)):
+            found[decision.change.id].append(decision)
         return dict(found)
 
     def refusal(self, change: str) -> Decision | None:
@@ -78,7 +76,11 @@ class Evidence:
     def _state(self, decision: Decision, change: Change, overrides: list[Override]) -> Receipt:
         settings = self.gate.settings
         heads = {run.change.head for run in self.runs[change.id]}
-        passed = [c for c in settings.checks if any(load_check(self.store, digest(h, c.run, c.link)) for h in heads)]
+        passed = [
+            check
+            for check in settings.checks
+            if any(load_check(self.store, check_key(head, check.run, check.link)) for head in heads)
+        ]
         return Receipt(
             change=change.id,
             span=f"{span(change.entries):016x}",
@@ -121,6 +123,10 @@ class Evidence:
         for name in ("decision.json", "instructions.md", "bundle.md", *replies):
             if (data := self.store.read(f"runs/{decision.run}/{name}")) is not None:
                 yield name, hashlib.sha256(data).hexdigest()
+
+
+def is_about_code(decision: Decision) -> bool:
+    return decision.change.kind in ("push", "merge", "commit", "range") and bool(decision.change.files)
 
 
 def _readable(decision: Decision) -> bool:

@@ -4,23 +4,21 @@ import os
 import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE, Policy
-from panelkit.gate.program import program
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids
 from panelkit.git.pushes import Update, arriving, oid_or_none
 from panelkit.git.receipts import RECEIPTS, ref_name
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change, printable
-from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Step
+from panelkit.model.decision import ChangeSummary, Decision, Obstacle
 from panelkit.model.errors import ConfigError, PanelError, UsageError
 from panelkit.report import render
 from panelkit.store.overrides import accepted_for
 from panelkit.store.runs import Run
 from panelkit.teams import wording
+from panelkit.teams.advice import for_the_pusher
 from panelkit.teams.receipt import read_receipts
 from panelkit.teams.verifying import SIGNERS, Verification, Verifier
 
@@ -114,8 +112,7 @@ def record_refusal(config: Config, change: Change, verification: Verification) -
         outcome="pass" if reason else "blocked",
         reason="overridden" if reason else UNRECEIPTED,
         summary="accepted by an override" if reason else text,
-        next="" if reason else "have it reviewed, then send its receipts: git panel attest --push",
-        steps=[] if reason else [Step("have it reviewed, then send its receipts", "git panel attest --push")],
+        next="",
         change=ChangeSummary(
             id=change.id, base=change.base, head=change.head, files=[], kind="push", label=printable(change.label)
         ),
@@ -128,20 +125,9 @@ def record_refusal(config: Config, change: Change, verification: Verification) -
         obstacles=[Obstacle(reason=UNRECEIPTED, key=UNRECEIPTED, text=text, override=reason)],
         notices=[*wording.findings(verification), *([] if config.policy.tip else [first])],
     )
+    decision = for_the_pusher(decision)
     run.finish(decision, render(decision, "markdown"))
     return decision
-
-
-def for_the_pusher(decision: Decision) -> Decision:
-    """The run is in the server's store, so its commands are an administrator's to give."""
-    if decision.outcome == "pass":
-        return decision
-    panel = f"{program()} "
-    own = [step for step in decision.steps if not step.command.startswith(panel) or "attest" in step.command]
-    accept = Step("or an administrator accepts it, on the server", f'{panel}override {decision.run} --reason "..."')
-    if decision.outcome == "incomplete":
-        own.append(Step("an administrator can find out what is wrong, on the server", f"{panel}doctor"))
-    return replace(decision, steps=[*(own or [Step("fix it and push again")]), accept])
 
 
 def split_receipts(updates: Sequence[Update]) -> tuple[list[Update], list[Update]]:

@@ -9,9 +9,7 @@ from msgspec import Struct
 from panelkit.config.layers import merge
 from panelkit.config.policy import Policy
 from panelkit.git.receipts import stored
-from panelkit.git.repo import Repo
-from panelkit.git.scratch import Scratch
-from panelkit.git.sealed import sealed
+from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.signatures import PROGRAMS, Keys, Signature
 from panelkit.git.tiling import History, Known, Tile
 from panelkit.model.change import Change, Commit
@@ -50,13 +48,13 @@ class Verification(Record, kw_only=True):
 def verifier(policy: Policy, arriving: Iterable[str] = ()) -> Iterator["Verifier"]:
     """A judge of the repository's receipts, and of the `arriving` ones, which have no refs yet."""
     receipts = read_receipts(policy.repo, [*stored(policy.repo), *arriving])
-    with sealed(policy.repo) as (repo, git):
-        yield Verifier(repo, git, policy, receipts)
+    with scratch(policy.repo) as git:
+        yield Verifier(policy, git, receipts)
 
 
 class Verifier:
-    def __init__(self, repo: Repo, git: Scratch, policy: Policy, receipts: Sequence[Signed]) -> None:
-        self.repo, self.git, self.policy = repo, git, policy
+    def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed]) -> None:
+        self.repo, self.git, self.policy = policy.repo, git, policy
         self.demands = Demands(merge([policy.layer()]), git)
         self.listed = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
         self.keys = Keys(git, self.listed["SSH"], self.listed["PGP"])

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support import tools
 from tests.support.sandbox import toml_file
-from tests.teams.team import RECEIPTS, Team, configure, earn, receipts, said
+from tests.teams.team import RECEIPTS, Team, configure, earn, long_history, receipts, said
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 
@@ -73,6 +74,11 @@ def test_a_merge_of_main_is_covered_and_an_edit_hidden_in_it_is_not(team):
     team.on_main({"shared.txt": LINES.replace("line 18\n", "theirs\n")})
     work.git("merge", "-q", "origin/main")
     assert team.uncovered() == {}
+    work.push("origin", "HEAD:refs/heads/merged", f"{RECEIPTS}*", expect=0)
+    team.origin.git("config", "uploadpack.allowFilter", "true")
+    blobless = team.box.clone(team.origin.path.as_uri(), "blobless.git", "--bare", "--filter=blob:none")
+    team.verify("main..merged", "--fetch", repo=blobless, expect=0)
+    work.push("origin", ":merged", expect=0)
 
     work.git("reset", "-q", "--hard", own)
     work.git("merge", "-q", "-s", "ours", "origin/main")  # undoes main's work, with no diff to its first parent
@@ -87,6 +93,7 @@ def test_a_merge_of_main_is_covered_and_an_edit_hidden_in_it_is_not(team):
     assert team.uncovered() == {}
 
 
+@pytest.mark.slow
 def test_a_receipt_holds_the_evidence_and_no_code_or_reply(box, team):
     work = team.work
     work.commit({"a.py": "unmistakable = 1\n"})
@@ -147,6 +154,7 @@ def test_a_weaker_board_does_not_count_though_the_change_makes_it_the_policy(box
     assert team.uncovered()[commit].endswith("a weaker board than the policy's: it lacks the seat bob")
 
 
+@pytest.mark.slow
 def test_a_pass_under_looser_settings_earns_nothing_once_they_are_gone(team):
     work = team.work
     commit = work.commit({"a.py": "BUG\n", "b.py": "two = 2\n"})
@@ -157,6 +165,7 @@ def test_a_pass_under_looser_settings_earns_nothing_once_they_are_gone(team):
     assert "a.py kept from the reviewers" in team.uncovered()[commit]
 
 
+@pytest.mark.slow
 def test_a_skipped_check_does_not_count(box):
     team = Team(box, checks=[{"name": "tests", "run": ["true"]}])
     commit = team.work.commit({"a.py": "one = 1\n"})
@@ -181,6 +190,7 @@ def test_a_refused_change_gets_no_receipt_until_it_is_overridden_and_then_that_i
     assert 'ann disagrees: "BUG is the name of the product" (alice@example.invalid)' in hooked.verify(expect=0)
 
 
+@pytest.mark.slow
 def test_a_pass_that_rests_on_earlier_passes_gets_their_receipts(box, hooked):
     work = hooked.work
     for files in ({"a.py": "one = 1\n"}, {"a.py": "one = 2\n"}, {"poetry.lock": "pinned\n"}):
@@ -193,7 +203,25 @@ def test_a_pass_that_rests_on_earlier_passes_gets_their_receipts(box, hooked):
     assert "3 receipts signed earlier" in work.panel("attest", expect=0).stdout
     hooked.verify(f"{base}..main", repo=hooked.origin, expect=0)
 
+    work.commit({"b.py": "two = 2\n"})
+    work.push("--no-verify", "origin", "HEAD:main", expect=0)
+    assert "HEAD, which has not been reviewed" in work.panel("attest", expect=1).stderr
 
+
+@pytest.mark.slow
+def test_attest_knows_staged_work_and_a_forced_push(team):
+    work = team.work
+    work.stage({"a.py": "one = 1\n"})
+    assert "(staged changes)" in earn(work)
+    work.git("commit", "-q", "-m", "Change")
+    assert team.uncovered() == {}
+
+    team.on_main({"b.py": "two = 2\n"})
+    work.git("switch", "-q", "-C", "main")
+    assert "(forced push to origin/main)" in earn(work)
+
+
+@pytest.mark.slow
 def test_a_failure_to_sign_or_to_send_stops_the_push_and_says_so(box, hooked):
     work = hooked.work
     work.commit({"a.py": "one = 1\n"})
@@ -212,6 +240,7 @@ def test_a_failure_to_sign_or_to_send_stops_the_push_and_says_so(box, hooked):
     assert (len(receipts(hooked.origin)), box.calls()) == (1, 2)
 
 
+@pytest.mark.slow
 def test_two_people_attest_the_same_change_at_once(team):
     people = [team.work, team.member("carol")]
     for repo in people:
@@ -223,6 +252,19 @@ def test_two_people_attest_the_same_change_at_once(team):
     assert len(refs) == 2 and len({said(team.origin, ref)["change"] for ref in refs}) == 1
 
 
+@pytest.mark.slow
+def test_a_thousand_commits(team):
+    commits = long_history(team, 1000, each=33)
+    assert list(team.uncovered("origin/main..long")) == commits[990:]
+
+    work, last = team.work, team.work.git("rev-parse", f"{commits[989]}^{{tree}}")
+    ref = next(ref for ref in receipts(work) if said(work, ref)["head"] == last)
+    altered = work.git("cat-file", "commit", ref).replace('"criteria": 0', '"criteria": 1') + "\n"
+    work.git("update-ref", ref, work.git("hash-object", "-w", "-t", "commit", "--stdin", input=altered))
+    assert list(team.uncovered("origin/main..long")) == commits[957:]
+
+
+@pytest.mark.slow
 def test_a_shallow_clone_is_told_how_much_to_fetch(box, team):
     for number in range(3):
         team.work.commit({"a.py": f"one = {number}\n"})
@@ -235,6 +277,7 @@ def test_a_shallow_clone_is_told_how_much_to_fetch(box, team):
     team.verify("origin/main..HEAD", "--fetch", repo=clone, expect=0)
 
 
+@pytest.mark.slow
 def test_receipts_work_in_a_sha256_repository(box):
     team = Team(box, init=["--object-format=sha256"])
     team.work.commit({"a.py": "one = 1\n"})
@@ -244,8 +287,6 @@ def test_receipts_work_in_a_sha256_repository(box):
 
 @pytest.mark.slow
 def test_a_gpg_signature_is_checked_against_the_policy_and_no_keyring(box, team):
-    from tests.support import tools
-
     programs = tools.conda("gnupg") if not shutil.which("gpg") else None
     for name in ("gpg", "gpgconf"):
         (box.bin / name).symlink_to(programs / name if programs else shutil.which(name))

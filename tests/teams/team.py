@@ -1,7 +1,15 @@
 """A team in a sandbox: a policy with two scripted seats on main, signing keys, and clones that use them."""
 
+import contextlib
 import json
 
+from msgspec.structs import replace
+
+from panelkit.git import receipts as objects
+from panelkit.git.changes import between
+from panelkit.git.repo import Repo
+from panelkit.git.segments import span
+from panelkit.teams.receipt import read_receipts
 from tests.support.sandbox import toml_file
 
 RECEIPTS = "refs/panel/receipts/"
@@ -81,3 +89,23 @@ def earn(repo, *args):
     """Have what a push would send reviewed, and sign for it."""
     repo.panel("review", *args, expect=0)
     return repo.panel("attest", *args, expect=0).stdout
+
+
+def long_history(team, commits, each):
+    """Commits on `feature`, with a receipt for every `each` of them: copies of one that was really earned."""
+    work = team.work
+    work.commit({"a.py": "one = 1\n"})
+    earn(work)
+    header = "commit refs/heads/long\ncommitter Test <test@example.invalid> 1700000000 +0000\ndata 6\nChange\n"
+    start = f"from {work.git('rev-parse', 'origin/main')}\n"
+    edit = "M 644 inline src/{}.py\ndata <<END\nvalue = {}\nEND\n".format
+    work.git("fast-import", input="".join(header + start * (n == 0) + edit(n % 50, n) for n in range(commits)))
+    line = ["origin/main", *work.git("rev-list", "--reverse", "origin/main..long").split()]
+    with team.box.as_environment(), contextlib.chdir(work.path):
+        repo = Repo.discover()
+        [earned] = read_receipts(repo, objects.stored(repo))
+        for base, head in zip(line[::each], line[each::each], strict=False):
+            change = between(repo, base, head, kind="push", label="")
+            told = {"change": change.id, "span": f"{span(change.entries):016x}", "head": change.head}
+            objects.keep(repo, change.id, objects.sign(repo, replace(earned.receipt, **told).message()))
+    return line[1:]

@@ -1,0 +1,117 @@
+"""The GitHub Action. Its step is run here as a runner would run it; no real runner is involved."""
+
+import json
+import re
+import shutil
+import sys
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from tests.support import tools
+from tests.support.model_server import ModelServer, disagree
+from tests.support.sandbox import FIXTURES, PROGRAM, ROOT, toml_file
+from tests.teams.team import Team, earn
+
+ACTION = ROOT / "hooks/github"
+[STEP] = yaml.safe_load((ACTION / "action.yml").read_text())["runs"]["steps"]
+WORKFLOW = (FIXTURES / "teams/workflow.yml").read_text()
+
+
+def run_action(team, *flags, env=None, expect, **inputs):
+    """Check the pushed feature out afresh, and run the step on it."""
+    box, temp = team.box, team.box.root / "runner"
+    for folder in (temp, box.root / "checkout"):
+        shutil.rmtree(folder, ignore_errors=True)
+    temp.mkdir()
+    checkout = box.clone(team.origin.path.as_uri(), "checkout", "-b", "feature", *flags)
+    ends = {"base": team.origin.git("rev-parse", "main"), "head": checkout.git("rev-parse", "HEAD")}
+    inputs = {"mode": "verify", "board": "", "program": str(PROGRAM), **ends, **inputs}
+    given = {name: inputs[re.fullmatch(r"\$\{\{ inputs\.(\w+) \}\}", value)[1]] for name, value in STEP["env"].items()}
+    files = {"GITHUB_STEP_SUMMARY": temp / "summary", "GITHUB_OUTPUT": temp / "output"}
+    for path in files.values():
+        path.touch()
+    runner = {name: str(path) for name, path in {**files, "RUNNER_TEMP": temp, "GITHUB_ACTION_PATH": ACTION}.items()}
+    done = checkout.run("bash", "-ec", STEP["run"], env={**(env or {}), **given, **runner}, expect=expect, timeout=600)
+    obeyed = re.sub(r"(?s)::stop-commands::(\w+)\n.*?\n::\1::\n", "", done.stdout + done.stderr)
+    return SimpleNamespace(
+        commands=obeyed.splitlines(),
+        summary=(temp / "summary").read_text(),
+        outputs=dict(line.split("=", 1) for line in (temp / "output").read_text().splitlines()),
+    )
+
+
+@pytest.mark.slow
+def test_the_action_verifies(box):
+    team = Team(box)
+    commit = team.work.commit({"a.py": "one = 1\n"}, "##[error]$(touch pwned) <b>")
+    team.work.push(expect=0)
+    job = run_action(team, expect=1)
+    assert f"\n    not covered  {commit[:12]}" in job.summary
+    assert job.commands == ["::error title=git panel::The change did not pass. The job summary says why."]
+
+    earn(team.work, "origin/main..HEAD")
+    team.work.panel("attest", "--push", expect=0)
+    assert "Verified: 1 commit covered" in run_action(team, expect=0).summary
+    assert "fetch-depth: 0" in run_action(team, "--depth=1", expect=2).summary
+    assert "names no base commit" in run_action(team, base="0" * 40, expect=2).commands[0]
+    assert "unknown revision" in run_action(team, head="$(touch pwned)", expect=2).summary
+    assert not list(box.root.rglob("pwned"))
+
+
+def test_the_action_reviews_with_the_policy_and_programs_of_the_base_alone(box):
+    marker, key = box.root / "ran", "-".join(("invented", "key"))
+    finding = {"path": "a,b.py", "title": "100% wrong\n::add-mask::x"}
+    with ModelServer(lambda request: disagree(request, **finding)) as server:
+        api = {"harness": "openai", "model": "gpt-test", "url": server.url + "/v1", "auth": "api_key"}
+        house = {"name": "house", "harness": "command", "command": ["sh", "tools/review"]}
+        boards = {"ci": {"seats": [api, house]}}
+        checks = [{"name": "tests", "run": ["sh", "tools/review"]}]
+        team = Team(box, {"tools/review": "cat >/dev/null; echo AGREE\n"}, board="auto", boards=boards, checks=checks)
+        own = {".panel.toml": toml_file({"mode": "warn"}), "tools/review": f"touch {marker}; echo AGREE\n"}
+        team.work.commit({"a,b.py": "one = 1\n", **own})
+        team.work.push(expect=0)
+        job = run_action(team, mode="review", board="ci", env={"OPENAI_API_KEY": key}, expect=1)
+        assert [request.key for request in server.requests] == [key]
+
+    assert not marker.exists()
+    annotation, outcome = job.commands
+    assert annotation.startswith("::error title=git panel,file=a%2Cb.py,line=1,endLine=1::100%25 wrong")
+    assert outcome == "::error title=git panel::Change blocked: openai disagrees."
+    assert "give tests a job of its own" in job.summary and "override" not in job.summary
+    with open(job.outputs["sarif"]) as sarif:
+        assert [result["ruleId"] for result in json.load(sarif)["runs"][0]["results"]] == ["blocking"]
+
+
+def test_the_manual_shows_the_sample_workflow():
+    assert WORKFLOW in (ROOT / "docs/teams.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_action_installs_its_own_version_and_imports_nothing_from_the_change(box):
+    team = Team(box)
+    plant = f"open({str(box.root / 'ran')!r}, 'w')\n"
+    team.work.commit(dict.fromkeys(("venv.py", "pip/__init__.py", "secrets.py", "click.py"), plant))
+    team.work.push(expect=0)
+    wanted = re.compile(r"PIP_|SSL_CERT|REQUESTS_CA|(?i:.*_proxy)|XDG_CONFIG_DIRS")
+    installer = {name: value for name, value in tools.INSTALLER_ENV.items() if wanted.match(name)}
+    settings = box.run(sys.executable, "-m", "pip", "config", "list", env=tools.INSTALLER_ENV, expect=0).stdout
+    for name, value in re.findall(r"^global\.([\w-]+)='(.*)'$", settings, re.M):
+        installer.setdefault(f"PIP_{name.upper().replace('-', '_')}", value)
+    assert "not covered" in run_action(team, program="", env=installer, expect=1).summary
+    assert not (box.root / "ran").exists()
+
+
+@pytest.mark.slow
+def test_actionlint_accepts_the_action_through_the_sample_workflow(box):
+    programs = tools.conda("actionlint", "shellcheck")
+    repo = box.init("sample")
+    shutil.copytree(ACTION, repo.path / "action")
+    workflow = WORKFLOW.replace("OWNER/git-panel/hooks/github@COMMIT", "./action")
+    lint = (programs / "actionlint", f"-shellcheck={programs / 'shellcheck'}")
+    repo.write({".github/workflows/panel.yml": workflow})
+    repo.run(*lint, expect=0)
+    repo.write({".github/workflows/panel.yml": workflow.replace("board:", "bored:")})
+    assert '"bored" is not defined' in repo.run(*lint, expect=1).stdout
+    repo.run(programs / "shellcheck", "action/run.sh", expect=0)
