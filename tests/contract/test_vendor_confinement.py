@@ -102,6 +102,15 @@ def test_a_reviewer_writes_nowhere_and_reads_only_its_folder(box, change, server
     assert KEY not in last.text
 
 
+def test_the_shell_of_codex_has_no_network(box, change, server):
+    server.script = calls_then([shell(f"bash -c ': </dev/tcp/127.0.0.1/{server.server_port}'; echo ended with $?")])
+    box.board(vendor_seat(box, "codex", server))
+
+    change.panel("review", expect=0)
+
+    assert "ended with 1\\n" in server.requests[-1].tool_results[0]
+
+
 def test_neither_the_change_nor_the_key_is_left_behind(box, change, server, harness):
     box.board(vendor_seat(box, harness, server))
 

@@ -27,6 +27,7 @@ EFFORTS = {
 def test_model_effort_lens_and_a_large_diff_arrive_whole(box, repo, server, harness):
     model, effort, sign = EFFORTS[harness]
     lines = [f"@app\tdef rule_{number}(): return 'é $HOME `x` {number}'  # /help !ls" for number in range(4050)]
+    lines += ["@tree.command()", "import button from '@/app'", "# ask @generalist"]
     repo.stage({"rules.py": "\n".join(lines) + "\n"})
     box.env["TEAM_KEY"] = KEY + "-team"
     seat = vendor_seat(box, harness, server, model=model, effort=effort, lens="rounding of money", key_env="TEAM_KEY")

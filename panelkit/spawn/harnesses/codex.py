@@ -18,6 +18,7 @@ _SETTINGS = {
     "features.hooks": False,  # a setting, unlike --disable, outlives the feature's name
     "features.plugins": False,
     "features.apps": False,
+    "features.image_generation": False,
     "features.shell_snapshot": False,
     "features.unbounded_connection_retries": False,  # or it waits for the network for many minutes
     "analytics.enabled": False,

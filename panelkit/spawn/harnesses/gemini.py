@@ -40,6 +40,7 @@ _SETTINGS = {
     "privacy": {"usageStatisticsEnabled": False},
     "hooksConfig": {"enabled": False},
     "skills": {"enabled": False},
+    "experimental": {"enableAgents": False},  # or an agent's name after an @ in the diff becomes an order to call it
     "advanced": {"ignoreLocalEnv": True},
     "context": {
         "fileFiltering": {
