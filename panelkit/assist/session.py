@@ -7,10 +7,10 @@ from pathlib import Path
 
 from panelkit.gate.budget import Budget, estimate
 from panelkit.gate.context import Gate
-from panelkit.gate.decide import failure_key
+from panelkit.gate.decide import failure
 from panelkit.gate.replies import leg_of, masked
 from panelkit.model.change import printable
-from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Secret, Step
+from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Secret, Step, in_one_line
 from panelkit.model.review import Criterion
 from panelkit.report import render
 from panelkit.spawn.causes import CAUSES
@@ -113,16 +113,7 @@ class Session:
 
     def failures(self) -> list[Obstacle]:
         """The legs that were owed and did not come."""
-        failed = (leg for leg in self.legs if leg.status != "OK" and not (leg.optional and leg.outage))
-        return [
-            Obstacle(
-                reason="leg",
-                key=failure_key(leg.seat),
-                text=f"{leg.seat} gave no usable answer ({leg.status})",
-                seat=leg.seat,
-            )
-            for leg in failed
-        ]
+        return [failure(leg) for leg in self.legs if leg.status != "OK" and not (leg.optional and leg.outage)]
 
     def close(
         self, outcome: Outcome, reason: str, summary: str, steps: Sequence[Step], criteria: Sequence[Criterion] = ()
@@ -133,7 +124,7 @@ class Session:
             run=self.run.id,
             outcome=outcome,
             reason=reason,
-            next="; ".join(f"{step.text}: {step.command}" if step.command else step.text for step in steps),
+            next=in_one_line(steps),
             change=ChangeSummary(
                 id=digest("question", label, self._tree),
                 base=self._tree,

@@ -59,7 +59,8 @@ def command(
     if file and (span is not None or staged):
         raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
     config = load_config(Repo.discover(), file=config_file)
-    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, fresh))
+    chosen = Options(accept, notes_file, jobs, fresh, manual=True)
+    gate = Gate(config, choose_board(config, board, seats), Progress(), chosen)
     if file:
         from panelkit.assist.documents import as_document
 

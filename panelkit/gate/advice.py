@@ -1,7 +1,12 @@
 """A ruling in words: what happened, and what to do next."""
 
+import shlex
+from collections.abc import Sequence
+
 from panelkit.gate.decide import Ruling
 from panelkit.gate.program import program
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision, Step
 from panelkit.model.words import listed
 
@@ -25,10 +30,23 @@ def summarise(ruling: Ruling) -> str:
     return listed([*texts[:NAMED], f"{len(texts) - NAMED} more"] if len(texts) > NAMED else texts)
 
 
-def advise(decision: Decision) -> list[Step]:
-    if decision.outcome == "pass":
+def review_arguments(repo: Repo, change: Change) -> list[str]:
+    """What `git panel review` needs in order to mean this very change."""
+    if change.kind == "document":
+        return ["--file", change.label]
+    last = change.commits[-1] if change.commits else None
+    if last is None or (change.kind == "push" and last.oid == repo.head and not change.protected):
         return []
-    panel, again = program(), AGAIN.get(decision.change.kind, "review again")
+    parents = (parent for commit in change.commits for parent in commit.parents)
+    base = next((oid for oid in parents if repo.resolve(oid, "tree") == change.base), None)
+    end = change.branch if repo.branches().get(change.branch or "") == last.oid else last.oid[:12]
+    return [printable(f"{base[:12]}..{end}")] if base and last.tree == change.head else []
+
+
+def advise(decision: Decision, arguments: Sequence[str]) -> list[Step]:
+    panel = program()
+    again = "review again" if decision.manual else AGAIN.get(decision.change.kind, "review again")
+    afresh = f"{panel} review {shlex.join(['--fresh', *arguments])}"
     accept = Step("accept the risk, on record", f'{panel} override --reason "..."')
     match decision.reason:
         case "secret":
@@ -39,7 +57,7 @@ def advise(decision: Decision) -> list[Step]:
                 Step("if it is no secret, say so", accept.command),
             ]
         case "disagree" if any(leg.refuses and leg.reused for leg in decision.legs):
-            fresh = Step("this was refused before; to ask again", f"{panel} review --fresh")
+            fresh = Step("this was refused before; to ask again", afresh)
             return [Step(f"fix it and {again}, or read more", f"{panel} show"), fresh, accept]
         case "disagree" | "check":
             return [Step(f"fix it and {again}, or read more", f"{panel} show"), accept]
@@ -49,7 +67,7 @@ def advise(decision: Decision) -> list[Step]:
                 accept,
             ]
         case "rounds":
-            return [Step("think it over with a person, then ask once more", f"{panel} review --fresh"), accept]
+            return [Step("think it over with a person, then ask once more", afresh), accept]
         case "too_large":
             return [Step("split the change, list generated files under `exclude`, or raise `max_parts`"), accept]
         case "budget":

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 
 from panelkit.bundle.planned import drift_notices
-from panelkit.gate.advice import advise, summarise
+from panelkit.gate.advice import advise, review_arguments, summarise
 from panelkit.gate.case import Case
 from panelkit.gate.decide import WAIVING, decide, unanswered
 from panelkit.gate.rounds import findings_of, note_pass, note_refusal
 from panelkit.git.segments import span
 from panelkit.model.change import printable
-from panelkit.model.decision import ChangeSummary, Decision
+from panelkit.model.decision import ChangeSummary, Decision, in_one_line
 from panelkit.report import render
 from panelkit.store.passes import Pass, note_span, save_pass
 from panelkit.store.pruning import prune_if_due
@@ -62,6 +62,7 @@ def _decision(case: Case) -> Decision:
         round=case.round.number + (case.round.change != change.id) if case.said else 1,
         fresh=gate.options.fresh,
         background=gate.options.background,
+        manual=gate.options.manual,
         unasked=unanswered(case.evidence) if case.view.shown else [],
         obstacles=ruling.obstacles,
         secrets=case.secrets,
@@ -71,8 +72,9 @@ def _decision(case: Case) -> Decision:
         for file in case.files:
             file.reviewed, file.why = False, file.why or "overridden"
     decision.notices = list(_notices(case, decision))
-    decision.steps = advise(decision)
-    decision.next = "; ".join(f"{step.text}: {step.command}" if step.command else step.text for step in decision.steps)
+    if ruling.outcome != "pass":
+        decision.steps = advise(decision, review_arguments(gate.repo, change))
+        decision.next = in_one_line(decision.steps)
     return decision
 
 

@@ -27,6 +27,7 @@ class Options:
     jobs: int = 8
     fresh: bool = False
     background: bool = False
+    manual: bool = False
     rounds: bool = True  # False for a trial that must leave the branch's open findings as they are
     carried: Round | None = None  # the open findings that such a trial answers to
 

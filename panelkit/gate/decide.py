@@ -60,6 +60,11 @@ def failure_key(seat: str) -> str:
     return f"leg:{seat}"
 
 
+def failure(leg: Leg) -> Obstacle:
+    text = f"{leg.seat} gave no usable answer ({leg.status})"
+    return Obstacle(reason="leg", key=failure_key(leg.seat), text=text, seat=leg.seat)
+
+
 def _found(evidence: Evidence) -> list[Obstacle]:
     return _marked(evidence, [*evidence.obstacles, *_objections([*evidence.legs, *evidence.refusals])])
 
@@ -76,8 +81,7 @@ def _objections(legs: Sequence[Leg]) -> Iterator[Obstacle]:
                 reason="disagree", key=f"refusal:{leg.seat}:{leg.run}", text=f"{leg.seat} {how}", seat=leg.seat
             )
         if not _answered(leg) and leg.cause != "cancelled" and not (leg.optional and leg.outage):
-            text = f"{leg.seat} gave no usable answer ({leg.status})"
-            yield Obstacle(reason="leg", key=failure_key(leg.seat), text=text, seat=leg.seat)
+            yield failure(leg)
 
 
 def _answered(leg: Leg) -> bool:

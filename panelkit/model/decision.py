@@ -1,5 +1,6 @@
 """A run's decision. These records are the public JSON: add to them, never rename."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -93,6 +94,10 @@ class Step(Struct, frozen=True):
     command: str = ""
 
 
+def in_one_line(steps: Iterable[Step]) -> str:
+    return "; ".join(f"{step.text}: {step.command}" if step.command else step.text for step in steps)
+
+
 class Decision(Record, kw_only=True):
     """One decision about one change."""
 
@@ -114,6 +119,7 @@ class Decision(Record, kw_only=True):
     round: int = 1
     fresh: bool = False
     background: bool = False
+    manual: bool = False  # asked for with `git panel review`, so no push, merge or commit waited on it
     unasked: list[str] = []  # seats that gave no answer because the run ended before they were needed
     obstacles: list[Obstacle] = []
     secrets: list[Secret] = []

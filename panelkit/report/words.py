@@ -48,8 +48,9 @@ def conclusion(decision: Decision) -> str:
     if summary == "approved" and (seats := [leg.seat for leg in decision.legs if leg.status == "OK"]):
         summary = f"approved by {listed(seats)}"
     if decision.change.kind == "question":
-        return f"{'Advice' if decision.outcome == 'pass' else 'No full answer'}: {summary}."
-    subject = _SUBJECTS[decision.change.kind]
+        return f"{'Done' if decision.outcome == 'pass' else 'Not done'}: {summary}."
+    kind = decision.change.kind
+    subject = _SUBJECTS["range" if decision.manual and kind != "document" else kind]
     if decision.outcome == "pass":
         return f"{subject} passed: {summary}."
     state = "blocked" if decision.outcome == "blocked" else "blocked, review incomplete"

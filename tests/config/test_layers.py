@@ -99,7 +99,7 @@ def test_any_table_is_settings_or_a_clear_error(table):
 
 def test_the_published_schema_is_current_and_fits_a_real_file():
     published = (ROOT / "docs/panel.schema.json").read_text()
-    assert published == runpy.run_path(ROOT / "docs/generate_schema.py")["schema"](), "run docs/generate_schema.py"
+    assert published == runpy.run_path(ROOT / "docs/make_schemas.py")["schemas"]()["panel.schema.json"]
     jsonschema.validate(tomllib.loads(TEAM), json.loads(published))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"bord": "x"}, json.loads(published))

@@ -77,6 +77,18 @@ def test_a_refusal_stands_under_any_board_until_its_seat_lifts_it(box, repo):
     assert repo.review()["legs"][0]["reused"]
 
 
+def test_the_hint_to_ask_again_means_the_refused_change(box, gated):
+    box.board("ann")
+    box.script("ann", "reply('DISAGREE' if call == 1 else 'AGREE')")
+    gated.commit(GOOD)
+    gated.git("switch", "main")
+    for _ in range(2):
+        gated.push("origin", "feature", expect=1)
+    (command,) = (step["command"] for step in gated.last()["steps"] if "--fresh" in step["command"])
+    assert "Change passed" in gated.run("sh", "-c", command, expect=0).stdout
+    assert "Push passed" in gated.push("origin", "feature", expect=0).stderr
+
+
 def test_a_fresh_refusal_replaces_an_approval(box, repo):
     box.board("ann")
     repo.stage(GOOD)

@@ -22,8 +22,8 @@ def test_json_is_safe_to_print_and_loses_nothing():
 
 
 def test_the_published_schema_is_that_of_the_records():
-    current = runpy.run_path(str(ROOT / "docs/make_schema.py"))["schema"]()
-    assert json.loads(PUBLISHED) == json.loads(current), "run: python docs/make_schema.py"
+    current = runpy.run_path(str(ROOT / "docs/make_schemas.py"))["schemas"]()["decision.schema.json"]
+    assert json.loads(PUBLISHED) == json.loads(current), "run: python docs/make_schemas.py"
 
 
 def test_the_schema_tells_a_decision_from_other_json():
