@@ -58,7 +58,8 @@ def _added(scanner: Scanner, entries: Sequence[Entry], commit: str | None = None
     yield from _in_text(scanner, "\n".join(e.path for e in entries if e.status == "added"), "a file's name", commit)
     for entry, hit in hits:
         if hit.fingerprint not in old:
-            yield _secret(hit, scanner.mask_text(entry.path), commit, in_file=True)
+            where = scanner.mask_text(entry.path) if scanner.text(entry.path).hits else entry.path
+            yield _secret(hit, where, commit, in_file=True)
 
 
 def _in_text(scanner: Scanner, text: str, where: str, commit: str | None = None) -> Iterable[Secret]:
