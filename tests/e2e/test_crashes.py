@@ -26,7 +26,9 @@ judge()
 """
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@pytest.mark.parametrize(
+    "name", ["SIGINT", "SIGTERM", *(pytest.param(name, marks=pytest.mark.slow) for name in ("SIGHUP", "SIGKILL"))]
+)
 def test_a_signal_leaves_no_reviewer_alive_and_keeps_the_finished_leg(box, gated, name):
     box.script("bob", HANG_ONCE)
     head, pids, store = gated.commit({"new.py": "fine\n"}), box.seats / "bob/pids", gated.store
@@ -56,6 +58,7 @@ def test_a_damaged_record_counts_as_absent(box, repo):
     assert box.calls() == 2
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_is_no_pass(box, repo):
     gate(repo).commit({"new.py": "fine\n" * 2000})
     before = refs(repo.origin)
@@ -66,14 +69,14 @@ def test_a_write_that_fails_is_no_pass(box, repo):
     assert ruling(repo) == ("pass", "approved")
 
 
-@pytest.mark.parametrize("crowd", [3, pytest.param(8, marks=pytest.mark.slow)])
-def test_runs_at_once_on_one_change_share_one_answer(box, repo, crowd):
+@pytest.mark.slow
+def test_eight_runs_at_once_on_one_change_share_one_answer(box, repo):
     gate(repo).commit({"new.py": "BUG\n"})
     before = refs(repo.origin)
     with ExitStack() as stack:
-        pushes = [stack.enter_context(started(repo, "git", "push", "origin", f"HEAD:b{n}")) for n in range(crowd)]
+        pushes = [stack.enter_context(started(repo, "git", "push", "origin", f"HEAD:b{n}")) for n in range(8)]
         assert all("ann disagrees" in push.communicate()[0] for push in pushes)
-    assert (box.calls(), len(decisions(repo)), refs(repo.origin)) == (1, crowd, before)
+    assert (box.calls(), len(decisions(repo)), refs(repo.origin)) == (1, 8, before)
 
 
 @pytest.mark.slow

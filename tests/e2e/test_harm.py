@@ -18,7 +18,7 @@ def state(box):
     return {path: value for path, value in found.items() if not path.startswith((".git/panel", ".git/objects"))}
 
 
-@pytest.mark.parametrize("where", ["work", "linked"])
+@pytest.mark.parametrize("where", [pytest.param("work", marks=pytest.mark.slow), "linked"])
 def test_a_careless_reviewer_and_check_change_nothing(box, repo, where):
     repo.git("worktree", "add", "../linked")
     repo.path = box.root / where
@@ -37,6 +37,7 @@ def test_a_careless_reviewer_and_check_change_nothing(box, repo, where):
     repo.git("fsck", "--strict")
 
 
+@pytest.mark.slow
 def test_what_one_reviewer_writes_reaches_no_other_and_no_later_run(box, repo):
     box.board("ann", "bob")
     look = "os.system(f'(ls -A . tree; cat tree/app.py) > {folder}/saw{call}')\n"

@@ -1,5 +1,7 @@
 """Large changes are split and never cut; past the limit they are refused before any call."""
 
+import pytest
+
 from tests.support.traces import decisions, edits, gate, refs, ruling
 
 
@@ -38,6 +40,7 @@ def test_past_the_most_parts_nobody_is_asked(box, repo):
     assert box.calls() == 0
 
 
+@pytest.mark.slow
 def test_a_huge_file_is_refused_by_name_and_passes_once_it_is_excluded(box, repo):
     before = refs(repo.origin)
     head = gate(repo).commit({"dump.sql": "insert into t values (1);\n" * 700_000, "new.py": "fine\n"})

@@ -58,10 +58,10 @@ def reftable(box):
 
 KINDS = [
     worktree,
-    submodule,
-    sparse,
+    pytest.param(submodule, marks=pytest.mark.slow),
+    pytest.param(sparse, marks=pytest.mark.slow),
     pytest.param(lambda box: project(box, "--object-format=sha256"), id="sha256"),
-    pytest.param(lambda box: cloned(box, "--depth=1"), id="shallow"),
+    pytest.param(lambda box: cloned(box, "--depth=1"), id="shallow", marks=pytest.mark.slow),
     pytest.param(lambda box: cloned(box, "--filter=blob:none", "--sparse"), id="partial"),
     pytest.param(reftable, marks=pytest.mark.slow),
 ]

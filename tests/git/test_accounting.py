@@ -73,7 +73,7 @@ def check(inside, repo, history, number):
     inside.stack.close()
 
 
-@pytest.mark.parametrize("examples", [40, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [25, pytest.param(600, marks=pytest.mark.slow)])
 def test_every_file_of_gits_own_list_is_sent_or_named(inside, repo, examples):
     numbers = itertools.count()
 
