@@ -310,3 +310,34 @@ def test_a_gpg_signature_is_checked_against_the_policy_and_no_keyring(box, team)
     assert not (box.home / ".gnupg").exists()
     (box.bin / "gpg").unlink()
     assert "gpg is not on PATH" in team.uncovered()[commit]
+
+
+@pytest.mark.slow
+def test_a_resolved_conflict_earns_its_receipt_at_the_push(hooked):
+    work = hooked.work
+    work.commit({"shared.txt": "mine\n"})
+    work.push(expect=0)
+    hooked.on_main({"shared.txt": "theirs\n"})
+    work.run("git", "merge", "origin/main", expect=1)
+    merge = work.commit({"shared.txt": "both\n"}, "Merge main")
+    assert list(hooked.uncovered()) == [merge]
+    work.push(expect=0)
+    hooked.on_main({"other.py": "other = 1\n"})
+    assert hooked.uncovered() == {}
+
+
+@pytest.mark.slow
+def test_a_relative_command_an_optional_seat_that_is_away_and_a_change_accepted_unread(box):
+    house = {"name": "house", "harness": "command", "command": ["sh", "./tools/review"]}
+    boards = Team.boards(house, {"harness": "codex", "optional": True})
+    team = Team(box, {"tools/review": "cat >/dev/null; echo AGREE\n"}, boards=boards, part_bytes=1000, max_parts=1)
+    work = team.work
+    work.commit({"a.py": "one = 1\n"})
+    earn(work)
+    work.push(expect=0)
+    work.commit({"large.txt": LINES * 20})
+    work.panel("review", expect=3)
+    work.panel("attest", expect=1)
+    work.panel("override", "--reason", "Generated", expect=0)
+    work.panel("attest", expect=0)
+    assert "too large to review" in team.verify(expect=0)

@@ -135,6 +135,7 @@ def test_work_that_was_parked_on_a_side_branch_needs_receipts_when_it_lands(box)
     assert "would be blocked" in team.work.push("origin", "HEAD:main", expect=0).stderr
 
 
+@pytest.mark.slow
 def test_receipts_on_a_server_only_ever_get_more(verifying):
     work, server = verifying.work, verifying.origin
     work.commit({"a.py": "one = 1\n"})
