@@ -1,3 +1,3 @@
 from panelkit.cli import main
 
-main()
+raise SystemExit(main())

@@ -34,8 +34,6 @@ def is_partial(config: Config, change: Change) -> bool:
 def _sources(
     config: Config, change: Change, accept: Sequence[str], file: Path | None
 ) -> Iterator[tuple[str, list[str], str]]:
-    from panelkit.bundle.notes import commit_criteria
-
     yield "--accept", [" ".join(printable(text).split()) for text in accept], ""
     if file:
         yield str(file), *_parse(read_text(file))
@@ -44,7 +42,10 @@ def _sources(
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
         yield printable(f"the description of {change.branch}"), *_parse(printable(description))
     for commit in change.commits:
-        yield f"commit {commit.oid[:12]}", commit_criteria(commit.message), ""
+        if "acceptance" in commit.message.lower():  # the parser is slow to load
+            from panelkit.bundle.notes import commit_criteria
+
+            yield f"commit {commit.oid[:12]}", commit_criteria(commit.message), ""
 
 
 def _parse(text: str) -> tuple[list[str], str]:

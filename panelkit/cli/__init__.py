@@ -1,5 +1,33 @@
-"""The command line: one small file per verb."""
+"""The command line: one small file per verb. Every push waits for this start-up, so it loads as little as it can."""
 
-from panelkit.cli.app import main
+import gc
+import io
+import signal
+import sys
 
-__all__ = ["main"]
+
+def main() -> int:
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+    from panelkit.cli.errors import exit_code_of
+
+    code = exit_code_of(lambda: _run(sys.argv[1:]))
+    gc.freeze()  # spares the collection at exit
+    return code
+
+
+def _run(args: list[str]) -> object:
+    """A shim's call has no options, so it needs no parser."""
+    if len(args) > 1 and args[0] == "hook" and not any(arg.startswith("-") for arg in args):
+        from panelkit.cli.hooks import HOOKS, run_hook
+
+        if args[1] in HOOKS:
+            return run_hook(args[1], args[2:])
+    from panelkit.cli.app import dispatch
+
+    return dispatch(args)

@@ -1,14 +1,8 @@
 """The root command. A verb's module is imported only when it is called, as every push pays for our imports."""
 
-import io
-import signal
-import sys
 from importlib import import_module
-from typing import NoReturn
 
 import click
-
-from panelkit.cli.errors import exit_code_of
 
 # Each is a module of this package with a click command called `command`.
 VERBS = {
@@ -60,12 +54,12 @@ def root() -> None:
     """
 
 
-def main() -> NoReturn:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
-            signal.signal(number, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(
-        exit_code_of(lambda: root(prog_name="git panel", complete_var="_GIT_PANEL_COMPLETE", standalone_mode=False))
-    )
+def dispatch(args: list[str]) -> object:
+    """Run the verb that the arguments name, and return what it returns."""
+    try:
+        return root(args, prog_name="git panel", complete_var="_GIT_PANEL_COMPLETE", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        raise KeyboardInterrupt from None

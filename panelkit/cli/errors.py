@@ -4,8 +4,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-import click
-
 from panelkit.model.errors import PanelError
 from panelkit.report.text import plain_lines
 
@@ -16,10 +14,7 @@ def exit_code_of(action: Callable[[], object]) -> int:
     """Run a command. It returns its exit code, or nothing for success."""
     try:
         code = action()
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except KeyboardInterrupt:
         tell("interrupted", "Answers that were complete are kept.")
         return INTERRUPTED
     except PanelError as error:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from panelkit.config.load import Config
@@ -24,8 +25,7 @@ class Pin(Record, kw_only=True):
     path: str
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """A board, which has no seats where no reviewer is installed, and how many vendors must answer."""
 
     board: Board

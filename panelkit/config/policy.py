@@ -1,7 +1,6 @@
 """The policy commit. Its files hold the rules, so that a change cannot loosen its own gate."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
 from panelkit.config.layers import Layer, parse_layer
@@ -19,10 +18,10 @@ def blob_text(repo: Repo, oid: str, source: str) -> str:
     return as_text(repo.objects.read(oid), source)
 
 
-@dataclass(frozen=True)
 class Policy:
-    repo: Repo
-    tip: Tip | None
+    def __init__(self, repo: Repo, tip: Tip | None) -> None:
+        self.repo = repo
+        self.tip = tip
 
     def blobs(self, pattern: str) -> dict[str, str]:
         return self.repo.objects.find(self.tip.oid, pattern) if self.tip else {}

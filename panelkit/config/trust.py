@@ -1,7 +1,6 @@
 """The keys of `.panel.toml` that run a program, or choose where text and credentials go, need this clone's consent."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -32,6 +31,8 @@ class Grant(NamedTuple):
         return digest(self.what, self.values)
 
     def __str__(self) -> str:
+        import json
+
         return f"{self.what}: " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.values.items())
 
 

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from panelkit.spawn.results import LegResult
+if TYPE_CHECKING:
+    from panelkit.spawn.results import LegResult
 
 BYTES_PER_TOKEN = 4
 
@@ -13,16 +14,16 @@ def estimate(texts: Iterable[str]) -> int:
     return sum(len(text.encode()) for text in texts) // BYTES_PER_TOKEN
 
 
-@dataclass
 class Budget:
-    limit: int | None
-    spent: int = 0
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    def __init__(self, limit: int | None) -> None:
+        self.limit = limit
+        self.spent = 0
+        self._lock = threading.Lock()
 
     def allows(self, tokens: int) -> bool:
         return self.limit is None or self.spent + tokens <= self.limit
 
-    def charge(self, result: LegResult, prompt: str) -> None:
+    def charge(self, result: "LegResult", prompt: str) -> None:
         """A harness that reports no tokens is charged by estimate."""
         reported = (result.input_tokens or 0) + (result.output_tokens or 0)
         with self._lock:

@@ -1,8 +1,8 @@
 """The decision: a pure function of the evidence."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.model.decision import Leg, Obstacle, Outcome
@@ -16,19 +16,17 @@ WAIVING = ("rounds", "receipts", "fault", "too_large", "budget", "no_board")
 APPROVALS = ("AGREE", "PARTIALLY AGREE")
 
 
-@dataclass
-class Evidence:
+class Evidence(Struct):
     seats: Sequence[str]
     min_vendors: int = 1
-    legs: list[Leg] = field(default_factory=list)  # the board's answers to this very question
-    refusals: list[Leg] = field(default_factory=list)  # earlier ones of this change, by any seat under any notes
-    obstacles: list[Obstacle] = field(default_factory=list)  # those found without asking the board
-    accepted: Mapping[str, str] = field(default_factory=dict)  # an obstacle's key to the reason given for its override
+    legs: list[Leg] = []  # the board's answers to this very question
+    refusals: list[Leg] = []  # earlier ones of this change, by any seat under any notes
+    obstacles: list[Obstacle] = []  # those found without asking the board
+    accepted: Mapping[str, str] = {}  # an obstacle's key to the reason given for its override
     excused: str | None = None  # why no board is needed
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(Struct, frozen=True):
     outcome: Outcome
     reason: str
     obstacles: list[Obstacle]

@@ -44,8 +44,10 @@ class Scanner:
     A value that was found in one place is masked in every other, where it may not look like a secret.
     """
 
-    def __init__(self, repo: Repo, store: Store) -> None:
+    def __init__(self, repo: Repo, store: Store, meanwhile: Callable[[], object] | None = None) -> None:
+        """`meanwhile` runs in another thread while the engine loads, which leaves Python idle."""
         self._repo = repo
+        self._meanwhile = meanwhile
         self._scans = Scans(store, _version())
         self._loading = threading.Lock()
         self._loaded: kingfisher_sdk.Scanner | None = None
@@ -59,6 +61,8 @@ class Scanner:
             if self._loaded is None:
                 import kingfisher_sdk
 
+                if self._meanwhile:
+                    threading.Thread(target=self._meanwhile).start()
                 self._loaded = kingfisher_sdk.Scanner()
             return self._loaded
 

@@ -1,7 +1,6 @@
 """Default branches, protected branches, and where a push would go."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -63,8 +62,7 @@ def remote_named(repo: Repo, name_or_url: str) -> str | None:
     return next((name for name in repo.remotes if repo.config(f"remote.{name}.url") == name_or_url), None)
 
 
-@dataclass(frozen=True)
-class Landscape:
+class Landscape(NamedTuple):
     """Which branches are protected, and whose commits count as already let in."""
 
     repo: Repo

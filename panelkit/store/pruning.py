@@ -4,8 +4,9 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from panelkit.git.repo import Repo
 from panelkit.git.snapshot import remove
@@ -19,8 +20,7 @@ ANSWER_DAYS, ANSWER_BYTES = 90, 100_000_000
 SNAPSHOT_DAYS, SNAPSHOT_BYTES = 14, 2_000_000_000
 
 
-@dataclass
-class Pruned:
+class Pruned(Struct):
     runs: int = 0
     records: int = 0
     snapshots: int = 0

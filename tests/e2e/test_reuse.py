@@ -198,4 +198,4 @@ def test_an_approved_push_loads_nothing_heavy(box, gated):
     gated.panel("review", expect=0)
     imports = gated.push(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr
     assert "panelkit.gate.pipeline" in imports
-    assert [name for name in ("pydantic", "rich", "kingfisher", "httpx", "spawn.invoke") if name in imports] == []
+    assert [name for name in ("click", "pydantic", "rich", "kingfisher", "httpx", "spawn.invoke") if name in imports] == []

@@ -8,7 +8,7 @@ from unittest import mock
 
 import kingfisher_sdk
 
-from panelkit.cli.app import root
+from panelkit.cli.app import dispatch
 from panelkit.cli.errors import exit_code_of
 from panelkit.git.repo import Repo
 
@@ -35,7 +35,7 @@ def _panel(repo, *args, cwd=None, input="", expect=None):
         found = Repo.discover()
         stack.callback(found.objects.close)
         stack.enter_context(mock.patch.object(Repo, "discover", lambda: found))
-        code = exit_code_of(lambda: root([str(arg) for arg in args], prog_name="git panel", standalone_mode=False))
+        code = exit_code_of(lambda: dispatch([str(arg) for arg in args]))
     out, err = (stream.detach().getvalue().decode() for stream in (stdout, stderr))
     assert "a fault of our own" not in err, err
     assert expect is None or code == expect, f"exit {code}\n{out}\n{err}"
