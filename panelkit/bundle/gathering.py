@@ -1,6 +1,7 @@
 """Collecting a change's acceptance notes from their four sources."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from panelkit.config.load import Config
@@ -8,13 +9,20 @@ from panelkit.config.policy import blob_text
 from panelkit.model.change import Change, printable
 from panelkit.model.review import Criterion, Notes
 from panelkit.model.texts import read_text
+from panelkit.store.files import digest
+from panelkit.store.parsed import Parsed
 
 
-def gather_notes(config: Config, change: Change, accept: Sequence[str] = (), file: Path | None = None) -> Notes:
-    """The criteria, numbered in the order of their sources. One that is written twice counts once."""
+def gather_notes(
+    config: Config, change: Change, accept: Sequence[str] = (), file: Path | None = None, parsed: Parsed | None = None
+) -> Notes:
+    """The criteria, numbered in the order of their sources. One that is written twice counts once.
+
+    Texts that are in `parsed` are not parsed again; the others are added to it.
+    """
     found: dict[str, str] = {}
     contexts = []
-    for source, criteria, context in _sources(config, change, accept, file):
+    for source, criteria, context in _sources(config, change, accept, file, {} if parsed is None else parsed):
         for text in filter(None, criteria):
             found.setdefault(text, source)
         if context:
@@ -32,26 +40,32 @@ def is_partial(config: Config, change: Change) -> bool:
 
 
 def _sources(
-    config: Config, change: Change, accept: Sequence[str], file: Path | None
+    config: Config, change: Change, accept: Sequence[str], file: Path | None, parsed: Parsed
 ) -> Iterator[tuple[str, list[str], str]]:
     yield "--accept", [" ".join(printable(text).split()) for text in accept], ""
     if file:
-        yield str(file), *_parse(read_text(file))
+        yield printable(str(file)), *_parse(read_text(file), parsed)
     for path, oid in _edited_files(config, change).items():
-        yield path, *_parse(blob_text(config.repo, oid, path))
+        yield path, *_parse(blob_text(config.repo, oid, path), parsed)
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
-        yield printable(f"the description of {change.branch}"), *_parse(printable(description))
+        yield printable(f"the description of {change.branch}"), *_parse(printable(description), parsed)
     for commit in change.commits:
-        if "acceptance" in commit.message.lower():  # the parser is slow to load
-            from panelkit.bundle.notes import commit_criteria
-
-            yield f"commit {commit.oid[:12]}", commit_criteria(commit.message), ""
+        if "acceptance" in commit.message.lower():
+            yield f"commit {commit.oid[:12]}", *_parse(commit.message, parsed, is_message=True)
 
 
-def _parse(text: str) -> tuple[list[str], str]:
-    from panelkit.bundle.notes import parse_notes
+def _parse(text: str, parsed: Parsed, *, is_message: bool = False) -> tuple[list[str], str]:
+    key = digest(_parser_version(), is_message, text)
+    if key not in parsed:
+        from panelkit.bundle.notes import commit_criteria, parse_notes
 
-    return parse_notes(text)
+        parsed[key] = (commit_criteria(text), "") if is_message else parse_notes(text)
+    return parsed[key]
+
+
+@cache
+def _parser_version() -> int:
+    return max(path.stat().st_mtime_ns for path in Path(__file__).parent.glob("*.py"))
 
 
 def _edited_files(config: Config, change: Change) -> dict[str, str]:

@@ -18,6 +18,7 @@ from panelkit.model.decision import CheckResult, Secret
 from panelkit.store.answers import Answers
 from panelkit.store.files import digest
 from panelkit.store.overrides import accepted_for
+from panelkit.store.parsed import load_parsed
 from panelkit.store.rounds import Round
 from panelkit.store.runs import Run
 
@@ -30,7 +31,8 @@ class Case:
         self.run = Run(gate.store)
         self.budget = budget or Budget(gate.settings.budget_tokens)
         self.answers = Answers(gate.store, change.id)
-        self.notes = gather_notes(gate.config, change, gate.options.accept, gate.options.notes)
+        self.parsed = load_parsed(gate.store, change.id)
+        self.notes = gather_notes(gate.config, change, gate.options.accept, gate.options.notes, self.parsed)
         self.view = View(git, gate.scanner, gate.settings, change.entries, change.head)
         self.files = self.view.files()
         self.accepted = accepted_for(gate.store, change.id)

@@ -12,6 +12,7 @@ from panelkit.git.segments import span
 from panelkit.model.change import printable
 from panelkit.model.decision import ChangeSummary, Decision, in_one_line
 from panelkit.report import render
+from panelkit.store.parsed import save_parsed
 from panelkit.store.passes import Pass, note_span, save_pass
 from panelkit.store.pruning import prune_if_due
 from panelkit.store.rounds import Seen
@@ -92,6 +93,8 @@ def _remember(case: Case, decision: Decision) -> None:
     if not change.entries:
         return
     note_span(store, span(change.entries))
+    if not gate.scanner.saw_secrets:
+        save_parsed(store, change.id, case.parsed)
     if decision.outcome == "pass":
         save_pass(
             store, Pass(change=change.id, rules=gate.rules(change.kind), run=decision.run, criteria=case.criteria)

@@ -6,10 +6,13 @@ The two sides of each ratio take turns, so that both see the same machine.
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.rigs import Rig
+from tests.support.sandbox import Sandbox
+from tests.teams.team import Team, long_history
 
 TURNS = 9
 NONE, ONE, THREE = [0], [1], [3]
@@ -44,6 +47,19 @@ def passed(rig, files, notes=False):
         return rig.hook(NONE)
 
     return side
+
+
+def reworded(folder):
+    """The commit's message is new to the scanner, which has to load."""
+    ours, theirs = Rig(folder / "ours").ours(), Rig(folder / "peer").peers()
+
+    def side():
+        ours.change(50)
+        ours.repo.panel("review", expect=0)
+        ours.repo.git("commit", "--amend", "-m", f"Other words {next(ours.editions)}")
+        return ours.hook(NONE)
+
+    row("already passed, 50 files, new message / the peer", *map(seconds, take_turns(side, first(theirs, 50, ONE))))
 
 
 def peer(folder):
@@ -94,7 +110,40 @@ def repository(folder):
     row("20 files changed of 50,000 / of 100", seconds(large), seconds(small), f"{peak:.0f} MB at most")
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (peer, seats, commit, store, repository)}
+def verify(folder):
+    def timed(action):
+        began = time.perf_counter()
+        action()
+        return time.perf_counter() - began
+
+    def measure(receipts):
+        team = Team(Sandbox(folder / str(receipts)))
+        long_history(team, 1000, 1000 // receipts)
+        return median(timed(lambda: team.verify("origin/main..long", expect=0)) for _ in range(3))
+
+    one = measure(1)
+    for receipts in (100, 1000):
+        row(f"verify 1000 commits, {receipts} receipts / one", measure(receipts), one)
+
+
+def memory(folder):
+    rig = Rig(folder, files=50).ours()
+    (samples,) = take_turns(first(rig, 50), turns=3)
+
+    def refusal(case):
+        sample = rig.timed("git-panel", "review", expect=3)
+        row(f"{case} / a first review", sample.seconds, seconds(samples), f"{sample.megabytes:.0f} MB at most")
+
+    rig.repo.run("sh", "-c", "yes 'total = total + 1' | head -c 100000000 >huge.py && git add huge.py", expect=0)
+    refusal("refusing a 100 MB file")
+    rig.box.board({"harness": "command", "command": ["sh", "-c", "yes | head -c 200000000"]})
+    rig.change(50)
+    refusal("a reviewer that prints 200 MB")
+
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark for benchmark in (peer, reworded, seats, commit, store, repository, verify, memory)
+}
 
 print("| case / compared with | time | compared with | ratio | |\n|---|---|---|---|---|")
 for name in sys.argv[1:] or BENCHMARKS:

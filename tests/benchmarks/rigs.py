@@ -92,7 +92,7 @@ class Rig:
             edits["ACCEPTANCE.md"] = f"# Acceptance\n\n- Each step multiplies by {edition}.\n"
         self.repo.commit(edits, f"Edition {edition}")
 
-    def timed(self, *argv, stdin=""):
+    def timed(self, *argv, stdin="", expect=0):
         began = time.perf_counter()
         with (self.box.root / "output").open("w+") as output:
             options = {"cwd": self.repo.path, "env": self.box.env, "stdout": output, "stderr": output}
@@ -103,7 +103,7 @@ class Rig:
             process.returncode = os.waitstatus_to_exitcode(status)
             seconds = time.perf_counter() - began
             output.seek(0)
-            assert process.returncode == 0, output.read()
+            assert process.returncode == expect, output.read()
         return Sample(seconds, usage.ru_maxrss * 1024 / 1e6)
 
     def hook(self, calls):

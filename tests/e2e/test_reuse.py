@@ -194,8 +194,13 @@ def test_two_runs_share_their_legs_and_a_dead_holder_blocks_nobody(box, repo):
 
 
 def test_an_approved_push_loads_nothing_heavy(box, gated):
-    gated.commit(GOOD)
+    gated.commit({**GOOD, "ACCEPTANCE.md": "- f is 1\n"}, "Add f\n\nAcceptance: f is pure")
     gated.panel("review", expect=0)
     imports = gated.push(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr
     assert "panelkit.gate.pipeline" in imports
-    assert [name for name in ("click", "pydantic", "rich", "kingfisher", "httpx", "spawn.invoke") if name in imports] == []
+    assert [criterion["text"] for criterion in gated.last()["criteria"]] == ["f is 1", "f is pure"]
+    assert [
+        name
+        for name in ("click", "pydantic", "rich", "kingfisher", "httpx", "markdown_it", "spawn.invoke")
+        if name in imports
+    ] == []
