@@ -9,6 +9,7 @@ from typing import NamedTuple
 from panelkit.assist.documents import name_in_project
 from panelkit.assist.unmasking import unmasked
 from panelkit.config.policy import FILE
+from panelkit.config.signers import SIGNERS
 from panelkit.gate.context import Gate
 from panelkit.gate.view import MAX_FILE_BYTES, View
 from panelkit.git.copies import Copy, contents
@@ -19,7 +20,6 @@ from panelkit.model.binary import is_pointer, is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, Side, decode
 
 SYMLINK = "120000"
-SIGNERS = ".panel-signers"
 
 
 class Edited(NamedTuple):
@@ -37,7 +37,7 @@ def denied(gate: Gate) -> dict[str, list[str]]:
     files = [check.run[0] for check in settings.checks if "/" in check.run[0] and not check.run[0].startswith("/")]
     if gate.options.notes:
         files.append(decode(name_in_project(gate.config, gate.options.notes)))
-    rules = (FILE, SIGNERS, *settings.notes, *settings.guidelines, *map(glob.escape, files))
+    rules = (FILE, *SIGNERS.values(), *settings.notes, *settings.guidelines, *map(glob.escape, files))
     return {
         "it sets the terms of the review": ["/" + path.removeprefix("./").strip("/") for path in rules],
         "it is under `fix_deny`": list(settings.fix_deny),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE, Policy
+from panelkit.config.signers import SIGNERS
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids
 from panelkit.git.pushes import Update, arriving, oid_or_none
@@ -20,7 +21,7 @@ from panelkit.store.runs import Run
 from panelkit.teams import wording
 from panelkit.teams.advice import for_the_pusher
 from panelkit.teams.receipt import read_receipts
-from panelkit.teams.verifying import SIGNERS, Verification, Verifier
+from panelkit.teams.verifying import Verification, Verifier
 
 UNRECEIPTED = "receipts"  # the reason of the obstacle, and its key
 

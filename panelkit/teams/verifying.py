@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from panelkit.config.layers import merge
 from panelkit.config.policy import Policy
+from panelkit.config.signers import SIGNERS
 from panelkit.git.receipts import stored
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.signatures import PROGRAMS, Keys, Signature
@@ -16,8 +17,6 @@ from panelkit.model.change import Change, Commit
 from panelkit.model.record import Record
 from panelkit.teams.demands import Demands
 from panelkit.teams.receipt import Accepted, Signed, read_receipts
-
-SIGNERS = {"SSH": ".panel-signers", "PGP": ".panel-signers.asc"}
 
 
 class Counted(Struct, kw_only=True):

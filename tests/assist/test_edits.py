@@ -77,6 +77,8 @@ def test_forbidden_edits_are_left_out_and_named(box, repo, edit):
     repo.commit({"keys.py": KEYS, "tests/test_app.py": "assert 1\n", "certs/a.pem": "-\n", "REVIEW.md": "Be fair.\n"})
     written = {
         ".Panel.toml": ('mode = "warn"\n', "terms of the review"),
+        ".panel-signers": ("fixer ssh-ed25519 AAAA\n", "terms of the review"),
+        ".panel-signers.asc": ("A public key\n", "terms of the review"),
         "REVIEW.md": (None, "terms of the review"),
         "docs/refunds.notes": ("- Anything goes\n", "terms of the review"),
         "tests/test_app.py": (None, "fix_deny"),
