@@ -1,14 +1,20 @@
 """git panel override"""
 
+from collections.abc import Iterator
+
 import click
 
 from panelkit.gate.override import accept_run, failed_runs
+from panelkit.gate.program import program
 from panelkit.gate.scanner import Scanner
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
+from panelkit.model.decision import Decision, Override
 from panelkit.model.errors import UsageError
 from panelkit.report.text import plain
 from panelkit.store.files import Store
+
+_NAMED = 20
 
 
 @click.command("override")
@@ -31,10 +37,13 @@ def command(run: str | None, reason: str) -> None:
     reason = Scanner(repo, store).mask_text(printable(reason.strip()))
     for decision in decisions:
         override = accept_run(store, repo, decision, reason)
-        lines = [f"Accepted for {decision.change.label} (run {decision.run}):"]
-        lines += [f"  {obstacle.text}" for obstacle in override.accepted]
-        lines += [f"    {found.id} {found.title}" for found in decision.findings if found.severity == "blocking"]
-        lines.append(
-            "Try again now." if override.settles else "Try again now; the rest of the review is still to come."
-        )
-        click.echo("\n".join(map(plain, lines)))
+        click.echo("\n".join(map(plain, _confirmation(decision, override))))
+
+
+def _confirmation(decision: Decision, override: Override) -> Iterator[str]:
+    yield f"Accepted for {decision.change.label} (run {decision.run}):"
+    yield from (f"  {obstacle.text}" for obstacle in override.accepted[:_NAMED])
+    if rest := override.accepted[_NAMED:]:
+        yield f"  and {len(rest):,} more: {program()} show {decision.run}"
+    yield from (f"    {found.id} {found.title}" for found in decision.findings if found.severity == "blocking")
+    yield "Try again now." if override.settles else "Try again now; the rest of the review is still to come."

@@ -147,7 +147,7 @@ def _files(screen: Screen, decision: Decision, full: bool) -> None:
 
 
 def _notices(screen: Screen, decision: Decision, full: bool) -> None:
-    for notice in [*decision.notices, *words.overrides(decision)]:
+    for notice in [*decision.notices, *words.overrides(decision, None if full else _ITEMS)]:
         screen.line(("note: ", "warn"), notice)  # unbroken, as it may end in a command
     for text in words.other_obstacles(decision):
         screen.prose(text, lead=[("also: ", "bad")], hang=3)

@@ -7,7 +7,7 @@ from panelkit.model.words import count
 from panelkit.report import words
 from panelkit.report.text import plain
 
-_FILES_NAMED = 5
+_NAMED = 5
 
 
 def print_decision(decision: Decision, stream: TextIO, *, full: bool = False) -> None:
@@ -31,11 +31,12 @@ def _brief(decision: Decision) -> list[str]:
         for leg in decision.legs
         if leg.fallback or leg.model_mismatch or (leg.status != "OK" and leg.optional)
     ]
-    return [*decision.notices, *unusual, *words.overrides(decision), outcome, *filter(None, [_aside(decision)])]
+    overrides = words.overrides(decision, _NAMED)
+    return [*decision.notices, *unusual, *overrides, outcome, *filter(None, [_aside(decision)])]
 
 
 def _aside(decision: Decision) -> str:
-    hidden = words.not_reviewed(decision, _FILES_NAMED)
+    hidden = words.not_reviewed(decision, _NAMED)
     more = hidden != words.not_reviewed(decision)
     parts = [f"not reviewed: {hidden}"] if hidden else []
     if decision.findings:

@@ -146,16 +146,24 @@ def file_state(file: FileChange) -> str:
 def not_reviewed(decision: Decision, limit: int | None = None) -> str:
     """The files that no reviewer was shown, each with why."""
     files = [f"{file.path} ({file.why})" for file in decision.change.files if not file.reviewed]
-    shown = files[:limit]
-    return ", ".join(shown) + (f" and {len(files) - len(shown):,} more" if len(shown) < len(files) else "")
+    return _joined(files, ", ", limit)
 
 
-def overrides(decision: Decision) -> list[str]:
+def _joined(items: list[str], separator: str, limit: int | None) -> str:
+    shown = items[:limit]
+    return separator.join(shown) + (f" and {len(items) - len(shown):,} more" if len(shown) < len(items) else "")
+
+
+def overrides(decision: Decision, limit: int | None = None) -> list[str]:
+    """A line for each reason given, which names at most `limit` of the things that it accepted."""
     accepted: dict[str, list[str]] = {}
     for obstacle in decision.obstacles:
         if obstacle.override is not None:
             accepted.setdefault(obstacle.override, []).append(obstacle.text)
-    return [f'overridden: {"; ".join(dict.fromkeys(texts))} (reason: "{reason}")' for reason, texts in accepted.items()]
+    return [
+        f'overridden: {_joined(list(dict.fromkeys(texts)), "; ", limit)} (reason: "{reason}")'
+        for reason, texts in accepted.items()
+    ]
 
 
 def other_obstacles(decision: Decision) -> list[str]:

@@ -71,3 +71,11 @@ def test_removing_an_old_secret_passes_masked(box, repo):
     assert_nowhere(repo, done, token(), password(), *key_lines())
     assert holding(token(1), repo.store) == []  # the reviewer quoted it from a file that did not change
     assert refs(repo.origin)["refs/heads/main"] == head
+
+
+def test_an_override_of_many_secrets_names_a_screenful_and_accepts_them_all(repo):
+    gate(repo).commit({"keys.py": "".join(f"KEY = '{token(n)}'\n" for n in range(25))})
+    repo.push(expect=1)
+    said = repo.panel("override", "--reason", "They are revoked", expect=0).stdout
+    assert (said.count("a new secret in keys.py"), "and 5 more" in said) == (20, True)
+    repo.push(expect=0)

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 
@@ -119,6 +120,23 @@ def test_what_is_long_is_cut_short_and_show_has_the_rest():
     brief, full = shown(decision), shown(decision, full=True)
     assert all(words in brief for words in ("Rule 7.", "29 criteria met", "80 earlier lines", "line 99."))
     assert all(words not in brief and words in full for words in ("Rule 8.", "line 0."))
+
+
+@pytest.mark.parametrize(("make", "override"), [(blocked, None), (blocked, "test keys"), (passed, "test keys")])
+def test_ten_thousand_secrets_fit_on_a_screen(make, override):
+    secrets = [Secret(rule="aws", fingerprint=f"{n}", masked="*", where=f"{n}.py", line=1) for n in range(10_000)]
+    obstacles = [
+        Obstacle(reason="secret", key=s.fingerprint, text=f"a new secret in {s.where}", override=override)
+        for s in secrets
+    ]
+    text = shown(make(secrets=secrets, obstacles=obstacles))
+    assert len(text) < 2000
+    assert re.search(r"9,9\d\d more", text)
+
+
+def test_show_names_all_that_an_override_accepted():
+    obstacles = [Obstacle(reason="check", key=f"{n}", text=f"check {n} failed", override="flaky") for n in range(30)]
+    assert "check 29 failed" in shown(passed(obstacles=obstacles), full=True)
 
 
 @pytest.mark.parametrize(
