@@ -49,5 +49,5 @@ def command(
     if format == "text":
         print_decision(decision, sys.stdout, full=True)
     else:
-        sys.stdout.write(render(decision, format))
+        click.echo(render(decision, format).encode(), nl=False)
     return decision.exit_code

@@ -5,10 +5,10 @@ import sys
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import print_json
 from panelkit.config.load import load_config
 from panelkit.git.repo import Repo
 from panelkit.install.listing import Listing, SeatEntry, list_boards
-from panelkit.report import document
 from panelkit.report.text import plain
 
 
@@ -25,7 +25,7 @@ def command(format: str) -> None:
     config = load_config(Repo.discover())
     listing = list_boards(config)
     if format == "json":
-        click.echo(document.render(listing).encode(), nl=False)
+        print_json(listing)
     else:
         _print(listing)
     for notice in config.notices:

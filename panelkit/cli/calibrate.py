@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import print_json
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Gate, Options
@@ -14,7 +15,6 @@ from panelkit.model.decision import EXIT_CODES
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text
 from panelkit.model.words import count
-from panelkit.report import document
 from panelkit.report.calibration import print_calibration
 from panelkit.report.progress import Progress
 from panelkit.report.text import plain
@@ -59,7 +59,8 @@ def command(
       git panel calibrate labels.txt --yes --format json
     """
     from panelkit.assist.calibrate import Calibrator
-    from panelkit.assist.samples import FORMS, drawn_samples, listed_samples
+    from panelkit.assist.drawing import drawn_samples
+    from panelkit.assist.samples import FORMS, listed_samples
 
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
@@ -87,7 +88,7 @@ def command(
             raise UsageError("nobody was asked", "To make these calls without a question, add --yes.")
         result = calibrator.run()
     if format == "json":
-        click.echo(document.render(result).encode(), nl=False)
+        print_json(result)
     else:
         print_calibration(result, sys.stdout)
     return 0 if result.complete else EXIT_CODES["incomplete"]

@@ -3,10 +3,10 @@
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import print_json
 from panelkit.git.repo import Repo
 from panelkit.install.doctor import diagnose
 from panelkit.install.printing import print_diagnosis
-from panelkit.report import document
 
 
 @click.command("doctor")
@@ -25,7 +25,7 @@ def command(live: bool, board: str | None, format: str) -> int:
     """
     found = diagnose(Repo.discover(), live=live, board_name=board)
     if format == "json":
-        click.echo(document.render(found).encode(), nl=False)
+        print_json(found)
     else:
         print_diagnosis(found)
     return 0 if found.ok else 2 if found.config.problems else 1

@@ -7,6 +7,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.gating import chosen_change
+from panelkit.cli.output import print_json
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Gate, Options
@@ -14,7 +15,6 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import decode
 from panelkit.model.decision import EXIT_CODES, Decision
 from panelkit.model.errors import UsageError
-from panelkit.report import document
 from panelkit.report.fixing import Fix, print_fix
 from panelkit.report.progress import Progress
 from panelkit.report.terminal import print_decision
@@ -90,7 +90,7 @@ def command(
 
 def _fixed(result: Fix, patch: bytes, format: str) -> int:
     if format == "json":
-        click.echo(document.render(result).encode(), nl=False)
+        print_json(result)
         return EXIT_CODES[result.outcome]
     if patch and sys.stdout.isatty():
         patch = "".join(f"{line}\n" for line in plain_lines(decode(patch))).encode()
@@ -103,7 +103,7 @@ def _unfixed(decision: Decision, format: str) -> int:
     """The change passes, or what stops it is not for a fixer: a secret, missing notes, a board that is down."""
     if format == "json":
         keys = ("run", "outcome", "reason", "summary", "steps", "notices", "artifacts")
-        click.echo(document.render(Fix(**{key: getattr(decision, key) for key in keys})).encode(), nl=False)
+        print_json(Fix(**{key: getattr(decision, key) for key in keys}))
     else:
         print_decision(decision, sys.stderr)
         said = "There is nothing to fix." if decision.outcome == "pass" else "That is nothing that a fixer can mend."

@@ -7,7 +7,7 @@ from panelkit.config.load import load_config
 from panelkit.git.repo import Repo
 from panelkit.install.hooks import install_hooks
 from panelkit.install.printing import print_board, print_hooks
-from panelkit.install.reviewers import seat_board
+from panelkit.install.seating import seat_board
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 

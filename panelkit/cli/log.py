@@ -10,11 +10,11 @@ from typing import get_args
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
 from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
 from panelkit.model.decision import EXIT_CODES, Decision
-from panelkit.report import document
 from panelkit.store.files import Store
 from panelkit.store.overrides import all_overrides
 
@@ -64,7 +64,7 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
         and (not overridden or run.run in accepted or any(obstacle.override for obstacle in run.obstacles))
     )
     if format == "json":
-        click.echo(document.render(list(islice(runs, limit))).encode(), nl=False)
+        print_json(list(islice(runs, limit)))
         return
     from panelkit.report.history import print_log
 

@@ -8,6 +8,7 @@ import click
 from panelkit.bundle.gathering import gather_notes
 from panelkit.cli import options
 from panelkit.cli.gating import chosen_change
+from panelkit.cli.output import print_json
 from panelkit.config.load import load_config
 from panelkit.gate.scanner import Scanner
 from panelkit.git.branches import edit_description
@@ -45,4 +46,8 @@ def command(
         edit_description()
     config = load_config(Repo.discover(), file=config_file)
     notes = gather_notes(config, chosen_change(config, span, staged), accept, notes_file)
-    print_notes(Scanner(config.repo, config.store).mask_notes(notes), format, sys.stdout)
+    notes = Scanner(config.repo, config.store).mask_notes(notes)
+    if format == "json":
+        print_json({"format": 1, "criteria": notes.criteria, "context": notes.context})
+    else:
+        print_notes(notes, sys.stdout)

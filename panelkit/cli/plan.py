@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from panelkit.cli import advising, options
-from panelkit.report import document
+from panelkit.cli.output import print_json
 from panelkit.report.terminal import print_decision
 from panelkit.report.text import plain_lines
 
@@ -49,7 +49,7 @@ def command(
         decision, made = plan(gate, goal, save=save)
     if format == "json":
         more = {"questions": made.questions if made else [], "saved": bool(made and save)}
-        sys.stdout.write(document.render(msgspec.to_builtins(decision) | more))
+        print_json(msgspec.to_builtins(decision) | more)
         return decision.exit_code
     if made:
         click.echo("\n".join(plain_lines(str(made))))

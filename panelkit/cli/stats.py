@@ -6,9 +6,9 @@ from datetime import datetime
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
 from panelkit.git.repo import Repo
-from panelkit.report import document
 from panelkit.report.stats import compute
 from panelkit.store.files import Store
 from panelkit.store.overrides import all_overrides
@@ -31,7 +31,7 @@ def command(since: datetime | None, format: str) -> None:
     store = Store.of(Repo.discover())
     stats = compute(runs_since(store, since), all_overrides(store))
     if format == "json":
-        click.echo(document.render(stats).encode(), nl=False)
+        print_json(stats)
     else:
         from panelkit.report.history import print_stats
 

@@ -3,13 +3,13 @@
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import print_json
 from panelkit.config.policy import Policy
 from panelkit.git import receipts
 from panelkit.git.branches import push_remote
 from panelkit.git.ranges import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
-from panelkit.report import document
 from panelkit.report.text import plain
 from panelkit.teams import wording
 from panelkit.teams.verifying import verifier
@@ -45,7 +45,7 @@ def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
     with verifier(Policy(repo, start)) as judge:
         verification = judge.verify(end.oid, [start.oid])
     if format == "json":
-        click.echo(document.render(verification), nl=False)
+        print_json(verification)
         return 1 if verification.uncovered else 0
     for line in wording.findings(verification):
         click.echo(line)

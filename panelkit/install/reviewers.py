@@ -1,4 +1,4 @@
-"""Whether the seats of a board can be asked, and what `auto` means in this clone."""
+"""Whether the seats of a board can be asked."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +6,8 @@ from dataclasses import asdict, replace
 
 from msgspec import Struct
 
-from panelkit.config.boards import Choice, choose_board, pin_auto, pinned
-from panelkit.config.load import Config
-from panelkit.model.words import count, listed
-from panelkit.spawn.boards import BUILTIN_BOARDS, available_panel_legs, missing_vendors
+from panelkit.config.boards import Choice
+from panelkit.model.words import count
 from panelkit.spawn.probe import probe
 from panelkit.spawn.seats import Seat, vendor_of
 
@@ -107,32 +105,3 @@ def board_status(choice: Choice, seats: list[SeatStatus], notes: Sequence[str] =
         remedy = "seat another vendor or lower `min_vendors`; on `auto`, `git panel install` settles for those you have"
         status.problems.append(Problem(f"{count(vendors, 'vendor')} ready, of {choice.min_vendors} needed", remedy))
     return status
-
-
-def seat_board(config: Config) -> BoardStatus:
-    """Check the board in force. For a built-in one, first pin the CLIs that are installed and logged in."""
-    name = config.settings.board.lower()
-    if name in config.settings.boards or name not in BUILTIN_BOARDS:
-        pin_auto(config.store, pinned(config.store) or [])
-        found, notes = [], []
-    else:
-        found = probe_seats([Seat(harness) for harness in available_panel_legs()])
-        pin_auto(config.store, [seat.harness for seat in found if not seat.problem])
-        notes = _pin_notes(found)
-    choice = choose_board(config)
-    known = {Seat(seat.harness): [seat] for seat in found}
-    unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
-    seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
-    return board_status(choice, [*seats, *unknown], notes)
-
-
-def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:
-    ready = [seat.harness for seat in found if not seat.problem]
-    if not ready:
-        return []
-    alone = ", a single vendor" if len(ready) == 1 else ""
-    notes = [f"In this clone `auto` now means {listed(ready)}{alone}. Run `git panel install` again to seat more."]
-    notes += [f"{seat.name} is left out: {seat.problem}; {seat.remedy}" for seat in found if seat.problem]
-    if missing := missing_vendors(seat.harness for seat in found):
-        notes.append(f"No CLI of {listed(missing)} was found.")
-    return notes

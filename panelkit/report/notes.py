@@ -4,7 +4,6 @@ from itertools import groupby
 from typing import TextIO
 
 from panelkit.model.review import Notes
-from panelkit.report import document
 from panelkit.report.text import plain, plain_lines
 
 NONE = """No acceptance criteria, so a review looks for defects only. To add some, use any of:
@@ -13,10 +12,7 @@ NONE = """No acceptance criteria, so a review looks for defects only. To add som
   an "Acceptance: ..." line in a commit message"""
 
 
-def print_notes(notes: Notes, format: str, stream: TextIO) -> None:
-    if format == "json":
-        stream.write(document.render({"format": 1, "criteria": notes.criteria, "context": notes.context}))
-        return
+def print_notes(notes: Notes, stream: TextIO) -> None:
     blocks = [
         "\n".join([f"From {plain(source)}:", *(f"  {criterion.id}  {plain(criterion.text)}" for criterion in criteria)])
         for source, criteria in groupby(notes.criteria, key=lambda criterion: criterion.source)

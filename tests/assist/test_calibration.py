@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from panelkit.assist.samples import drawn_samples, listed_samples
+from panelkit.assist.drawing import drawn_samples
+from panelkit.assist.samples import listed_samples
 from panelkit.model.errors import UsageError
 from panelkit.report.calibration import Trial, rate, tally
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from panelkit.assist.advising import banner
 from panelkit.assist.ask import deal
-from panelkit.assist.plan import Plan, read_plan, with_criteria
+from panelkit.assist.drafts import Plan, read_plan
+from panelkit.assist.saving import with_criteria
 from panelkit.bundle.notes import parse_notes
 
 CRITERIA = ["A refund never exceeds the charge", "A refund of zero is refused"]

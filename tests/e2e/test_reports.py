@@ -138,3 +138,8 @@ def test_before_any_run(repo):
     assert "no runs yet" in repo.panel("show", expect=2).stderr
     assert "no runs yet" in repo.panel("log", expect=0).stderr
     assert repo.panel("stats", expect=0).stdout == "0 runs\n"
+
+
+def test_json_is_utf8_whatever_the_locale(repo):
+    done = repo.panel("notes", "--accept", "Café 辉", "--format", "json", env={"PYTHONIOENCODING": "ascii"}, expect=0)
+    assert json.loads(done.stdout)["criteria"][0]["text"] == "Café 辉"

@@ -1,0 +1,64 @@
+"""A plan as Markdown: read from a seat's reply, and written as notes."""
+
+import re
+from typing import NamedTuple
+
+from panelkit.bundle.notes import parse_notes
+from panelkit.bundle.wording import ACCEPTANCE, BULLET, tidy
+
+HEADING = "## Acceptance criteria"
+_QUESTIONS = re.compile(r"^[^\w\n]*(?:\d\. )?(?:open )?questions(?:[^\w\n]*$|[*_]*:[*_]*)", re.I | re.M)
+_NONE = re.compile(r"\W*(?:none|n/a|no open questions)?\W*", re.I)
+_WRAPPED = re.compile(r"^```(?:markdown|md)?\n(\W*acceptance.*)^```$", re.I | re.M | re.S)
+
+
+class Plan(NamedTuple):
+    criteria: list[str]
+    questions: list[str]
+
+    def __str__(self) -> str:
+        """As Markdown that `--notes` reads back as the same criteria."""
+        return f"{HEADING}\n{bullets(self.criteria)}\n## Open questions\n{bullets(self.questions or ['None'])}"
+
+
+def read_plan(reply: str) -> Plan:
+    """Criteria come from under their heading, else from a list. Bare prose, such as an apology, holds none."""
+    reply = "\n".join(reply.splitlines())
+    wrapped = _WRAPPED.search(reply)
+    criteria: list[str] = []
+    questions: list[str] = []
+    into = criteria
+    for line in (wrapped[1] if wrapped else reply).split("\n"):
+        if ACCEPTANCE.fullmatch(line):
+            into, line = criteria, HEADING
+        elif opening := _QUESTIONS.match(line):
+            into, line = questions, line[opening.end() :]
+        into.append(line)
+    if HEADING not in criteria or any(map(BULLET.match, criteria)):
+        criteria = _lists_only(criteria)
+    return Plan(parse_notes("\n".join(criteria))[0], _items(questions))
+
+
+def _lists_only(lines: list[str]) -> list[str]:
+    """Drop the paragraphs with which a model opens and closes."""
+    kept, in_list = [], False
+    for line in lines:
+        in_list = bool(line.strip()) and (in_list or line[0].isspace() or bool(BULLET.match(line)))
+        kept.append(line if in_list or line.startswith("#") else "")
+    return kept if any(map(BULLET.match, kept)) else []
+
+
+def _items(lines: list[str]) -> list[str]:
+    """An indented line goes on from the one before."""
+    items: list[str] = []
+    for line in filter(str.strip, lines):
+        bullet = BULLET.match(line)
+        if items and line[0].isspace() and not bullet:
+            items[-1] += f" {tidy(line)}"
+        else:
+            items.append(tidy(line[bullet.end() :] if bullet else line))
+    return [item for item in items if not _NONE.fullmatch(item)]
+
+
+def bullets(items: list[str]) -> str:
+    return "".join(f"- {item}\n" for item in items)
