@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from msgspec.structs import asdict
+
 from panelkit.assist.session import Complaint, Session
 from panelkit.bundle.instructions import prompt
 from panelkit.bundle.quoting import fenced
@@ -55,16 +57,7 @@ def _screen(session: Session, text: str) -> None:
         key = f"secret:{hit.fingerprint}"
         if not secret_override(session.gate.store, key):
             session.obstacles.append(Obstacle(reason="secret", key=key, text=f"a secret in {where} ({hit.rule})"))
-            session.secrets.append(
-                Secret(
-                    rule=hit.rule,
-                    fingerprint=hit.fingerprint,
-                    masked=hit.masked,
-                    where=where,
-                    line=hit.line,
-                    in_file=False,
-                )
-            )
+            session.secrets.append(Secret(**asdict(hit), where=where, in_file=False))
 
 
 def told(*names: str) -> str:

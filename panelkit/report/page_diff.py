@@ -1,9 +1,9 @@
 """The diff of the HTML page, with each finding under its line."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from panelkit.bundle.splitting import HUNK
 from panelkit.model.change import FileChange, FileDiff
 from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
@@ -11,7 +11,6 @@ from panelkit.report import words
 from panelkit.report.markup import Html, block, tag, toned
 
 _OPEN_LINES = 400  # a longer diff starts folded, unless it holds a finding
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
 
 
@@ -60,7 +59,7 @@ def finding_card(finding: Finding, *, in_diff: bool, linked: bool = False) -> Ht
 def _numbered(hunks: str) -> Iterator[_Line]:
     old = new = 0
     for text in hunks.removesuffix("\n").split("\n") if hunks else []:
-        if header := _HUNK.match(text):
+        if header := HUNK.match(text):
             old, new = int(header[1]), int(header[2])
         in_old, in_new = text[:1] in ("-", " ", ""), text[:1] in ("+", " ", "")
         yield _Line(old if in_old else None, new if in_new else None, text.removesuffix("\r"))

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from panelkit.gate.program import program
-from panelkit.model.decision import Decision, Step
+from panelkit.model.decision import Decision, Step, in_one_line
 
 AGAIN = Step("fix it and push again")
 OWN_STEPS = {
@@ -35,4 +35,4 @@ def _own_step(decision: Decision, otherwise: Step) -> Step:
 def _advised(decision: Decision, steps: list[Step]) -> Decision:
     if decision.outcome == "pass":
         return decision
-    return replace(decision, steps=steps, next="; ".join(": ".join(filter(None, (s.text, s.command))) for s in steps))
+    return replace(decision, steps=steps, next=in_one_line(steps))

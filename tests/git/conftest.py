@@ -1,4 +1,3 @@
-import functools
 from contextlib import ExitStack
 
 import kingfisher_sdk
@@ -12,8 +11,7 @@ from panelkit.git.branches import Landscape, remote_named
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import scratch
 from panelkit.store.files import Store
-
-ENGINE = functools.cache(kingfisher_sdk.Scanner)
+from tests.support.in_process import ENGINE
 
 
 class Inside:

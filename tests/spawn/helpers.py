@@ -1,5 +1,3 @@
-import subprocess
-
 from panelkit.spawn import Board, Seat, invoke_board
 
 
@@ -16,12 +14,6 @@ def install(box, name, script):
     """Put a shell script on PATH."""
     (box.bin / name).write_text(f"#!/bin/sh\n{script}\n")
     (box.bin / name).chmod(0o755)
-
-
-def alive(pid):
-    """A zombie, which waits for init to collect it, is dead."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
 
 
 def pid_in(path):

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from panelkit.spawn import Board, BoardError, Seat, invoke_board, invoke_panel
-from tests.spawn.helpers import Script, alive, leg_of, pid_in, sh
+from tests.spawn.helpers import Script, leg_of, pid_in, sh
+from tests.support.processes import is_alive
 from tests.support.sandbox import wait_for
 
 
@@ -101,7 +102,7 @@ def test_cancel_ends_running_legs_and_skips_queued_ones(tmp_path):
     threading.Thread(target=lambda: (wait_for(lambda: pid_in(pid)), cancel.set())).start()
     result = invoke_board(board, "x", cancel=cancel, max_concurrency=1)
     assert [(leg.status, leg.cause) for leg in result.legs] == [("ERROR", "cancelled")] * 2
-    assert not alive(pid_in(pid))
+    assert not is_alive(pid_in(pid))
     assert not (tmp_path / "ran").exists()
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from panelkit.spawn.process import OUTPUT_LIMIT, TAIL_BYTES, run_process
-from tests.spawn.helpers import alive
+from tests.support.processes import is_alive
 from tests.support.sandbox import wait_for
 
 
@@ -28,7 +28,7 @@ def test_large_input_cannot_block_whether_it_is_read_or_not():
 def test_a_child_that_is_left_behind_is_ended():
     done = run("sleep 600 & echo $!")
     assert done.ok
-    wait_for(lambda: not alive(int(done.stdout)))
+    wait_for(lambda: not is_alive(int(done.stdout)))
 
 
 def test_a_child_that_left_the_group_cannot_hold_us_by_the_pipe():

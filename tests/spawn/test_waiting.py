@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.spawn.helpers import alive, pid_in
+from tests.spawn.helpers import pid_in
+from tests.support.processes import is_alive
 from tests.support.sandbox import wait_for
 
 CALLER = """
@@ -28,11 +29,11 @@ def interrupted(folder, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_reviewers_keeps_the_legs_and_then_takes_its_course(tmp_path, number):
     assert interrupted(tmp_path, number) == -number
-    assert not alive(pid_in(tmp_path / "pid"))
+    assert not is_alive(pid_in(tmp_path / "pid"))
     assert [(tmp_path / name).read_text() for name in ("quick", "slow")] == ["OK", "cancelled"]
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
 def test_reviewers_die_with_a_caller_that_is_killed(tmp_path):
     assert interrupted(tmp_path, signal.SIGKILL) == -signal.SIGKILL
-    wait_for(lambda: not alive(pid_in(tmp_path / "pid")))
+    wait_for(lambda: not is_alive(pid_in(tmp_path / "pid")))
