@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 def documented_config(source, *more_ids):
     """The snippet of the manual, pointed at our copy."""
-    snippet = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/hooks.md").read_text(), re.S)[1]
+    snippet = re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     snippet = re.sub(r"repo: .*", f"repo: {source.path}", snippet)
     snippet = re.sub(r"rev: .*", f"rev: {source.git('rev-parse', 'HEAD')}", snippet)
     return snippet + "".join(f"      - id: {name}\n" for name in more_ids)
