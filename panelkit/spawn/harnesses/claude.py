@@ -84,6 +84,8 @@ class Claude(ClaudeCode):
         models = [event["message"].get("model") for event in messages if not event.get("error")]
         result = next((event for event in events if event.get("type") == "result"), {})
         usage, turns = result.get("usage", {}), _turns(events)
+        if not messages and not any(turns) and not result.get("is_error", True):  # as with --output-format json
+            turns = [result.get("result") or ""]
         reply = Reply(
             "\n\n".join(filter(None, turns)),
             input_tokens=sum(usage.get(kind) or 0 for kind in _INPUT_TOKENS) if usage else None,
@@ -96,7 +98,7 @@ class Claude(ClaudeCode):
         if result.get("is_error", True):
             message = result.get("result") or "; ".join(result.get("errors", ()))
             return api_failure(reply, messages[-1].get("error", "") if messages else "", message)
-        if result.get("stop_reason") != "end_turn":
+        if result.get("stop_reason", "end_turn") != "end_turn":
             return replace(reply, cause="cut_off", detail=f"the reply was cut off: {result.get('stop_reason')}")
         return replace(reply, text=turns[-1])
 

@@ -125,6 +125,7 @@ def failed(done: Finished, reply: Reply, message: str = "") -> Reply:
         telling = (line for line in reversed(lines) if classify(line) == cause)
         rejected = (line for line in lines if cause == "crashed" and _REJECTED_OPTION.search(line))
         how = f"killed by signal {-done.returncode}" if done.returncode < 0 else f"exit code {done.returncode}"
+        how = "its output was not understood" if done.ok else how
         message = ": ".join(filter(None, (how, next(rejected, "") or next(telling, ""))))
     return replace(reply, cause=cause, detail=message)
 

@@ -108,6 +108,8 @@ class Gemini(VendorCli):
 
     def read(self, call: Call, done: Finished) -> Reply:
         events = list(json_lines(done.stdout))
+        if not any("type" in event for event in events):
+            events = _from_document(done.stdout)
         result = next((event for event in events if event.get("type") == "result"), {})
         stats, turns, response = result.get("stats", {}), _turns(events), _last_response(call.scratch / _TELEMETRY)
         reply = Reply(
@@ -120,7 +122,7 @@ class Gemini(VendorCli):
         if result.get("status") != "success" or errors:
             return _failure(done, reply, result.get("error", {}).get("message") or "; ".join(errors))
         if turns[-1] and not response:
-            return replace(reply, cause="too_old", detail="gemini did not record how the reply ended")
+            return replace(reply, text=turns[-1], detail="gemini kept no telemetry, so a cut-off would not show")
         if turns[-1] and (reasons := response.get("finish_reasons")) != ["stop"]:
             return replace(reply, cause="cut_off", detail=f"the reply was cut off: {', '.join(reasons or ())}")
         return replace(reply, text=turns[-1])
@@ -131,6 +133,18 @@ def _failure(done: Finished, reply: Reply, message: str) -> Reply:
         return replace(reply, cause="empty")
     reply = failed(done, reply, message)
     return replace(reply, cause=_EXITS.get(done.returncode, reply.cause))
+
+
+def _from_document(output: str) -> list[dict[str, Any]]:
+    """The events that `-o json` amounts to, for a wrapper or `args` that choose it."""
+    try:
+        document = json.loads(output)
+    except ValueError:
+        return []
+    if not isinstance(document, dict) or not isinstance(document.get("response"), str):
+        return []
+    ending = {"status": "error", "error": document["error"]} if document.get("error") else {"status": "success"}
+    return [{"role": "assistant", "content": document["response"]}, {"type": "result", **ending}]
 
 
 def _turns(events: list[dict[str, Any]]) -> list[str]:

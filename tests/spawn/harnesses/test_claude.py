@@ -1,5 +1,7 @@
 """Both modes of claude."""
 
+import json
+
 import pytest
 
 from panelkit.spawn import Seat
@@ -60,3 +62,9 @@ def test_an_interactive_session_that_never_stops_times_out(box):
     StandIn(box, "claude-tui", stdout=started)
     leg = leg_of(Seat("claude-tui", timeout=0.5))
     assert (leg.status, leg.outage) == ("TIMEOUT", True)
+
+
+@pytest.mark.parametrize(("is_error", "verdict"), [(False, "AGREE"), (True, None)])
+def test_its_plain_json_format_is_read_too(box, is_error, verdict):
+    StandIn(box, "claude", stdout=json.dumps({"type": "result", "is_error": is_error, "result": "Fine.\nAGREE"}))
+    assert leg_of(Seat("claude")).verdict == verdict

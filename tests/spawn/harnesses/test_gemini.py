@@ -1,12 +1,29 @@
+import json
+
+import pytest
+
 from panelkit.spawn import Seat
 from tests.spawn.helpers import install, leg_of
 from tests.support.transcripts import StandIn, load
 
 
-def test_an_approval_whose_ending_is_not_on_record_does_not_count(box):
+def test_an_approval_whose_ending_is_not_on_record_says_so(box):
     StandIn(box, "gemini", telemetry="")
     leg = leg_of(Seat("gemini"))
-    assert (leg.cause, leg.verdict, leg.outage) == ("too_old", None, False)
+    assert (leg.verdict, "a cut-off would not show" in leg.detail) == ("AGREE", True)
+
+
+@pytest.mark.parametrize(
+    ("document", "status"),
+    [
+        ({"response": "Fine.\nAGREE", "stats": {"models": {}}}, "OK"),
+        ({"response": "Fine.\nAGREE", "error": {"message": "it broke"}}, "ERROR"),
+        (["AGREE"], "ERROR"),
+    ],
+)
+def test_its_plain_json_format_is_read_too(box, document, status):
+    StandIn(box, "gemini", stdout=json.dumps(document, indent=2), telemetry="")
+    assert leg_of(Seat("gemini")).status == status
 
 
 def test_a_helper_models_clean_answer_does_not_hide_the_cut_off(box):
