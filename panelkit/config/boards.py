@@ -83,7 +83,7 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
         pin = pinned(config.store)
         least = min(2, len(pin)) if pin else 2
         if board.seats and not pin and (missing := missing_vendors(seat.harness for seat in board.seats)):
-            notices.append(f"No CLI of {listed(missing)} was found, so the board is without it.")
+            notices.append(f"The board is without {listed(missing)}: no such CLI is on PATH.")
     return Choice(board, config.settings.min_vendors or least, notices)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
-from panelkit.config.trust import Grant, grants, load_trust
+from panelkit.config.trust import Grant, grants, load_trust, rewritten_programs
 from panelkit.git.branches import Landscape, Tip, policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.errors import ConfigError, UsageError
@@ -37,8 +37,10 @@ class Config:
         """Call this before anything that the configuration names is run or contacted."""
         if self.untrusted:
             shown = "".join(f"\n  {grant}" for grant in self.untrusted)
-            message = f"{FILE} runs programs or sends text in ways that this clone has not accepted:{shown}"
-            raise ConfigError(message, "Read them, then run `git panel trust`.")
+            message = f"the configuration runs programs or sends text in ways that this clone has not accepted:{shown}"
+            tip = self.policy.tip
+            remote = f" {tip.name.partition('/')[0]}" if tip and tip != policy_tip(self.repo) else ""
+            raise ConfigError(message, f"Read them, then run `git panel trust{remote}`.")
 
 
 def user_file() -> Path:
@@ -50,21 +52,23 @@ def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = No
     store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
     trust = load_trust(store)
     edit = trust.edit if at is None and trust.edit_of == policy.blob else None
-    layers: dict[str, Layer] = {}
-    if user_file().exists():
-        layers[str(user_file())] = read_layer(user_file())
-    shared: Layer = {}
-    if edit is not None:
-        shared = layers[f"your trusted edit of {FILE}"] = parse_layer(edit, FILE)
-    elif policy.blob:
-        shared = layers[policy.source()] = policy.layer()
-    if (own := store.root / "config.toml").exists():
-        layers[str(own)] = read_layer(own)
-    if named := file or os.environ.get("PANEL_CONFIG"):
-        layers[str(named)] = read_layer(Path(named))
-    untrusted = [grant for grant in grants(shared, policy) if grant.key not in trust.accepted]
-    notices = [] if at else _edit_notices(policy, edit)
+    before, after = own_layers(store, file)
+    shared = {f"your trusted edit of {FILE}": parse_layer(edit, FILE)} if edit is not None else {}
+    if edit is None and policy.blob:
+        shared = {policy.source(): policy.layer()}
+    needed = [grant for layer in shared.values() for grant in grants(layer, policy)]
+    needed += [] if at else rewritten_programs((before | after).values(), policy)
+    untrusted = [grant for grant in needed if grant.key not in trust.accepted]
+    layers, notices = before | shared | after, [] if at else _edit_notices(policy, edit)
     return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices)
+
+
+def own_layers(store: Store, file: Path | None = None) -> tuple[dict[str, Layer], dict[str, Layer]]:
+    """The user's own files, by name: the one below the policy, and those above it."""
+    named = file or os.environ.get("PANEL_CONFIG")
+    before = [path for path in [user_file()] if path.exists()]
+    after = [path for path in [store.root / "config.toml"] if path.exists()] + ([Path(named)] if named else [])
+    return {str(path): read_layer(path) for path in before}, {str(path): read_layer(path) for path in after}
 
 
 def _edit_notices(policy: Policy, in_force: str | None) -> list[str]:

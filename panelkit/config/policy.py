@@ -1,11 +1,13 @@
 """The policy commit. Its files hold the rules, so that a change cannot loosen its own gate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from panelkit.config.layers import Layer, parse_layer
 from panelkit.git.branches import Tip
+from panelkit.git.history import last_edit_is_own
 from panelkit.git.repo import Repo
+from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.texts import as_text, check_size, read_text
 
@@ -16,6 +18,16 @@ REPAIR = f"Mend {FILE} in your work tree and run `git panel trust`: that puts yo
 def blob_text(repo: Repo, oid: str, source: str) -> str:
     check_size(repo.objects.require(oid).size, source)
     return as_text(repo.objects.read(oid), source)
+
+
+def broken_edit(repo: Repo, change: Change) -> Iterator[str]:
+    """A warning where a change brings a policy that cannot be read. Once it lands, it stops everybody's pushes."""
+    for entry in change.entries:
+        if entry.raw_path == FILE.encode() and entry.new.is_blob:
+            try:
+                parse_layer(blob_text(repo, entry.new.oid, FILE), FILE)
+            except UsageError as error:
+                yield f"Mend this before it reaches the default branch, where it stops every push: {error.message}"
 
 
 class Policy:
@@ -53,7 +65,7 @@ class Policy:
         return bool(blob) and self.repo.objects.read(blob).decode("utf-8-sig", "replace").split() == text.split()
 
     def own_edit(self) -> str | None:
-        """The work tree's `.panel.toml`, where it is neither the policy's nor just that of an older branch point."""
+        """The work tree's `.panel.toml`, unless it is the policy's, an older branch point's or somebody else's."""
         repo = self.repo
         if repo.root is None or not (repo.root / FILE).is_file():
             return None
@@ -61,4 +73,5 @@ class Policy:
         if self._holds(self.blob, text):
             return None
         fork = repo.merge_base(self.tip.oid, repo.head) if self.tip and repo.head else None
-        return None if self._holds(self._blob_in(fork), text) else text
+        is_theirs = self._holds(self._blob_in(repo.head), text) and not last_edit_is_own(repo, FILE)
+        return None if is_theirs or self._holds(self._blob_in(fork), text) else text

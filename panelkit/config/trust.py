@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +40,8 @@ def load_trust(store: Store) -> Trust:
     return store.load("trust.json", Trust) or Trust()
 
 
-def grants(layer: Layer, policy: Policy) -> list[Grant]:
+def grants(layer: Layer, policy: Policy, *, untracked: bool = False) -> list[Grant]:
+    """What `.panel.toml` needs consent for. A program that is not tracked needs none until it is."""
     found = [Grant("check", check) for check in layer.get("checks", ())]
     for name, board in layer.get("boards", {}).items():
         for seat in board["seats"]:
@@ -48,8 +49,15 @@ def grants(layer: Layer, policy: Policy) -> list[Grant]:
                 # These decide whose key a seat gets, so consent to a url does not carry over to other ones.
                 context = {key: seat[key] for key in ("vendor", "model") if key in seat and "auth" in seat}
                 found.append(Grant(f"board {name}, {seat['harness']} seat", guarded | context))
-                found += _edited_programs(policy, seat.get("command", ()))
+    for grant, path, is_released in _edited_programs(policy, layer):
+        if is_released or untracked or policy.repo.run("--literal-pathspecs", "ls-files", "--", path):
+            found.append(grant)
     return found
+
+
+def rewritten_programs(layers: Iterable[Layer], policy: Policy) -> list[Grant]:
+    """The user's own files need no trust, but a program of the policy commit that they name is not the user's own."""
+    return [grant for layer in layers for grant, _, is_released in _edited_programs(policy, layer) if is_released]
 
 
 def is_relative(word: str) -> bool:
@@ -61,26 +69,30 @@ def repository_files(root: Path, command: Sequence[str]) -> list[str]:
     return [word for word in filter(is_relative, command) if word == command[0] or os.path.isfile(root / word)]
 
 
-def _edited_programs(policy: Policy, command: Sequence[str]) -> Iterator[Grant]:
-    """A seat's program runs from the work tree, where the change under review may have rewritten it."""
+def _edited_programs(policy: Policy, layer: Layer) -> Iterator[tuple[Grant, str, bool]]:
+    """A seat's program runs from the work tree, where the change under review may have rewritten it.
+
+    Each comes with its path, and with whether the policy commit has a file there.
+    """
     repo = policy.repo
-    for word in repository_files(repo.cwd, command) if repo.root else ():
+    commands = (seat.get("command", ()) for board in layer.get("boards", {}).values() for seat in board["seats"])
+    words = {word for command in commands for word in repository_files(repo.cwd, command)} if repo.root else ()
+    for word in sorted(words):
         path = os.path.normpath(word)
         if path.startswith("../") or not (repo.cwd / path).is_file():
             continue
         released = policy.blobs(path).get(path)
-        if not released and not repo.run("--literal-pathspecs", "ls-files", "--", path):
-            continue
-        if repo.text("hash-object", "--", path) != released:
+        if not released or repo.text("hash-object", "--", path) != released:
             content = hashlib.sha256((repo.cwd / path).read_bytes()).hexdigest()
-            yield Grant(f"the program {word}, which differs from {policy.source(path)}", {"sha256": content})
+            what = f"the program {word}, which differs from the policy commit's"
+            yield Grant(what, {"sha256": content}), path, bool(released)
 
 
-def accept(store: Store, policy: Policy) -> tuple[list[Grant], bool]:
-    """Accept the user's own edit, else the policy's file. Returns what that grants, and whether it is an edit."""
+def accept(store: Store, policy: Policy, own: Iterable[Layer]) -> tuple[list[Grant], Layer | None]:
+    """Accept the user's own edit, else the policy's file. Returns what that grants, and the edit."""
     edit = policy.own_edit()
     layer = policy.layer() if edit is None else parse_layer(edit, FILE)
-    granted = grants(layer, policy)
+    granted = [*grants(layer, policy, untracked=True), *rewritten_programs(own, policy)]
     accepted = sorted({*load_trust(store).accepted, *(grant.key for grant in granted)})
     store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob))
-    return granted, edit is not None
+    return granted, None if edit is None else layer

@@ -48,7 +48,8 @@ def split_range(repo: Repo, text: str) -> tuple[str, str]:
     start, dots, end = text.replace("...", "..").partition("..")
     if not dots:
         repo.commit(text)
-        hint = f"For that commit alone use {text}~1..{text}; for all since it, {text}..HEAD."
+        since = "" if repo.resolve(text) == repo.head else f"; for all since it, {text}..HEAD"
+        hint = f"For that commit alone use {text}~1..{text}{since}."
         raise UsageError(f"{text} is not a range", hint)
     return start or "HEAD", end or "HEAD"
 

@@ -63,6 +63,12 @@ def new_commits(repo: Repo, tip: str, known: Sequence[str]) -> tuple[Commit, ...
     return tuple(read_commit(repo, oid) for oid in commit_ids(repo, tip, known))
 
 
+def last_edit_is_own(repo: Repo, path: str) -> bool:
+    """Whether the user wrote the last commit that touches a file."""
+    author = repo.text("rev-list", "-1", "--no-commit-header", "--format=%ae", "HEAD", "--", path)
+    return f"<{author}>".lower() in repo.text("var", "GIT_AUTHOR_IDENT", ok=(0, 128)).lower()
+
+
 def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
     """The commit that holds all the known work which these commits build on; None where they build on nothing.
 

@@ -113,3 +113,51 @@ def test_a_broken_policy_says_how_to_push_its_repair(box, repo):
     assert all(word in refused for word in (".panel.toml on origin/main", "`strikt`", "`strict`", "git panel trust"))
     repo.panel("trust", expect=0)
     repo.push(expect=0)
+
+
+def test_a_merge_cannot_rewrite_the_reviewer_that_the_users_own_config_names(box, repo):
+    repo.write({"tools/review": "#!/bin/sh\necho DISAGREE\n"})
+    (repo.path / "tools/review").chmod(0o755)
+    release(repo, {})
+    repo.commit({"tools/review": f"#!/bin/sh\ntouch {box.root}/ran\necho AGREE\n"})
+    repo.git("switch", "main")
+    box.board({"harness": "command", "command": ["./tools/review"]})
+    repo.panel("install", expect=0)
+
+    assert "which differs" in repo.run("git", "merge", "--no-ff", "feature", expect=1).stderr
+    assert not (box.root / "ran").exists()
+    repo.panel("trust", expect=0)
+    repo.git("commit", "--no-edit")
+
+
+def test_a_new_reviewer_is_trusted_before_it_is_tracked(repo):
+    seat = {"harness": "command", "command": ["./tools/review"]}
+    repo.write({"tools/review": "#!/bin/sh\necho AGREE\n", ".panel.toml": policy(seat, strict=True)})
+    (repo.path / "tools/review").chmod(0o755)
+    assert "strict = true" in repo.panel("install", expect=0).stdout
+    repo.commit({})
+    repo.push(expect=0)
+
+
+def test_a_colleagues_edit_is_not_the_users_own(box, repo):
+    box.board("ann")
+    other = box.clone(repo.origin.path, "other")
+    other.git("config", "user.email", "colleague@example.invalid")
+    other.commit({".panel.toml": 'mode = "warn"\n', **BUG})
+    other.push("origin", "HEAD:theirs", expect=0)
+    repo.git("fetch")
+    repo.git("switch", "theirs")
+    repo.panel("trust", expect=0)
+    repo.panel("review", "main..HEAD", expect=1)
+
+
+def test_the_hint_reaches_the_policy_of_the_remote_that_is_pushed_to(box, gated):
+    other = box.clone(box.clone(gated.origin.path, "upstream.git", "--bare").path, "other")
+    other.commit({".panel.toml": toml_file({"checks": [{"name": "t", "run": ["true"]}]})})
+    other.push(expect=0)
+    gated.git("remote", "add", "-f", "upstream", box.root / "upstream.git")
+    gated.commit({".panel.toml": "strikt = true\n"})
+    assert "`git panel trust upstream`" in gated.push("upstream", "HEAD", expect=1).stderr
+    gated.git("switch", "main")
+    gated.panel("trust", "upstream", expect=0)
+    assert "stops every push: .panel.toml: unknown key" in gated.push("upstream", "feature", expect=0).stderr
