@@ -1,13 +1,14 @@
 """The command line: one small file per verb. Every push waits for this start-up, so it loads as little as it can."""
 
-import gc
 import io
 import signal
 import sys
+from contextlib import suppress
+from gc import freeze, set_threshold  # not `import gc`: that name is the verb's
 
 
 def main() -> int:
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    set_threshold(100_000)  # imports make many objects and no garbage
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
             signal.signal(number, signal.default_int_handler)
@@ -17,7 +18,9 @@ def main() -> int:
     from panelkit.cli.errors import exit_code_of
 
     code = exit_code_of(lambda: _run(sys.argv[1:]))
-    gc.freeze()  # spares the collection at exit
+    with suppress(OSError):
+        sys.stdout.close()  # what could not be written is not tried again at exit
+    freeze()  # spares the collection at exit
     return code
 
 

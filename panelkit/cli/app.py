@@ -4,6 +4,8 @@ from importlib import import_module
 
 import click
 
+from panelkit.cli.errors import PIPE_CLOSED
+
 # Each is a module of this package with a click command called `command`.
 VERBS = {
     "Review": ("review", "merge", "notes", "override"),
@@ -23,6 +25,12 @@ class Verbs(click.Group):
             return None
         command: click.Command = import_module(f"panelkit.cli.{cmd_name}").command
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit 1, which here means "blocked"
+            return PIPE_CLOSED
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -8,12 +8,16 @@ from panelkit.model.errors import PanelError
 from panelkit.report.text import plain_lines
 
 INTERRUPTED = 130
+PIPE_CLOSED = 141  # as if ended by SIGPIPE
 
 
 def exit_code_of(action: Callable[[], object]) -> int:
     """Run a command. It returns its exit code, or nothing for success."""
     try:
         code = action()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return PIPE_CLOSED
     except KeyboardInterrupt:
         tell("interrupted", "Answers that were complete are kept.")
         return INTERRUPTED

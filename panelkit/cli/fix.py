@@ -81,7 +81,7 @@ def command(
     config = load_config(Repo.discover(), file=config_file)
     change = chosen_change(config, span, staged)
     change = change if staged else with_blocked_push(config, change)
-    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs))
+    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, manual=True))
     order = Order(choose_fixers(gate, fixers, number), attempts, apply, fresh)
     with gate.progress:
         done = fix(gate, change, order)

@@ -40,7 +40,7 @@ def emit(decision: Decision, format: str, stream: TextIO | None = None) -> None:
     if format == "text":
         print_decision(decision, stream)
     else:
-        stream.write(render(decision, format))
+        stream.buffer.write(render(decision, format).encode())  # these formats are UTF-8 whatever the locale
 
 
 def worst(codes: Iterable[int]) -> int:

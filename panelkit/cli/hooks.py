@@ -66,6 +66,9 @@ def _push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int
     if decisions:
         remember(gate.store, gate.repo, decisions)
     code = worst([*codes, *(decision.exit_code for decision in decisions)])
+    if code and len(updates) > 1:
+        failed = len(codes) + sum(bool(decision.exit_code) for decision in decisions)
+        tell(f"{failed} of {len(updates)} refs did not pass, so none is pushed.")
     if code or not passed or not gate.settings.attest:
         return code
     from panelkit.cli.attest import attest_at_push

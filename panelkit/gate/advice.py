@@ -1,7 +1,6 @@
 """A ruling in words: what happened, and what to do next."""
 
 import shlex
-from collections.abc import Sequence
 
 from panelkit.gate.decide import Ruling
 from panelkit.gate.program import program
@@ -30,7 +29,7 @@ def summarise(ruling: Ruling) -> str:
     return listed([*texts[:NAMED], f"{len(texts) - NAMED} more"] if len(texts) > NAMED else texts)
 
 
-def review_arguments(repo: Repo, change: Change) -> list[str]:
+def _review_arguments(repo: Repo, change: Change) -> list[str]:
     """What `git panel review` needs in order to mean this very change."""
     if change.kind == "document":
         return ["--file", change.label]
@@ -43,19 +42,24 @@ def review_arguments(repo: Repo, change: Change) -> list[str]:
     return [printable(f"{base[:12]}..{end}")] if base and last.tree == change.head else []
 
 
-def advise(decision: Decision, arguments: Sequence[str]) -> list[Step]:
+def advise(decision: Decision, repo: Repo, change: Change, *, elsewhere: bool) -> list[Step]:
+    """`elsewhere`: a seat that this board lacks has refused, so asking this one again cannot help."""
     panel = program()
     again = "review again" if decision.manual else AGAIN.get(decision.change.kind, "review again")
-    afresh = f"{panel} review {shlex.join(['--fresh', *arguments])}"
+    afresh = f"{panel} review {shlex.join(['--fresh', *_review_arguments(repo, change)])}"
     accept = Step("accept the risk, on record", f'{panel} override --reason "..."')
     match decision.reason:
         case "secret":
-            committed = any(secret.commit for secret in decision.secrets)
-            remove = Step("take it out of the commits that hold it; a later commit is not enough", "git rebase -i")
+            oldest = next((secret.commit for secret in decision.secrets if secret.commit), None)
+            start = f"{oldest[:12]}~1" if oldest and repo.resolve(f"{oldest}~1") else "--root"
+            remove = Step("take it out of its commits; a later commit is not enough", f"git rebase -i {start}")
             return [
-                remove if committed else Step(f"take it out and {again}"),
+                remove if oldest else Step(f"take it out and {again}"),
                 Step("if it is no secret, say so", accept.command),
             ]
+        case "disagree" if elsewhere:
+            why = Step("this was refused under another board or other settings, and only that seat can take it back")
+            return [Step(f"fix it and {again}, or read more", f"{panel} show"), why, accept]
         case "disagree" if any(leg.refuses and leg.reused for leg in decision.legs):
             fresh = Step("this was refused before; to ask again", afresh)
             return [Step(f"fix it and {again}, or read more", f"{panel} show"), fresh, accept]
@@ -78,6 +82,8 @@ def advise(decision: Decision, arguments: Sequence[str]) -> list[Step]:
             return [Step("add another vendor's CLI, or settle for those you have", f"{panel} install"), accept]
         case "no_board":
             return [Step("seat another vendor, or lower `min_vendors`; the boards", f"{panel} boards"), accept]
+        case "fault":
+            return [Step(f"mend that and {again}; to look for the cause", f"{panel} doctor"), accept]
         case _:
             retry = Step(f"{again}: only the seats that failed are asked")
             return [Step("find out what is wrong", f"{panel} doctor"), retry, accept]

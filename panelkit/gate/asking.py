@@ -22,7 +22,7 @@ from panelkit.spawn.verdict import holds_refusal
 from panelkit.spawn.waiting import Stop
 from panelkit.store.answers import Answer, Answers, PartAnswer
 from panelkit.store.files import digest
-from panelkit.store.runs import Run
+from panelkit.store.runs import Run, now
 
 HANDED_BACK = 30_000  # characters, from the end, where the verdict is
 
@@ -35,6 +35,7 @@ class Sitting:
     prompts: Prompts
     answer: Answer  # the conforming replies so far
     unsettled: dict[int, str]
+    resumes: Answer | None
     failures: list[PartAnswer] = field(default_factory=list)
     results: list[LegResult] = field(default_factory=list)
 
@@ -71,7 +72,7 @@ class Asking:
                         self.gate.progress.say(f"part {part + 1} of {count}")
                     self._ask_part(due, part, workspaces)
                 self.gate.stop_if_asked()
-        return [combine([*sitting.answer.parts.values(), *sitting.failures]) for sitting in sittings]
+        return [combine([*each.answer.parts.values(), *each.failures], each.answer.time) for each in sittings]
 
     def _sit(self, seat: Seat, prompts: Prompts) -> Sitting:
         """Parts that an interrupted or failed run got answered are not asked again."""
@@ -86,12 +87,12 @@ class Asking:
             seat=key,
             question=self.question,
             run=self.run.id,
-            time=self.run.time,
+            time=now(),
             split=split,
             count=len(prompts.parts),
             parts={part: said for part, said in kept.items() if part not in unsettled},
         )
-        return Sitting(seat, prompts, answer, unsettled)
+        return Sitting(seat, prompts, answer, unsettled, begun if kept and answer.parts == kept else None)
 
     def _ask_part(self, due: Sequence[Sitting], part: int, workspaces: Workspaces) -> None:
         by_name = {sitting.seat.name: sitting for sitting in due}
@@ -136,6 +137,8 @@ class Asking:
         if result.usable:
             sitting.answer.parts[part] = said
             self._answers.save(sitting.answer)
+            if sitting.resumes:  # all of it is in the new one
+                self._answers.delete(sitting.resumes)
             sitting.unsettled.pop(part, None)
             self._lift(sitting.answer)
         else:

@@ -69,7 +69,9 @@ def _review(repo: Repo, store: Store, wanted: str) -> None:
         gate.stop.set()
 
     threading.Thread(target=watch, daemon=True).start()
-    with suppress(KeyboardInterrupt):
+    # The review that this one supersedes first puts its refusals on record, for this one to carry.
+    with suppress(KeyboardInterrupt), store.lock(f"{wanted}.lock", lambda: time.sleep(POLL_SECONDS)):
+        gate.stop_if_asked()
         review(gate, change)
 
 

@@ -43,6 +43,7 @@ class Case:
         self.diffs: list[FileDiff] = []
         self.heard: list[Said] = []  # asked in this run
         self.said: list[Said] = []  # all that counts: heard, reused, and standing refusals
+        self.refused_elsewhere = False  # by a seat that this board lacks, or has with other settings
 
     @property
     def criteria(self) -> list[str]:
@@ -72,13 +73,20 @@ class Case:
         for seat in gate.seats:
             key = gate.seat_key(seat)
             earlier = latest(stored, key, self.question, complete=True)
+            voices = {part.leg.fallback for part in earlier.parts.values()} if earlier else set()
+            if not voices <= {None, seat.fallback and seat.fallback.spec}:  # a stand-in that it no longer has
+                earlier = None
             if seat.name in heard:
-                self.said.append(heard[seat.name])
+                said = heard[seat.name]
+                said.leg.optional = seat.optional and seat.name not in self.round.holders  # its objection is open
+                self.said.append(said)
             elif earlier and not gate.options.fresh and (earlier.refuses or key not in unsettled):
                 said = recalled(earlier)
                 refuses = said.leg.refuses or (gate.settings.strict and said.leg.verdict != "AGREE")
                 self.said.append(said._replace(leg=replace(said.leg, refuses=refuses, optional=seat.optional)))
         counted = {(said.leg.seat, said.leg.run) for said in self.said if said.leg.refuses}
+        own = {gate.seat_key(seat) for seat in gate.seats}
+        self.refused_elsewhere = any(answer.refuses and answer.seat not in own for answer in stored)
         standing = (recalled(answer) for answer in stored if answer.refuses)
         self.evidence.legs = [said.leg for said in self.said]
         others = [said for said in standing if (said.leg.seat, said.leg.run) not in counted]

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from panelkit.bundle.planned import drift_notices
-from panelkit.gate.advice import advise, review_arguments, summarise
+from panelkit.config.policy import broken_edit
+from panelkit.gate.advice import advise, summarise
 from panelkit.gate.case import Case
 from panelkit.gate.decide import WAIVING, decide, unanswered
-from panelkit.gate.rounds import findings_of, note_pass, note_refusal
+from panelkit.gate.rounds import after_refusal, findings_of, keep, narrowed
 from panelkit.git.segments import span
 from panelkit.model.change import printable
 from panelkit.model.decision import ChangeSummary, Decision, in_one_line
@@ -15,7 +18,7 @@ from panelkit.report import render
 from panelkit.store.parsed import save_parsed
 from panelkit.store.passes import Pass, note_span, save_pass
 from panelkit.store.pruning import prune_if_due
-from panelkit.store.rounds import Seen
+from panelkit.store.rounds import Round, Seen
 
 SLOW_PUSH_SECONDS = 240  # servers drop an idle connection after about six minutes
 
@@ -59,6 +62,7 @@ def _decision(case: Case) -> Decision:
         time=case.run.time,
         seconds=round(time.monotonic() - case.started, 2),
         board=gate.choice.board.name,
+        rules=gate.rules(change.kind) if change.entries else "",
         mode=gate.settings.mode,
         round=case.round.number + (case.round.change != change.id) if case.said else 1,
         fresh=gate.options.fresh,
@@ -74,7 +78,7 @@ def _decision(case: Case) -> Decision:
             file.reviewed, file.why = False, file.why or "overridden"
     decision.notices = list(_notices(case, decision))
     if ruling.outcome != "pass":
-        decision.steps = advise(decision, review_arguments(gate.repo, change))
+        decision.steps = advise(decision, gate.repo, change, elsewhere=case.refused_elsewhere)
         decision.next = in_one_line(decision.steps)
     return decision
 
@@ -83,6 +87,7 @@ def _notices(case: Case, decision: Decision) -> Iterator[str]:
     if case.change.entries:
         yield from case.gate.config.notices
         yield from case.gate.choice.notices
+        yield from broken_edit(case.gate.repo, case.change)
         yield from drift_notices(case.gate.repo, case.change.branch)
     if decision.outcome == "pass" and case.change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:
         yield "If the remote has hung up meanwhile, push again: the answer is kept, so that is instant."
@@ -96,15 +101,21 @@ def _remember(case: Case, decision: Decision) -> None:
     if not gate.scanner.saw_secrets:
         save_parsed(store, change.id, case.parsed)
     if decision.outcome == "pass":
-        save_pass(
-            store, Pass(change=change.id, rules=gate.rules(change.kind), run=decision.run, criteria=case.criteria)
-        )
-    if not gate.options.rounds or not case.view.shown:
-        return
-    if decision.outcome == "pass":
-        note_pass(store, case.round, change, case.said)
-    elif decision.reason == "disagree":
+        save_pass(store, Pass(change=change.id, rules=decision.rules, run=decision.run, criteria=case.criteria))
+    if gate.options.rounds and case.view.shown and (record := _next_round(case, decision)).number:
+        keep(store, record)
+
+
+def _next_round(case: Case, decision: Decision) -> Round:
+    gate, change, passed = case.gate, case.change, decision.outcome == "pass"
+    if decision.reason == "disagree":
         answered = {leg.seat for leg in case.evidence.legs if leg.status == "OK"}
         seen = {gate.seat_key(s): Seen(change.base, change.head, case.terms) for s in gate.seats if s.name in answered}
-        counts = not gate.options.background and any(said.leg.refuses for said in case.heard)
-        note_refusal(store, case.round, change, case.said, decision.findings, seen, counts=counts)
+        stops = not gate.options.background and gate.settings.mode == "block"
+        counts = stops and any(said.leg.refuses for said in case.heard)
+        return after_refusal(case.round, change, case.said, decision.findings, seen, counts=counts)
+    # A seat that has left the board can never let go, so the board that lets the work out does it.
+    lets_out = passed and change.kind in ("push", "merge") and not gate.options.manual
+    absent = case.round.holders - {seat.name for seat in gate.seats} if lets_out else set()
+    record = narrowed(case.round, change, case.said, absent)
+    return replace(record, refusals=0) if lets_out or (case.heard and (passed or gate.options.fresh)) else record

@@ -17,7 +17,8 @@ def covered(gate: Gate, change: Change, criteria: Sequence[str], *, in_stretches
     judged: dict[str, set[str]] = {}
 
     def accept(stretch: str) -> bool:
-        records = [load_pass(gate.store, stretch, rules), *(o for o in overrides_of(gate.store, stretch) if o.settles)]
+        overrides = (o for o in overrides_of(gate.store, stretch) if o.settles and o.rules in (None, rules))
+        records = [load_pass(gate.store, stretch, rules), *overrides]
         judged[stretch] = {text for record in records if record for text in record.criteria}
         return any(records) and not _contested(gate, stretch)
 

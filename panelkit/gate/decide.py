@@ -45,7 +45,7 @@ def decide(evidence: Evidence) -> Ruling:
 
 
 def unanswered(evidence: Evidence) -> list[str]:
-    heard = {leg.seat for leg in evidence.legs if leg.cause != "cancelled" or leg.refuses}
+    heard = {leg.seat for leg in evidence.legs if leg.cause != "cancelled"}
     return [seat for seat in evidence.seats if seat not in heard]
 
 

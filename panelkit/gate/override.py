@@ -1,13 +1,13 @@
 """Accepting a failed run, on record."""
 
 from panelkit.gate.decide import WAIVING
+from panelkit.gate.rounds import note_override
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision, Override
 from panelkit.model.errors import UsageError
 from panelkit.store.files import Store, digest
 from panelkit.store.overrides import save_override
-from panelkit.store.rounds import close_round, round_key
 from panelkit.store.runs import find_run, load_run, now, recent
 
 
@@ -31,7 +31,7 @@ def accept_run(store: Store, repo: Repo, decision: Decision, reason: str) -> Ove
     accepted = [obstacle for obstacle in decision.obstacles if not obstacle.override]
     if not accepted:
         raise UsageError(f"run {decision.run} has nothing that an override could accept", decision.next)
-    reasons = {obstacle.reason for obstacle in decision.obstacles}
+    unread = any(obstacle.reason in WAIVING for obstacle in decision.obstacles)
     override = Override(
         change=decision.change.id,
         run=decision.run,
@@ -39,10 +39,11 @@ def accept_run(store: Store, repo: Repo, decision: Decision, reason: str) -> Ove
         who=printable(repo.user),
         reason=reason,
         accepted=accepted,
-        settles=not reasons.isdisjoint(WAIVING) or (bool(decision.legs) and not decision.unasked),
+        settles=unread or (bool(decision.legs) and not decision.unasked),
+        rules=None if unread else decision.rules,
         criteria=[digest(criterion.text) for criterion in decision.criteria],
     )
     save_override(store, override)
-    if reasons & {"disagree", "rounds"}:
-        close_round(store, round_key(decision.change.branch, decision.change.base))
+    if decision.change.kind != "document":
+        note_override(store, decision)
     return override

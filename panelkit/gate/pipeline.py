@@ -10,7 +10,8 @@ from panelkit.gate.case import Case
 from panelkit.gate.closing import close
 from panelkit.gate.context import Gate
 from panelkit.gate.coverage import covered
-from panelkit.gate.decide import WAIVING, failure_key, is_stopped, unanswered
+from panelkit.gate.decide import WAIVING, decide, failure_key, is_stopped, unanswered
+from panelkit.gate.rounds import refusals_in_a_row
 from panelkit.gate.secrets import new_secrets
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change
@@ -39,12 +40,21 @@ def review(gate: Gate, change: Change, budget: Budget | None = None) -> Decision
                 _examine(case)
             except UsageError:
                 raise
+            except KeyboardInterrupt:
+                _keep_refusal(case)
+                raise
             except (PanelError, OSError) as error:
-                case.evidence.obstacles.append(
-                    Obstacle(reason="fault", key=f"fault:{digest(str(error))}", text=str(error))
-                )
+                fault = Obstacle(reason="fault", key=f"fault:{digest(str(error))}", text=str(error))
+                case.evidence.obstacles.append(fault)
                 case.collect()
             return close(case)
+
+
+def _keep_refusal(case: Case) -> None:
+    """A seat that refused before the run was interrupted has opened its findings all the same."""
+    case.collect()
+    if any(said.leg.refuses and said.leg.run == case.run.id for said in case.said):
+        close(case)
 
 
 def preview(gate: Gate, change: Change) -> str | Decision:
@@ -109,19 +119,19 @@ def _check(case: Case) -> None:
 def _consult(case: Case) -> None:
     """Ask the seats that have not answered, where that is needed and allowed."""
     gate, evidence, fresh = case.gate, case.evidence, case.gate.options.fresh
-    missing = [s for s in gate.seats if s.name in unanswered(evidence)]
-    due = [seat for seat in missing if fresh or failure_key(seat.name) not in case.accepted]
+    missing = unanswered(evidence)
+    if decide(evidence).reason == "vendors":  # a fallback's answer left too few, so its seat gets another chance
+        missing = [leg.seat for leg in evidence.legs if leg.fallback]
+    due = [s for s in gate.seats if s.name in missing and (fresh or failure_key(s.name) not in case.accepted)]
     if obstacle := _no_board(gate):
         evidence.obstacles.append(obstacle)
     elif not due:
         return
-    elif not fresh and covered(
-        gate, case.change, case.criteria, in_stretches=not (case.round.open or case.round.prose)
-    ):
+    elif not fresh and covered(gate, case.change, case.criteria, in_stretches=not case.round.holders):
         evidence.excused = "covered"
         accepted = (found for override in overrides_of(gate.store, case.change.id) for found in override.accepted)
         evidence.obstacles += {found.key: found for found in accepted if found.reason in WAIVING}.values()
-    elif not fresh and case.round.refusals >= gate.settings.max_rounds:
+    elif not fresh and refusals_in_a_row(case.round, case.change) >= gate.settings.max_rounds:
         text = f"{count(case.round.refusals, 'round')} in a row were refused, so the board was not asked again"
         evidence.obstacles.append(Obstacle(reason="rounds", key="rounds", text=text))
     else:

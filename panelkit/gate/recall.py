@@ -18,6 +18,7 @@ class Said(NamedTuple):
     leg: Leg
     findings: list[Finding]
     resolved: set[str]
+    time: str  # when it was asked
 
 
 def latest(answers: Iterable[Answer], seat: str, question: str, *, complete: bool) -> Answer | None:
@@ -26,12 +27,12 @@ def latest(answers: Iterable[Answer], seat: str, question: str, *, complete: boo
 
 
 def recalled(answer: Answer) -> Said:
-    said = combine([answer.parts[number] for number in sorted(answer.parts)])
+    said = combine(list(answer.parts.values()), answer.time)
     return said._replace(leg=replace(said.leg, reused=True))
 
 
-def combine(parts: Sequence[PartAnswer]) -> Said:
-    """The worst part counts: a failure for the status, a refusal for the verdict."""
+def combine(parts: Sequence[PartAnswer], time: str) -> Said:
+    """The worst part counts: a failure for the status, a refusal for the verdict. Parts come oldest first."""
     legs = [part.leg for part in parts]
     worst = max(legs, key=lambda leg: (leg.refuses, VERDICTS.index(leg.verdict) if leg.verdict else -1))
     failures = [leg for leg in legs if leg.status != "OK"]
@@ -40,7 +41,7 @@ def combine(parts: Sequence[PartAnswer]) -> Said:
         state,
         verdict=worst.verdict if worst.refuses or not failures else None,
         refuses=worst.refuses,
-        run=worst.run,
+        run=next((leg.run for leg in reversed(legs) if leg.refuses), legs[-1].run),  # an override goes by it
         prose="\n\n".join(leg.prose for leg in legs if leg.refuses) or state.prose,
         criteria=_criteria(legs),
         fallback=next((leg.fallback for leg in legs if leg.fallback), None),
@@ -50,7 +51,7 @@ def combine(parts: Sequence[PartAnswer]) -> Said:
         cost_usd=sum(leg.cost_usd or 0 for leg in legs) or None,
     )
     findings = [finding for part in parts for finding in part.findings]
-    return Said(leg, findings, {finding for part in parts for finding in part.resolved})
+    return Said(leg, findings, {finding for part in parts for finding in part.resolved}, time)
 
 
 def _criteria(legs: Sequence[Leg]) -> dict[str, Judgement]:

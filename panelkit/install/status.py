@@ -42,10 +42,15 @@ def wanted_hooks(routes: list[Routes], options: str) -> tuple[str, ...]:
     return tuple(each.hook for each in routes if each.hook != BACKGROUND_HOOK or "--background" in options)
 
 
+def installed_options(repo: Repo) -> str:
+    """The flags that `install` was last given."""
+    shims = (read_shim(path) for each in all_routes(repo) for path in _shim_paths(each))
+    return next((shim.options for shim in shims if shim is not None), "")
+
+
 def hook_statuses(repo: Repo) -> list[HookStatus]:
     routes = all_routes(repo)
-    shims = (read_shim(path) for each in routes for path in _shim_paths(each))
-    options = next((shim.options for shim in shims if shim is not None), "")
+    options = installed_options(repo)
     wanted = wanted_hooks(routes, options)
     repair = f"git panel install {options}".strip()
     return [_status(repo, each, wanted, repair) for each in routes if each.hook in wanted]
@@ -61,6 +66,8 @@ def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) ->
             if fault := _fault(route.shim, shim):
                 return HookStatus(name=routes.hook, fires=False, detail=fault, remedy=repair)
             detail, warning = _describe(route)
+            if routes.hook == "pre-commit":
+                detail += ", for every commit" if "--on-commit" in shim.options else ", for merges only"
             return HookStatus(name=routes.hook, fires=True, detail=detail, warning=warning)
     framework = framework_at(routes.file.folder.path / routes.hook)
     if framework and repo.root and framework_calls_us(repo.root, routes.hook):

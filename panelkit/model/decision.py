@@ -115,6 +115,7 @@ class Decision(Record, kw_only=True):
     time: str = ""  # when it began: ISO 8601, UTC
     seconds: float = 0.0
     board: str = ""
+    rules: str = ""  # a digest of the board and of all but the criteria that it judged by
     mode: Literal["block", "warn"] = "block"
     round: int = 1
     fresh: bool = False
@@ -143,4 +144,5 @@ class Override(Record, kw_only=True):
     reason: str
     accepted: list[Obstacle]
     settles: bool = False  # whether it leaves nothing for a board to do
+    rules: str | None = None  # those of the board that it settles for; None where it accepts the change unread
     criteria: list[str] = []  # digests of those in force

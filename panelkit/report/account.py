@@ -34,14 +34,15 @@ def _seats(screen: Screen, decision: Decision, full: bool) -> None:
         _remarks(screen, leg, " " * width_of(name), full)
         if leg.status != "OK" and not leg.outage and leg.cause != "cancelled":
             screen.line(" " * width_of(name), (f"reply and log: {decision.artifacts}/legs/{leg.seat}", "quiet"))
-    if decision.legs and decision.unasked:
-        screen.prose((f"not asked: {', '.join(decision.unasked)}", "quiet"), lead=["  "])
+    unlisted = [seat for seat in decision.unasked if seat not in {leg.seat for leg in decision.legs}]
+    if decision.legs and unlisted:
+        screen.prose((f"not asked: {', '.join(unlisted)}", "quiet"), lead=["  "])
 
 
 def _remarks(screen: Screen, leg: Leg, indent: str, full: bool) -> None:
     for remark in words.remarks(leg):
         _paragraphs(screen, remark, indent, full)
-    if leg.remedy:
+    if leg.remedy and leg.cause != "cancelled":
         screen.line(indent, ("to do: ", "quiet"), leg.remedy)
 
 

@@ -29,7 +29,7 @@ def _brief(decision: Decision) -> list[str]:
     unusual = [
         f"{leg.seat} {words.answer(leg)}: {'; '.join(filter(None, [*words.remarks(leg), leg.remedy]))}"
         for leg in decision.legs
-        if leg.fallback or leg.model_mismatch or (leg.status != "OK" and leg.optional)
+        if leg.fallback or leg.model_mismatch or (leg.optional if leg.status != "OK" else leg.detail)
     ]
     overrides = words.overrides(decision, _NAMED)
     return [*decision.notices, *unusual, *overrides, outcome, *filter(None, [_aside(decision)])]

@@ -45,7 +45,7 @@ def scope(decision: Decision) -> str:
 def conclusion(decision: Decision) -> str:
     """The sentence that ends a report, such as "Push blocked: codex disagrees."."""
     summary = (decision.summary or decision.reason).rstrip(".")
-    if summary == "approved" and (seats := [leg.seat for leg in decision.legs if leg.status == "OK"]):
+    if summary == "approved" and (seats := [_voice(leg) for leg in decision.legs if leg.status == "OK"]):
         summary = f"approved by {listed(seats)}"
     if decision.change.kind == "question":
         return f"{'Done' if decision.outcome == 'pass' else 'Not done'}: {summary}."
@@ -57,6 +57,10 @@ def conclusion(decision: Decision) -> str:
     if decision.exit_code == 0:
         return f'{subject} would be {state}: {summary}. It goes ahead, as mode is "warn".'
     return f"{subject} {state}: {summary}."
+
+
+def _voice(leg: Leg) -> str:
+    return f"{leg.fallback} (for {leg.seat})" if leg.fallback else leg.seat
 
 
 def answer(leg: Leg) -> str:
@@ -80,7 +84,7 @@ def remarks(leg: Leg) -> list[str]:
         said.append("counts as a refusal" + (f": {listed(unmet)} unmet" if unmet else ""))
     if leg.status != "OK" and leg.optional and leg.outage:
         said.append("optional seat, left out")
-    if leg.fallback:
+    if leg.fallback and leg.fallback not in (leg.detail or ""):
         said.append(f"its fallback {leg.fallback} was asked")
     if leg.model_mismatch:
         said.append(f"asked for {leg.model}, answered by {leg.answered_model}")

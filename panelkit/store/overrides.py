@@ -1,5 +1,7 @@
 """Overrides, under overrides/. They are never pruned."""
 
+from msgspec.structs import replace
+
 from panelkit.model.decision import Override
 from panelkit.store.files import Store
 
@@ -8,7 +10,7 @@ def save_override(store: Store, override: Override) -> None:
     store.save(f"overrides/{override.change}/{override.run}.json", override)
     for obstacle in override.accepted:
         if obstacle.reason == "secret":  # accepted wherever it turns up again
-            store.save(_secret_name(obstacle.key), override)
+            store.save(_secret_name(obstacle.key), replace(override, accepted=[obstacle]))
 
 
 def overrides_of(store: Store, change: str) -> list[Override]:

@@ -29,6 +29,9 @@ def spans(store: Store) -> set[int]:
 
 
 def save_pass(store: Store, passed: Pass) -> None:
+    """Criteria add up: a second look under fewer of them forgets none."""
+    if earlier := load_pass(store, passed.change, passed.rules):
+        passed.criteria = sorted({*earlier.criteria, *passed.criteria})
     store.save(f"changes/{passed.change}/pass-{passed.rules}.json", passed)
 
 

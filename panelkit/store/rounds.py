@@ -22,6 +22,7 @@ class Round(Record, kw_only=True):
     change: str = ""
     base: str = ""
     heads: list[str] = []  # the refused trees: a branch that holds one descends from the block
+    paths: list[str] = []  # digests of those last refused
     number: int = 0
     refusals: int = 0  # newly asked, in the foreground, in a row
     next_finding: int = 1
@@ -32,6 +33,11 @@ class Round(Record, kw_only=True):
     @property
     def open(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "blocking"]
+
+    @property
+    def holders(self) -> set[str]:
+        """The seats that have an objection open."""
+        return {*self.prose, *(seat for finding in self.open for seat in finding.seats)}
 
 
 def round_key(branch: str | None, base: str) -> str:
@@ -49,7 +55,3 @@ def all_rounds(store: Store) -> list[Round]:
 
 def save_round(store: Store, record: Round) -> None:
     store.save(f"rounds/{record.key}.json", record)
-
-
-def close_round(store: Store, key: str) -> None:
-    store.delete(f"rounds/{key}.json")

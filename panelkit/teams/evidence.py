@@ -71,7 +71,13 @@ class Evidence:
         """Seat name and run, for each answer that a seat gave with the settings that it has now."""
         names = [(self.gate.seat_key(seat), seat.name) for seat in self.gate.seats]
         answers = Answers(self.store, change).all()
-        return {(name, answer.run) for answer in answers for key, name in names if key == answer.seat}
+        return {
+            (name, part.leg.run)
+            for answer in answers
+            for key, name in names
+            for part in answer.parts.values()
+            if key == answer.seat
+        }
 
     def _state(self, decision: Decision, change: Change, overrides: list[Override]) -> Receipt:
         settings = self.gate.settings

@@ -5,7 +5,9 @@ import subprocess
 from tests.support.sandbox import Repo, wait_for
 
 GOOD = {"a.py": "def f():\n    return 1\n"}
-BUG = {"a.py": "BUG\n"}
+CLAUDE_AGREES = r"""#!/bin/sh
+printf '{"type": "result", "is_error": false, "result": "%s\\nAGREE"}\n' "$(tail -n 2 | grep code)"
+"""
 
 
 def advance_main(box, repo, name="other.py"):
@@ -67,7 +69,8 @@ def test_a_refusal_stands_under_any_board_until_its_seat_lifts_it(box, repo):
 
     for other in ("bob", box.seat("ann", model="weaker")):
         box.board(other)
-        assert repo.review("--fresh")["outcome"] == "blocked"
+        decision = repo.review("--fresh")
+        assert (decision["outcome"], "--fresh" in decision["next"]) == ("blocked", False)
     box.board("ann")
     box.script("ann", "sys.exit(1)")
     repo.panel("review", "--fresh", expect=1)
@@ -133,44 +136,6 @@ def test_one_unread_or_refused_commit_spoils_a_range(box, gated):
     gated.push(expect=1)
 
 
-def test_an_override_covers_that_change_and_those_reasons(box, gated):
-    box.script("bob", "sys.exit(1)")
-    gated.commit(BUG)
-    gated.push(expect=1)
-
-    printed = gated.panel("override", "--reason", "known, and fixed next", expect=0).stdout
-
-    assert all(words in printed for words in ("ann disagrees", "bob gave no usable answer", "F1 A defect in a.py"))
-    assert (gated.review()["reason"], box.calls()) == ("overridden", 2)
-    box.script("bob", "judge()")
-    gated.stage({"b.py": "y = 1\n"})
-    gated.panel("review", expect=0)
-    gated.git("commit", "-m", "Add b")
-    gated.push(expect=0)
-    assert box.calls() == 4
-    gated.commit({"a.py": "BUG again\n"})
-    gated.push(expect=1)
-
-
-def test_an_override_is_for_this_worktree_and_for_every_refused_ref(box, gated):
-    for branch in ("one", "two"):
-        gated.git("switch", "-c", branch, "main")
-        gated.commit({f"{branch}.py": "BUG\n"})
-    gated.push("origin", "one", "two", expect=1)
-    gated.git("worktree", "add", "--detach", box.root / "twin")
-    Repo(box, box.root / "twin").panel("override", "--reason", "not mine", expect=2)
-    gated.panel("override", "--reason", "both are known", expect=0)
-    gated.push("origin", "one", "two", expect=0)
-
-
-def test_a_change_accepted_unread_says_so(box, repo):
-    repo.stage(GOOD)
-    repo.panel("review", expect=3)
-    repo.panel("override", "--reason", "no reviewer on this machine", expect=0)
-    decision = repo.review()
-    assert (decision["reason"], decision["change"]["files"][0]["reviewed"]) == ("overridden", False)
-
-
 def start_review(box, repo, log):
     with log.open("w") as output:
         return subprocess.Popen(["git-panel", "review"], cwd=repo.path, env=box.env, stdout=output, stderr=output)
@@ -204,3 +169,33 @@ def test_an_approved_push_loads_nothing_heavy(box, gated):
         for name in ("click", "pydantic", "rich", "kingfisher", "httpx", "markdown_it", "spawn.invoke")
         if name in imports
     ] == []
+
+
+def test_a_second_look_under_fewer_criteria_forgets_none(box, gated):
+    box.board("ann")
+    gated.git("config", "branch.feature.description", "- it works")
+    for name in "ab":
+        gated.stage({f"{name}.py": "x = 1\n"})
+        gated.panel("review", expect=0)
+        gated.git("commit", "-m", "Add")
+    for span in ("HEAD~2..HEAD~1", "HEAD~1..HEAD~0"):
+        gated.panel("review", span, expect=0)
+    gated.push(expect=0)
+    assert box.calls() == 2
+
+
+def test_a_fallbacks_approval_is_not_the_seats_own(box, repo):
+    (box.bin / "claude").write_text(CLAUDE_AGREES)
+    (box.bin / "claude").chmod(0o755)
+    box.script("bob", "time.sleep(60)")
+    repo.stage(GOOD)
+    box.board(box.seat("bob", fallback="claude", timeout=2))
+    assert "approved by claude (for bob)" in repo.panel("review", expect=0).stdout
+    box.board("bob")
+    box.script("bob", "sys.exit(1)")
+    repo.panel("review", expect=3)
+
+    box.script("bob", "judge()")
+    box.board(box.seat("ann", vendor="anthropic"), box.seat("bob", fallback="claude"), min_vendors=2)
+    assert repo.review()["reason"] == "vendors"
+    assert [(leg["fallback"], leg["reused"]) for leg in repo.review()["legs"]] == [(None, True), (None, False)]

@@ -1,7 +1,9 @@
 """`git panel review` and the hook: outcomes, artifacts, notes and bad input."""
 
 import json
+import os
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -238,3 +240,14 @@ def test_too_few_vendors_is_known_before_any_call(box, repo):
 def test_version_and_help(box):
     assert box.run("git", "panel", "--version", expect=0).stdout.startswith("git-panel 0.")
     assert "Examples:" in box.run("git", "panel", "review", "-h", expect=0).stdout
+
+
+def test_json_is_utf_8_in_any_locale_and_a_closed_pipe_is_no_verdict(repo):
+    assert repo.review("--accept", "Café", env={"PYTHONIOENCODING": "ascii"})["criteria"][0]["text"] == "Café"
+    read, write = os.pipe()
+    os.close(read)
+    for args in (["review"], ["review", "--format", "json"], ["notes"]):
+        options = {"cwd": repo.path, "env": repo.box.env, "stdout": write, "stderr": subprocess.PIPE}
+        done = subprocess.run(["git-panel", *args], **options)
+        assert (done.returncode, done.stderr) == (141, b"")
+    os.close(write)

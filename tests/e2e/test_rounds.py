@@ -1,5 +1,9 @@
 """After a block, reviews converge."""
 
+import subprocess
+
+from tests.support.sandbox import wait_for
+
 BUG = {"a.py": "x = 'BUG'\n"}
 
 
@@ -102,3 +106,61 @@ def test_the_gate_stops_asking_after_max_rounds(box, gated):
     gated.panel("review", "--fresh", expect=0)
     gated.commit({"a.py": "x = 2\n"})
     gated.push(expect=0)
+
+
+def test_a_finding_outlives_runs_in_which_its_seat_has_no_say(box, gated):
+    """Its outage, a smaller board, an older approval and somebody else's work."""
+    box.board("ann", box.seat("bob", optional=True, timeout=2, proof=True))
+    box.script("ann", "reply('AGREE')")
+    gated.git("switch", "-c", "theirs")
+    gated.commit({"t.py": "t = 1\n"})
+    gated.git("switch", "feature")
+    gated.commit({"c.py": "z = 1\n"})
+    gated.panel("review", expect=0)
+    gated.commit(BUG)
+    gated.push(expect=1)
+
+    gated.push("origin", "HEAD~1:refs/heads/feature", expect=0)
+    gated.git("merge", "theirs")
+    gated.panel("review", "--seat", "ann", expect=0)
+    box.script("bob", "time.sleep(60)")
+
+    decision = gated.review()
+    assert (decision["outcome"], ids(decision)) == ("incomplete", {"a.py": "F1"})
+
+
+def test_a_refusal_before_an_interrupt_opens_its_finding(box, gated):
+    box.script("bob", "time.sleep(60 if call == 1 else 0); reply('AGREE')")
+    gated.commit(BUG)
+    with subprocess.Popen(["git-panel", "review"], cwd=gated.path, env=box.env) as run:
+        wait_for(lambda: list(gated.store.glob("changes/*/answer-*.json")) and box.calls() == 2)
+        run.terminate()
+    gated.commit({"b.py": "y = 1\n"})
+    gated.push(expect=1)
+    assert (run.returncode, "F1 at a.py" in box.prompts("ann")[1]) == (130, True)
+
+
+def test_the_round_limit_ends_with_the_work_that_reached_it(box, gated):
+    box.board("ann", "bob", max_rounds=1)
+    gated.commit(BUG)
+    gated.push(expect=1)
+    gated.git("branch", "-m", "renamed")
+    gated.commit({"a.py": "x = 1\n"})
+    assert gated.review()["reason"] == "rounds"
+    box.script("bob", "sys.exit(1) if call == 2 else judge()")
+    gated.panel("review", "--fresh", expect=3)
+    gated.panel("review", expect=0)
+    gated.commit({"a.py": "x = 2\n"})
+    gated.push(expect=0)
+
+    gated.git("switch", "-c", "feature", "main")
+    gated.commit({"b.py": "y = 1\n"})
+    gated.push(expect=0)
+
+
+def test_warn_mode_goes_on_reading(box, gated):
+    box.board("ann", mode="warn", max_rounds=1)
+    for attempt in range(2):
+        gated.commit({"a.py": f"BUG {attempt}\n"})
+        gated.push(expect=0)
+    assert box.calls() == 2
