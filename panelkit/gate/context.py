@@ -5,7 +5,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 
 from panelkit.bundle.instructions import instructions
@@ -49,8 +48,7 @@ class Gate:
 
     @cached_property
     def scanner(self) -> Scanner:
-        """Something new to scan is as a rule something to ask about, so what that needs is imported meanwhile."""
-        return Scanner(self.repo, self.store, meanwhile=lambda: import_module("panelkit.gate.asking"))
+        return Scanner(self.repo, self.store)
 
     def stop_if_asked(self) -> None:
         if self.stop.is_set():

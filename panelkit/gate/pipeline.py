@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from importlib import import_module
 
 from panelkit.bundle.gathering import is_partial
 from panelkit.bundle.instructions import instructions
@@ -29,6 +30,8 @@ def review(gate: Gate, change: Change, budget: Budget | None = None) -> Decision
     """Decide on a change, and save the run. Several runs may share one budget."""
     if change.entries:
         gate.config.require_trust()
+    if gate.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
+        import_module("panelkit.gate.asking")  # what is new to the scanner is as a rule new to the board
     with scratch(gate.repo) as git:
         case = Case(gate, change, git, budget)
         _scan(case)

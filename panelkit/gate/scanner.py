@@ -4,6 +4,8 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -44,10 +46,8 @@ class Scanner:
     A value that was found in one place is masked in every other, where it may not look like a secret.
     """
 
-    def __init__(self, repo: Repo, store: Store, meanwhile: Callable[[], object] | None = None) -> None:
-        """`meanwhile` runs in another thread while the engine loads, which leaves Python idle."""
+    def __init__(self, repo: Repo, store: Store) -> None:
         self._repo = repo
-        self._meanwhile = meanwhile
         self._scans = Scans(store, _version())
         self._loading = threading.Lock()
         self._loaded: kingfisher_sdk.Scanner | None = None
@@ -61,10 +61,20 @@ class Scanner:
             if self._loaded is None:
                 import kingfisher_sdk
 
-                if self._meanwhile:
-                    threading.Thread(target=self._meanwhile).start()
                 self._loaded = kingfisher_sdk.Scanner()
             return self._loaded
+
+    def load_ahead(self, oids: Iterable[str]) -> bool:
+        """Where one of these is new, load the engine in another thread: that leaves Python free for half a second."""
+        if all(self._scans.get(oid) for oid in oids):
+            return False
+        import_module("kingfisher_sdk")  # here, where it need not share the interpreter
+        threading.Thread(target=self._try_loading).start()
+        return True
+
+    def _try_loading(self) -> None:
+        with suppress(Exception):  # whoever needs the engine loads it again, and meets the error
+            self.load()
 
     def blob(self, oid: str) -> Scan:
         """Scan any git object."""

@@ -14,7 +14,7 @@ from tests.benchmarks.rigs import Rig
 from tests.support.sandbox import Sandbox
 from tests.teams.team import Team, long_history
 
-TURNS = 9
+TURNS = 15
 NONE, ONE, THREE = [0], [1], [3]
 THREE_A_PART = range(3, 25, 3)
 
