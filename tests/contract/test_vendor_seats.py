@@ -3,6 +3,7 @@
 import json
 import threading
 
+import psutil
 import pytest
 
 from panelkit.spawn import Board, Seat, invoke_board
@@ -119,4 +120,4 @@ def test_a_cancelled_seat_ends_its_program(sealed, server, harness, monkeypatch)
         released.set()
 
     assert leg.cause == "cancelled"
-    wait_for(lambda: str(sealed.root) not in sealed.run("ps", "axww").stdout)
+    wait_for(lambda: not any(str(sealed.root) in str(found.info) for found in psutil.process_iter(["cmdline"])))

@@ -1,9 +1,9 @@
 import json
-import os
 import subprocess
 
 import pytest
 
+from tests.support.processes import is_alive
 from tests.support.sandbox import wait_for
 
 HELD = """
@@ -25,14 +25,6 @@ def runs(repo):
     return [json.loads(path.read_text()) for path in sorted(repo.store.glob("runs/*/decision.json"))]
 
 
-def is_alive(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
-
-
 def test_a_rebase_of_many_commits_starts_one_review_and_the_push_finds_it(box, gated):
     box.board("ann")
     for number in range(3):
@@ -47,6 +39,7 @@ def test_a_rebase_of_many_commits_starts_one_review_and_the_push_finds_it(box, g
     assert (box.calls(), len(runs(gated))) == (1, 2)
 
 
+@pytest.mark.slow
 def test_a_superseded_review_is_ended_and_the_push_joins_the_next(box, busy):
     box.script("ann", HELD)
     busy.commit({"a.py": "x = 1\n"})  # returns though the reviewer never will

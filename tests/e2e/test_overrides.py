@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.sandbox import Repo, wait_for
 
 BUG = {"a.py": "x = 'BUG'\n"}
@@ -13,6 +15,7 @@ def override(repo):
     return repo.panel("override", "--reason", "known", expect=0).stdout
 
 
+@pytest.mark.slow
 def test_parts_that_fail_fast_left_unread_are_still_read(box, gated):
     box.board("ann", fail_fast=True, part_bytes=1000)
     gated.commit(TWO_BAD_PARTS)
@@ -24,6 +27,7 @@ def test_parts_that_fail_fast_left_unread_are_still_read(box, gated):
     assert box.calls() == 2
 
 
+@pytest.mark.slow
 def test_the_refusal_of_another_part_is_a_new_reason(box, gated):
     box.board("ann", part_bytes=1000)
     box.script("ann", "time.sleep(60 if call == 2 else 0); judge()")
@@ -43,6 +47,7 @@ def test_one_seats_refusal_does_not_excuse_the_rest_of_the_board(box, gated):
     assert "bob disagrees" in gated.push(expect=1).stderr
 
 
+@pytest.mark.slow
 def test_a_failed_seats_open_finding_is_printed(box, gated):
     box.script("ann", "reply('AGREE')")
     gated.commit(BUG)
@@ -53,6 +58,7 @@ def test_a_failed_seats_open_finding_is_printed(box, gated):
     assert "F1 A defect in a.py" in override(gated)
 
 
+@pytest.mark.slow
 def test_a_finding_that_was_not_printed_stays_open(box, gated):
     box.script("ann", "reply('AGREE')")
     gated.commit(BUG)

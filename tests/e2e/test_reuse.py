@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.sandbox import Repo, wait_for
 
 GOOD = {"a.py": "def f():\n    return 1\n"}
@@ -58,6 +60,7 @@ def test_what_could_change_the_answer_asks_again(box, repo):
     assert asks()
 
 
+@pytest.mark.slow
 def test_a_refusal_stands_under_any_board_until_its_seat_lifts_it(box, repo):
     box.board("ann")
     box.script("ann", "reply('DISAGREE')")
@@ -171,6 +174,7 @@ def test_an_approved_push_loads_nothing_heavy(box, gated):
     ] == []
 
 
+@pytest.mark.slow
 def test_a_second_look_under_fewer_criteria_forgets_none(box, gated):
     box.board("ann")
     gated.git("config", "branch.feature.description", "- it works")
@@ -184,6 +188,7 @@ def test_a_second_look_under_fewer_criteria_forgets_none(box, gated):
     assert box.calls() == 2
 
 
+@pytest.mark.slow
 def test_a_fallbacks_approval_is_not_the_seats_own(box, repo):
     (box.bin / "claude").write_text(CLAUDE_AGREES)
     (box.bin / "claude").chmod(0o755)

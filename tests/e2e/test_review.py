@@ -140,6 +140,7 @@ def test_an_optional_outage_warns_but_still_counts_against_min_vendors(box, repo
     assert repo.review()["reason"] == "vendors"
 
 
+@pytest.mark.slow
 def test_fail_fast_stops_the_others_and_an_override_does_not_cover_them(box, repo):
     box.board("ann", "slow", fail_fast=True)
     box.script("ann", f"import glob\nwhile not glob.glob('{box.seats}/slow/*.prompt'): time.sleep(0.01)\njudge()")

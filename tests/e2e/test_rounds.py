@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.sandbox import wait_for
 
 BUG = {"a.py": "x = 'BUG'\n"}
@@ -108,6 +110,7 @@ def test_the_gate_stops_asking_after_max_rounds(box, gated):
     gated.push(expect=0)
 
 
+@pytest.mark.slow
 def test_a_finding_outlives_runs_in_which_its_seat_has_no_say(box, gated):
     """Its outage, a smaller board, an older approval and somebody else's work."""
     box.board("ann", box.seat("bob", optional=True, timeout=2, proof=True))
@@ -140,6 +143,7 @@ def test_a_refusal_before_an_interrupt_opens_its_finding(box, gated):
     assert (run.returncode, "F1 at a.py" in box.prompts("ann")[1]) == (130, True)
 
 
+@pytest.mark.slow
 def test_the_round_limit_ends_with_the_work_that_reached_it(box, gated):
     box.board("ann", "bob", max_rounds=1)
     gated.commit(BUG)

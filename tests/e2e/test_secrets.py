@@ -1,5 +1,7 @@
 """No secret reaches a reviewer, the screen or the store. tests/git/test_secrets.py has more of what counts as one."""
 
+import pytest
+
 from tests.support.fakes import database_url, key_lines, password, private_key, token
 from tests.support.traces import decisions, edits, gate, holding, refs, ruling
 
@@ -73,6 +75,7 @@ def test_removing_an_old_secret_passes_masked(box, repo):
     assert refs(repo.origin)["refs/heads/main"] == head
 
 
+@pytest.mark.slow
 def test_an_override_of_many_secrets_names_a_screenful_and_accepts_them_all(repo):
     gate(repo).commit({"keys.py": "".join(f"KEY = '{token(n)}'\n" for n in range(25))})
     repo.push(expect=1)

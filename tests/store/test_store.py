@@ -47,6 +47,7 @@ def age(folder, days):
         os.utime(path, (time.time() - days * pruning.DAY,) * 2)
 
 
+@pytest.mark.slow
 def test_pruning_happens_by_itself_and_keeps_refusals_and_overrides(box, repo):
     box.board("ann")
     for content, code in (("x = 1\n", 0), ("BUG\n", 1), ("BUG too\n", 1)):

@@ -5,11 +5,15 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
+import psutil
+
 
 def is_alive(pid):
     """A zombie is not: in a container, nobody may be there to reap it."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _as_in_a_terminal():

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "fixtures"
 PROGRAM = Path(sysconfig.get_path("scripts")) / "git-panel"
@@ -18,7 +20,7 @@ REVIEWER = Path(__file__).with_name("reviewer.py")
 # PATH holds links to these and nothing else, so no vendor CLI on this machine can be reached.
 TOOLS = (
     "awk basename bash cat chmod cp cut date dirname env expr false find git git-receive-pack git-upload-pack grep "
-    "head kill ln ls mkdir mktemp mv nohup printf ps readlink rm sed sh sleep sort ssh-keygen tail tee touch tr true "
+    "head kill ln ls mkdir mktemp mv nohup printf readlink rm sed sh sleep sort ssh-keygen tail tee touch tr true "
     "uname wc xargs yes"
 )
 FOUND = {name: path for name in TOOLS.split() if (path := shutil.which(name))}
@@ -86,6 +88,11 @@ class Sandbox:
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         assert expect is None or done.returncode == expect, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
+
+    def need(self, program):
+        """Skip a test that needs more than Python and git have brought. `.ci/run` installs all such programs."""
+        if not (self.bin / program).exists():
+            pytest.skip(f"{program} is not installed")
 
     def init(self, name, *flags):
         self.run("git", "init", "-q", *flags, name, expect=0)

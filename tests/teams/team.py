@@ -18,6 +18,7 @@ ALL_RECEIPTS = f"{RECEIPTS}*:{RECEIPTS}*"
 
 class Team:
     def __init__(self, box, files=None, init=(), **policy):
+        box.need("ssh-keygen")
         self.box = box
         self.policy = {"board": "team", "boards": self.boards(box.seat("ann"), box.seat("bob")), **policy}
         self.work = box.project("work", *init)

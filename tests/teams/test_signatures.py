@@ -7,6 +7,7 @@ from panelkit.git.signatures import Keys
 
 
 def test_later_signatures_of_a_key_are_checked_as_strictly_as_the_first(sealed, monkeypatch):
+    sealed.need("ssh-keygen")
     work, key = sealed.init("work"), sealed.root / "key"
     sealed.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key, expect=0)
     work.git("config", "gpg.format", "ssh")
