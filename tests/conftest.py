@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +7,14 @@ from tests.support.sandbox import Sandbox
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _environment_is_put_back():
+    before = dict(os.environ)
+    yield
+    changed = {name for name, _ in before.items() ^ os.environ.items()}
+    assert changed <= {"PYTEST_CURRENT_TEST"}
 
 
 @pytest.fixture
@@ -17,8 +27,11 @@ def box(tmp_path):
 def sealed(box, monkeypatch):
     """The same machine for code that runs inside the test process."""
     monkeypatch.setattr("tempfile.tempdir", box.env["TMPDIR"])
-    with box.as_environment():
-        yield box
+    for name in list(os.environ):  # through monkeypatch, so that a test's own changes are undone in the right order
+        monkeypatch.delenv(name)
+    for name, value in box.env.items():
+        monkeypatch.setenv(name, value)
+    return box
 
 
 @pytest.fixture
