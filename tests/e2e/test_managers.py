@@ -143,7 +143,11 @@ def test_on_a_new_git_the_config_gates_once_whatever_the_manager_does(hooked, ne
         hooked.install()
     {"husky": set_up_husky, "lefthook": set_up_lefthook}[name](hooked)
     hooked.install()
-    assert {status.detail for status in hooked.install().values()} == {"in git's config"}
+    assert {hook: status.detail for hook, status in hooked.install().items()} == {
+        "pre-push": "in git's config",
+        "pre-merge-commit": "in git's config",
+        "pre-commit": "in git's config, for merges only",
+    }
     hooked.repo.run(*{"husky": ["husky"], "lefthook": ["lefthook", "install"]}[name], expect=0)
     hooked.assert_gates(name)
     hooked.uninstall()
