@@ -14,7 +14,7 @@ from panelkit.spawn.process import process_group
 from tests.contract.scenarios import SCENARIOS
 from tests.spawn.servers import free_port
 from tests.support import tools
-from tests.support.model_server import Call, ModelServer, Say, agree, calls_then
+from tests.support.model_server import Call, ModelServer, agree, calls_then
 from tests.support.sandbox import Sandbox, wait_for
 from tests.support.vendors import KEY, NEWEST
 
@@ -25,7 +25,6 @@ OFFLINE = (
     "DO_NOT_TRACK OMNIGENT_DISABLE_TELEMETRY OMNIGENT_NO_UPDATE_CHECK OMNIGENT_DISABLE_CATALOG_LOOKUP "
     "OMNIGENT_DISABLE_KEYRING OPENAI_AGENTS_DISABLE_TRACING"
 )
-HIDDEN = pytest.mark.xfail(strict=True, reason="Omnigent reports a reply that hit the token limit as completed")
 
 
 def listed(url, path, key):
@@ -70,7 +69,7 @@ def review(change, expect):
     return json.loads(change.panel("review", "--format", "json", expect=expect, timeout=300).stdout)["legs"][0]
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=HIDDEN if name == "cut-off" else ()) for name in SCENARIOS])
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(omnigent, change, name):
     scenario = SCENARIOS[name]
     omnigent.model.script = scenario.script
@@ -78,11 +77,6 @@ def test_scenario(omnigent, change, name):
     assert (leg["status"], leg["cause"], leg["verdict"]) == (scenario.status, scenario.cause, scenario.verdict)
     assert bool(leg["remedy"]) == bool(scenario.cause)
     assert {request.key for request in omnigent.model.requests} == {HOST_KEY}
-
-
-def test_proof_of_reading_stops_a_reply_that_is_cut_off_before_the_bundle_code(omnigent, change):
-    omnigent.model.script = lambda request: Say("On the first file I\nAGREE", "length")
-    assert review(change, 3)["cause"] == "nonconforming"
 
 
 def test_a_seats_key_reaches_the_model_and_usage_comes_back(omnigent, box, change):

@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.model_server import closing_mark
+
 
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
@@ -63,7 +65,7 @@ class Gateway:
     def __init__(self):
         self.hosts = [host("h1", codex=True, claude_sdk=True)]
         self.turn = [{"type": "response.completed", "response": {"usage": {"input_tokens": 9, "model": "gpt-6"}}}]
-        self.messages = ["AGREE"]
+        self.messages, self.marks = ["AGREE\n{mark}"], {}
         self.broken = {}  # "METHOD last-segment": status
         self.requests, self.tokens, self.sessions, self.deleted = [], set(), [], []
         self.prompted, self.over, self.lock = threading.Event(), threading.Event(), threading.Lock()
@@ -98,10 +100,11 @@ class Gateway:
                 self.sessions.append(self.uploaded(request))
                 return {"session_id": f"s{len(self.sessions)}"}, 201
             case "POST", "events":
+                self.marks[request.path.split("/")[3]] = closing_mark(request.payload.decode())
                 self.prompted.set()
                 return {"queued": True}, 202
             case "GET", "items":
-                return (self.page(int(query.partition("after=")[2] or 0)),)
+                return (self.page(self.marks[request.path.split("/")[3]], int(query.partition("after=")[2] or 0)),)
             case "DELETE", session:
                 self.deleted.append(session)
                 return ({"deleted": True},)
@@ -112,8 +115,11 @@ class Gateway:
         with tarfile.open(fileobj=io.BytesIO(bundle)) as archive:
             return json.loads(metadata) | json.load(archive.extractfile("config.yaml"))
 
-    def page(self, index):
-        said = [("user", "DISAGREE, says the prompt"), *(("assistant", text) for text in self.messages)]
+    def page(self, mark, index):
+        said = [
+            ("user", "DISAGREE, says the prompt"),
+            *(("assistant", text.format(mark=mark)) for text in self.messages),
+        ]
         item = {"type": "message", "role": said[index][0], "content": [{"text": said[index][1]}]}
         return {"data": [item], "last_id": str(index + 1), "has_more": index + 1 < len(said)}
 

@@ -12,7 +12,7 @@ import json
 import re
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.wire import Call, Fail, Say, protocol_of
@@ -26,6 +26,11 @@ def strings(value):
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings(item)
+
+
+def closing_mark(prompt):
+    """What the prompt asks for as a line after the reply, if anything."""
+    return "".join(re.findall(r"holds only: (END-[0-9a-f]{8})", prompt)[-1:])
 
 
 @dataclass
@@ -117,7 +122,10 @@ class Handler(BaseHTTPRequestHandler):
             return
         request = Request(self.path, {name.lower(): v for name, v in self.headers.items()}, json.loads(payload))
         self.server.requests.append(request)
-        self.send(*request.protocol.respond(request, self.server.script(request)))
+        answer, mark = self.server.script(request), closing_mark(request.text)
+        if mark and isinstance(answer, Say) and answer.text and answer.finish == "stop":
+            answer = replace(answer, text=f"{answer.text}\n{mark}")
+        self.send(*request.protocol.respond(request, answer))
 
 
 class ModelServer(ThreadingHTTPServer):

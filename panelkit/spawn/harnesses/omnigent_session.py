@@ -2,6 +2,7 @@
 
 import io
 import json
+import secrets
 import tarfile
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,12 @@ _AGENT = {
     "guardrails": {"policies": {"no_tools": _NO_TOOLS}},
 }
 
+# Omnigent reports a reply that hit the token limit as completed. So a reply must end in a mark.
+_CLOSING = (
+    "\n\nThis paragraph is not part of the text above. Write your reply as that text asks, its last line included. "
+    "Then, to show that nothing was cut off, add one more line that holds only: {mark}"
+)
+
 
 class Session:
     """Creating and deleting are never left behind on a cancel: a session whose id was lost could not be deleted."""
@@ -37,6 +44,7 @@ class Session:
         self.client = client
         self.call = call
         self.path = ""
+        self.mark = f"END-{secrets.token_hex(4)}"  # a diff cannot know it
         self.said: list[str] = []
         self.usage: dict[str, Any] = {}
 
@@ -45,7 +53,7 @@ class Session:
         workspace = http.bounded(self.call, lambda: self._workspace(host))
         self._create(host, workspace, executor)
         try:
-            reply = self._reply(http.bounded(self.call, self._turn))
+            reply = self._whole(http.bounded(self.call, self._turn))
         except Failure as failure:
             reply = failure.after(self._reply("".join(self.said)))
         finally:
@@ -71,7 +79,8 @@ class Session:
         self.path = f"v1/sessions/{http.fetch(self.client, 'POST', 'v1/sessions', **form)['session_id']}"
 
     def _turn(self) -> str:
-        message = {"role": "user", "content": [{"type": "input_text", "text": self.call.prompt}]}
+        prompt = self.call.prompt + _CLOSING.format(mark=self.mark)
+        message = {"role": "user", "content": [{"type": "input_text", "text": prompt}]}
         with self.client.stream("GET", f"{self.path}/stream") as stream:
             if not stream.is_success:
                 raise http.refusal(stream)
@@ -105,6 +114,14 @@ class Session:
             if not page.get("has_more") or page["last_id"] == query.get("after"):
                 return "\n\n".join(texts)
             query["after"] = page["last_id"]
+
+    def _whole(self, text: str) -> Reply:
+        """The reply without its closing mark."""
+        before, _, last = text.rstrip().rpartition("\n")
+        if last.strip(" \t*_`.") == self.mark or not last:
+            return self._reply(before.rstrip())
+        detail = "the reply lacks the closing mark that was asked for, so it may have been cut off"
+        return replace(self._reply(text), cause="cut_off", detail=detail)
 
     def _reply(self, text: str) -> Reply:
         return Reply(

@@ -40,9 +40,29 @@ def test_a_model_alone_gets_its_vendors_harness(gateway):
 
 
 def test_every_page_of_the_reply_counts(gateway):
-    gateway.messages = ["DISAGREE: it leaks", "AGREE"]
+    gateway.messages = ["DISAGREE: it leaks", "AGREE\n{mark}"]
     leg = leg_of(seat(gateway))
     assert (leg.cause, leg.text) == ("nonconforming", "DISAGREE: it leaks\n\nAGREE")
+
+
+@pytest.mark.parametrize("ending", ["\n{mark}", "\r\n\r\n{mark}\r\n", "\n**{mark}**", "\n `{mark}`."])
+def test_the_closing_mark_is_taken_off_the_reply(gateway, ending):
+    gateway.messages = [f"Fine.\nAGREE{ending}"]
+    leg = leg_of(seat(gateway))
+    assert (leg.verdict, leg.text) == ("AGREE", "Fine.\nAGREE")
+
+
+@pytest.mark.parametrize("text", ["AGREE", "{mark}\nAGREE", "AGREE\nEND-", "AGREE\nEND-0123abcd", "DISAGREE"])
+def test_a_reply_that_does_not_end_in_its_own_mark_is_cut_off(gateway, text):
+    gateway.messages = [text]
+    leg = leg_of(seat(gateway))
+    assert (leg.cause, leg.verdict, leg.text) == ("cut_off", None, text.format(mark=gateway.marks["s1"]))
+
+
+@pytest.mark.parametrize("text", ["", " \n", "{mark}"])
+def test_a_reply_of_nothing_or_of_the_mark_alone_is_empty(gateway, text):
+    gateway.messages = [text]
+    assert leg_of(seat(gateway)).cause == "empty"
 
 
 @pytest.mark.parametrize(
