@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from panelkit.cli import advising, options
-from panelkit.report import render
-from panelkit.report.terminal import print_decision
+from panelkit.cli.output import emit
 
 
 @click.command("ask")
@@ -46,8 +45,5 @@ def command(
     question = advising.given_text(gate.config, words, files, "question")
     with gate.progress:
         decision = ask(gate, question, deep=deep)
-    if format == "text":
-        print_decision(decision, sys.stdout, full=True)
-    else:
-        click.echo(render(decision, format).encode(), nl=False)
+    emit(decision, format, sys.stdout, full=True)
     return decision.exit_code

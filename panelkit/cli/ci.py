@@ -8,7 +8,7 @@ import click
 from msgspec import structs
 
 from panelkit.cli import options
-from panelkit.cli.gating import emit
+from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import Gate

@@ -1,9 +1,9 @@
 """What the verbs that review have in common: choosing the change, and printing the decisions."""
 
-import sys
 from collections.abc import Iterable
 from typing import TextIO
 
+from panelkit.cli.output import emit
 from panelkit.config.load import Config
 from panelkit.gate.context import Gate
 from panelkit.gate.pipeline import review
@@ -11,8 +11,6 @@ from panelkit.git import changes, merges, pushes
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.report import render
-from panelkit.report.terminal import print_decision
 from panelkit.store.runs import remember
 
 
@@ -33,14 +31,6 @@ def review_and_report(gate: Gate, change: Change, stream: TextIO, format: str = 
     remember(gate.store, gate.repo, [decision])
     emit(decision, format, stream)
     return decision
-
-
-def emit(decision: Decision, format: str, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
-    if format == "text":
-        print_decision(decision, stream)
-    else:
-        stream.buffer.write(render(decision, format).encode())  # these formats are UTF-8 whatever the locale
 
 
 def worst(codes: Iterable[int]) -> int:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from panelkit.cli.errors import report, tell
-from panelkit.cli.gating import emit, review_and_report, worst
+from panelkit.cli.gating import review_and_report, worst
+from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Gate

@@ -1,10 +1,26 @@
-"""JSON on stdout."""
+"""Printing a result in the format that was asked for."""
 
-import click
+import sys
+from typing import TextIO
 
-from panelkit.report import document
+from panelkit.model.decision import Decision
+from panelkit.report import document, render
+from panelkit.report.terminal import print_decision
+
+
+def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False) -> None:
+    if format == "text":
+        print_decision(decision, stream, full=full)
+    else:
+        _write(render(decision, format), stream)
 
 
 def print_json(value: object) -> None:
+    _write(document.render(value), sys.stdout)
+
+
+def _write(text: str, stream: TextIO) -> None:
     """As UTF-8 whatever the locale: a text stream would write what it cannot encode as escapes that are not JSON."""
-    click.echo(document.render(value).encode(), nl=False)
+    stream.flush()
+    stream.buffer.write(text.encode())
+    stream.flush()

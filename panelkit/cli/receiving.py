@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 from panelkit.cli.errors import report, tell
-from panelkit.cli.gating import emit, worst
+from panelkit.cli.gating import worst
+from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.gate.context import Gate
 from panelkit.gate.pipeline import review

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
-from panelkit.cli.gating import chosen_change, emit, review_and_report
+from panelkit.cli.gating import chosen_change, review_and_report
+from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Gate, Options
@@ -73,5 +74,5 @@ def command(
     if isinstance(shown, str):
         sys.stdout.write("\n".join(plain_lines(shown)) + "\n" if sys.stdout.isatty() else shown)
         return 0
-    emit(shown, format)
+    emit(shown, format, sys.stdout)
     return shown.exit_code

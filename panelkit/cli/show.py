@@ -6,11 +6,11 @@ import webbrowser
 import click
 
 from panelkit.cli import options
+from panelkit.cli.output import emit
 from panelkit.git.repo import Repo
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.report import FORMATS, render
-from panelkit.report.terminal import print_decision
+from panelkit.report import render
 from panelkit.report.text import plain
 from panelkit.store.files import Store
 from panelkit.store.runs import find_run
@@ -38,10 +38,8 @@ def command(run: str | None, format: str, browse: bool) -> None:
     decision = find_run(store, repo, run)
     if browse:
         _browse(store, decision)
-    elif format in FORMATS:
-        click.echo(render(decision, format).encode(), nl=False)
     else:
-        print_decision(decision, sys.stdout, full=True)
+        emit(decision, format, sys.stdout, full=True)
 
 
 def _browse(store: Store, decision: Decision) -> None:
