@@ -39,12 +39,8 @@ def _shuffled(commits: Iterable[Commit]) -> list[Commit]:
     return sorted(own, key=lambda commit: hashlib.sha256(commit.oid.encode()).digest())
 
 
-def _subject(commit: Commit) -> str:
-    return commit.message.partition("\n")[0]
-
-
 def _is_fix(commit: Commit) -> bool:
-    return bool(_FIX.search(_subject(commit))) and not _NO_BUG.search(_subject(commit))
+    return bool(_FIX.search(commit.subject)) and not _NO_BUG.search(commit.subject)
 
 
 def _small_edits(repo: Repo, commit: Commit) -> dict[bytes, int]:
@@ -65,4 +61,4 @@ def _samples(repo: Repo, commits: Iterable[Commit], label: Label, seen: set[str]
         if change.id not in seen:
             seen.add(change.id)
             what = f"{'revert' if label == 'block' else 'code'} {commit.oid[:12]}"
-            yield Sample(label, what, change, _subject(commit))
+            yield Sample(label, what, change, commit.subject)

@@ -64,8 +64,9 @@ def _read(repo: Repo, line: str) -> Sample:
     commit = read_commit(repo, repo.commit(name))
     if way:
         return Sample(label, f"{way} {name}", code_of(repo, commit, reverse=way == "revert"))
-    parent = commit.parents[0] if commit.parents else None
-    return Sample(label, name, between(repo, parent, commit.oid, kind="range", label=name, commits=[commit]))
+    return Sample(
+        label, name, between(repo, commit.first_parent, commit.oid, kind="range", label=name, commits=[commit])
+    )
 
 
 def is_code(path: str) -> bool:
@@ -74,7 +75,7 @@ def is_code(path: str) -> bool:
 
 def code_of(repo: Repo, commit: Commit, *, reverse: bool) -> Change:
     """A commit less its message, tests and docs, any of which would give the label away."""
-    parent = repo.tree(commit.parents[0] if commit.parents else None)
+    parent = repo.tree(commit.first_parent)
     base, head = (commit.tree, parent) if reverse else (parent, commit.tree)
     whole = between(repo, base, head, kind="range", label=f"{commit.oid[:12]}{', reversed' * reverse}")
     entries = tuple(entry for entry in whole.entries if is_code(entry.path))

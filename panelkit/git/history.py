@@ -69,14 +69,19 @@ def last_edit_is_own(repo: Repo, path: str) -> bool:
     return f"<{author}>".lower() in repo.text("var", "GIT_AUTHOR_IDENT", ok=(0, 128)).lower()
 
 
+def built_on(commits: Sequence[Commit]) -> tuple[str, ...]:
+    """The parents of these commits that are not among them, in the order of their ids."""
+    parents = {parent for commit in commits for parent in commit.parents}
+    return tuple(sorted(parents - {commit.oid for commit in commits}))
+
+
 def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
     """The commit that holds all the known work which these commits build on; None where they build on nothing.
 
     Several known parents are merged, so that the difference to the tip is the new work
     plus whatever was decided, or slipped in, while merging.
     """
-    outside = {parent for commit in commits for parent in commit.parents} - {commit.oid for commit in commits}
-    boundaries = sorted(oid for oid in outside if repo.objects.info(oid))  # a shallow clone lacks some
+    boundaries = [oid for oid in built_on(commits) if repo.objects.info(oid)]  # a shallow clone lacks some
     if len(boundaries) > 1:
         boundaries = sorted(repo.text("merge-base", "--independent", *boundaries).split())
     return _fold(repo, boundaries) if len(boundaries) > 1 else next(iter(boundaries), None)

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from panelkit.git.history import base_of, entries_between, entries_of, new_commits
+from panelkit.git.history import base_of, built_on, entries_between, entries_of, new_commits
 from panelkit.git.repo import Repo
 from panelkit.git.segments import MODULUS, compose, span
 from panelkit.model.change import Commit, Entry, change_id
@@ -47,21 +47,20 @@ class History:
         self.steps = entries_of(repo, [" ".join((c.oid, *c.parents[:1])) for c in self.commits.values()])
         self.sums: dict[str | None, int] = {}
         for commit in self.commits.values():
-            self.sums[commit.oid] = self.sums.get(_first(commit), 0) + span(self.steps[commit.oid])
+            self.sums[commit.oid] = self.sums.get(commit.first_parent, 0) + span(self.steps[commit.oid])
         self.since = cache(self._since)
 
     def _since(self, tip: str, stops: tuple[str, ...]) -> Tile:
         """What a push of `tip` brings to one who has `stops`. An edit made while merging is part of it."""
         commits = new_commits(self.repo, tip, [*self.floor, *stops])
-        after = {parent for commit in commits for parent in commit.parents} - {commit.oid for commit in commits}
         entries = entries_between(self.repo, self.repo.tree(base_of(self.repo, commits)), self.commits[tip].tree)
-        return Tile(change_id(entries), entries, tip, tuple(sorted(after)))
+        return Tile(change_id(entries), entries, tip, built_on(commits))
 
     def line(self, commit: Commit | None) -> Iterator[Commit]:
         """A commit and its first parents, newest first."""
         while commit:
             yield commit
-            commit = self.commits.get(_first(commit) or "")
+            commit = self.commits.get(commit.first_parent or "")
 
     def stretch(self, line: Sequence[Commit]) -> Tile:
         """The change of commits in a row, newest first."""
@@ -123,7 +122,7 @@ class _Search:
             yield history.since(commit.oid, commit.parents)
         for oldest in history.line(commit):
             line.append(oldest)
-            gap = (history.sums[commit.oid] - history.sums.get(_first(oldest), 0)) % MODULUS
+            gap = (history.sums[commit.oid] - history.sums.get(oldest.first_parent, 0)) % MODULUS
             if not gap or gap in self.known.spans:
                 yield history.stretch(line)
         if commit.tree in self.known.heads:
@@ -134,7 +133,7 @@ class _Search:
         merges = [number for number, commit in enumerate(line) if len(commit.parents) > 1]
         if not merges:
             return
-        starts = (commit.parents[:1] for commit in line[merges[0] :] if self._may_end(_first(commit)))
+        starts = (commit.parents[:1] for commit in line[merges[0] :] if self._may_end(commit.first_parent))
         own = {commit.oid for commit in line}
         covered = [oid for oid, bare in self.bare.items() if not bare and oid not in own]
         merged = [parent for commit in line for parent in commit.parents[1:]]
@@ -154,7 +153,3 @@ class _Search:
                 tiles += [tile] if tile and tile.entries else []
         bare = self.bare[history.tip]
         return Tiling(tiles[::-1], [commit for oid, commit in history.commits.items() if bare & self.bits[oid]])
-
-
-def _first(commit: Commit) -> str | None:
-    return commit.parents[0] if commit.parents else None

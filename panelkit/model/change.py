@@ -65,6 +65,14 @@ class Commit(Struct, frozen=True):
     parents: tuple[str, ...]
     message: str
 
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def first_parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
+
 
 class Change(Struct, frozen=True, kw_only=True):
     id: str

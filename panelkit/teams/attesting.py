@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from panelkit.gate.context import Gate
 from panelkit.git import receipts
+from panelkit.git.history import built_on
 from panelkit.git.tiling import History, Known, Tile, Tiling
 from panelkit.model.change import Change, Commit
 from panelkit.model.errors import PanelError
@@ -68,11 +69,9 @@ class Attester:
             return Tiling([whole], [])
         if not change.entries or not change.commits or change.commits[-1].oid != change.tip:
             return Tiling([], [])
-        inside = {commit.oid for commit in change.commits}
-        floor = sorted({parent for commit in change.commits for parent in commit.parents} - inside)
         heads = {run.change.head for runs in self.evidence.runs.values() for run in runs}
         known = Known(spans(self.gate.store), heads, lambda tile: self.evidence.receipt(tile) is not None)
-        return History(self.repo, change.tip, floor).tile(known)
+        return History(self.repo, change.tip, built_on(change.commits)).tile(known)
 
     def _sign(self, tiles: Sequence[Tile]) -> Attested:
         """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""

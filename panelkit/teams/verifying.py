@@ -137,4 +137,4 @@ class Verifier:
 
 def _uncovered(commit: Commit, refusal: str | None) -> Uncovered:
     missing = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
-    return Uncovered(commit=commit.oid, subject=commit.message.partition("\n")[0], why=refusal or missing)
+    return Uncovered(commit=commit.oid, subject=commit.subject, why=refusal or missing)

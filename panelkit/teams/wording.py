@@ -35,5 +35,4 @@ def attestation(attested: Attested, label: str) -> Iterator[str]:
     yield plain(f"{count(len(attested.refs), 'receipt')} {done} ({label}).")
     yield from (plain(f"`verify` will not count it: the receipt {fault}.") for fault in attested.faults)
     for commit in attested.bare:
-        subject = commit.message.partition("\n")[0]
-        yield plain(f"No receipt for {commit.oid[:12]} ({subject}): it has not passed in this clone.")
+        yield plain(f"No receipt for {commit.oid[:12]} ({commit.subject}): it has not passed in this clone.")
