@@ -8,7 +8,7 @@ from panelkit.git.repo import Repo
 from panelkit.install.hooks import install_hooks
 from panelkit.install.printing import print_board, print_hooks
 from panelkit.install.seating import seat_board
-from panelkit.install.status import installed_options
+from panelkit.install.status import all_routes, installed_options
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 
@@ -28,10 +28,11 @@ def command(on_commit: bool, background: bool) -> None:
       git panel install --background
     """
     repo = Repo.discover()
-    before = installed_options(repo).split()
+    before = installed_options(all_routes(repo)).split()
     statuses = install_hooks(repo, on_commit=on_commit, background=background)
     print_hooks(statuses)
-    if dropped := [flag for flag in before if flag not in installed_options(repo)]:
+    after = installed_options(all_routes(repo))
+    if dropped := [flag for flag in before if flag not in after]:
         click.echo(f"Switched off, as you left it out this time: {' '.join(dropped)}")
     accept(repo)
     print_board(seat_board(load_config(repo)))

@@ -42,15 +42,15 @@ def wanted_hooks(routes: list[Routes], options: str) -> tuple[str, ...]:
     return tuple(each.hook for each in routes if each.hook != BACKGROUND_HOOK or "--background" in options)
 
 
-def installed_options(repo: Repo) -> str:
+def installed_options(routes: list[Routes]) -> str:
     """The flags that `install` was last given."""
-    shims = (read_shim(path) for each in all_routes(repo) for path in _shim_paths(each))
+    shims = (read_shim(path) for each in routes for path in _shim_paths(each))
     return next((shim.options for shim in shims if shim is not None), "")
 
 
 def hook_statuses(repo: Repo) -> list[HookStatus]:
     routes = all_routes(repo)
-    options = installed_options(repo)
+    options = installed_options(routes)
     wanted = wanted_hooks(routes, options)
     repair = f"git panel install {options}".strip()
     return [_status(repo, each, wanted, repair) for each in routes if each.hook in wanted]

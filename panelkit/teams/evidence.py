@@ -80,7 +80,7 @@ class Evidence:
         }
 
     def _state(self, decision: Decision, change: Change, overrides: list[Override]) -> Receipt:
-        settings = self.gate.settings
+        settings, asked = self.gate.settings, self._asked(change.id)
         heads = {run.change.head for run in self.runs[change.id]}
         passed = [
             check
@@ -94,7 +94,7 @@ class Evidence:
             head=decision.change.head,
             run=decision.run,
             board=self.gate.choice.board.name,
-            seats=[self._answer(seat, decision) for seat in self.gate.seats],
+            seats=[self._answer(seat, decision, asked) for seat in self.gate.seats],
             readable=_readable(decision),
             criteria=len(decision.criteria),
             exclude=list(settings.exclude),
@@ -105,10 +105,10 @@ class Evidence:
             artifacts=dict(self._hashes(decision)),
         )
 
-    def _answer(self, seat: Seat, decision: Decision) -> Seated:
+    def _answer(self, seat: Seat, decision: Decision, asked: set[tuple[str, str]]) -> Seated:
         held = seated(seat, f"{self.gate.repo.cwd}/")
         leg = next((leg for leg in decision.legs if leg.seat == seat.name), None)
-        if leg is None or (leg.verdict and (leg.seat, leg.run) not in self._asked(decision.change.id)):
+        if leg is None or (leg.verdict and (leg.seat, leg.run) not in asked):
             return held  # such a leg is the standing refusal of a namesake on another board
         answer = {"verdict": leg.verdict, "refuses": leg.refuses, "outage": leg.outage, "fallback": leg.fallback}
         return replace(held, vendor=leg.vendor, **answer)
