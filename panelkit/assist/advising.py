@@ -4,19 +4,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from msgspec.structs import asdict
-
 from panelkit.assist.session import Complaint, Session
 from panelkit.bundle.instructions import prompt
 from panelkit.bundle.quoting import fenced
 from panelkit.gate.context import Gate
 from panelkit.gate.program import program
+from panelkit.gate.secrets import secrets_in
 from panelkit.gate.view import View
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git.history import entries_between
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.trees import current_tree
-from panelkit.model.decision import Decision, Obstacle, Secret, Step
+from panelkit.model.decision import Decision, Obstacle, Step
 from panelkit.model.review import Criterion
 from panelkit.model.words import listed
 from panelkit.store.overrides import secret_override
@@ -52,12 +51,11 @@ def advising(gate: Gate, label: str, text: str) -> Iterator[Session]:
 
 
 def _screen(session: Session, text: str) -> None:
-    where = "what you asked"
-    for hit in session.gate.scanner.text(text).hits:
-        key = f"secret:{hit.fingerprint}"
+    for secret in secrets_in(session.gate.scanner, text, "what you asked"):
+        key, said = f"secret:{secret.fingerprint}", f"a secret in {secret.where} ({secret.rule})"
         if not secret_override(session.gate.store, key):
-            session.obstacles.append(Obstacle(reason="secret", key=key, text=f"a secret in {where} ({hit.rule})"))
-            session.secrets.append(Secret(**asdict(hit), where=where, in_file=False))
+            session.obstacles.append(Obstacle(reason="secret", key=key, text=said))
+            session.secrets.append(secret)
 
 
 def told(*names: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from panelkit.bundle.quoting import fenced, name
+from panelkit.cli import options
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import Gate, Options
@@ -21,7 +22,7 @@ STDIN = "-"
 file = click.option(
     "--file",
     "files",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     multiple=True,
     help="A file that holds the text, or that goes with it; - is stdin. Repeatable.",
 )

@@ -20,11 +20,11 @@ def new_secrets(repo: Repo, scanner: Scanner, change: Change, notes: Notes) -> l
     scanned = set(change.outgoing)
     for commit in change.commits:
         if commit.oid not in scanned:
-            found += _in_text(scanner, commit.message, "the commit message", commit.oid)
+            found += secrets_in(scanner, commit.message, "the commit message", commit.oid)
     for criterion in notes.criteria:
-        found += _in_text(scanner, criterion.text, f"the notes ({criterion.source})")
+        found += secrets_in(scanner, criterion.text, f"the notes ({criterion.source})")
     # A key of several lines is read as several criteria.
-    found += _in_text(
+    found += secrets_in(
         scanner, "\n".join([*(criterion.text for criterion in notes.criteria), notes.context]), "the notes"
     )
     scanner.save()
@@ -40,11 +40,11 @@ def _outgoing(repo: Repo, scanner: Scanner, oids: Sequence[str]) -> Iterator[Sec
     for oid, kind in kinds.items():
         if kind == "commit":
             yield from _added(scanner, changed[oid], oid)
-            yield from _in_text(scanner, read_commit(repo, oid).message, "the commit message", oid)
+            yield from secrets_in(scanner, read_commit(repo, oid).message, "the commit message", oid)
         elif kind == "tree":
             yield from _added(scanner, entries_between(repo, repo.tree(None), oid))
         elif kind == "tag":
-            yield from _in_text(scanner, decode(repo.objects.read(oid)), f"the tag {oid[:12]}")
+            yield from secrets_in(scanner, decode(repo.objects.read(oid)), f"the tag {oid[:12]}")
         else:
             yield from (_secret(hit, f"the blob {oid[:12]}") for hit in scanner.blob(oid).hits)
 
@@ -55,14 +55,14 @@ def _added(scanner: Scanner, entries: Sequence[Entry], commit: str | None = None
     old = {
         hit.fingerprint for entry in entries if hits and entry.old.is_blob for hit in scanner.blob(entry.old.oid).hits
     }
-    yield from _in_text(scanner, "\n".join(e.path for e in entries if e.status == "added"), "a file's name", commit)
+    yield from secrets_in(scanner, "\n".join(e.path for e in entries if e.status == "added"), "a file's name", commit)
     for entry, hit in hits:
         if hit.fingerprint not in old:
             where = scanner.mask_text(entry.path) if scanner.text(entry.path).hits else entry.path
             yield _secret(hit, where, commit, in_file=True)
 
 
-def _in_text(scanner: Scanner, text: str, where: str, commit: str | None = None) -> Iterable[Secret]:
+def secrets_in(scanner: Scanner, text: str, where: str, commit: str | None = None) -> Iterable[Secret]:
     return (_secret(hit, where, commit) for hit in scanner.text(text).hits)
 
 

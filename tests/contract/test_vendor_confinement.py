@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.model_server import Call, agree, calls_then
+from tests.support.traces import holding
 from tests.support.vendors import KEY, reading, shell, vendor_seat, writing
 
 pytestmark = pytest.mark.slow
@@ -51,11 +52,6 @@ def permissive(home):
 def running(harness, command):
     name = {"gemini": "run_shell_command", "opencode": "bash"}.get(harness, "Bash")
     return shell(command) if harness == "codex" else Call(name, {"command": command, "description": "Run it"})
-
-
-def files_holding(text, *folders):
-    paths = (path for folder in folders for path in folder.rglob("*") if path.is_file())
-    return [path for path in paths if text.encode() in path.read_bytes()]
 
 
 def test_what_is_planted_in_the_tree_has_no_effect(box, repo, server, harness):
@@ -116,6 +112,6 @@ def test_neither_the_change_nor_the_key_is_left_behind(box, change, server, harn
 
     change.panel("review", expect=0)
 
-    copies = files_holding("sum(prices) + 1", box.home, box.root / "tmp")
-    assert [path for path in copies if "git-panel" not in path.parts] == []  # the snapshot is ours
-    assert files_holding(KEY, box.home, box.root / "tmp", change.store) == []
+    copies = holding("sum(prices) + 1", box.home, box.root / "tmp")
+    assert [path for path in copies if "git-panel" not in path.split("/")] == []  # the snapshot is ours
+    assert holding(KEY, box.home, box.root / "tmp", change.store) == []
