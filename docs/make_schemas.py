@@ -7,12 +7,12 @@ import msgspec
 
 from panelkit.config.schema import Settings
 from panelkit.model.decision import Decision
-from panelkit.report import document
+from panelkit.report import json
 from panelkit.spawn.traits import HARNESSES
 
 
 def _text(title: str, schema: dict[str, Any]) -> str:
-    return document.render({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title, **schema})
+    return json.render({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title, **schema})
 
 
 def schemas() -> dict[str, str]:

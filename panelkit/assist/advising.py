@@ -9,8 +9,7 @@ from panelkit.bundle.instructions import prompt
 from panelkit.bundle.quoting import fenced
 from panelkit.gate.context import Gate
 from panelkit.gate.program import program
-from panelkit.gate.secrets import secrets_in
-from panelkit.gate.view import View
+from panelkit.gate.redacted import View
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git.history import entries_between
 from panelkit.git.scratch import Scratch, scratch
@@ -18,6 +17,7 @@ from panelkit.git.trees import current_tree
 from panelkit.model.decision import Decision, Obstacle, Step
 from panelkit.model.review import Criterion
 from panelkit.model.words import listed
+from panelkit.secrets.detect import secrets_in
 from panelkit.store.overrides import secret_override
 
 BANNER_LENGTH = 400

@@ -13,13 +13,13 @@ from panelkit.gate.case import Case
 from panelkit.gate.context import Gate
 from panelkit.gate.hearing import compose
 from panelkit.gate.pipeline import review
-from panelkit.gate.secrets import new_secrets
 from panelkit.git.scratch import scratch
 from panelkit.model.change import printable
 from panelkit.model.decision import Leg
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.report import document
+from panelkit.report import json
 from panelkit.report.calibration import Calibration, Trial, tally
+from panelkit.secrets.detect import new_secrets
 from panelkit.spawn.seats import Board, Seat
 from panelkit.store.files import Store
 
@@ -79,7 +79,7 @@ class Calibrator:
         result = tally(gate.choice.board.name, [seat.name for seat in gate.seats], [t.trial for t in self._tasks])
         result.approximate = any(task.sample.approximate for task in self._tasks)
         result.artifacts = printable(str(gate.store.root))
-        gate.store.write("calibration.json", document.render(result))
+        gate.store.write("calibration.json", json.render(result))
         return result
 
     def _ask(self, task: _Task, budget: Budget) -> None:

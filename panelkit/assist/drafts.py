@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from panelkit.bundle.notes import parse_notes
-from panelkit.bundle.wording import ACCEPTANCE, BULLET, tidy
+from panelkit.notes.parse import parse_notes
+from panelkit.notes.patterns import ACCEPTANCE, BULLET, tidy
 
 HEADING = "## Acceptance criteria"
 _QUESTIONS = re.compile(r"^[^\w\n]*(?:\d\. )?(?:open )?questions(?:[^\w\n]*$|[*_]*:[*_]*)", re.I | re.M)

@@ -7,17 +7,17 @@ import glob
 from typing import NamedTuple
 
 from panelkit.assist.documents import name_in_project
-from panelkit.assist.unmasking import unmasked
 from panelkit.config.policy import FILE
 from panelkit.config.signers import SIGNERS
 from panelkit.gate.context import Gate
-from panelkit.gate.view import MAX_FILE_BYTES, View
-from panelkit.git.copies import Copy, contents
+from panelkit.gate.redacted import MAX_FILE_BYTES, View
+from panelkit.git.editable_snapshot import Copy, contents
 from panelkit.git.objects import Objects
 from panelkit.git.snapshot import INERT, inert
 from panelkit.git.trees import edited
 from panelkit.model.binary import is_pointer, is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, Side, decode
+from panelkit.secrets.unmasking import unmasked
 
 SYMLINK = "120000"
 

@@ -24,8 +24,8 @@ from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision, Step
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count
-from panelkit.report import document
-from panelkit.report.fixing import Fix, Stop
+from panelkit.report import json
+from panelkit.report.fix import Fix, Stop
 from panelkit.spawn.seats import Seat
 from panelkit.store.answers import Answers
 from panelkit.store.runs import load_run, remember
@@ -98,7 +98,7 @@ def _finish(race: Race, stop: Stop, order: Order) -> tuple[Fix, bytes]:
     session.obstacles += session.failures()
     decision = session.close(result.outcome, result.reason, result.summary, result.steps)
     result.legs, result.notices, result.artifacts = decision.legs, decision.notices, decision.artifacts
-    run.write("fix.json", document.render(msgspec.structs.replace(result, patch="")))
+    run.write("fix.json", json.render(msgspec.structs.replace(result, patch="")))
     return result, patch
 
 

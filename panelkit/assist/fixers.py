@@ -9,23 +9,23 @@ from pathlib import Path
 
 import msgspec
 
-from panelkit.bundle.gathering import gather_notes
 from panelkit.bundle.quoting import fenced, name
 from panelkit.bundle.rendering import Material, render
 from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
 from panelkit.gate.context import Gate
-from panelkit.gate.view import View
-from panelkit.git.copies import Copy
+from panelkit.gate.redacted import View
+from panelkit.git.editable_snapshot import Copy
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.report.words import unexplained
+from panelkit.notes.sources import gather_notes
+from panelkit.report.phrases import unexplained
 from panelkit.spawn.boards import BUILTIN_BOARDS
 from panelkit.spawn.seats import Board, BoardError, Seat, can_write, validate_board
 from panelkit.store.rounds import Round
-from panelkit.store.slots import lease
+from panelkit.store.work_folders import lease
 
 HINT = "Name one with --with: codex, claude, or a `command` seat."
 

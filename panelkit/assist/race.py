@@ -9,16 +9,16 @@ from panelkit.assist.fixers import Fixer
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
 from panelkit.gate.pipeline import review
-from panelkit.gate.view import View
+from panelkit.gate.redacted import View
 from panelkit.git.applying import patch_between
-from panelkit.git.copies import Copy
+from panelkit.git.editable_snapshot import Copy
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch
 from panelkit.git.trees import adopt, with_head
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.words import count
-from panelkit.report.fixing import Attempt, Stop
+from panelkit.report.fix import Attempt, Stop
 from panelkit.store.files import digest
 from panelkit.store.fixes import KeptFix, drop_fix, load_fix, save_fix
 

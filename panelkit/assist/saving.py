@@ -1,17 +1,17 @@
 """Adding a plan's criteria to a branch's description, where reviews find them."""
 
 from panelkit.assist.drafts import HEADING, bullets
-from panelkit.bundle import planned
-from panelkit.bundle.notes import parse_notes
 from panelkit.git import descriptions
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
+from panelkit.notes import saved_plan
+from panelkit.notes.parse import parse_notes
 
 
 def save_criteria(repo: Repo, branch: str, criteria: list[str]) -> None:
     description = with_criteria(descriptions.read_afresh(repo, branch, "description"), criteria)
     descriptions.write(repo, branch, "description", description)
-    descriptions.write(repo, branch, planned.KEY, " ".join(planned.fingerprints(description)))
+    descriptions.write(repo, branch, saved_plan.KEY, " ".join(saved_plan.fingerprints(description)))
 
 
 def with_criteria(description: str, criteria: list[str]) -> str:

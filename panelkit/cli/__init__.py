@@ -4,7 +4,7 @@ import io
 import signal
 import sys
 from contextlib import suppress
-from gc import freeze, set_threshold  # not `import gc`: that name is the verb's
+from gc import freeze, set_threshold
 
 
 def main() -> int:
@@ -27,7 +27,7 @@ def main() -> int:
 def _run(args: list[str]) -> object:
     """A shim's call has no options, so it needs no parser."""
     if len(args) > 1 and args[0] == "hook" and not any(arg.startswith("-") for arg in args):
-        from panelkit.cli.hooks import HOOKS, run_hook
+        from panelkit.cli.hook_impl import HOOKS, run_hook
 
         if args[1] in HOOKS:
             return run_hook(args[1], args[2:])

@@ -6,7 +6,7 @@ import click
 
 from panelkit.cli.errors import PIPE_CLOSED
 
-# Each is a module of this package with a click command called `command`.
+# Each is a module of `commands` with a click command called `command`.
 VERBS = {
     "Review": ("review", "merge", "notes", "override"),
     "Assist": ("ask", "plan", "fix", "calibrate"),
@@ -23,7 +23,7 @@ class Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"panelkit.cli.{cmd_name}").command
+        command: click.Command = import_module(f"panelkit.cli.commands.{cmd_name}").command
         return command
 
     def invoke(self, ctx: click.Context) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from panelkit.model.errors import PanelError
-from panelkit.report.text import plain_lines
+from panelkit.report.escape import plain_lines
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141  # as if ended by SIGPIPE

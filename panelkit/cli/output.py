@@ -4,7 +4,7 @@ import sys
 from typing import TextIO
 
 from panelkit.model.decision import Decision
-from panelkit.report import document, render
+from panelkit.report import json, render
 from panelkit.report.terminal import print_decision
 
 
@@ -16,7 +16,7 @@ def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False)
 
 
 def print_json(value: object) -> None:
-    _write(document.render(value), sys.stdout)
+    _write(json.render(value), sys.stdout)
 
 
 def _write(text: str, stream: TextIO) -> None:

@@ -5,20 +5,20 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from panelkit.bundle.gathering import gather_notes
 from panelkit.gate.budget import Budget
 from panelkit.gate.context import Gate
 from panelkit.gate.decide import Evidence
 from panelkit.gate.recall import Said, latest, recalled
+from panelkit.gate.redacted import View
 from panelkit.gate.rounds import current_round
-from panelkit.gate.view import View
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change, FileDiff
 from panelkit.model.decision import CheckResult, Secret
+from panelkit.notes.sources import gather_notes
 from panelkit.store.answers import Answers
 from panelkit.store.files import digest
 from panelkit.store.overrides import accepted_for
-from panelkit.store.parsed import load_parsed
+from panelkit.store.parsed_notes import load_parsed
 from panelkit.store.rounds import Round
 from panelkit.store.runs import Run
 

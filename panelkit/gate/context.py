@@ -10,9 +10,9 @@ from pathlib import Path
 from panelkit.bundle.instructions import instructions
 from panelkit.config.boards import Choice
 from panelkit.config.load import Config
-from panelkit.gate.scanner import Scanner
 from panelkit.model.change import Kind
 from panelkit.report.progress import Progress
+from panelkit.secrets.scanner import Scanner
 from panelkit.spawn.seats import Seat
 from panelkit.store.files import digest
 from panelkit.store.rounds import Round

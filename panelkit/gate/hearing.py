@@ -7,7 +7,7 @@ from panelkit.bundle.rendering import Material
 from panelkit.gate.budget import estimate
 from panelkit.gate.case import Case
 from panelkit.gate.prompts import Composer, Prompts
-from panelkit.gate.view import MAX_FILE_BYTES
+from panelkit.gate.redacted import MAX_FILE_BYTES
 from panelkit.model.decision import Obstacle
 from panelkit.model.words import count, size
 from panelkit.spawn.seats import Seat, can_read_files
@@ -53,7 +53,7 @@ def hear(case: Case, seats: Sequence[Seat]) -> None:
     prompts = {seat.name: _shorter(case, composer, seat) or whole for seat in seats}
     run.write_prompt(told, composer.bundle, case.diffs)
 
-    from panelkit.gate.asking import Asking
+    from panelkit.gate.ask import Asking
 
     needed = estimate(told + part.text for sent in prompts.values() for part in sent.parts)
     if not case.budget.allows(needed):

@@ -4,21 +4,21 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 
-from panelkit.bundle.gathering import is_partial
 from panelkit.bundle.instructions import instructions
 from panelkit.gate.budget import Budget
 from panelkit.gate.case import Case
-from panelkit.gate.closing import close
 from panelkit.gate.context import Gate
 from panelkit.gate.coverage import covered
 from panelkit.gate.decide import WAIVING, decide, failure_key, is_stopped, unanswered
+from panelkit.gate.finalize import close
 from panelkit.gate.rounds import refusals_in_a_row
-from panelkit.gate.secrets import new_secrets
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult, Decision, Obstacle
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
+from panelkit.notes.sources import is_partial
+from panelkit.secrets.detect import new_secrets
 from panelkit.spawn.seats import vendor_of
 from panelkit.store.files import digest
 from panelkit.store.overrides import accepted_for, overrides_of, secret_override
@@ -31,7 +31,7 @@ def review(gate: Gate, change: Change, budget: Budget | None = None) -> Decision
     if change.entries:
         gate.config.require_trust()
     if gate.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
-        import_module("panelkit.gate.asking")  # what is new to the scanner is as a rule new to the board
+        import_module("panelkit.gate.ask")  # what is new to the scanner is as a rule new to the board
     with scratch(gate.repo) as git:
         case = Case(gate, change, git, budget)
         _scan(case)

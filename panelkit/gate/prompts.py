@@ -7,7 +7,7 @@ from typing import NamedTuple
 from panelkit.bundle.instructions import prompt
 from panelkit.bundle.rendering import Material, render, seal
 from panelkit.bundle.splitting import Piece, split
-from panelkit.gate.view import View
+from panelkit.gate.redacted import View
 from panelkit.git.history import entries_between
 from panelkit.model.change import FileDiff
 from panelkit.model.review import Finding

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import msgspec
 
-from panelkit.bundle.findings import locate
 from panelkit.bundle.rendering import code_of
-from panelkit.bundle.reply import read_reply
+from panelkit.findings.matching import locate
 from panelkit.gate.prompts import Prompt
 from panelkit.model.decision import Leg
 from panelkit.model.review import Criterion
+from panelkit.reply.parse import read_reply
 from panelkit.spawn.results import LegResult
 from panelkit.spawn.seats import Seat, needs_proof
 from panelkit.spawn.verdict import terminal_verdict

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from panelkit.bundle.findings import merge_findings
+from panelkit.findings.matching import merge_findings
 from panelkit.gate.recall import Said
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision

@@ -7,7 +7,7 @@ from pathlib import Path
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import remove, update_snapshot
 from panelkit.spawn.seats import Seat, is_confined
-from panelkit.store.slots import lease
+from panelkit.store.work_folders import lease
 
 
 class Workspaces(ExitStack):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from panelkit.git.practice import PracticeRepo
+from panelkit.git.demo_repo import PracticeRepo
 from panelkit.install.data import shipped
 from panelkit.install.printing import heading, styled
 from panelkit.install.shims import own_program

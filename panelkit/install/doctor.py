@@ -9,7 +9,7 @@ from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
 from panelkit.git.hooks import git_version
 from panelkit.git.repo import Repo
-from panelkit.install.reviewers import BoardStatus, Problem, board_status, probe_seats
+from panelkit.install.doctor_seats import BoardStatus, Problem, board_status, probe_seats
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.record import Record
@@ -75,7 +75,7 @@ def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
     choice = choose_board(config, name)
     seats = probe_seats(choice.board.seats)
     if live and seats:
-        from panelkit.install.live import ask_each
+        from panelkit.install.live_check import ask_each
 
         ask_each(choice.board.seats, seats)
     pin = pinned(config.store) if choice.board.name == "auto" else None

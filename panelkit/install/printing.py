@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import click
 
 from panelkit.install.doctor import Diagnosis
-from panelkit.install.reviewers import BoardStatus, Problem, SeatStatus
+from panelkit.install.doctor_seats import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
-from panelkit.report.text import plain, plain_lines
+from panelkit.report.escape import plain, plain_lines
 
 MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 LOGINS = {"yes": "logged in", "no": "logged out", "unknown": "login not checked"}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, TextIO
 from rich.live import Live
 from rich.text import Text
 
-from panelkit.report import words
+from panelkit.report import phrases
 from panelkit.report.screen import console_on, styled, width_of
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class LiveSeats:
             styled(
                 (f"{frame if seat.began and not seat.ended else ' '} ", "code"),
                 seat.name + " " * (width - width_of(seat.name) + 3),
-                (f"{seat.state:11} ", words.tone(seat.state) if seat.ended else ""),
+                (f"{seat.state:11} ", phrases.tone(seat.state) if seat.ended else ""),
                 (seat.elapsed, "quiet"),
             )
             for seat in seats

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from panelkit.model.decision import Decision
 from panelkit.model.words import count
-from panelkit.report import words
-from panelkit.report.text import plain, plain_lines
+from panelkit.report import phrases
+from panelkit.report.escape import plain, plain_lines
 
 # A forge turns mentions, references and addresses into links even when they are escaped, but not inside code.
 _AS_CODE = re.compile(r"(`[^`]+`|(?<![^\s(])[^\s`(]*(?:@|://|www\.|#\d)[^\s`)]*)", re.I)
@@ -60,17 +60,17 @@ def _folded(summary: str, body: str) -> str:
 
 
 def _heading(decision: Decision) -> Iterator[str]:
-    yield f"## {escape(words.conclusion(decision))}"
-    yield escape(words.scope(decision))
+    yield f"## {escape(phrases.conclusion(decision))}"
+    yield escape(phrases.scope(decision))
 
 
 def _seats(decision: Decision) -> Iterator[str]:
     rows = [
         [
             escape(leg.seat),
-            f"**{words.answer(leg)}**" if leg.refuses else words.answer(leg),
-            words.effort(leg),
-            escape("; ".join(filter(None, [*words.remarks(leg), leg.remedy, words.usage(leg)]))),
+            f"**{phrases.answer(leg)}**" if leg.refuses else phrases.answer(leg),
+            phrases.effort(leg),
+            escape("; ".join(filter(None, [*phrases.remarks(leg), leg.remedy, phrases.usage(leg)]))),
         ]
         for leg in decision.legs
     ]
@@ -78,7 +78,7 @@ def _seats(decision: Decision) -> Iterator[str]:
 
 
 def _criteria(decision: Decision) -> Iterator[str]:
-    judges = words.judges(decision)
+    judges = phrases.judges(decision)
     rows = [
         [c.id, escape(c.text), *(leg.criteria.get(c.id, "-").replace("unmet", "**unmet**") for leg in judges)]
         for c in decision.criteria
@@ -89,29 +89,29 @@ def _criteria(decision: Decision) -> Iterator[str]:
 def _findings(decision: Decision) -> Iterator[str]:
     for finding in decision.findings:
         yield f"### {finding.id} {finding.severity}: {escape(finding.title)}"
-        yield " · ".join(filter(None, [_code(words.place(finding)), escape(words.credit(finding))]))
+        yield " · ".join(filter(None, [_code(phrases.place(finding)), escape(phrases.credit(finding))]))
         yield _fenced("\n".join(f"{code.line:>4} | {code.text}" for code in finding.excerpt))
         yield _quoted(finding.scenario)
     advice = decision.change.kind == "question"
-    for leg in decision.legs if advice else words.unexplained(decision):
+    for leg in decision.legs if advice else phrases.unexplained(decision):
         if leg.prose:
             yield f"### {escape(leg.seat)} says"
             yield _quoted(leg.prose)
 
 
 def _secrets(decision: Decision) -> Iterator[str]:
-    rows = [[_code(s.masked), escape(s.rule), _code(words.secret_place(s))] for s in decision.secrets]
+    rows = [[_code(s.masked), escape(s.rule), _code(phrases.secret_place(s))] for s in decision.secrets]
     yield _table(["Secret", "Rule", "Place"], rows)
 
 
 def _checks(decision: Decision) -> Iterator[str]:
     for check in decision.checks:
-        yield f"Check {_code(check.name)} {escape(words.check_state(check))}."
+        yield f"Check {_code(check.name)} {escape(phrases.check_state(check))}."
         yield "" if check.passed else _fenced(check.output)
 
 
 def _notices(decision: Decision) -> Iterator[str]:
-    yield "\n".join(f"- {escape(note)}" for note in words.notes(decision))
+    yield "\n".join(f"- {escape(note)}" for note in phrases.notes(decision))
 
 
 def _steps(decision: Decision) -> Iterator[str]:
@@ -122,6 +122,6 @@ def _steps(decision: Decision) -> Iterator[str]:
 
 def _details(decision: Decision) -> Iterator[str]:
     files = decision.change.files
-    rows = [[_code(file.path), escape(words.file_state(file))] for file in files]
+    rows = [[_code(file.path), escape(phrases.file_state(file))] for file in files]
     yield _folded(count(len(files), "file"), _table(["File", "Change"], rows))
-    yield f"<sub>git panel, {escape(words.provenance(decision))}</sub>"
+    yield f"<sub>git panel, {escape(phrases.provenance(decision))}</sub>"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from html import escape
 
-from panelkit.report import words
-from panelkit.report.text import plain, plain_lines
+from panelkit.report import phrases
+from panelkit.report.escape import plain, plain_lines
 
 
 class Html(str):
@@ -27,8 +27,8 @@ def block(name: str, text: str) -> Html:
     return tag(name, Html(escape("\n".join(plain_lines(text)))), class_="lines")
 
 
-def toned(word: str, tone: words.Tone | None = None) -> Html:
-    return tag("span", word, class_=f"badge {tone or words.tone(word)}")
+def toned(word: str, tone: phrases.Tone | None = None) -> Html:
+    return tag("span", word, class_=f"badge {tone or phrases.tone(word)}")
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> Html:

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import TextIO
 
 from panelkit.model.review import Notes
-from panelkit.report.text import plain, plain_lines
+from panelkit.report.escape import plain, plain_lines
 
 NONE = """No acceptance criteria, so a review looks for defects only. To add some, use any of:
   git panel notes --edit

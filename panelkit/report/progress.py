@@ -9,8 +9,8 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Self, TextIO
 
-from panelkit.report.text import plain
-from panelkit.report.words import duration
+from panelkit.report.escape import plain
+from panelkit.report.phrases import duration
 
 if TYPE_CHECKING:
     from panelkit.report.live import LiveSeats

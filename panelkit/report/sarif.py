@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
-from panelkit.report import document, words
-from panelkit.report.text import plain_lines
+from panelkit.report import json, phrases
+from panelkit.report.escape import plain_lines
 
 Json = dict[str, Any]
 
@@ -35,16 +35,16 @@ def render(decision: Decision) -> str:
         "results": [*(_finding(decision, finding) for finding in decision.findings), *_other_results(decision)],
         "properties": {"run": decision.run, "outcome": decision.outcome, "reason": decision.reason},
     }
-    return document.render({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+    return json.render({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
 def _invocation(decision: Decision) -> Json:
     """An empty list of results must not pass for a clean review, so what went unreviewed is said here."""
     failed = [leg for leg in decision.legs if leg.status != "OK"]
     notes = [
-        ("error" if decision.outcome == "incomplete" else "note", words.conclusion(decision)),
-        *(("warning", "; ".join([f"{leg.seat} {leg.status}", *words.remarks(leg)])) for leg in failed),
-        *(("note", text) for text in words.notes(decision)),
+        ("error" if decision.outcome == "incomplete" else "note", phrases.conclusion(decision)),
+        *(("warning", "; ".join([f"{leg.seat} {leg.status}", *phrases.remarks(leg)])) for leg in failed),
+        *(("note", text) for text in phrases.notes(decision)),
     ]
     return {
         "executionSuccessful": decision.outcome != "incomplete",
@@ -54,7 +54,7 @@ def _invocation(decision: Decision) -> Json:
 
 
 def _finding(decision: Decision, finding: Finding) -> Json:
-    title = finding.title if finding.located else f"{finding.title} ({words.place(finding)})"
+    title = finding.title if finding.located else f"{finding.title} ({phrases.place(finding)})"
     text = "\n\n".join(filter(None, [title, finding.scenario, f"Raised by {', '.join(finding.seats)}."]))
     result = _result(decision, finding.severity, text, f"{finding.path}\0{finding.title}")
     if finding.path and finding.located:
@@ -64,19 +64,19 @@ def _finding(decision: Decision, finding: Finding) -> Json:
 
 
 def _other_results(decision: Decision) -> Iterator[Json]:
-    for leg in words.unexplained(decision):
+    for leg in phrases.unexplained(decision):
         unmet = [f"{c.id} is unmet: {c.text}" for c in decision.criteria if leg.criteria.get(c.id) == "unmet"]
         text = "\n\n".join(filter(None, [f"{leg.seat} refuses the change.", *unmet, leg.prose]))
         yield _result(decision, "refusal", text, leg.seat)
     for secret in decision.secrets:
-        text = f"{secret.rule}: {secret.masked} at {words.secret_place(secret)}"
+        text = f"{secret.rule}: {secret.masked} at {phrases.secret_place(secret)}"
         result = _result(decision, "secret", text, secret.fingerprint)
         if secret.in_file:
             result["locations"] = [_location(secret.where, secret.line, None)]
         yield result
     for check in decision.checks:
         if not check.passed:
-            yield _result(decision, "check", f"{check.name} {words.check_state(check)}\n\n{check.output}", check.name)
+            yield _result(decision, "check", f"{check.name} {phrases.check_state(check)}\n\n{check.output}", check.name)
 
 
 def _result(decision: Decision, rule: str, text: str, identity: str) -> Json:
@@ -90,7 +90,7 @@ def _result(decision: Decision, rule: str, text: str, identity: str) -> Json:
     }
     if files := sorted(decision.change.files, key=lambda file: file.status == "deleted"):
         result["locations"] = [{**_location(files[0].path, None, None), "message": _message("The change as a whole")}]
-    if level == "error" and decision.outcome == "pass" and (accepted := words.overrides(decision)):
+    if level == "error" and decision.outcome == "pass" and (accepted := phrases.overrides(decision)):
         result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": "; ".join(accepted)}]
     return result
 

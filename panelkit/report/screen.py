@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from panelkit.report.text import plain
+from panelkit.report.escape import plain
 
 # A piece of a line: text, or text with one of STYLES.
 Part = str | tuple[str, str]

@@ -41,7 +41,7 @@ def prune_if_due(store: Store, repo: Repo) -> None:
 
 def prune(store: Store, repo: Repo, days: float | None = None) -> Pruned:
     """Remove what is old, then the oldest of what is too much. `days` replaces the age of runs and snapshots."""
-    from panelkit.store.slots import slot_store
+    from panelkit.store.work_folders import slot_store
 
     total, slots = Pruned(), slot_store(repo)
 

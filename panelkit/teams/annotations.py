@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from panelkit.model.decision import Decision
-from panelkit.report import render, words
+from panelkit.report import phrases, render
 
 LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 IN_TEXT = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -16,7 +16,7 @@ def annotations(decision: Decision) -> str:
     """One line for each SARIF result, so that the two never differ, and one for an outcome that is no pass."""
     lines = [_annotation(result) for result in json.loads(render(decision, "sarif"))["runs"][0]["results"]]
     if decision.outcome != "pass":
-        lines.append(_command("error" if decision.exit_code else "warning", words.conclusion(decision)))
+        lines.append(_command("error" if decision.exit_code else "warning", phrases.conclusion(decision)))
     return "".join(lines)
 
 

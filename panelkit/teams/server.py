@@ -18,10 +18,10 @@ from panelkit.model.errors import ConfigError, PanelError, UsageError
 from panelkit.report import render
 from panelkit.store.overrides import accepted_for
 from panelkit.store.runs import Run
-from panelkit.teams import wording
-from panelkit.teams.advice import for_the_pusher
+from panelkit.teams import messages
+from panelkit.teams.next_steps import for_the_pusher
 from panelkit.teams.receipt import read_receipts
-from panelkit.teams.verifying import Verification, Verifier
+from panelkit.teams.verify import Verification, Verifier
 
 UNRECEIPTED = "receipts"  # the reason of the obstacle, and its key
 
@@ -105,7 +105,7 @@ def check_receipts(config: Config, judge: Verifier, update: Update, change: Chan
 
 def record_refusal(config: Config, change: Change, verification: Verification) -> Decision:
     """Save a run for commits that lack receipts, so that `log` lists it and an administrator can override it."""
-    run, text = Run(config.store), wording.conclusion(verification)
+    run, text = Run(config.store), messages.conclusion(verification)
     reason = accepted_for(config.store, change.id).get(UNRECEIPTED)
     first = f"this server has no default branch yet, and so no {SIGNERS['SSH']}; its first push needs an override"
     decision = Decision(
@@ -124,7 +124,7 @@ def record_refusal(config: Config, change: Change, verification: Verification) -
         time=run.time,
         mode=config.settings.mode,
         obstacles=[Obstacle(reason=UNRECEIPTED, key=UNRECEIPTED, text=text, override=reason)],
-        notices=[*wording.findings(verification), *([] if config.policy.tip else [first])],
+        notices=[*messages.findings(verification), *([] if config.policy.tip else [first])],
     )
     decision = for_the_pusher(decision)
     run.finish(decision, render(decision, "markdown"))

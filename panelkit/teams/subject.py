@@ -9,8 +9,8 @@ from panelkit.model.change import Change
 from panelkit.model.decision import ChangeSummary, Decision
 from panelkit.store.files import Store
 from panelkit.store.runs import all_runs
-from panelkit.teams.attesting import NotPassed
-from panelkit.teams.evidence import is_about_code
+from panelkit.teams.attest import NotPassed
+from panelkit.teams.build_receipt import is_about_code
 
 
 def last_run(store: Store) -> Decision | None:

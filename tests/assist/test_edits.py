@@ -7,17 +7,17 @@ import pytest
 
 from panelkit.assist.edits import take_edits
 from panelkit.assist.fixers import throw_away_copy
-from panelkit.assist.unmasking import unmasked
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Gate
-from panelkit.gate.view import View
+from panelkit.gate.redacted import View
 from panelkit.git.applying import apply_patch, patch_between
 from panelkit.git.changes import ranged
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.git.trees import adopt
 from panelkit.report.progress import Progress
+from panelkit.secrets.unmasking import unmasked
 from tests.support.fakes import token
 from tests.support.sandbox import Repo
 

@@ -8,7 +8,7 @@ from panelkit.assist.advising import banner
 from panelkit.assist.ask import deal
 from panelkit.assist.drafts import Plan, read_plan
 from panelkit.assist.saving import with_criteria
-from panelkit.bundle.notes import parse_notes
+from panelkit.notes.parse import parse_notes
 
 CRITERIA = ["A refund never exceeds the charge", "A refund of zero is refused"]
 ONE, TWO = CRITERIA

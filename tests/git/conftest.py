@@ -4,12 +4,12 @@ import kingfisher_sdk
 import pytest
 
 from panelkit.config.schema import Settings
-from panelkit.gate.scanner import Scanner
-from panelkit.gate.view import View
+from panelkit.gate.redacted import View
 from panelkit.git import pushes
 from panelkit.git.branches import Landscape, remote_named
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import scratch
+from panelkit.secrets.scanner import Scanner
 from panelkit.store.files import Store
 from tests.support.in_process import ENGINE
 

@@ -5,10 +5,10 @@ import string
 
 import pytest
 
-from panelkit.gate.masking import MASK
-from panelkit.gate.secrets import new_secrets
 from panelkit.git.objects import CHUNK_BYTES
 from panelkit.model.review import Criterion, Notes
+from panelkit.secrets.detect import new_secrets
+from panelkit.secrets.masking import MASK
 from tests.support.fakes import armour, database_url, key_lines, password, private_key, token, word
 
 PARSER = f'''def parse(text):

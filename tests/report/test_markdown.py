@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from panelkit.report import render
+from panelkit.report.escape import UNSAFE
 from panelkit.report.markdown import escape
-from panelkit.report.text import UNSAFE
 from tests.report.samples import HOSTILE, blocked, everything, passed
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

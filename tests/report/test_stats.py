@@ -1,7 +1,7 @@
 import io
 
 from panelkit.model.decision import Obstacle, Override
-from panelkit.report.history import print_log, print_stats
+from panelkit.report.log import print_log, print_stats
 from panelkit.report.stats import SeatStats, compute
 from tests.report.samples import blocked, change, leg, passed
 

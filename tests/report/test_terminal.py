@@ -8,8 +8,8 @@ import pytest
 from panelkit.model.change import FileChange
 from panelkit.model.decision import CheckResult, Obstacle, Secret, Step
 from panelkit.model.review import Criterion
+from panelkit.report.escape import UNSAFE
 from panelkit.report.terminal import print_decision
-from panelkit.report.text import UNSAFE
 from tests.report.samples import HOSTILE, blocked, change, everything, finding, leg, passed
 from tests.support.sandbox import ROOT
 

@@ -10,7 +10,9 @@ from tests.support.sandbox import wait_for
 
 CALLER = """
 import pathlib, signal
-from panelkit.spawn import Board, Seat, invoke_board
+from panelkit.spawn import Board
+from panelkit.spawn import Seat
+from panelkit.spawn import invoke_board
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 slow = Seat("command", name="slow", command=["sh", "-c", f"sleep 600 & echo $! >'{pathlib.Path.cwd()}/pid'; wait"])

@@ -8,7 +8,7 @@ from panelkit.model.errors import PanelError
 from panelkit.store import pruning
 from panelkit.store.files import Store
 from panelkit.store.passes import Pass
-from panelkit.store.slots import lease
+from panelkit.store.work_folders import lease
 
 
 @pytest.mark.parametrize(

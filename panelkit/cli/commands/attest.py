@@ -1,0 +1,75 @@
+"""git panel attest"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.commands.verify import chosen_remote, remote_option
+from panelkit.cli.errors import report, tell
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate
+from panelkit.git.changes import ranged
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change
+from panelkit.model.errors import PanelError
+from panelkit.report.progress import Progress
+from panelkit.teams import messages
+from panelkit.teams.attest import attester
+from panelkit.teams.subject import current_change, last_run
+
+
+def attest_at_push(gate: Gate, changes: Sequence[Change], destination: str) -> int:
+    """For `attest = true`. A push waits for its receipts: once it is through, no later push would send them."""
+    try:
+        with attester(gate) as signer:
+            for change in changes:
+                for line in messages.attestation(signer.attest(change, send_to=destination), change.label):
+                    tell(line)
+    except PanelError as error:
+        code = report(error)
+        if gate.settings.mode == "block":
+            tell("Push stopped: it passed, but has no receipt on the remote.", "Mend that and push again.")
+            return code
+        tell('The push goes ahead without a receipt, as mode is "warn".')
+    return 0
+
+
+@click.command("attest")
+@click.argument("span", metavar="[A..B]", required=False)
+@click.option("--push", is_flag=True, help="Send the receipts to the remote.")
+@remote_option
+@options.board
+@options.seats
+@options.config
+def command(
+    span: str | None,
+    push: bool,
+    remote: str | None,
+    board: str | None,
+    seats: tuple[str, ...],
+    config_file: Path | None,
+) -> int:
+    """Sign a receipt for a change that has passed.
+
+    git signs it with your SSH or GPG signing key, and no reviewer is asked. With no argument: this branch since the
+    default branch, else the last change that was reviewed. Give the options that the review had. A refused change
+    gets no receipt, and the exit code is 1.
+
+    \b
+    Examples:
+      git panel attest --push
+      git panel attest v1.2..main
+    """
+    config = load_config(Repo.discover(), file=config_file)
+    last = last_run(config.store)
+    if last and last.board in config.settings.boards and not seats:
+        board = board or last.board
+    gate = Gate(config, choose_board(config, board, seats), Progress())
+    change = ranged(config.repo, span) if span else current_change(config, last)
+    with attester(gate) as signer:
+        attested = signer.attest(change, send_to=chosen_remote(config.repo, remote) if push else None)
+    click.echo("\n".join(messages.attestation(attested, change.label)))
+    return 1 if span and attested.bare else 0

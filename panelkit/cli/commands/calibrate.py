@@ -1,0 +1,94 @@
+"""git panel calibrate"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.output import print_json
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate, Options
+from panelkit.git.repo import Repo
+from panelkit.model.decision import EXIT_CODES
+from panelkit.model.errors import UsageError
+from panelkit.model.texts import read_text
+from panelkit.model.words import count
+from panelkit.report.calibration import print_calibration
+from panelkit.report.escape import plain
+from panelkit.report.progress import Progress
+
+EACH = 10
+
+
+@click.command("calibrate")
+@click.argument("labels", metavar="[LIST]", type=options.FILE, required=False)
+@click.option(
+    "--sample", type=click.IntRange(1, 1000), metavar="N", help=f"Draw N changes of each label.  [default: {EACH}]"
+)
+@click.option("--dry-run", is_flag=True, help="Print the labelled changes as a LIST, and call nobody.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")
+@click.option("--fresh", is_flag=True, help="Ask again, even where there is an answer.")
+@options.board
+@options.seats
+@options.config
+@options.jobs
+@options.formats("json")
+def command(
+    labels: Path | None,
+    sample: int | None,
+    dry_run: bool,
+    yes: bool,
+    fresh: bool,
+    board: str | None,
+    seats: tuple[str, ...],
+    config_file: Path | None,
+    jobs: int,
+    format: str,
+) -> int:
+    """Measure how many bugs, and how many good changes, each seat blocks.
+
+    LIST has lines such as `block v1.2..a1b2c3d` and `pass 9f8e7d6`. Without one, changes are drawn from this branch's
+    history, with approximate labels. It asks before it spends, and goes on where an earlier call stopped.
+
+    \b
+    Examples:
+      git panel calibrate --board code-review
+      git panel calibrate --sample 30 --dry-run > labels.txt
+      git panel calibrate labels.txt --yes --format json
+    """
+    from panelkit.assist.calibrate import Calibrator
+    from panelkit.assist.drawing import drawn_samples
+    from panelkit.assist.samples import FORMS, listed_samples
+
+    if labels and sample:
+        raise UsageError("--sample and a list do not go together", "Give one or the other.")
+    config = load_config(Repo.discover(), file=config_file)
+    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs, fresh=fresh))
+    with gate.progress as progress:
+        if labels:
+            samples = listed_samples(config.repo, read_text(labels), str(labels))
+        else:
+            progress.say("drawing changes from the history, whose labels are approximate")
+            samples = drawn_samples(config.repo, sample or EACH)
+        if not samples:
+            raise UsageError("this history has no small bug fix, and no commit that has stood", f"Give a list. {FORMS}")
+        calibrator, bugs = Calibrator(gate, samples), sum(one.label == "block" for one in samples)
+        progress.say(
+            f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'good change')}, {count(len(gate.seats), 'seat')}: "
+            f"{count(calibrator.calls, 'call')} to make, which send about {calibrator.tokens:,} tokens"
+            + (f"; {count(calibrator.reused, 'answer')} kept from before" if calibrator.reused else "")
+        )
+        if dry_run:
+            for one in samples:
+                click.echo(plain(f"{one.label:5} {one.what}" + (f"  # {one.note}" if one.note else "")))
+            return 0
+        if calibrator.calls and not yes and not (sys.stdin.isatty() and click.confirm("Go ahead?", err=True)):
+            raise UsageError("nobody was asked", "To make these calls without a question, add --yes.")
+        result = calibrator.run()
+    if format == "json":
+        print_json(result)
+    else:
+        print_calibration(result, sys.stdout)
+    return 0 if result.complete else EXIT_CODES["incomplete"]

@@ -1,0 +1,111 @@
+"""git panel fix"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.gating import chosen_change
+from panelkit.cli.output import print_json
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate, Options
+from panelkit.git.repo import Repo
+from panelkit.model.change import decode
+from panelkit.model.decision import EXIT_CODES, Decision
+from panelkit.model.errors import UsageError
+from panelkit.report.escape import plain_lines
+from panelkit.report.fix import Fix, print_fix
+from panelkit.report.progress import Progress
+from panelkit.report.terminal import print_decision
+
+MOST_AT_ONCE = 4
+
+
+@click.command("fix")
+@click.argument("span", metavar="[A..B]", required=False)
+@click.option(
+    "--with",
+    "fixers",
+    metavar="BOARD|SPEC",
+    multiple=True,
+    help="Who edits. Repeatable.  [default: the board's first seat that can]",
+)
+@click.option("--attempts", type=click.IntRange(min=1), default=3, metavar="N", help="The most rounds.  [default: 3]")
+@click.option(
+    "--n", "-n", "number", type=click.IntRange(1, MOST_AT_ONCE), help="Race fixers; the smallest approved patch wins."
+)
+@click.option("--apply", is_flag=True, help="Apply and stage an approved patch. Nothing is committed.")
+@click.option("--fresh", is_flag=True, help="Make a new patch, even where an earlier one was approved.")
+@options.staged
+@options.board
+@options.seats
+@options.accept
+@options.notes
+@options.config
+@options.jobs
+@options.formats("json")
+def command(
+    span: str | None,
+    fixers: tuple[str, ...],
+    attempts: int,
+    number: int | None,
+    apply: bool,
+    fresh: bool,
+    staged: bool,
+    board: str | None,
+    seats: tuple[str, ...],
+    accept: tuple[str, ...],
+    notes_file: Path | None,
+    config_file: Path | None,
+    jobs: int,
+    format: str,
+) -> int:
+    """Turn a block into a patch that the checks and the board have passed.
+
+    A seat edits a throw-away copy of what `git panel review` would review. Only an approved patch is printed, and the
+    push that carries it need not ask again.
+
+    \b
+    Examples:
+      git panel fix > fix.patch
+      git panel fix --apply
+      git panel fix --with codex --with claude:opus@max --attempts 2
+    """
+    from panelkit.assist.fix import Order, fix, with_blocked_push
+    from panelkit.assist.fixers import choose_fixers
+
+    if len(fixers) > (number or MOST_AT_ONCE):
+        raise UsageError(f"--with is given {len(fixers)} times", f"Give it at most {number or MOST_AT_ONCE} times.")
+    config = load_config(Repo.discover(), file=config_file)
+    change = chosen_change(config, span, staged)
+    change = change if staged else with_blocked_push(config, change)
+    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, manual=True))
+    order = Order(choose_fixers(gate, fixers, number), attempts, apply, fresh)
+    with gate.progress:
+        done = fix(gate, change, order)
+    return _unfixed(done, format) if isinstance(done, Decision) else _fixed(*done, format)
+
+
+def _fixed(result: Fix, patch: bytes, format: str) -> int:
+    if format == "json":
+        print_json(result)
+        return EXIT_CODES[result.outcome]
+    if patch and sys.stdout.isatty():
+        patch = "".join(f"{line}\n" for line in plain_lines(decode(patch))).encode()
+    click.echo(patch, nl=False)
+    print_fix(result, sys.stderr)
+    return EXIT_CODES[result.outcome]
+
+
+def _unfixed(decision: Decision, format: str) -> int:
+    """The change passes, or what stops it is not for a fixer: a secret, missing notes, a board that is down."""
+    if format == "json":
+        keys = ("run", "outcome", "reason", "summary", "steps", "notices", "artifacts")
+        print_json(Fix(**{key: getattr(decision, key) for key in keys}))
+    else:
+        print_decision(decision, sys.stderr)
+        said = "There is nothing to fix." if decision.outcome == "pass" else "That is nothing that a fixer can mend."
+        click.echo(f"panel: {said}", err=True)
+    return EXIT_CODES[decision.outcome]

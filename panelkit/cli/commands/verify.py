@@ -1,0 +1,60 @@
+"""git panel verify"""
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.output import print_json
+from panelkit.config.policy import Policy
+from panelkit.git import receipts
+from panelkit.git.branches import push_remote
+from panelkit.git.ranges import whole_range
+from panelkit.git.repo import Repo
+from panelkit.model.errors import UsageError
+from panelkit.report.escape import plain
+from panelkit.teams import messages
+from panelkit.teams.verify import verifier
+
+remote_option = click.option("--remote", metavar="NAME", help="The remote of the receipts.  [default: as `git push`]")
+
+
+def chosen_remote(repo: Repo, named: str | None) -> str:
+    if remote := named or push_remote(repo, repo.branch):
+        return remote
+    raise UsageError("there is no remote for the receipts", "Name one with --remote.")
+
+
+@click.command("verify")
+@click.argument("span", metavar="A..B")
+@click.option("--fetch", is_flag=True, help="Fetch the receipts first.")
+@remote_option
+@options.formats("json")
+def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
+    """Check that signed receipts cover every commit of a range.
+
+    The policy and the signers are read from A, and from nowhere else. It calls no model and needs no key. The exit
+    code is 1 where a commit is not covered.
+
+    \b
+    Examples:
+      git panel verify --fetch origin/main..HEAD
+    """
+    repo = Repo.discover()
+    start, end = whole_range(repo, span)
+    if fetch:
+        receipts.fetch(repo, chosen_remote(repo, remote))
+    with verifier(Policy(repo, start)) as judge:
+        verification = judge.verify(end.oid, [start.oid])
+    if format == "json":
+        print_json(verification)
+        return 1 if verification.uncovered else 0
+    for line in messages.findings(verification):
+        click.echo(line)
+    state = "Not verified" if verification.uncovered else "Verified"
+    click.echo(f"{state}: {messages.conclusion(verification)} ({plain(span)}).")
+    if not verification.uncovered:
+        return 0
+    if not fetch:
+        click.echo("  if the receipts are on a remote, add --fetch")
+    click.echo(plain(f"  to earn one, the author runs:  git panel review {span}"))
+    click.echo("  and then:                      git panel attest --push")
+    return 1

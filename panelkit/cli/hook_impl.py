@@ -1,0 +1,116 @@
+"""What each git hook, and each hook id of the pre-commit framework, does."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from panelkit.cli.errors import report, tell
+from panelkit.cli.gating import review_and_report, worst
+from panelkit.cli.output import emit
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Gate
+from panelkit.gate.pipeline import review
+from panelkit.git import merges, pushes
+from panelkit.git.branches import Landscape, remote_named
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.report.progress import Progress
+from panelkit.store.runs import remember
+
+
+class Call(NamedTuple):
+    """One call of a hook."""
+
+    repo: Repo
+    args: Sequence[str]
+    board: str | None
+    seats: Sequence[str]
+
+    def gate(self, remote: str | None = None) -> Gate:
+        config = load_config(self.repo, remote=remote)
+        return Gate(config, choose_board(config, self.board, self.seats), Progress())
+
+
+def pre_push(call: Call) -> int:
+    if not call.args or sys.stdin.isatty():
+        raise UsageError("pre-push needs git's arguments and stdin", "To review now, run `git panel review`.")
+    updates = pushes.read_updates(os.fsdecode(sys.stdin.buffer.read()))
+    return _push(call, call.args[0], updates) if updates else 0
+
+
+def framework_push(call: Call) -> int:
+    destination = os.environ.get("PRE_COMMIT_REMOTE_NAME", "")
+    update = pushes.framework_update(call.repo, remote_named(call.repo, destination), os.environ)
+    tell("pre-commit shows this hook only the first ref of a push; the native hook sees them all.")
+    return _push(call, destination, [update])
+
+
+def _push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int:
+    """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
+    remote = remote_named(call.repo, destination)
+    gate, decisions, passed, codes = call.gate(remote), [], [], []
+    with gate.progress:
+        for update in updates:
+            try:
+                change = pushes.pushed(gate.config.landscape, remote, update)
+                decisions.append(review(gate, change))
+            except UsageError:
+                raise
+            except PanelError as error:
+                codes.append(report(error))
+            else:
+                emit(decisions[-1], "text", sys.stderr)
+                passed += [change] if change.entries and decisions[-1].outcome == "pass" else []
+    if decisions:
+        remember(gate.store, gate.repo, decisions)
+    code = worst([*codes, *(decision.exit_code for decision in decisions)])
+    if code and len(updates) > 1:
+        failed = len(codes) + sum(bool(decision.exit_code) for decision in decisions)
+        tell(f"{failed} of {len(updates)} refs did not pass, so none is pushed.")
+    if code or not passed or not gate.settings.attest:
+        return code
+    from panelkit.cli.commands.attest import attest_at_push
+
+    return attest_at_push(gate, passed, destination)
+
+
+def pre_receive(call: Call) -> int:
+    from panelkit.cli.pre_receive import receive
+
+    return receive(call.repo, call.board, call.seats)
+
+
+def _index(call: Call, resolve: Callable[[Landscape], Change]) -> int:
+    gate = call.gate()
+    return review_and_report(gate, resolve(gate.config.landscape), sys.stderr).exit_code
+
+
+def framework_merge(call: Call) -> int:
+    """The framework calls this for ordinary commits too."""
+    return _index(call, merges.concluding) if merges.under_way(call.repo) or merges.incoming(call.repo) else 0
+
+
+def post_commit(call: Call) -> int:
+    from panelkit.gate.background import review_in_background
+
+    review_in_background(call.repo)
+    return 0
+
+
+HOOKS: dict[str, Callable[[Call], int]] = {
+    "pre-push": pre_push,
+    "pre-receive": pre_receive,
+    "pre-merge-commit": lambda call: _index(call, merges.concluding),
+    "pre-commit": lambda call: _index(call, merges.in_index),
+    "post-commit": post_commit,
+    "panel-push": framework_push,
+    "panel-merge": framework_merge,
+    "panel-commit": lambda call: _index(call, merges.in_index),
+}
+
+
+def run_hook(name: str, args: Sequence[str], board: str | None = None, seats: Sequence[str] = ()) -> int:
+    return HOOKS[name](Call(Repo.discover(), args, board, seats))

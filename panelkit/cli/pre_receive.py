@@ -1,0 +1,86 @@
+"""The pre-receive hook. What it writes to stderr, git shows to the pusher."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+
+from panelkit.cli.errors import report, tell
+from panelkit.cli.gating import worst
+from panelkit.cli.output import emit
+from panelkit.config.boards import choose_board
+from panelkit.gate.context import Gate
+from panelkit.gate.pipeline import review
+from panelkit.git.pushes import Update
+from panelkit.git.ranges import without_work_tree
+from panelkit.git.repo import Repo
+from panelkit.model.decision import Decision
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.report.progress import Progress
+from panelkit.store.runs import remember
+from panelkit.teams import messages, server
+from panelkit.teams.next_steps import for_the_pusher
+from panelkit.teams.verify import Verifier, verifier
+
+
+def receive(repo: Repo, board: str | None, seats: Sequence[str]) -> int:
+    if sys.stdin.isatty():
+        raise UsageError("pre-receive needs git's stdin", "To review now, run `git panel review A..B`.")
+    updates = server.read_arrivals(sys.stdin.buffer.read())
+    return Reception(repo, board, seats).receive(updates)
+
+
+class Reception:
+    """One push. Every ref is judged, whatever became of the one before; git takes all of them or none."""
+
+    def __init__(self, repo: Repo, board: str | None, seats: Sequence[str]) -> None:
+        self.config = server.server_config(without_work_tree(repo))
+        self.board, self.seats = board, seats
+        self.progress = Progress()
+        self.decisions: list[Decision] = []
+
+    def receive(self, updates: Sequence[Update]) -> int:
+        config = self.config
+        receipts, others = server.split_receipts(updates)
+        codes = [self._judge(partial(server.admit_receipt, config.repo), update) for update in receipts]
+        if others and config.settings.server == "verify":
+            with verifier(config.policy, [update.new for update in receipts if update.new]) as judge:
+                codes += [self._judge(partial(self._verify, judge), update) for update in others]
+        else:
+            with self.progress:
+                codes += [self._judge(self._review, update) for update in others]
+        if self.decisions:
+            remember(config.store, config.repo, self.decisions)
+        return worst([*codes, *(decision.exit_code for decision in self.decisions)])
+
+    def _judge(self, action: Callable[[Update], None], update: Update) -> int:
+        try:
+            action(update)
+        except UsageError:
+            raise
+        except PanelError as error:
+            return report(error)
+        return 0
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate(self.config, choose_board(self.config, self.board, self.seats), self.progress)
+
+    def _review(self, update: Update) -> None:
+        change = server.received(self.config, update)
+        if change.entries:
+            server.require_trust(self.config)
+        self._tell(review(self._gate, change))
+
+    def _verify(self, judge: Verifier, update: Update) -> None:
+        change = server.received(self.config, update)
+        verification = server.check_receipts(self.config, judge, update, change)
+        if verification.uncovered:
+            self._tell(server.record_refusal(self.config, change, verification))
+            return
+        for line in messages.findings(verification):
+            tell(line)
+        tell(f"Push verified: {messages.conclusion(verification)} ({change.label}).")
+
+    def _tell(self, decision: Decision) -> None:
+        self.decisions.append(decision)
+        emit(for_the_pusher(decision), "text", sys.stderr)

@@ -1,0 +1,124 @@
+"""What reviewers may see of a change: which files, their diff, and the snapshot. Secrets are masked in all three."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from panelkit.config.schema import Settings
+from panelkit.git.objects import Objects
+from panelkit.git.patches import patches
+from panelkit.git.scratch import Scratch
+from panelkit.git.snapshot import harmless_tree, inert
+from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
+from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode
+from panelkit.secrets.scanner import Scanner
+
+MAX_FILE_BYTES = 16_000_000  # git needs many times a file's size to compare it
+
+
+class View:
+    def __init__(self, git: Scratch, scanner: Scanner, settings: Settings, entries: Sequence[Entry], head: str) -> None:
+        self.git = git
+        self.scanner = scanner
+        self.settings = settings
+        self.entries = entries
+        self.head = head
+        self._masked_blobs: dict[str, str] = {}
+
+    @cached_property
+    def hidden(self) -> dict[bytes, Hidden]:
+        """The paths that are listed and not shown, with the reason."""
+        paths = [entry.raw_path for entry in self.entries]
+        reasons: dict[bytes, Hidden] = dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
+        reasons |= dict.fromkeys(self.git.matching(self.settings.private, paths), "private")
+        for entry in self.entries:
+            side = entry.old if entry.new.mode == ABSENT else entry.new
+            if entry.raw_path not in reasons and not self._is_text(entry, side):
+                reasons[entry.raw_path] = "submodule" if side.mode == SUBMODULE else "binary"
+        return reasons
+
+    @cached_property
+    def shown(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.raw_path not in self.hidden]
+
+    def _is_text(self, entry: Entry, side: Side) -> bool:
+        if not side.is_blob:
+            return False
+        scan = self.scanner.blob(side.oid)
+        if scan.binary and is_source(entry.path):
+            return scan.size > POINTER_BYTES or not is_pointer(self.git.repo.objects.read(side.oid))
+        return not scan.binary
+
+    @cached_property
+    def _names_hold_secrets(self) -> bool:
+        return bool(self.scanner.text("\n".join(entry.path for entry in self.entries)).hits)
+
+    def _name(self, path: str) -> str:
+        return self.scanner.mask_text(path) if self._names_hold_secrets else path
+
+    def size(self, entry: Entry) -> int:
+        return max(self._length(entry, entry.old), self._length(entry, entry.new))
+
+    def _length(self, entry: Entry, side: Side) -> int:
+        return self.scanner.blob(side.oid).size if self._is_text(entry, side) else 0
+
+    def files(self, diffs: Sequence[FileDiff] = ()) -> list[FileChange]:
+        """One for each changed path; a rename is two, as in the change id. Diffs add the line counts."""
+        by_path = {diff.path: diff for diff in diffs}
+        files = []
+        for entry in self.entries:
+            why = self.hidden.get(entry.raw_path)
+            file = FileChange(path=self._name(entry.path), reviewed=why is None, status=entry.status, why=why)
+            if diff := by_path.get(file.path):
+                file.status, file.old_path = diff.status, diff.old_path
+                file.added, file.removed = diff.hunks.count("\n+"), diff.hunks.count("\n-")
+            files.append(file)
+        return files
+
+    def diffs(self) -> list[FileDiff] | None:
+        """The patches of the files shown; None where they are too large for the most parts allowed."""
+        limit = self.settings.part_bytes * self.settings.max_parts
+        growth = sum(self._length(entry, entry.new) - self._length(entry, entry.old) for entry in self.shown)
+        if abs(growth) > limit or any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
+            return None  # no diff is shorter than the growth, so git need not be asked
+        entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
+        diffs = patches(self.git, entries, limit)
+        for diff in diffs or ():
+            diff.path, diff.old_path = self._name(diff.path), diff.old_path and self._name(diff.old_path)
+            if diff.status == "modified" and not diff.hunks and not diff.note:
+                diff.note = "only a masked secret differs"
+        return diffs
+
+    def _readable(self, entry: Entry, side: Side) -> Side:
+        """Where a binary file or a submodule became text, the text is shown as added."""
+        if self._is_text(entry, side):
+            return Side(side.mode, self._masked(side.oid))
+        return Side(ABSENT, side.oid)
+
+    def _masked(self, oid: str) -> str:
+        """A blob with no secret of its own may still repeat one from another file."""
+        scan = self.scanner.blob(oid)
+        if scan.size > MAX_FILE_BYTES:
+            return self.git.write_blob(b"[withheld: it holds a secret]\n") if scan.hits else oid
+        if self.scanner.saw_secrets and oid not in self._masked_blobs:
+            data = self.git.repo.objects.read(oid)
+            masked = self.scanner.mask(data)
+            self._masked_blobs[oid] = oid if masked == data else self.git.write_blob(masked)
+        return self._masked_blobs.get(oid, oid)
+
+    @cached_property
+    def snapshot(self) -> str:
+        """The tree that reviewers get a copy of."""
+        blobs = ((entry.raw_path, entry.new.oid) for entry in self.entries if entry.new.is_blob)
+        masked = {path: blob for path, oid in blobs if (blob := self._masked(oid)) != oid}
+        return harmless_tree(self.git, self.head, self.settings.private, masked)
+
+    def read(self, path: str) -> str | None:
+        """A file of the snapshot, by its name in the repository. Files that did not change are masked too."""
+        objects = Objects(self.git)
+        try:
+            found = objects.info(f"{self.snapshot}:{decode(inert(path.encode(errors='replace')))}")
+            if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
+                return None
+            return decode(self.scanner.mask(objects.read(found.oid)))
+        finally:
+            objects.close()

@@ -1,0 +1,39 @@
+"""Settling what `auto` means in this clone."""
+
+from collections.abc import Sequence
+
+from panelkit.config.boards import choose_board, pin_auto, pinned
+from panelkit.config.load import Config
+from panelkit.install.doctor_seats import BoardStatus, SeatStatus, board_status, probe_seats
+from panelkit.model.words import listed
+from panelkit.spawn.boards import BUILTIN_BOARDS, available_panel_legs, missing_vendors
+from panelkit.spawn.seats import Seat
+
+
+def seat_board(config: Config) -> BoardStatus:
+    """Check the board in force. For a built-in one, first pin the CLIs that are installed and logged in."""
+    name = config.settings.board.lower()
+    if name in config.settings.boards or name not in BUILTIN_BOARDS:
+        pin_auto(config.store, pinned(config.store) or [])
+        found, notes = [], []
+    else:
+        found = probe_seats([Seat(harness) for harness in available_panel_legs()])
+        pin_auto(config.store, [seat.harness for seat in found if not seat.problem])
+        notes = _pin_notes(found)
+    choice = choose_board(config)
+    known = {Seat(seat.harness): [seat] for seat in found}
+    unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
+    seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
+    return board_status(choice, [*seats, *unknown], notes)
+
+
+def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:
+    ready = [seat.harness for seat in found if not seat.problem]
+    if not ready:
+        return []
+    alone = ", a single vendor" if len(ready) == 1 else ""
+    notes = [f"In this clone `auto` now means {listed(ready)}{alone}. Run `git panel install` again to seat more."]
+    notes += [f"{seat.name} is left out: {seat.problem}; {seat.remedy}" for seat in found if seat.problem]
+    if missing := missing_vendors(seat.harness for seat in found):
+        notes.append(f"No CLI of {listed(missing)} was found.")
+    return notes

@@ -1,0 +1,192 @@
+"""Notes as a flat list of headings, items, lines, table rows and code.
+
+What people mean as a bullet or a heading is first rewritten as Markdown, line for line, for the parser to read.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from panelkit.notes import patterns
+from panelkit.notes.patterns import tidy
+
+LABEL_LEVEL = 7  # a line that acts as a heading ranks below all six of Markdown's
+_MAX_DEPTH = 10
+
+# Indented text, HTML and link definitions stay ordinary text, as any of them may be a criterion.
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 200}).enable("table")
+_PARSER.disable(["code", "reference", "inline"])
+_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)\n[\w-]+ ?[:=].*\n(?:(?:[\w-]+ ?[:=]|[ #-]).*\n|\n)*?\1$", re.M)
+_CODE_OR_COMMENT = re.compile(r"(^ *```.*?^ *```|`[^`\n]*`)|<!--(?:(?!<!--).)*?-->", re.S | re.M)
+_FOLD = re.compile(r"(?:</?details(?: open)?>|<summary>[^<]*</summary>)+")
+_EMPHASISED = re.compile(r"(\*{1,3}|__)([^*_]+)\1:?")
+_CELL = re.compile(r"(?:`[^`]*`|\\\||[^|])+")
+_ROW_MARK = re.compile(r"(?:[A-Z]{0,3}-?\d+\.?|\[[ xX]?\])?")
+_MARK_COLUMNS = {"", "#", "id", "no", "no.", "nr", "ac", "ref", "done", "status"}
+
+
+@dataclass
+class Block:
+    kind: Literal["heading", "item", "line", "row", "code"]
+    text: str
+    lines: Sequence[int]
+    level: int = 0  # a heading's rank, or how deep in lists anything else is
+
+
+def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
+    """The lines less their comments, and the blocks that they hold."""
+    text = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", "\n".join(lines))
+    lines = [line.rstrip() for line in text.split("\n")]
+    front = _FRONT_MATTER.match(text)
+    skipped = front[0].count("\n") + 1 if front else 0
+    source = [""] * skipped + lines[skipped:]
+    code = {n for token in _PARSER.parse("\n".join(source)) if _is_code(token) for n in _span(token)}
+    marked = [line if n in code else _as_markdown(source, n) for n, line in enumerate(source)]
+    return lines, list(_blocks(_PARSER.parse("\n".join(_evenly_nested(marked, code))), source))
+
+
+def _is_code(token: Token) -> bool:
+    return token.type == "fence" and token.info.strip().lower() not in ("gherkin", "feature", "cucumber")
+
+
+def _span(token: Token) -> range:
+    return range(*token.map or (0, 0))
+
+
+def _as_markdown(source: list[str], number: int) -> str:
+    line, text = source[number], source[number].strip()
+    if text.startswith(("```", "~~~")) and "`" not in text.lstrip("`"):
+        return ""  # the fence of a Gherkin block
+    if _FOLD.fullmatch(text):
+        return ""
+    if re.fullmatch(r"[-*_= ]{3,}", text):
+        return line
+    if (label := patterns.ACCEPTANCE_LINE.match(line)) and label["text"]:
+        return f"- {label['text']}"
+    if bullet := patterns.BULLET.match(line):
+        return f"{bullet['indent']}- {line[bullet.end() :]}"
+    if re.match(r"#+[A-Za-z]", text):
+        return re.sub("^(#+)", r"\1 ", text)
+    underlined = re.fullmatch(" *(=+|-{2,})", "".join(source[number + 1 : number + 2]))
+    wrapped = number and source[number - 1] and text[:1].islower() and not text.endswith(":")
+    return f"###### {text}" if _is_label(line) and not (text.startswith("#") or underlined or wrapped) else line
+
+
+def _evenly_nested(lines: list[str], code: set[int]) -> Iterator[str]:
+    """Indent each level of bullets by two, as Markdown would read a deeply indented list as one item."""
+    indents: list[int] = []
+    for number, line in enumerate(lines):
+        text = line.lstrip(" ")
+        indent = len(line) - len(text)
+        if text.startswith("- ") and number not in code:
+            indents = [*(outer for outer in indents if outer < indent), indent][:_MAX_DEPTH]
+            line = "  " * (len(indents) - 1) + text
+        elif line.startswith("#"):
+            indents = []
+        yield line
+
+
+def _is_label(line: str) -> bool:
+    """Whether a line is a heading without Markdown's marks."""
+    text = tidy(line)
+    known = (patterns.ACCEPTANCE, patterns.LATER, patterns.ASIDE)
+    if any(name.fullmatch(text) for name in known) or re.match("feature:", text, re.I):
+        return True
+    if not text or line.startswith(" ") or patterns.STEP.match(text):
+        return False
+    return bool(_EMPHASISED.fullmatch(line) or re.fullmatch(r"[A-Z][\w-]*(?: [\w-]+)?:", text)) and text[-1] != "."
+
+
+def _blocks(tokens: list[Token], source: list[str]) -> Iterator[Block]:
+    depth = 0
+    columns: list[str] = []
+    for index, token in enumerate(tokens):
+        lines = _span(token)
+        if token.type in ("list_item_open", "list_item_close"):
+            depth += token.nesting
+        elif token.type == "heading_open":
+            yield from _heading(token, tokens[index + 1].content, source)
+        elif token.type == "paragraph_open" and tokens[index - 1].type == "list_item_open":
+            if patterns.ACCEPTANCE_LINE.match(source[lines[0]]):
+                yield Block("heading", "Acceptance", range(0), LABEL_LEVEL)
+            yield from _item(tokens[index + 1].content, lines, depth)
+        elif token.type == "paragraph_open":
+            yield from _plain_lines(tokens[index + 1].content, lines, depth)
+        elif token.type == "fence":
+            yield Block("code", token.content, lines, depth)
+        elif token.type == "tr_open" and tokens[index - 1].type == "thead_open":
+            columns = _cells(source[lines[0]])
+        elif token.type == "tr_open":
+            yield Block("row", _row(columns, _cells(source[lines[0]])), lines, depth)
+
+
+def _heading(token: Token, text: str, source: list[str]) -> Iterator[Block]:
+    lines = _span(token)
+    underlined = token.markup in "=-"
+    if underlined and ("\n" in text or text.endswith(".") or patterns.BULLET.match(source[lines[0]])):
+        above, _, last = text.rpartition("\n")
+        if not _is_label(last):  # sentences above a rule
+            yield from _plain_lines(text, lines, 0)
+            return
+        yield from _plain_lines(above, lines, 0)
+        text, lines = last, lines[-2:]
+    marked = underlined or source[lines[0]].lstrip("> ").startswith("#")
+    yield Block("heading", " ".join(text.split()), lines, int(token.tag[1]) if marked else LABEL_LEVEL)
+
+
+def _item(text: str, lines: range, depth: int) -> Iterator[Block]:
+    """A list item, less a "Later:" line that Markdown would run into it."""
+    parts = text.split("\n")
+    end = next((n for n, part in enumerate(parts) if n and patterns.LATER_LINE.match(tidy(part))), len(parts))
+    yield Block("item", tidy(" ".join(parts[:end])), lines[:end], depth)
+    yield from _plain_lines("\n".join(parts[end:]), lines[end:], 0)
+
+
+def _plain_lines(text: str, lines: range, depth: int) -> Iterator[Block]:
+    """Each line of a paragraph, with those that were only wrapped joined up again."""
+    found: list[Block] = []
+    previous = ""
+    for number, line in zip(lines, text.splitlines(), strict=False):
+        if found and _continues(found[-1].text, previous, line):
+            found[-1] = Block("line", tidy(f"{found[-1].text} {line}"), range(found[-1].lines[0], number + 1), depth)
+        else:
+            found.append(Block("line", tidy(line), range(number, number + 1), depth))
+        previous = line
+    yield from found
+
+
+def _continues(sentence: str, previous: str, line: str) -> bool:
+    if previous.endswith((".", "!", "?")) or patterns.LATER_LINE.match(tidy(line)):
+        return False
+    if patterns.DANGLING.search(previous):
+        return True
+    if patterns.STEP.match(sentence) and patterns.STEP.match(line.lstrip()):
+        return False
+    indented = len(line) - len(line.lstrip()) > len(previous) - len(previous.lstrip())
+    return indented or (line.lstrip()[:1].islower() and (sentence[:1].isupper() or len(previous) >= 60))
+
+
+def _cells(row: str) -> list[str]:
+    """Cut a row here, as the parser drops the cells that the head of the table lacks."""
+    return [tidy(cell).replace("\\|", "|") for cell in _CELL.findall(row.strip().replace("||", "| |"))]
+
+
+def _row(columns: list[str], cells: list[str]) -> str:
+    pairs = zip(columns + [""] * len(cells), cells, strict=False)
+    kept = [(name, cell) for name, cell in pairs if cell and not _is_mark(name, cell)]
+    if len(kept) == 1:
+        return kept[0][1]
+    if all(patterns.STEP.fullmatch(name) for name, _ in kept):
+        return " ".join(f"{name} {cell}" for name, cell in kept)
+    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in kept)
+
+
+def _is_mark(column: str, cell: str) -> bool:
+    """Whether a cell only numbers its row or ticks it off. A status of 404 does neither."""
+    if column.lower() == "status" and cell.isdigit():
+        return False
+    return column.lower() in _MARK_COLUMNS and bool(_ROW_MARK.fullmatch(cell))

@@ -1,0 +1,1 @@
+"""Reading a reviewer's reply."""

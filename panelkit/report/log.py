@@ -1,0 +1,62 @@
+"""Many runs at a terminal: the log, and the seats' figures."""
+
+from collections.abc import Sequence
+from typing import TextIO
+
+from panelkit.model.decision import Decision, Override
+from panelkit.model.words import count
+from panelkit.report import phrases
+from panelkit.report.screen import Part, Screen
+from panelkit.report.stats import SeatStats, Stats
+
+_COLUMNS = ("seat", "asked", "blocked", "alone", "overridden", "failed", "time", "tokens")
+
+
+def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stream: TextIO) -> None:
+    """A line for each run, and one more under a run that a person overrode."""
+    screen = Screen(stream)
+    by_run = {override.run: override for override in overrides}
+    outcomes = ["advice" if d.change.kind == "question" and d.outcome == "pass" else d.outcome for d in decisions]
+    width = max(map(len, outcomes), default=0)
+    for decision, outcome in zip(decisions, outcomes, strict=True):
+        lead: list[Part] = [(decision.run, "code"), "  ", (outcome.ljust(width + 2), phrases.tone(decision.outcome))]
+        let_through = " (warn mode)" if decision.outcome != "pass" and decision.exit_code == 0 else ""
+        label = decision.change.label or decision.change.kind
+        screen.prose((f"{label}: ", "quiet"), (decision.summary or decision.reason) + let_through, lead=lead)
+        if override := by_run.get(decision.run):
+            indent = " " * (len(decision.run) + width + 4)
+            screen.prose((f"overridden by {override.who}: {override.reason}", "warn"), lead=[indent])
+
+
+def print_stats(stats: Stats, stream: TextIO) -> None:
+    screen = Screen(stream)
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in stats.outcomes.items() if number)
+    screen.prose((count(stats.runs, "run"), "strong"), f": {outcomes}" if outcomes else "")
+    if stats.seats:
+        priced = any(seat.cost_usd is not None for seat in stats.seats)
+        head: list[Part] = [(name, "quiet") for name in (*_COLUMNS, *["cost"] * priced)]
+        screen.gap()
+        screen.table([head, *(_row(seat)[: len(head)] for seat in stats.seats)], indent="", wrap=False)
+        screen.gap()
+        screen.prose(f"{count(stats.calls, 'call')} made, {stats.calls_saved:,} saved by reuse.")
+        screen.prose(("Shares are of the times asked; time is the median of an answer.", "quiet"))
+    if stats.questions:
+        screen.prose((f"Not counted: {count(stats.questions, 'run')} that only asked for advice.", "quiet"))
+
+
+def _row(seat: SeatStats) -> list[Part]:
+    counts = (seat.blocked, seat.blocked_alone, seat.overridden, seat.failed)
+    return [
+        (seat.seat, "strong"),
+        f"{seat.asked:,}",
+        *(f"{number:,} ({number / seat.asked:.0%})" if number else ("0", "quiet") for number in counts),
+        "-" if seat.median_seconds is None else phrases.duration(seat.median_seconds),
+        _short((seat.input_tokens or 0) + (seat.output_tokens or 0)),
+        "-" if seat.cost_usd is None else f"${seat.cost_usd:,.2f}",
+    ]
+
+
+def _short(number: int) -> str:
+    if number >= 999_500:
+        return f"{number / 1e6:.1f}M"
+    return f"{number / 1e3:.0f}k" if number >= 10_000 else str(number or "-")

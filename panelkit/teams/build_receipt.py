@@ -1,0 +1,145 @@
+"""From this clone's store to the text of a receipt. It states only what a run on record bears out."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from panelkit.gate.context import Gate
+from panelkit.gate.coverage import covered
+from panelkit.gate.decide import WAIVING
+from panelkit.git.scratch import Scratch
+from panelkit.git.segments import span
+from panelkit.git.tiling import Tile
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision, Obstacle, Override
+from panelkit.spawn.seats import Seat
+from panelkit.store.answers import Answers
+from panelkit.store.files import digest
+from panelkit.store.overrides import overrides_of, secret_override
+from panelkit.store.passes import check_key, load_check
+from panelkit.store.runs import all_runs
+from panelkit.teams.receipt import Accepted, Receipt, Seated, seated
+from panelkit.teams.requirements import hidden_by
+
+WITHHELD = ("excluded", "private")
+
+
+class Evidence:
+    def __init__(self, gate: Gate, git: Scratch) -> None:
+        self.gate, self.store, self.git = gate, gate.store, git
+
+    @cached_property
+    def runs(self) -> dict[str, list[Decision]]:
+        """The runs on each change, newest first."""
+        found = defaultdict(list)
+        for decision in filter(is_about_code, all_runs(self.store)):
+            found[decision.change.id].append(decision)
+        return dict(found)
+
+    def refusal(self, change: str) -> Decision | None:
+        """The latest run on a change, where it was blocked and nobody has overridden that."""
+        latest = next(iter(self.runs.get(change, ())), None)
+        settled = {override.run for override in overrides_of(self.store, change) if override.settles}
+        return latest if latest and latest.outcome == "blocked" and latest.run not in settled else None
+
+    def receipt(self, tile: Tile) -> Receipt | None:
+        """None where this board has not itself passed the change: it may be refused, or pass only by its parts."""
+        change = Change(id=tile.change, kind="push", label="", base="", head="", entries=tuple(tile.entries))
+        if change.id not in self.runs or self.refusal(change.id):
+            return None
+        if not covered(self.gate, change, (), in_stretches=False):
+            return None
+        overrides = overrides_of(self.store, change.id)
+        settled = {override.run for override in overrides if override.settles}
+        passed = [run for run in self.runs[change.id] if run.outcome == "pass" or run.run in settled]
+        decision = next((run for run in passed if _is_first_hand(run) and self._fits(run, change)), None)
+        return self._state(decision, change, overrides) if decision else None
+
+    def _fits(self, decision: Decision, change: Change) -> bool:
+        """Whether the run had the seats, and hid no more than the patterns, that the receipt is about to name."""
+        gate, asked = self.gate, self._asked(change.id)
+        if any(leg.status == "OK" and not leg.refuses and (leg.seat, leg.run) not in asked for leg in decision.legs):
+            return False
+        withheld = {file.path for file in decision.change.files if file.why in WITHHELD}
+        paths = [entry.raw_path for entry in change.entries if entry.path in withheld]
+        return not paths or hidden_by(self.git, gate.settings.exclude, gate.settings.private, paths) == set(paths)
+
+    def _asked(self, change: str) -> set[tuple[str, str]]:
+        """Seat name and run, for each answer that a seat gave with the settings that it has now."""
+        names = [(self.gate.seat_key(seat), seat.name) for seat in self.gate.seats]
+        answers = Answers(self.store, change).all()
+        return {
+            (name, part.leg.run)
+            for answer in answers
+            for key, name in names
+            for part in answer.parts.values()
+            if key == answer.seat
+        }
+
+    def _state(self, decision: Decision, change: Change, overrides: list[Override]) -> Receipt:
+        settings, asked = self.gate.settings, self._asked(change.id)
+        heads = {run.change.head for run in self.runs[change.id]}
+        passed = [
+            check
+            for check in settings.checks
+            if any(load_check(self.store, check_key(head, check.run, check.link)) for head in heads)
+        ]
+        return Receipt(
+            change=change.id,
+            span=f"{span(change.entries):016x}",
+            base=decision.change.base,
+            head=decision.change.head,
+            run=decision.run,
+            board=self.gate.choice.board.name,
+            seats=[self._answer(seat, decision, asked) for seat in self.gate.seats],
+            readable=_readable(decision),
+            criteria=len(decision.criteria),
+            exclude=list(settings.exclude),
+            private=list(settings.private),
+            guidelines=list(settings.guidelines),
+            checks={check.name: digest(check.run) for check in passed},
+            overrides=[self._accepted(obstacle, overrides) for obstacle in decision.obstacles],
+            artifacts=dict(self._hashes(decision)),
+        )
+
+    def _answer(self, seat: Seat, decision: Decision, asked: set[tuple[str, str]]) -> Seated:
+        held = seated(seat, f"{self.gate.repo.cwd}/")
+        leg = next((leg for leg in decision.legs if leg.seat == seat.name), None)
+        if leg is None or (leg.verdict and (leg.seat, leg.run) not in asked):
+            return held  # such a leg is the standing refusal of a namesake on another board
+        answer = {"verdict": leg.verdict, "refuses": leg.refuses, "outage": leg.outage, "fallback": leg.fallback}
+        return replace(held, vendor=leg.vendor, **answer)
+
+    def _accepted(self, obstacle: Obstacle, overrides: list[Override]) -> Accepted:
+        own = (found for found in overrides if any(obstacle.key == known.key for known in found.accepted))
+        override = next(own, None) or secret_override(self.store, obstacle.key)
+        return Accepted(
+            obstacle=obstacle.reason,
+            about=obstacle.key.removeprefix("check:") if obstacle.reason == "check" else obstacle.seat,
+            text=obstacle.text,
+            reason=override.reason if override else obstacle.override or "",
+            who=override.who if override else "",
+        )
+
+    def _hashes(self, decision: Decision) -> Iterator[tuple[str, str]]:
+        replies = (f"legs/{leg.seat}/reply.md" for leg in decision.legs)
+        for name in ("decision.json", "instructions.md", "bundle.md", *replies):
+            if (data := self.store.read(f"runs/{decision.run}/{name}")) is not None:
+                yield name, hashlib.sha256(data).hexdigest()
+
+
+def is_about_code(decision: Decision) -> bool:
+    return decision.change.kind in ("push", "merge", "commit", "range") and bool(decision.change.files)
+
+
+def _readable(decision: Decision) -> bool:
+    return any(file.why not in (*WITHHELD, "binary", "submodule") for file in decision.change.files)
+
+
+def _is_first_hand(decision: Decision) -> bool:
+    """Whether the run itself accounts for every seat, rather than resting on earlier passes."""
+    waived = any(obstacle.reason in WAIVING for obstacle in decision.obstacles)
+    return waived or not _readable(decision) or (bool(decision.legs) and not decision.unasked)

@@ -1,0 +1,140 @@
+"""Which commits have receipts that count. All that decides comes from the policy commit, and no model is called."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from panelkit.config.layers import merge
+from panelkit.config.policy import Policy
+from panelkit.config.signers import SIGNERS
+from panelkit.git.receipts import stored
+from panelkit.git.scratch import Scratch, scratch
+from panelkit.git.signatures import PROGRAMS, Keys, Signature
+from panelkit.git.tiling import History, Known, Tile
+from panelkit.model.change import Change, Commit
+from panelkit.model.record import Record
+from panelkit.teams.receipt import Accepted, Signed, read_receipts
+from panelkit.teams.requirements import Demands
+
+
+class Counted(Struct, kw_only=True):
+    """A receipt that covers the commits up to `commit`."""
+
+    receipt: str
+    change: str
+    commit: str
+    signer: str
+    overrides: list[Accepted]
+
+
+class Uncovered(Struct, kw_only=True):
+    commit: str
+    subject: str
+    why: str
+
+
+class Verification(Record, kw_only=True):
+    """What `verify --format json` prints."""
+
+    commits: int
+    receipts: list[Counted]
+    uncovered: list[Uncovered]
+
+
+@contextmanager
+def verifier(policy: Policy, arriving: Iterable[str] = ()) -> Iterator["Verifier"]:
+    """A judge of the repository's receipts, and of the `arriving` ones, which have no refs yet."""
+    receipts = read_receipts(policy.repo, [*stored(policy.repo), *arriving])
+    with scratch(policy.repo) as git:
+        yield Verifier(policy, git, receipts)
+
+
+class Verifier:
+    def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed]) -> None:
+        self.repo, self.git, self.policy = policy.repo, git, policy
+        self.demands = Demands(merge([policy.layer()]), git)
+        self.listed = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
+        self.keys = Keys(git, self.listed["SSH"], self.listed["PGP"])
+        self.signatures: dict[str, Signature] = {}
+        self.spans = {int(signed.receipt.span, 16) for signed in receipts}
+        self.heads = {signed.receipt.head for signed in receipts}
+        self.by_change: dict[str, list[Signed]] = defaultdict(list)
+        for signed in sorted(receipts, key=lambda signed: len(signed.receipt.overrides)):
+            self.by_change[signed.receipt.change].append(signed)
+
+    def verify(self, tip: str, floor: Sequence[str], excused: Set[str] = frozenset()) -> Verification:
+        """Signatures cost the most, so the search takes them on trust, and is repeated where one then fails."""
+        history, tried = History(self.repo, tip, floor, excused), {}
+
+        def accept(tile: Tile) -> bool:
+            if tile.change in self.by_change:
+                tried[tile.tip, tile.after] = tile
+            return self._best(tile) is not None
+
+        while True:
+            tiles, bare = history.tile(Known(self.spans, self.heads, accept))
+            if not self.check_signatures(tile.change for tile in tried.values()):
+                break
+        refused = self._refusals(history, tried.values()) if bare else {}
+        uncovered = [_uncovered(commit, refused.get(commit.oid)) for commit in bare]
+        counted = [found for tile in tiles if (found := self._counted(tile))]
+        return Verification(commits=len(history.commits.keys() - excused), receipts=counted, uncovered=uncovered)
+
+    def verify_whole(self, change: Change) -> Verification:
+        """For a change that is no sum of its commits, such as a forced push: it needs a receipt of its own."""
+        tile = Tile(change.id, change.entries, change.tip or "", ())
+        self.check_signatures([change.id])
+        if counted := self._counted(tile):
+            return Verification(commits=len(change.commits), receipts=[counted], uncovered=[])
+        why = self.refusal(tile) or "no receipt"
+        uncovered = Uncovered(commit=tile.tip, subject=change.label, why=why)
+        return Verification(commits=len(change.commits), receipts=[], uncovered=[uncovered])
+
+    def check_signatures(self, changes: Iterable[str]) -> bool:
+        """Check those of these changes' receipts that are still unchecked. Returns whether any was found wanting."""
+        due = [signed.envelope for change in set(changes) for signed in self.by_change.get(change, ())]
+        found = self.keys.check([envelope for envelope in due if envelope.oid not in self.signatures])
+        self.signatures |= found
+        return any(signature.state != "good" for signature in found.values())
+
+    def fault(self, signed: Signed, tile: Tile) -> str | None:
+        """Why a receipt does not count, in words that follow "the receipt"."""
+        return self.signature_fault(signed) or self.demands.shortfall(signed.receipt, tile.entries)
+
+    def signature_fault(self, signed: Signed) -> str | None:
+        scheme = signed.envelope.scheme
+        signature = self.signatures.get(signed.envelope.oid, Signature("good"))
+        source = self.policy.source(SIGNERS[scheme])
+        lacking = "does not list" if self.listed[scheme] else "would have to list, and there is no such file"
+        return {
+            "good": None,
+            "bad": "has a signature that does not match it, so it was altered",
+            "expired": f"is signed by the key {signature.key}, which has expired or was revoked",
+            "unknown": f"is signed by the key {signature.key}, which {source} {lacking}",
+            "unchecked": f"cannot be checked here, as {PROGRAMS[scheme]} is not on PATH",
+        }[signature.state]
+
+    def refusal(self, tile: Tile) -> str | None:
+        faults = [self.fault(signed, tile) for signed in self.by_change.get(tile.change, ())]
+        return f"its receipt {'; another '.join(dict.fromkeys(map(str, faults)))}" if faults and all(faults) else None
+
+    def _best(self, tile: Tile) -> Signed | None:
+        return next((signed for signed in self.by_change.get(tile.change, ()) if not self.fault(signed, tile)), None)
+
+    def _counted(self, tile: Tile) -> Counted | None:
+        if (signed := self._best(tile)) is None:
+            return None
+        oid = signed.envelope.oid
+        signer, overrides = self.signatures[oid].signer, signed.receipt.overrides
+        return Counted(receipt=oid, change=tile.change, commit=tile.tip, signer=signer, overrides=overrides)
+
+    def _refusals(self, history: History, tiles: Iterable[Tile]) -> dict[str, str]:
+        """For each commit under a receipt that does not count, why not."""
+        return {oid: why for tile in tiles if (why := self.refusal(tile)) for oid in history.under(tile)}
+
+
+def _uncovered(commit: Commit, refusal: str | None) -> Uncovered:
+    missing = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
+    return Uncovered(commit=commit.oid, subject=commit.subject, why=refusal or missing)

@@ -1,0 +1,17 @@
+import re
+
+import pytest
+
+from panelkit.config.layers import merge, parse_layer
+from panelkit.install.init_config import starter
+
+
+@pytest.mark.parametrize("harnesses", [[], ["claude"], ["codex", "claude", "agy"]])
+def test_the_file_is_valid_as_written_and_with_every_suggestion_taken(tmp_path, harnesses):
+    (tmp_path / "package.json").touch()
+    text = starter(tmp_path, harnesses)
+    written = merge([parse_layer(text, "starter")])
+    assert [seat.harness for board in written.boards.values() for seat in board.seats] == harnesses
+    assert not written.checks
+    taken = merge([parse_layer(re.sub(r"^# (?=\w+ = |\[\[)", "", text, flags=re.M), "starter")])
+    assert (taken.mode, taken.checks[0].run) == ("warn", ("npm", "test"))

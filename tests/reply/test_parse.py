@@ -1,0 +1,194 @@
+import json
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from panelkit.model.review import Finding, Reading
+from panelkit.reply.parse import read_reply
+from tests.support.sandbox import FIXTURES
+
+EXPECTED = Reading(
+    prose="Refunds are not added up.",
+    findings=[
+        Finding(
+            severity="blocking",
+            path="shop/refund.py",
+            line=27,
+            title="A refund can exceed the charge",
+            scenario="Two refunds of 60 against 100 both succeed.",
+            criteria=["A2"],
+        )
+    ],
+    criteria={"A1": "met", "A2": "unmet"},
+    resolved=["F3"],
+)
+
+
+def sample(name):
+    return (FIXTURES / "findings" / name).read_text()
+
+
+def read(verdict="AGREE", **block):
+    return read_reply(f"Prose.\n```json\n{json.dumps(block)}\n```\n{verdict}")
+
+
+def one(verdict="AGREE", **fields):
+    [finding] = read(verdict, findings=[{"title": "T", **fields}]).findings
+    return finding
+
+
+@pytest.mark.parametrize("name", ["as-asked.md", "other-words.md", "several-blocks.md", "no-fence.md"])
+def test_every_style_reads_the_same(name):
+    assert read_reply(sample(name)) == read_reply("\ufeff" + sample(name).replace("\n", "\r\n")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("fields", "place"),
+    [
+        ({"path": "a.py", "line": "12"}, ("a.py", 12, None)),
+        ({"path": "a.py", "line": 12.0}, ("a.py", 12, None)),
+        ({"path": "a.py", "line": "L12-L15"}, ("a.py", 12, 15)),
+        ({"path": "a.py", "line": [12, 15]}, ("a.py", 12, 15)),
+        ({"path": "a.py", "line": {"end": 15, "start": 12}}, ("a.py", 12, 15)),
+        ({"path": "a.py", "start_line": 12, "end_line": 15}, ("a.py", 12, 15)),
+        ({"path": "a.py", "line": "12:40"}, ("a.py", 12, None)),
+        ({"path": "a.py:12:40"}, ("a.py", 12, None)),
+        ({"path": "`a.py:12-15`"}, ("a.py", 12, 15)),
+        ({"path": "a.py#L12"}, ("a.py", 12, None)),
+        ({"path": "a.py (line 12)"}, ("a.py", 12, None)),
+        ({"path": "b/a.py", "line": "near the top"}, ("b/a.py", None, None)),
+        ({"path": "a.py", "line": 0}, ("a.py", None, None)),
+        ({"path": "a.py", "line": -1}, ("a.py", None, None)),
+        ({"path": "N/A"}, (None, None, None)),
+    ],
+)
+def test_places(fields, place):
+    finding = one(**fields)
+    assert (finding.path, finding.line, finding.end_line) == place
+
+
+@pytest.mark.parametrize(
+    ("severity", "words"),
+    [
+        ("blocking", ["Blocker", "critical", "HIGH", "major", "error", "P0", "must-fix", "showstopper", "notable"]),
+        ("warning", ["Warning", "medium", "minor", "non-blocking", "not blocking", "should-fix", "P2"]),
+        ("nit", ["nitpick", "low", "INFO", "suggestion", "style", "note"]),
+    ],
+)
+def test_severities_and_an_unknown_one_blocks(severity, words):
+    assert {word: one(severity=word).severity for word in words} == dict.fromkeys(words, severity)
+
+
+def test_without_a_severity_the_verdict_decides():
+    assert [one(verdict).severity for verdict in ("AGREE", "DISAGREE - it breaks")] == ["warning", "blocking"]
+    assert (one(blocking=True).severity, one("DISAGREE", blocking=False).severity) == ("blocking", "warning")
+
+
+@pytest.mark.parametrize(
+    ("judgement", "words"),
+    [
+        ("met", ["Met", "yes", True, "PASS", "met: see a.py", "✅", {"met": True}]),
+        ("unmet", ["UNMET", "not met", "no", False, "failed", "partially met", "unsatisfied", {"status": "unmet"}]),
+        ("unclear", ["unclear", "N/A", "not verified", "not in this part", "cannot tell", "?", "met|unmet|unclear"]),
+    ],
+)
+def test_judgements(judgement, words):
+    assert [read(criteria={"A1": word}).criteria for word in words] == [{"A1": judgement}] * len(words)
+
+
+def test_a_later_block_cannot_take_an_objection_back():
+    reading = read_reply('{"criteria": {"A1": "unmet"}}\n\n{"criteria": {"A1": "met"}, "findings": []}\nAGREE')
+    assert reading.criteria == {"A1": "unmet"}
+
+
+def test_a_malformed_finding_hides_no_other():
+    reading = read(
+        findings=[None, 7, [], {"severity": "nit", "line": {}}, "It leaks", {"severity": "high", "title": "T"}]
+    )
+    assert [(f.severity, f.title) for f in reading.findings] == [
+        ("nit", "No title given"),
+        ("warning", "It leaks"),
+        ("blocking", "T"),
+    ]
+
+
+def test_broken_json_keeps_its_objections_resolves_nothing_and_stays_readable():
+    reading = read_reply(sample("broken-json.md"))
+    assert [(f.severity, f.path, f.line) for f in reading.findings] == [
+        ("nit", "README.md", 3),
+        ("blocking", "shop/refund.py", 27),
+    ]
+    assert (reading.criteria, reading.resolved) == ({"A1": "met", "A2": "unmet"}, [])
+    assert "screen is" in reading.prose
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "```json\n{'findings': [{'severity': 'blocking', 'title': 'T', 'path': None}]}\n```",
+        '```json\n{findings: [{severity: "blocking", title: "T"}]}\n```',
+        '```json\n{"findings": [{"severity": "blocking", "title": "T", "scenario": "cut o\n```',
+        '```json\n{"findings": [{"severity": "blocking", "title": "T", "scenario": "\\d+ and\n```py\nx\n```"}]}\n```',
+        '```json {"findings": [{"severity": "blocking", "title": "T"}]} ```',
+        'Findings: {"findings": [{"severity": "blocking", "title": "T"}]}',
+        'I found `{"findings": [{"severity": "blocking", "title": "T"}]}` there.',
+        '> ```json\n> {"findings": [\n> {"severity": "blocking", "title": "T"}]}\n> ```',
+        'if x: {"a": 1\n\n```json\n{"findings": [{"severity": "blocking", "title": "T"}]}\n```',
+        '```json\n{"findings": [], "issues": [{"severity": "blocking", "title": "T"}]}\n```',
+    ],
+)
+def test_an_objection_survives_odd_json(block):
+    assert [(f.severity, f.title) for f in read_reply(f"Prose.\n{block}\nAGREE").findings] == [("blocking", "T")]
+
+
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        '{"level": "error", "message": "disk full", "file": "a.py"}',
+        '{"name": "x", "resolved": "F1"}',
+        '[{"path": "/", "id": 1}]',
+    ],
+)
+def test_json_quoted_from_the_change_is_prose(quoted):
+    prose = f"It writes:\n```json\n{quoted}\n```"
+    assert read_reply(f"{prose}\nAGREE") == Reading(prose=prose)
+
+
+def test_words_for_nothing_are_no_findings():
+    assert read(findings=["None", "No issues found."], resolved=None) == Reading(prose="Prose.")
+
+
+def test_ids_of_open_findings():
+    reading = read(
+        findings=[{"id": "f2", "title": "T"}, {"id": 1, "title": "U"}, {"id": "F4", "status": "fixed", "title": "V"}]
+    )
+    assert ([f.id for f in reading.findings], reading.resolved) == (["F2", ""], ["F4"])
+    assert read(resolved={"F1": True, "F2": False}).resolved == ["F1"]
+    assert read(resolved=[{"id": "F1", "resolved": False}, {"id": "F2", "why": "unlike F3"}]).resolved == ["F2"]
+
+
+def test_the_reason_on_the_verdict_line_is_prose():
+    assert read_reply("**DISAGREE** \u2014 it leaks").prose == "it leaks"
+    assert read_reply("Agree with me: it leaks").prose == "Agree with me: it leaks"
+
+
+KEYS = st.sampled_from(
+    ["findings", "criteria", "resolved", "severity", "title", "path", "line", "location", "id", "A1"]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.just("\ud800"),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(KEYS, VALUES, max_size=3), st.integers(1, 300))
+def test_whatever_is_read_can_be_stored(block, length):
+    reading = read_reply(f"```json\n{json.dumps(block)[:length]}\n```")
+    assert msgspec.json.decode(msgspec.json.encode(reading), type=Reading) == reading
+
+
+def test_endless_nesting_is_prose():
+    assert read_reply('{"findings":' + "[" * 50_000).findings == []
