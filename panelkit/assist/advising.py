@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from panelkit.assist.session import Complaint, Session
 from panelkit.bundle.instructions import prompt
 from panelkit.bundle.quoting import fenced
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.program import program
-from panelkit.gate.redacted import View
+from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git.history import entries_between
 from panelkit.git.scratch import Scratch, scratch
@@ -29,36 +29,36 @@ _BANNER = re.compile(
 )
 
 
-def project_view(gate: Gate, git: Scratch) -> View:
+def project_view(context: ReviewContext, git: Scratch) -> RedactedChange:
     """What is committed or staged. Secrets are masked in all that differs from the default branch, as in a review."""
-    repo, policy = gate.repo, gate.config.policy.tip
+    repo, policy = context.repo, context.config.policy.tip
     tree = current_tree(repo)
     fork = repo.merge_base(policy.oid, repo.head) if policy and repo.head else None
-    return View(git, gate.scanner, gate.settings, entries_between(repo, repo.tree(fork), tree), tree)
+    return RedactedChange(git, context.scanner, context.settings, entries_between(repo, repo.tree(fork), tree), tree)
 
 
 @contextmanager
-def advising(gate: Gate, label: str, text: str) -> Iterator[Session]:
+def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]:
     """A session over the project. It already has obstacles where this text cannot be sent."""
-    with scratch(gate.repo) as git:
-        view = project_view(gate, git)
+    with scratch(context.repo) as git:
+        view = project_view(context, git)
         with Workspaces(git, view.snapshot) as workspaces:
-            session = Session(gate, label, view.head, workspaces)
+            session = Session(context, label, view.head, workspaces)
             _screen(session, text)
-            if not gate.seats:
+            if not context.seats:
                 session.obstacles.append(Obstacle(reason="no_board", key="no_board", text="no adviser is installed"))
             yield session
 
 
 def _screen(session: Session, text: str) -> None:
-    for secret in secrets_in(session.gate.scanner, text, "what you asked"):
+    for secret in secrets_in(session.context.scanner, text, "what you asked"):
         key, said = f"secret:{secret.fingerprint}", f"a secret in {secret.where} ({secret.rule})"
-        if not secret_override(session.gate.store, key):
+        if not secret_override(session.context.store, key):
             session.obstacles.append(Obstacle(reason="secret", key=key, text=said))
             session.secrets.append(secret)
 
 
-def told(*names: str) -> str:
+def build_instructions(*names: str) -> str:
     """These instructions, with what an adviser must know of its folder after the first."""
     return "\n\n".join(map(prompt, (names[0], "project", *names[1:])))
 
@@ -78,9 +78,9 @@ def ask_one(
     session: Session, replies: Mapping[str, str], instructions: str, text: str, stage: str, complaint: Complaint
 ) -> str | None:
     """Have the first seat that answered go on from all the answers. Where it fails, the next one does."""
-    for seat in session.gate.seats:
+    for seat in session.context.seats:
         if seat.name in replies and not session.out_of_budget:
-            session.gate.progress.say(f"{seat.name} writes the {stage}")
+            session.context.progress.say(f"{seat.name} writes the {stage}")
             if said := session.ask([seat], instructions, text, stage=stage, complaint=complaint):
                 return said[seat.name]
     return None

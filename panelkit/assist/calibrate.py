@@ -7,10 +7,10 @@ import msgspec
 
 from panelkit.assist.samples import Sample
 from panelkit.bundle.instructions import instructions
-from panelkit.config.boards import Choice
+from panelkit.config.boards import ResolvedBoard
 from panelkit.gate.budget import Budget, estimate
 from panelkit.gate.case import Case
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.hearing import compose
 from panelkit.gate.pipeline import review
 from panelkit.git.scratch import scratch
@@ -39,67 +39,67 @@ class _Task:
 class Calibrator:
     """Making one costs no call: it finds what earlier calls have answered, and what is left to ask."""
 
-    def __init__(self, gate: Gate, samples: Sequence[Sample]) -> None:
-        if not gate.seats:
+    def __init__(self, context: ReviewContext, samples: Sequence[Sample]) -> None:
+        if not context.seats:
             raise PanelError("no reviewer is installed", "Install codex, claude or gemini and log in, then try again.")
-        if len(gate.seats) > MOST_SEATS:
-            raise UsageError(f"the board has {len(gate.seats)} seats", f"Measure at most {MOST_SEATS} at a time.")
-        gate.config.require_trust()
-        self._gate = _apart(gate)
+        if len(context.seats) > MOST_SEATS:
+            raise UsageError(f"the board has {len(context.seats)} seats", f"Measure at most {MOST_SEATS} at a time.")
+        context.config.require_trust()
+        self._context = _apart(context)
         self._tasks = [self._prepare(sample) for sample in samples]
         self.calls = sum(task.calls for task in self._tasks)
         self.tokens = sum(task.tokens for task in self._tasks)
         self.reused = sum(len(task.trial.answers) for task in self._tasks)
 
     def _prepare(self, sample: Sample) -> _Task:
-        gate, change = self._gate, sample.change
+        context, change = self._context, sample.change
         task = _Task(sample, Trial(label=sample.label, what=printable(sample.what), change=change.id))
-        with scratch(gate.repo) as git:
-            case = Case(gate, change, git)
+        with scratch(context.repo) as git:
+            case = Case(context, change, git)
             if not case.view.shown:
                 task.trial.skipped = "it has nothing to review"
-            elif new_secrets(gate.repo, gate.scanner, change, case.notes):
+            elif new_secrets(context.repo, context.scanner, change, case.notes):
                 task.trial.skipped = "it adds a secret"
             elif (composer := compose(case)) is None:
                 task.trial.skipped = "it is too large to review"
             else:
                 case.collect()
                 _note(task.trial, case.evidence.legs)
-                task.due = [seat for seat in gate.seats if seat.name not in task.trial.answers]
+                task.due = [seat for seat in context.seats if seat.name not in task.trial.answers]
                 prompts = [instructions(change.kind) + part.text for part in composer.whole().parts] * len(task.due)
                 task.calls, task.tokens = len(prompts), estimate(prompts)
         return task
 
     def run(self) -> Calibration:
-        gate, due = self._gate, [task for task in self._tasks if task.due]
-        budget = Budget(gate.settings.budget_tokens)
+        context, due = self._context, [task for task in self._tasks if task.due]
+        budget = Budget(context.settings.budget_tokens)
         for number, task in enumerate(due, 1):
-            gate.progress.say(f"change {number} of {len(due)}: {task.trial.what}")
+            context.progress.say(f"change {number} of {len(due)}: {task.trial.what}")
             self._ask(task, budget)
-        result = tally(gate.choice.board.name, [seat.name for seat in gate.seats], [t.trial for t in self._tasks])
+        result = tally(context.choice.board.name, [seat.name for seat in context.seats], [t.trial for t in self._tasks])
         result.approximate = any(task.sample.approximate for task in self._tasks)
-        result.artifacts = printable(str(gate.store.root))
-        gate.store.write("calibration.json", json.render(result))
+        result.artifacts = printable(str(context.store.root))
+        context.store.write("calibration.json", json.render(result))
         return result
 
     def _ask(self, task: _Task, budget: Budget) -> None:
         """Only the seats that are due, and afresh: else one seat's refusal would keep the others from being asked."""
-        gate = self._gate
-        sitting = replace(gate, choice=Choice(Board(gate.choice.board.name, task.due), 1))
-        sitting.options, sitting.scanner = replace(gate.options, fresh=True), gate.scanner
+        context = self._context
+        sitting = replace(context, choice=ResolvedBoard(Board(context.choice.board.name, task.due), 1))
+        sitting.options, sitting.scanner = replace(context.options, fresh=True), context.scanner
         decision = review(sitting, task.sample.change, budget)
         _note(task.trial, [leg for leg in decision.legs if not leg.reused])
         if decision.unasked:
             task.trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
 
 
-def _apart(gate: Gate) -> Gate:
+def _apart(context: ReviewContext) -> ReviewContext:
     """A gate that shares no answer with the real one, and in which each seat speaks for itself alone."""
-    store = Store(gate.store.path(f"{FOLDER}/.", create=True))
-    settings = msgspec.structs.replace(gate.settings, fail_fast=False, checks=(), require_notes=False)
-    board = Board(gate.choice.board.name, [replace(seat, fallback=None) for seat in gate.seats])
-    config = replace(gate.config, store=store, settings=settings)
-    return Gate(config, Choice(board, 1), gate.progress, replace(gate.options, rounds=False))
+    store = Store(context.store.path(f"{FOLDER}/.", create=True))
+    settings = msgspec.structs.replace(context.settings, fail_fast=False, checks=(), require_notes=False)
+    board = Board(context.choice.board.name, [replace(seat, fallback=None) for seat in context.seats])
+    config = replace(context.config, store=store, settings=settings)
+    return ReviewContext(config, ResolvedBoard(board, 1), context.progress, replace(context.options, rounds=False))
 
 
 def _note(trial: Trial, legs: Sequence[Leg]) -> None:

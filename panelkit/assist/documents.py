@@ -8,7 +8,7 @@ import msgspec
 
 from panelkit.assist.advising import project_view
 from panelkit.config.load import Config
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.git.scratch import scratch
 from panelkit.git.trees import adopt, edited
 from panelkit.model.binary import looks_binary
@@ -35,13 +35,13 @@ def read_named(config: Config, file: Path) -> str:
     return text
 
 
-def as_document(gate: Gate, file: Path) -> tuple[Gate, Change]:
+def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Change]:
     """The change that adds this file to the project, and the gate less all that is about code or a branch."""
-    repo, text, path = gate.repo, read_named(gate.config, file), name_in_project(gate.config, file)
+    repo, text, path = context.repo, read_named(context.config, file), name_in_project(context.config, file)
     with scratch(repo) as git:
         blob = git.write_blob(text.encode())
         entry = Entry(path, Side(ABSENT, "0" * len(blob)), Side("100644", blob))
-        head = adopt(git, edited(git, project_view(gate, git).snapshot, {path: entry.new}))
+        head = adopt(git, edited(git, project_view(context, git).snapshot, {path: entry.new}))
     change = Change(
         id=digest("document", change_id([entry])),  # not that of a push which adds the same file
         kind="document",
@@ -50,6 +50,6 @@ def as_document(gate: Gate, file: Path) -> tuple[Gate, Change]:
         head=head,
         entries=(entry,),
     )
-    settings = msgspec.structs.replace(gate.settings, checks=(), exclude=(), notes=(), require_notes=False)
-    options = replace(gate.options, rounds=False)
-    return replace(gate, config=replace(gate.config, settings=settings), options=options), change
+    settings = msgspec.structs.replace(context.settings, checks=(), exclude=(), notes=(), require_notes=False)
+    options = replace(context.options, rounds=False)
+    return replace(context, config=replace(context.config, settings=settings), options=options), change

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from panelkit.assist.documents import name_in_project
 from panelkit.config.policy import FILE
 from panelkit.config.signers import SIGNERS
-from panelkit.gate.context import Gate
-from panelkit.gate.redacted import MAX_FILE_BYTES, View
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
 from panelkit.git.editable_snapshot import Copy, contents
 from panelkit.git.objects import Objects
 from panelkit.git.snapshot import INERT, inert
@@ -31,12 +31,12 @@ class _Unfit(Exception):
     """An edit that stays out of the patch."""
 
 
-def denied(gate: Gate) -> dict[str, list[str]]:
+def denied(context: ReviewContext) -> dict[str, list[str]]:
     """The gitignore patterns that a fixer may not touch, by the reason. Letter case does not count."""
-    settings = gate.settings
+    settings = context.settings
     files = [check.run[0] for check in settings.checks if "/" in check.run[0] and not check.run[0].startswith("/")]
-    if gate.options.notes:
-        files.append(decode(name_in_project(gate.config, gate.options.notes)))
+    if context.options.notes:
+        files.append(decode(name_in_project(context.config, context.options.notes)))
     rules = (FILE, *SIGNERS.values(), *settings.notes, *settings.guidelines, *map(glob.escape, files))
     return {
         "it sets the terms of the review": ["/" + path.removeprefix("./").strip("/") for path in rules],
@@ -46,14 +46,14 @@ def denied(gate: Gate) -> dict[str, list[str]]:
     }
 
 
-def take_edits(gate: Gate, view: View, copy: Copy) -> Edited:
+def take_edits(context: ReviewContext, view: RedactedChange, copy: Copy) -> Edited:
     """The view's head, with the edits made to this copy of its snapshot."""
     git, edits, blobs = view.git, copy.edits(), contents(view.git, view.head)
     names = {inert(path): path for path in blobs}
     paths = [names.get(edit.raw_path, edit.raw_path) for edit in edits]
     rules = {
         why: git.matching([pattern.lower() for pattern in patterns], map(_lower, paths))
-        for why, patterns in denied(gate).items()
+        for why, patterns in denied(context).items()
     }
     sides, dropped, objects = {}, [], Objects(git)
     try:
@@ -88,7 +88,7 @@ def _displacing(sides: dict[bytes, Side], present: set[bytes]) -> list[bytes]:
     return sorted(path for path in new if path in holding or folders(path) & staying)
 
 
-def _side(view: View, objects: Objects, edit: Entry, original: Side | None) -> Side:
+def _side(view: RedactedChange, objects: Objects, edit: Entry, original: Side | None) -> Side:
     """What the project is to hold in place of `original`."""
     if SUBMODULE in (edit.old.mode, edit.new.mode):
         raise _Unfit("it is a submodule")

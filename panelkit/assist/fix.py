@@ -11,12 +11,12 @@ from panelkit.assist.fixers import Fixer, throw_away_copy
 from panelkit.assist.race import Judged, Race
 from panelkit.assist.session import Session
 from panelkit.config.load import Config
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.gate.program import program
 from panelkit.gate.rounds import current_round
 from panelkit.git.applying import apply_patch, holds
-from panelkit.git.pushes import unpushed
+from panelkit.git.pushes import change_for_next_push
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.git.trees import with_head
@@ -45,39 +45,39 @@ def with_blocked_push(config: Config, change: Change) -> Change:
     """Staged work on top of a refused push is the start of its fix, so the two are taken together."""
     if change.kind == "commit":
         with suppress(UsageError):  # there is nothing to compare a push with
-            push = unpushed(config.landscape)
+            push = change_for_next_push(config.branch_rules)
             if push.entries and current_round(config.store, push).base == push.base:
                 return with_head(config.repo, push, change.head, f"{push.label} and {change.label}")
     return change
 
 
-def fix(gate: Gate, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
+def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
     """The result with its approved patch; or the gate's own decision, where no edit is called for."""
-    if order.apply and change.entries and not holds(gate.repo, change.head):
+    if order.apply and change.entries and not holds(context.repo, change.head):
         hint = "Check that out, and commit or unstage anything else; or leave out --apply."
         raise UsageError(f"--apply needs the work tree at the head of {change.label}", hint)
-    gate = _with_earlier_criteria(gate, change)
-    with scratch(gate.repo) as git, ExitStack() as stack:
+    context = _with_earlier_criteria(context, change)
+    with scratch(context.repo) as git, ExitStack() as stack:
         copies = {seat.name: stack.enter_context(throw_away_copy(git)) for seat in order.seats}
-        session = Session(gate, f"fix: {change.label}", change.head, lambda seat: copies[seat.name].folder)
-        blocked = review(gate, change, session.budget)
-        remember(gate.store, gate.repo, [blocked])
+        session = Session(context, f"fix: {change.label}", change.head, lambda seat: copies[seat.name].folder)
+        blocked = review(context, change, session.budget)
+        remember(context.store, context.repo, [blocked])
         if blocked.reason not in FIXABLE:
             return blocked
-        record = msgspec.structs.replace(current_round(gate.store, change), refusals=0, seen={})
+        record = msgspec.structs.replace(current_round(context.store, change), refusals=0, seen={})
         race = Race(session, git, change, copies)
         fixers = [Fixer(seat, change, blocked, record) for seat in order.seats]
         stop = (None if order.fresh else race.resume(fixers[0])) or race.run(fixers, order.attempts)
         return _finish(race, stop, order)
 
 
-def _with_earlier_criteria(gate: Gate, change: Change) -> Gate:
+def _with_earlier_criteria(context: ReviewContext, change: Change) -> ReviewContext:
     """A refusal for a criterion given by `--accept` can only be mended, and judged, with that criterion."""
-    refusals = [answer for answer in Answers(gate.store, change.id).all() if answer.refuses]
-    if gate.options.accept or not refusals or not (run := load_run(gate.store, refusals[-1].run)):
-        return gate
+    refusals = [answer for answer in Answers(context.store, change.id).all() if answer.refuses]
+    if context.options.accept or not refusals or not (run := load_run(context.store, refusals[-1].run)):
+        return context
     accept = [criterion.text for criterion in run.criteria if criterion.source == "--accept"]
-    return replace(gate, options=replace(gate.options, accept=accept))
+    return replace(context, options=replace(context.options, accept=accept))
 
 
 def _finish(race: Race, stop: Stop, order: Order) -> tuple[Fix, bytes]:

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 
 from panelkit.bundle.quoting import fenced, name
-from panelkit.bundle.rendering import Material, render
+from panelkit.bundle.rendering import BundleInputs, render
 from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
-from panelkit.gate.context import Gate
-from panelkit.gate.redacted import View
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.redacted import RedactedChange
 from panelkit.git.editable_snapshot import Copy
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change
@@ -30,21 +30,21 @@ from panelkit.store.work_folders import lease
 HINT = "Name one with --with: codex, claude, or a `command` seat."
 
 
-def choose_fixers(gate: Gate, wanted: Sequence[str], number: int | None) -> Sequence[Seat]:
+def choose_fixers(context: ReviewContext, wanted: Sequence[str], number: int | None) -> Sequence[Seat]:
     """One for each `--with`, or `number` of them. Where there are too few seats, they run more than once."""
-    groups = [_named(gate, one) for one in wanted] or [gate.seats]
+    groups = [_named(context, one) for one in wanted] or [context.seats]
     able = [[seat for seat in map(_as_fixer, group) if can_write(seat)] for group in groups]
-    for asked, group in zip(wanted or [f"the board {gate.choice.board.name}"], able, strict=True):
+    for asked, group in zip(wanted or [f"the board {context.choice.board.name}"], able, strict=True):
         if not group:
             raise UsageError(f"{asked} has no seat that can edit files", HINT)
     seats = [group[0] for group in able] + [seat for group in able for seat in group[1:]]
     return Board("fixers", list(islice(cycle(seats), number or len(groups)))).seats
 
 
-def _named(gate: Gate, wanted: str) -> Sequence[Seat]:
-    if wanted.lower() in (*gate.settings.boards, *BUILTIN_BOARDS):
-        return choose_board(gate.config, wanted).board.seats
-    seats = [seat_from(gate.choice.board, wanted)]
+def _named(context: ReviewContext, wanted: str) -> Sequence[Seat]:
+    if wanted.lower() in (*context.settings.boards, *BUILTIN_BOARDS):
+        return choose_board(context.config, wanted).board.seats
+    seats = [seat_from(context.choice.board, wanted)]
     try:
         validate_board(Board("fixers", seats))
     except BoardError as error:
@@ -92,18 +92,18 @@ class Fixer:
             prose=self.record.prose | {leg.seat: leg.prose for leg in unexplained(decision)},
         )
 
-    def brief(self, gate: Gate, view: View) -> str:
+    def brief(self, context: ReviewContext, view: RedactedChange) -> str:
         """The bundle that the board read, with what is wrong now. One part of the diff will do beside the files."""
         decision, diffs = self.decision, view.diffs() or []
         findings, refusals = self.record.open, self.record.prose
         if decision.legs:  # the board has just said which of them still stand
             findings = [finding for finding in decision.findings if finding.severity == "blocking"]
             refusals = {leg.seat: leg.prose for leg in unexplained(decision)}
-        notes = gather_notes(gate.config, self.change, gate.options.accept, gate.options.notes)
-        material = Material(
-            notes, gate.config.guidelines, self.change.commits, (), view.files(diffs), findings, refusals
+        notes = gather_notes(context.config, self.change, context.options.accept, context.options.notes)
+        material = BundleInputs(
+            notes, context.config.guidelines, self.change.commits, (), view.files(diffs), findings, refusals
         )
-        parts = split(diffs, gate.settings.part_bytes)
+        parts = split(diffs, context.settings.part_bytes)
         sections = [
             f"## Check {name(check.name)} failed: {check.detail}\n\n{fenced(check.output)}"
             for check in decision.checks

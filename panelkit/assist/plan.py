@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from panelkit.assist.advising import advising, ask_one, conclude, quoted, told
+from panelkit.assist.advising import advising, ask_one, build_instructions, conclude, quoted
 from panelkit.assist.drafts import Plan, read_plan
 from panelkit.assist.saving import save_criteria
 from panelkit.assist.session import Session
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
@@ -19,17 +19,17 @@ class Planned(NamedTuple):
     plan: Plan | None
 
 
-def plan(gate: Gate, goal: str, *, save: bool = False) -> Planned:
-    branch = gate.repo.branch
+def plan(context: ReviewContext, goal: str, *, save: bool = False) -> Planned:
+    branch = context.repo.branch
     if save and not branch:
         raise UsageError("--save needs a branch, and HEAD is detached", "Start one: `git switch -c NAME`.")
-    with advising(gate, f"plan: {goal}", goal) as session:
+    with advising(context, f"plan: {goal}", goal) as session:
         made = None if session.obstacles else _make(session, f"# The goal\n\n{goal}")
         if made is None:
             return Planned(conclude(session, None), None)
         session.run.write("plan.md", str(made))
         if save and branch:
-            save_criteria(gate.repo, branch, made.criteria)
+            save_criteria(context.repo, branch, made.criteria)
             session.notices.append(f"Saved in the description of {printable(branch)}: `git panel notes --edit`.")
         criteria = [Criterion(f"A{number}", text, "plan") for number, text in enumerate(made.criteria, 1)]
         summary = f"a plan with {count(len(made.questions), 'open question')}"
@@ -37,11 +37,11 @@ def plan(gate: Gate, goal: str, *, save: bool = False) -> Planned:
 
 
 def _make(session: Session, text: str) -> Plan | None:
-    drafts = session.ask(session.gate.seats, told("plan", "criteria"), text, complaint=_complaint)
+    drafts = session.ask(session.context.seats, build_instructions("plan", "criteria"), text, complaint=_complaint)
     reply = next(iter(drafts.values()), None)
     if len(drafts) > 1:
         text += quoted("The draft of", drafts)
-        reply = ask_one(session, drafts, told("merge", "criteria"), text, "merge", _complaint)
+        reply = ask_one(session, drafts, build_instructions("merge", "criteria"), text, "merge", _complaint)
     return read_plan(reply) if reply else None
 
 

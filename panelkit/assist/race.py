@@ -9,7 +9,7 @@ from panelkit.assist.fixers import Fixer
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
 from panelkit.gate.pipeline import review
-from panelkit.gate.redacted import View
+from panelkit.gate.redacted import RedactedChange
 from panelkit.git.applying import patch_between
 from panelkit.git.editable_snapshot import Copy
 from panelkit.git.runner import GitError
@@ -59,11 +59,11 @@ class Race:
 
     @property
     def _terms(self) -> str:
-        return digest(self.change.head, denied(self.session.gate))
+        return digest(self.change.head, denied(self.session.context))
 
     def resume(self, fixer: Fixer) -> Stop | None:
         """Judge the candidate that an earlier call left unrefused. That costs nothing if it was approved."""
-        kept = load_fix(self.session.gate.store, self.change.id, self._terms)
+        kept = load_fix(self.session.context.store, self.change.id, self._terms)
         if kept is None or not self.git.repo.objects.info(kept.tree):
             return None
         self.attempts.append(Attempt(number=0, seat=kept.seat))
@@ -71,7 +71,7 @@ class Race:
 
     def run(self, fixers: Sequence[Fixer], rounds: int) -> Stop:
         for number in range(1, rounds + 1):
-            self.session.gate.progress.say(f"attempt {number} of {rounds}")
+            self.session.context.progress.say(f"attempt {number} of {rounds}")
             views = {fixer.seat.name: self._view(fixer.change) for fixer in fixers}
             finished = self._edit(fixers, views, number)
             if not finished:
@@ -91,26 +91,26 @@ class Race:
                 return "no_progress"
         return "attempts"
 
-    def _view(self, change: Change) -> View:
-        gate = self.session.gate
-        return View(self.git, gate.scanner, gate.settings, change.entries, change.head)
+    def _view(self, change: Change) -> RedactedChange:
+        context = self.session.context
+        return RedactedChange(self.git, context.scanner, context.settings, change.entries, change.head)
 
-    def _edit(self, fixers: Sequence[Fixer], views: Mapping[str, View], number: int) -> list[Fixer]:
+    def _edit(self, fixers: Sequence[Fixer], views: Mapping[str, RedactedChange], number: int) -> list[Fixer]:
         """Returns those that finished. What a failed one wrote may be half done, and is not read."""
-        gate, seats = self.session.gate, [fixer.seat for fixer in fixers]
-        briefs = {fixer.seat.name: fixer.brief(gate, views[fixer.seat.name]) for fixer in fixers}
+        context, seats = self.session.context, [fixer.seat for fixer in fixers]
+        briefs = {fixer.seat.name: fixer.brief(context, views[fixer.seat.name]) for fixer in fixers}
         for seat, view in views.items():
             self.copies[seat].reset(view.snapshot)
-        patterns = " ".join(f"`{pattern}`" for listed in denied(gate).values() for pattern in listed)
+        patterns = " ".join(f"`{pattern}`" for listed in denied(context).values() for pattern in listed)
         told, stage = prompt("fix", denied=patterns), f"attempt {number}"
         replies = self.session.ask(seats, told, briefs[seats[0].name], own=briefs, stage=stage, write=True)
         return [fixer for fixer in fixers if fixer.seat.name in replies]
 
-    def _take(self, fixer: Fixer, view: View, attempt: Attempt) -> str | None:
+    def _take(self, fixer: Fixer, view: RedactedChange, attempt: Attempt) -> str | None:
         """The tree to go on with; None where this fixer has got no further."""
         self.attempts.append(attempt)
         try:
-            tree, dropped = take_edits(self.session.gate, view, self.copies[attempt.seat])
+            tree, dropped = take_edits(self.session.context, view, self.copies[attempt.seat])
         except GitError as error:
             tree, dropped = view.head, [view.scanner.mask_text(f"every edit: {error.message}")]
         if tree != view.head and not self._view(with_head(self.git.repo, self.change, adopt(self.git, tree), "")).shown:
@@ -131,15 +131,17 @@ class Race:
 
     def _judge(self, candidate: Candidate, fixer: Fixer) -> Stop | None:
         """Send it through the gate, as a trial that leaves the branch's rounds alone."""
-        gate, attempt = self.session.gate, candidate.attempt
-        trial = replace(gate, options=replace(gate.options, rounds=False, carried=fixer.record))
-        trial.scanner = gate.scanner
-        save_fix(gate.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat))
+        context, attempt = self.session.context, candidate.attempt
+        trial = replace(context, options=replace(context.options, rounds=False, carried=fixer.record))
+        trial.scanner = context.scanner
+        save_fix(
+            context.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat)
+        )
         decision = review(trial, candidate.change, self.session.budget)
         if decision.outcome == "blocked" or decision.reason == "too_large":
-            drop_fix(gate.store, self.change.id)
+            drop_fix(context.store, self.change.id)
         attempt.outcome, attempt.summary, attempt.run = decision.outcome, decision.summary, decision.run
-        gate.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {decision.summary}")
+        context.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {decision.summary}")
         if decision.reason == "secret":  # in a file's name, say: this patch is neither kept nor built on
             fixer.dropped = [f"every edit: {decision.summary}"]
             return None

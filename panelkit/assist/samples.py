@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.git.changes import between, ranged
+from panelkit.git.changes import change_between, change_for_range
 from panelkit.git.history import read_commit
 from panelkit.git.repo import Repo
 from panelkit.model.binary import is_source
@@ -60,12 +60,14 @@ def _read(repo: Repo, line: str) -> Sample:
     if way not in ("", "code", "revert"):
         raise UsageError(f"cannot read {line!r}", FORMS)
     if not way and ".." in name:
-        return Sample(label, name, replace(ranged(repo, name), branch=None))  # today's description is about other work
+        return Sample(
+            label, name, replace(change_for_range(repo, name), branch=None)
+        )  # today's description is about other work
     commit = read_commit(repo, repo.commit(name))
     if way:
         return Sample(label, f"{way} {name}", code_of(repo, commit, reverse=way == "revert"))
     return Sample(
-        label, name, between(repo, commit.first_parent, commit.oid, kind="range", label=name, commits=[commit])
+        label, name, change_between(repo, commit.first_parent, commit.oid, kind="range", label=name, commits=[commit])
     )
 
 
@@ -77,6 +79,6 @@ def code_of(repo: Repo, commit: Commit, *, reverse: bool) -> Change:
     """A commit less its message, tests and docs, any of which would give the label away."""
     parent = repo.tree(commit.first_parent)
     base, head = (commit.tree, parent) if reverse else (parent, commit.tree)
-    whole = between(repo, base, head, kind="range", label=f"{commit.oid[:12]}{', reversed' * reverse}")
+    whole = change_between(repo, base, head, kind="range", label=f"{commit.oid[:12]}{', reversed' * reverse}")
     entries = tuple(entry for entry in whole.entries if is_code(entry.path))
     return replace(whole, id=change_id(entries), entries=entries)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from panelkit.gate.budget import Budget, estimate
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure
 from panelkit.gate.replies import leg_of, masked
 from panelkit.model.change import printable
@@ -27,15 +27,15 @@ Complaint = Callable[[str], str | None]  # why a reply that ended cleanly is of 
 
 
 class Session:
-    def __init__(self, gate: Gate, label: str, tree: str, workspace: Callable[[Seat], Path]) -> None:
-        gate.config.require_trust()
-        self.gate = gate
-        self.run = Run(gate.store)
-        self.budget = Budget(gate.settings.budget_tokens)
+    def __init__(self, context: ReviewContext, label: str, tree: str, workspace: Callable[[Seat], Path]) -> None:
+        context.config.require_trust()
+        self.context = context
+        self.run = Run(context.store)
+        self.budget = Budget(context.settings.budget_tokens)
         self.legs: list[Leg] = []
         self.obstacles: list[Obstacle] = []
         self.secrets: list[Secret] = []
-        self.notices = [*gate.config.notices, *gate.choice.notices]
+        self.notices = [*context.config.notices, *context.choice.notices]
         self._label = label
         self._tree = tree
         self._workspace = workspace
@@ -53,7 +53,7 @@ class Session:
         write: bool = False,
     ) -> dict[str, str]:
         """The usable replies by seat, in seat order. `own` replaces the text for some; `stage` tells legs apart."""
-        mask = self.gate.scanner.mask_text
+        mask = self.context.scanner.mask_text
         text = mask(text)
         texts = {seat.name: mask(own[seat.name]) if own and seat.name in own else text for seat in seats}
         prompts = {name: f"{instructions}\n\n{sent}" for name, sent in texts.items()}
@@ -68,7 +68,7 @@ class Session:
             legs[result.seat] = self._keep(by_name[result.seat], judged, prompts[result.seat], stage)
 
         invoke_board(
-            Board(self.gate.choice.board.name, seats),
+            Board(self.context.choice.board.name, seats),
             text,
             mode="advisory",
             write=write,
@@ -76,12 +76,12 @@ class Session:
             prompts=texts,
             workspace=self._workspace,
             on_leg=keep,
-            cancel=self.gate.stop,
+            cancel=self.context.stop,
             may_retry=lambda used: self.budget.allows(used + max(estimate([sent]) for sent in prompts.values())),
-            max_concurrency=self.gate.options.jobs,
+            max_concurrency=self.context.options.jobs,
             sink=self._event,
         )
-        self.gate.stop_if_asked()
+        self.context.stop_if_asked()
         self.legs += [legs[name] for name in by_name]
         return {name: legs[name].prose for name in by_name if legs[name].status == "OK"}
 
@@ -108,7 +108,7 @@ class Session:
         return leg
 
     def _event(self, event: Event) -> None:
-        self.gate.progress.event(event)
+        self.context.progress.event(event)
         self.run.event(event.kind, seat=event.seat, **({"status": event.leg.status} if event.leg else {}))
 
     def failures(self) -> list[Obstacle]:
@@ -118,8 +118,8 @@ class Session:
     def close(
         self, outcome: Outcome, reason: str, summary: str, steps: Sequence[Step], criteria: Sequence[Criterion] = ()
     ) -> Decision:
-        gate = self.gate
-        label = " ".join(gate.scanner.mask_text(printable(self._label)).split())
+        context = self.context
+        label = " ".join(context.scanner.mask_text(printable(self._label)).split())
         decision = Decision(
             run=self.run.id,
             outcome=outcome,
@@ -132,7 +132,7 @@ class Session:
                 files=[],
                 kind="question",
                 label=label if len(label) <= LABEL_LENGTH else label[: LABEL_LENGTH - 1] + "…",
-                branch=gate.repo.branch and printable(gate.repo.branch),
+                branch=context.repo.branch and printable(context.repo.branch),
             ),
             criteria=list(criteria),
             legs=self.legs,
@@ -142,15 +142,15 @@ class Session:
             steps=list(steps),
             time=self.run.time,
             seconds=round(time.monotonic() - self._started, 2),
-            board=gate.choice.board.name,
+            board=context.choice.board.name,
             obstacles=self.obstacles,
             secrets=self.secrets,
             notices=self.notices,
         )
         self.run.finish(decision, render(decision, "markdown"))
-        remember(gate.store, gate.repo, [decision])
-        gate.scanner.save()
-        prune_if_due(gate.store, gate.repo)
+        remember(context.store, context.repo, [decision])
+        context.scanner.save()
+        prune_if_due(context.store, context.repo)
         return decision
 
 

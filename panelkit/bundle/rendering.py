@@ -18,7 +18,7 @@ CHECK_OUTPUT = 1_000
 
 
 @dataclass(frozen=True)
-class Material:
+class BundleInputs:
     """All that goes into a bundle beside the diff."""
 
     notes: Notes
@@ -30,7 +30,7 @@ class Material:
     refusals: Mapping[str, str] = field(default_factory=dict)
 
 
-def render(material: Material, pieces: Sequence[Piece], scope: str = "") -> str:
+def render(material: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> str:
     """The bundle, less its code. `scope` says which share of the diff this is, where it is not the whole."""
     sections = [
         "# Review bundle",
@@ -46,12 +46,12 @@ def render(material: Material, pieces: Sequence[Piece], scope: str = "") -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def seal(bundle: str) -> str:
+def add_bundle_code(bundle: str) -> str:
     """End a bundle with the code that proves a reviewer read that far."""
     return f"{bundle}\n\nBundle code: {hashlib.sha256(bundle.encode()).hexdigest()[:8]}\n"
 
 
-def code_of(sealed: str) -> str:
+def bundle_code(sealed: str) -> str:
     return sealed[-9:-1]
 
 

@@ -10,7 +10,7 @@ from panelkit.bundle.quoting import fenced, name
 from panelkit.cli import options
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
-from panelkit.gate.context import Gate, Options
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
 from panelkit.model.errors import UsageError
@@ -28,12 +28,12 @@ file = click.option(
 )
 
 
-def advice_gate(config_file: Path | None, board: str | None, seats: Sequence[str], jobs: int) -> Gate:
+def advice_gate(config_file: Path | None, board: str | None, seats: Sequence[str], jobs: int) -> ReviewContext:
     """A board that the configuration calls `general` comes before the one that reviews."""
     config = load_config(Repo.discover(), file=config_file)
     if not board and not seats and "general" in config.settings.boards:
         board = "general"
-    return Gate(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs))
+    return ReviewContext(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs))
 
 
 def given_text(config: Config, words: Sequence[str], files: Sequence[Path], noun: str) -> str:

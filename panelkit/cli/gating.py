@@ -5,7 +5,7 @@ from typing import TextIO
 
 from panelkit.cli.output import emit
 from panelkit.config.load import Config
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git import changes, merges, pushes
 from panelkit.model.change import Change
@@ -19,16 +19,16 @@ def chosen_change(config: Config, span: str | None = None, staged: bool = False)
     if span is not None and staged:
         raise UsageError("--staged and a range do not go together", "Give one or the other.")
     if span is not None:
-        return changes.ranged(config.repo, span)
-    change = merges.in_index(config.landscape)
-    return change if staged or change.entries else pushes.unpushed(config.landscape)
+        return changes.change_for_range(config.repo, span)
+    change = merges.change_for_index(config.branch_rules)
+    return change if staged or change.entries else pushes.change_for_next_push(config.branch_rules)
 
 
-def review_and_report(gate: Gate, change: Change, stream: TextIO, format: str = "text") -> Decision:
+def review_and_report(context: ReviewContext, change: Change, stream: TextIO, format: str = "text") -> Decision:
     """Review one change as a whole command, which `show` and `override` then refer to."""
-    with gate.progress:
-        decision = review(gate, change)
-    remember(gate.store, gate.repo, [decision])
+    with context.progress:
+        decision = review(context, change)
+    remember(context.store, context.repo, [decision])
     emit(decision, format, stream)
     return decision
 

@@ -10,10 +10,10 @@ from panelkit.cli.gating import review_and_report, worst
 from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git import merges, pushes
-from panelkit.git.branches import Landscape, remote_named
+from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError, UsageError
@@ -29,9 +29,9 @@ class Call(NamedTuple):
     board: str | None
     seats: Sequence[str]
 
-    def gate(self, remote: str | None = None) -> Gate:
+    def context(self, remote: str | None = None) -> ReviewContext:
         config = load_config(self.repo, remote=remote)
-        return Gate(config, choose_board(config, self.board, self.seats), Progress())
+        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
 
 
 def pre_push(call: Call) -> int:
@@ -51,12 +51,12 @@ def framework_push(call: Call) -> int:
 def _push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int:
     """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
-    gate, decisions, passed, codes = call.gate(remote), [], [], []
-    with gate.progress:
+    context, decisions, passed, codes = call.context(remote), [], [], []
+    with context.progress:
         for update in updates:
             try:
-                change = pushes.pushed(gate.config.landscape, remote, update)
-                decisions.append(review(gate, change))
+                change = pushes.change_for_push(context.config.branch_rules, remote, update)
+                decisions.append(review(context, change))
             except UsageError:
                 raise
             except PanelError as error:
@@ -65,16 +65,16 @@ def _push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int
                 emit(decisions[-1], "text", sys.stderr)
                 passed += [change] if change.entries and decisions[-1].outcome == "pass" else []
     if decisions:
-        remember(gate.store, gate.repo, decisions)
+        remember(context.store, context.repo, decisions)
     code = worst([*codes, *(decision.exit_code for decision in decisions)])
     if code and len(updates) > 1:
         failed = len(codes) + sum(bool(decision.exit_code) for decision in decisions)
         tell(f"{failed} of {len(updates)} refs did not pass, so none is pushed.")
-    if code or not passed or not gate.settings.attest:
+    if code or not passed or not context.settings.attest:
         return code
     from panelkit.cli.commands.attest import attest_at_push
 
-    return attest_at_push(gate, passed, destination)
+    return attest_at_push(context, passed, destination)
 
 
 def pre_receive(call: Call) -> int:
@@ -83,14 +83,16 @@ def pre_receive(call: Call) -> int:
     return receive(call.repo, call.board, call.seats)
 
 
-def _index(call: Call, resolve: Callable[[Landscape], Change]) -> int:
-    gate = call.gate()
-    return review_and_report(gate, resolve(gate.config.landscape), sys.stderr).exit_code
+def _index(call: Call, resolve: Callable[[BranchRules], Change]) -> int:
+    context = call.context()
+    return review_and_report(context, resolve(context.config.branch_rules), sys.stderr).exit_code
 
 
 def framework_merge(call: Call) -> int:
     """The framework calls this for ordinary commits too."""
-    return _index(call, merges.concluding) if merges.under_way(call.repo) or merges.incoming(call.repo) else 0
+    return (
+        _index(call, merges.change_for_merge_commit) if merges.under_way(call.repo) or merges.incoming(call.repo) else 0
+    )
 
 
 def post_commit(call: Call) -> int:
@@ -103,12 +105,12 @@ def post_commit(call: Call) -> int:
 HOOKS: dict[str, Callable[[Call], int]] = {
     "pre-push": pre_push,
     "pre-receive": pre_receive,
-    "pre-merge-commit": lambda call: _index(call, merges.concluding),
-    "pre-commit": lambda call: _index(call, merges.in_index),
+    "pre-merge-commit": lambda call: _index(call, merges.change_for_merge_commit),
+    "pre-commit": lambda call: _index(call, merges.change_for_index),
     "post-commit": post_commit,
     "panel-push": framework_push,
     "panel-merge": framework_merge,
-    "panel-commit": lambda call: _index(call, merges.in_index),
+    "panel-commit": lambda call: _index(call, merges.change_for_index),
 }
 
 

@@ -8,7 +8,7 @@ from panelkit.cli.errors import report, tell
 from panelkit.cli.gating import worst
 from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.pushes import Update
 from panelkit.git.ranges import without_work_tree
@@ -62,14 +62,14 @@ class Reception:
         return 0
 
     @cached_property
-    def _gate(self) -> Gate:
-        return Gate(self.config, choose_board(self.config, self.board, self.seats), self.progress)
+    def _context(self) -> ReviewContext:
+        return ReviewContext(self.config, choose_board(self.config, self.board, self.seats), self.progress)
 
     def _review(self, update: Update) -> None:
         change = server.received(self.config, update)
         if change.entries:
             server.require_trust(self.config)
-        self._tell(review(self._gate, change))
+        self._tell(review(self._context, change))
 
     def _verify(self, judge: Verifier, update: Update) -> None:
         change = server.received(self.config, update)

@@ -25,7 +25,7 @@ class Pin(Record, kw_only=True):
     path: str
 
 
-class Choice(Struct, frozen=True):
+class ResolvedBoard(Struct, frozen=True):
     """A board, which has no seats where no reviewer is installed, and how many vendors must answer."""
 
     board: Board
@@ -64,7 +64,7 @@ def named_board(config: Config, name: str) -> Board:
     raise ConfigError(f"there is no board called {name!r}", " ".join([f"Choose from: {known}.", *config.notices]))
 
 
-def choose_board(config: Config, name: str | None = None, specs: Sequence[str] = ()) -> Choice:
+def choose_board(config: Config, name: str | None = None, specs: Sequence[str] = ()) -> ResolvedBoard:
     """The configured board, or that of `--board`. Each `--seat` is added to `--board`, or else they are the board."""
     restore_path(config.store)
     board = named_board(config, (name or config.settings.board).lower())
@@ -84,7 +84,7 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
         least = min(2, len(pin)) if pin else 2
         if board.seats and not pin and (missing := missing_vendors(seat.harness for seat in board.seats)):
             notices.append(f"The board is without {listed(missing)}: no such CLI is on PATH.")
-    return Choice(board, config.settings.min_vendors or least, notices)
+    return ResolvedBoard(board, config.settings.min_vendors or least, notices)
 
 
 def seat_from(board: Board, spec: str) -> Seat:

@@ -9,7 +9,7 @@ from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
 from panelkit.config.trust import Grant, grants, load_trust, rewritten_programs
-from panelkit.git.branches import Landscape, Tip, policy_tip
+from panelkit.git.branches import BranchRules, Tip, policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.store.files import Store
@@ -26,8 +26,8 @@ class Config:
     notices: list[str]
 
     @property
-    def landscape(self) -> Landscape:
-        return Landscape(self.repo, self.settings.protected, self.settings.trusted_remotes)
+    def branch_rules(self) -> BranchRules:
+        return BranchRules(self.repo, self.settings.protected, self.settings.trusted_remotes)
 
     @cached_property
     def guidelines(self) -> dict[str, str]:

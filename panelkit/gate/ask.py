@@ -6,10 +6,10 @@ from functools import cache
 
 from panelkit.bundle.instructions import instructions
 from panelkit.gate.budget import Budget, estimate
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.prompts import Prompts
 from panelkit.gate.recall import Said, combine, latest
-from panelkit.gate.redacted import View
+from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.replies import complaint, leg_of, masked, understand
 from panelkit.gate.workspaces import Workspaces
 from panelkit.model.change import Change
@@ -46,38 +46,38 @@ class Sitting:
 
 @dataclass
 class Asking:
-    gate: Gate
+    context: ReviewContext
     run: Run
     change: Change
     notes: Notes
-    view: View
+    view: RedactedChange
     bundle: str
     question: str
     budget: Budget
 
     def __post_init__(self) -> None:
-        self._answers = Answers(self.gate.store, self.change.id)
+        self._answers = Answers(self.context.store, self.change.id)
         self._instructions = instructions(self.change.kind)
-        self._cancel = Stop(self.gate.stop)
+        self._cancel = Stop(self.context.stop)
         self._read = cache(self.view.read)
 
     def ask(self, prompts: Mapping[str, Prompts]) -> list[Said]:
         """Ask the seats that have prompts here."""
-        sittings = [self._sit(seat, prompts[seat.name]) for seat in self.gate.seats if seat.name in prompts]
+        sittings = [self._sit(seat, prompts[seat.name]) for seat in self.context.seats if seat.name in prompts]
         count = max(sitting.answer.count for sitting in sittings)
         with Workspaces(self.view.git, self.view.snapshot) as workspaces:
             for part in range(count):
                 if due := [sitting for sitting in sittings if sitting.wants(part)]:
                     if count > 1:
-                        self.gate.progress.say(f"part {part + 1} of {count}")
+                        self.context.progress.say(f"part {part + 1} of {count}")
                     self._ask_part(due, part, workspaces)
-                self.gate.stop_if_asked()
+                self.context.stop_if_asked()
         return [combine([*each.answer.parts.values(), *each.failures], each.answer.time) for each in sittings]
 
     def _sit(self, seat: Seat, prompts: Prompts) -> Sitting:
         """Parts that an interrupted or failed run got answered are not asked again."""
-        key, split = self.gate.seat_key(seat), digest(prompts.diffs)
-        begun = None if self.gate.options.fresh else latest(self._answers.all(), key, self.question, complete=False)
+        key, split = self.context.seat_key(seat), digest(prompts.diffs)
+        begun = None if self.context.options.fresh else latest(self._answers.all(), key, self.question, complete=False)
         unsettled = self._answers.unsettled().get(key, {})
         if max(unsettled, default=0) >= len(prompts.parts):  # the change is divided in another way now
             unsettled = {0: "\n\n".join(unsettled.values())}
@@ -103,7 +103,7 @@ class Asking:
             detail = f"the run has used {self.budget.spent:,} of its {self.budget.limit:,} tokens"
             return self._leave(due, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept")
         invoke_board(
-            Board(self.gate.choice.board.name, [sitting.seat for sitting in due]),
+            Board(self.context.choice.board.name, [sitting.seat for sitting in due]),
             self.bundle,
             instructions=self._instructions,
             prompts=texts,
@@ -113,7 +113,7 @@ class Asking:
             on_leg=lambda result: self._keep(by_name[result.seat], part, result),
             cancel=self._cancel,
             may_retry=lambda used: self.budget.allows(used + max(estimate([text]) for text in texts.values())),
-            max_concurrency=self.gate.options.jobs,
+            max_concurrency=self.context.options.jobs,
             sink=self._event,
         )
         return None
@@ -125,15 +125,15 @@ class Asking:
             sitting.failures.append(PartAnswer(leg=leg, findings=[], resolved=[]))
 
     def _event(self, event: Event) -> None:
-        self.gate.progress.event(event)
+        self.context.progress.event(event)
         ending = {"status": event.leg.status, "verdict": event.leg.verdict} if event.leg else {}
         self.run.event(event.kind, seat=event.seat, **ending)
 
     def _keep(self, sitting: Sitting, part: int, result: LegResult) -> None:
-        result = masked(result, self.gate.scanner.mask_text)
+        result = masked(result, self.context.scanner.mask_text)
         self.budget.charge(result, self._instructions + sitting.prompts.parts[part].text)
         leg = leg_of(result, sitting.seat, self.run.id)
-        said = understand(leg, result.text, self.notes.criteria, self._read, strict=self.gate.settings.strict)
+        said = understand(leg, result.text, self.notes.criteria, self._read, strict=self.context.settings.strict)
         if result.usable:
             sitting.answer.parts[part] = said
             self._answers.save(sitting.answer)
@@ -148,13 +148,13 @@ class Asking:
         self._answers.set_unsettled(sitting.answer.seat, {n: text for n, text in sitting.unsettled.items() if text})
         sitting.results.append(result)
         self.run.write_leg(result.seat, *(_joined(sitting.results, name) for name in ("text", "log")))
-        if said.leg.refuses and self.gate.settings.fail_fast:
+        if said.leg.refuses and self.context.settings.fail_fast:
             self._cancel.set()
 
     def _lift(self, answer: Answer) -> None:
         """Under --fresh, a seat's whole answer replaces its earlier refusals. That of its fallback does not."""
         stand_ins = {part.leg.fallback for part in answer.parts.values()}
-        for earlier in self._answers.all() if self.gate.options.fresh and answer.complete else ():
+        for earlier in self._answers.all() if self.context.options.fresh and answer.complete else ():
             same_voice = stand_ins <= {None, *(part.leg.fallback for part in earlier.parts.values())}
             if earlier.seat == answer.seat and earlier.run != answer.run and same_voice:
                 self._answers.delete(earlier)

@@ -11,9 +11,9 @@ from contextlib import suppress
 
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate, Options
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.git.pushes import unpushed
+from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
 from panelkit.model.decision import ChangeSummary, Decision
@@ -57,22 +57,22 @@ def _last_of_burst(repo: Repo, store: Store, name: str) -> bool:
 
 def _review(repo: Repo, store: Store, wanted: str) -> None:
     config = load_config(repo)
-    change = unpushed(config.landscape)
+    change = change_for_next_push(config.branch_rules)
     store.write(wanted, change.id)
     if not change.entries:
         return
-    gate = Gate(config, choose_board(config), Progress(quiet=True), Options(background=True))
+    context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(background=True))
 
     def watch() -> None:
         while store.read(wanted) == change.id.encode():
             time.sleep(POLL_SECONDS)
-        gate.stop.set()
+        context.stop.set()
 
     threading.Thread(target=watch, daemon=True).start()
     # The review that this one supersedes first puts its refusals on record, for this one to carry.
     with suppress(KeyboardInterrupt), store.lock(f"{wanted}.lock", lambda: time.sleep(POLL_SECONDS)):
-        gate.stop_if_asked()
-        review(gate, change)
+        context.stop_if_asked()
+        review(context, change)
 
 
 def _log_failure(store: Store, error: Exception) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from panelkit.config.schema import Check
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.git.checkout import check_out
 from panelkit.git.runner import without_git
 from panelkit.model.change import Change
@@ -19,35 +19,37 @@ from panelkit.store.passes import check_key, load_check, save_check
 OUTPUT_KEPT = 4_000
 
 
-def run_checks(gate: Gate, change: Change, checks: Sequence[Check]) -> list[CheckResult]:
+def run_checks(context: ReviewContext, change: Change, checks: Sequence[Check]) -> list[CheckResult]:
     """Run them all, so that one attempt shows every failure. A pass is kept for that tree and that command."""
     results = []
     for check in checks:
         key = check_key(change.head, check.run, check.link)
-        if earlier := load_check(gate.store, key):
+        if earlier := load_check(context.store, key):
             results.append(replace(earlier, name=check.name, reused=True))
             continue
-        gate.progress.say(f"running the check {check.name}")
-        results.append(_run(gate, change, check, gate.scanner.mask_text))
+        context.progress.say(f"running the check {check.name}")
+        results.append(_run(context, change, check, context.scanner.mask_text))
         if results[-1].passed:
-            save_check(gate.store, key, results[-1])
+            save_check(context.store, key, results[-1])
     return results
 
 
-def _run(gate: Gate, change: Change, check: Check, mask: Callable[[str], str]) -> CheckResult:
+def _run(context: ReviewContext, change: Change, check: Check, mask: Callable[[str], str]) -> CheckResult:
     from panelkit.spawn.process import run_process
 
     with tempfile.TemporaryDirectory(prefix="git-panel-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch, gate.repo.cwd.name).resolve()
-        check_out(gate.repo, change.head, change.tip, folder)
+        folder = Path(scratch, context.repo.cwd.name).resolve()
+        check_out(context.repo, change.head, change.tip, folder)
         for name in check.link:
-            _link(gate.repo.cwd, folder, name)
+            _link(context.repo.cwd, folder, name)
         env = {**without_git(os.environ), "PWD": str(folder)}
         try:
-            done = run_process(check.run, cwd=folder, env=env, timeout=check.timeout, cancel=gate.stop, tail_only=True)
+            done = run_process(
+                check.run, cwd=folder, env=env, timeout=check.timeout, cancel=context.stop, tail_only=True
+            )
         except OSError as error:
             return CheckResult(name=check.name, passed=False, detail=f"cannot run {check.run[0]}: {error.strerror}")
-    gate.stop_if_asked()
+    context.stop_if_asked()
     detail = f"ran out of time after {check.timeout:g} s" if done.ended == "timeout" else f"exit {done.returncode}"
     output = mask(done.stdout)[-OUTPUT_KEPT:]
     return CheckResult(name=check.name, passed=done.ok, detail=detail, output=output, seconds=round(done.seconds, 2))

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from panelkit.bundle.instructions import instructions
-from panelkit.config.boards import Choice
+from panelkit.config.boards import ResolvedBoard
 from panelkit.config.load import Config
 from panelkit.model.change import Kind
 from panelkit.report.progress import Progress
@@ -33,9 +33,9 @@ class Options:
 
 
 @dataclass
-class Gate:
+class ReviewContext:
     config: Config
-    choice: Choice
+    choice: ResolvedBoard
     progress: Progress
     options: Options = field(default_factory=Options)
     stop: threading.Event = field(default_factory=threading.Event)  # set from another thread, it acts as Ctrl-C

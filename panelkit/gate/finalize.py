@@ -31,13 +31,13 @@ def close(case: Case, *, save: bool = True) -> Decision:
             if leg.reused:
                 case.run.borrow(leg.run, leg.seat)
         case.run.finish(decision, render(decision, "markdown"))
-        case.gate.scanner.save()
-        prune_if_due(case.gate.store, case.gate.repo)
+        case.context.scanner.save()
+        prune_if_due(case.context.store, case.context.repo)
     return decision
 
 
 def _decision(case: Case) -> Decision:
-    gate, change, ruling = case.gate, case.change, decide(case.evidence)
+    context, change, ruling = case.context, case.change, decide(case.evidence)
     findings = findings_of(case.round, change, case.said) if case.said else []
     decision = Decision(
         run=case.run.id,
@@ -54,20 +54,20 @@ def _decision(case: Case) -> Decision:
             branch=change.branch and printable(change.branch),
             commit=change.commits[-1].oid if change.commits else None,
         ),
-        criteria=list(gate.scanner.mask_notes(case.notes).criteria),
+        criteria=list(context.scanner.mask_notes(case.notes).criteria),
         legs=[said.leg for said in case.said],
         findings=case.round.open if ruling.reason == "rounds" else findings,
         artifacts=printable(str(case.run.folder)),
         summary=summarise(ruling),
         time=case.run.time,
         seconds=round(time.monotonic() - case.started, 2),
-        board=gate.choice.board.name,
-        rules=gate.rules(change.kind) if change.entries else "",
-        mode=gate.settings.mode,
+        board=context.choice.board.name,
+        rules=context.rules(change.kind) if change.entries else "",
+        mode=context.settings.mode,
         round=case.round.number + (case.round.change != change.id) if case.said else 1,
-        fresh=gate.options.fresh,
-        background=gate.options.background,
-        manual=gate.options.manual,
+        fresh=context.options.fresh,
+        background=context.options.background,
+        manual=context.options.manual,
         unasked=unanswered(case.evidence) if case.view.shown else [],
         obstacles=ruling.obstacles,
         secrets=case.secrets,
@@ -78,44 +78,46 @@ def _decision(case: Case) -> Decision:
             file.reviewed, file.why = False, file.why or "overridden"
     decision.notices = list(_notices(case, decision))
     if ruling.outcome != "pass":
-        decision.steps = advise(decision, gate.repo, change, elsewhere=case.refused_elsewhere)
+        decision.steps = advise(decision, context.repo, change, elsewhere=case.refused_elsewhere)
         decision.next = in_one_line(decision.steps)
     return decision
 
 
 def _notices(case: Case, decision: Decision) -> Iterator[str]:
     if case.change.entries:
-        yield from case.gate.config.notices
-        yield from case.gate.choice.notices
-        yield from broken_edit(case.gate.repo, case.change)
-        yield from drift_notices(case.gate.repo, case.change.branch)
+        yield from case.context.config.notices
+        yield from case.context.choice.notices
+        yield from broken_edit(case.context.repo, case.change)
+        yield from drift_notices(case.context.repo, case.change.branch)
     if decision.outcome == "pass" and case.change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:
         yield "If the remote has hung up meanwhile, push again: the answer is kept, so that is instant."
 
 
 def _remember(case: Case, decision: Decision) -> None:
-    gate, change, store = case.gate, case.change, case.gate.store
+    context, change, store = case.context, case.change, case.context.store
     if not change.entries:
         return
     note_span(store, span(change.entries))
-    if not gate.scanner.saw_secrets:
+    if not context.scanner.saw_secrets:
         save_parsed(store, change.id, case.parsed)
     if decision.outcome == "pass":
         save_pass(store, Pass(change=change.id, rules=decision.rules, run=decision.run, criteria=case.criteria))
-    if gate.options.rounds and case.view.shown and (record := _next_round(case, decision)).number:
+    if context.options.rounds and case.view.shown and (record := _next_round(case, decision)).number:
         keep(store, record)
 
 
 def _next_round(case: Case, decision: Decision) -> Round:
-    gate, change, passed = case.gate, case.change, decision.outcome == "pass"
+    context, change, passed = case.context, case.change, decision.outcome == "pass"
     if decision.reason == "disagree":
         answered = {leg.seat for leg in case.evidence.legs if leg.status == "OK"}
-        seen = {gate.seat_key(s): Seen(change.base, change.head, case.terms) for s in gate.seats if s.name in answered}
-        stops = not gate.options.background and gate.settings.mode == "block"
+        seen = {
+            context.seat_key(s): Seen(change.base, change.head, case.terms) for s in context.seats if s.name in answered
+        }
+        stops = not context.options.background and context.settings.mode == "block"
         counts = stops and any(said.leg.refuses for said in case.heard)
         return after_refusal(case.round, change, case.said, decision.findings, seen, counts=counts)
     # A seat that has left the board can never let go, so the board that lets the work out does it.
-    lets_out = passed and change.kind in ("push", "merge") and not gate.options.manual
-    absent = case.round.holders - {seat.name for seat in gate.seats} if lets_out else set()
+    lets_out = passed and change.kind in ("push", "merge") and not context.options.manual
+    absent = case.round.holders - {seat.name for seat in context.seats} if lets_out else set()
     record = narrowed(case.round, change, case.said, absent)
-    return replace(record, refusals=0) if lets_out or (case.heard and (passed or gate.options.fresh)) else record
+    return replace(record, refusals=0) if lets_out or (case.heard and (passed or context.options.fresh)) else record

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from panelkit.bundle.instructions import instructions
-from panelkit.bundle.rendering import Material
+from panelkit.bundle.rendering import BundleInputs
 from panelkit.gate.budget import estimate
 from panelkit.gate.case import Case
-from panelkit.gate.prompts import Composer, Prompts
+from panelkit.gate.prompts import PromptBuilder, Prompts
 from panelkit.gate.redacted import MAX_FILE_BYTES
 from panelkit.model.decision import Obstacle
 from panelkit.model.words import count, size
@@ -15,17 +15,17 @@ from panelkit.spawn.seats import Seat, can_read_files
 LARGEST_NAMED = 5
 
 
-def compose(case: Case) -> Composer | None:
+def compose(case: Case) -> PromptBuilder | None:
     """The bundle, with the case's file list completed; None where the change is too large."""
     diffs = case.view.diffs()
     if diffs is not None:
         case.diffs, case.files = diffs, case.view.files(diffs)
-        guidelines, record = case.gate.config.guidelines, case.round
-        material = Material(
+        guidelines, record = case.context.config.guidelines, case.round
+        material = BundleInputs(
             case.notes, guidelines, case.change.commits, case.checks, case.files, record.open, record.prose
         )
-        composer = Composer(case.view, material, diffs)
-        if composer.count <= case.gate.settings.max_parts:
+        composer = PromptBuilder(case.view, material, diffs)
+        if composer.count <= case.context.settings.max_parts:
             return composer
     for file in case.files:
         file.reviewed, file.why = False, file.why or "too large"
@@ -34,7 +34,7 @@ def compose(case: Case) -> Composer | None:
 
 
 def _too_large(case: Case) -> Obstacle:
-    settings = case.gate.settings
+    settings = case.context.settings
     sizes = sorted(((case.view.size(entry), entry.path) for entry in case.view.shown), reverse=True)
     limit = f"{count(settings.max_parts, 'part')} of {size(settings.part_bytes)}"
     if sizes[0][0] > MAX_FILE_BYTES:
@@ -46,7 +46,7 @@ def _too_large(case: Case) -> Obstacle:
 
 def hear(case: Case, seats: Sequence[Seat]) -> None:
     """Ask these seats, unless a limit forbids it."""
-    gate, run = case.gate, case.run
+    context, run = case.context, case.run
     if (composer := compose(case)) is None:
         return
     whole, told = composer.whole(), instructions(case.change.kind)
@@ -60,12 +60,12 @@ def hear(case: Case, seats: Sequence[Seat]) -> None:
         text = f"the review needs about {needed:,} tokens, and `budget_tokens` is {case.budget.limit:,}"
         case.evidence.obstacles.append(Obstacle(reason="budget", key="budget", text=text))
         return
-    asking = Asking(gate, run, case.change, case.notes, case.view, composer.bundle, case.question, case.budget)
+    asking = Asking(context, run, case.change, case.notes, case.view, composer.bundle, case.question, case.budget)
     case.heard = asking.ask(prompts)
 
 
-def _shorter(case: Case, composer: Composer, seat: Seat) -> Prompts | None:
-    seen = case.round.seen.get(case.gate.seat_key(seat))
-    if seen is None or case.gate.options.fresh or not can_read_files(seat):
+def _shorter(case: Case, composer: PromptBuilder, seat: Seat) -> Prompts | None:
+    seen = case.round.seen.get(case.context.seat_key(seat))
+    if seen is None or case.context.options.fresh or not can_read_files(seat):
         return None
     return composer.since(seen.head) if (seen.base, seen.question) == (case.change.base, case.terms) else None

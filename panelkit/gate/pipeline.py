@@ -7,7 +7,7 @@ from importlib import import_module
 from panelkit.bundle.instructions import instructions
 from panelkit.gate.budget import Budget
 from panelkit.gate.case import Case
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.coverage import covered
 from panelkit.gate.decide import WAIVING, decide, failure_key, is_stopped, unanswered
 from panelkit.gate.finalize import close
@@ -26,19 +26,19 @@ from panelkit.store.overrides import accepted_for, overrides_of, secret_override
 LOCK_POLL = 0.05
 
 
-def review(gate: Gate, change: Change, budget: Budget | None = None) -> Decision:
+def review(context: ReviewContext, change: Change, budget: Budget | None = None) -> Decision:
     """Decide on a change, and save the run. Several runs may share one budget."""
     if change.entries:
-        gate.config.require_trust()
-    if gate.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
+        context.config.require_trust()
+    if context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
         import_module("panelkit.gate.ask")  # what is new to the scanner is as a rule new to the board
-    with scratch(gate.repo) as git:
-        case = Case(gate, change, git, budget)
+    with scratch(context.repo) as git:
+        case = Case(context, change, git, budget)
         _scan(case)
         if is_stopped(case.evidence) or not change.entries:
             return close(case)
-        with case.answers.lock(_waiter(gate)):  # a second run on this change waits, then finds the answers
-            case.accepted |= accepted_for(gate.store, change.id)
+        with case.answers.lock(_waiter(context)):  # a second run on this change waits, then finds the answers
+            case.accepted |= accepted_for(context.store, change.id)
             try:
                 _examine(case)
             except UsageError:
@@ -60,12 +60,12 @@ def _keep_refusal(case: Case) -> None:
         close(case)
 
 
-def preview(gate: Gate, change: Change) -> str | Decision:
+def preview(context: ReviewContext, change: Change) -> str | Decision:
     """The prompts that a seat would be sent; or the decision, where it would be sent none. Nothing is run."""
     from panelkit.gate.hearing import compose
 
-    with scratch(gate.repo) as git:
-        case = Case(gate, change, git)
+    with scratch(context.repo) as git:
+        case = Case(context, change, git)
         _scan(case)
         if case.view.shown and not is_stopped(case.evidence) and (composer := compose(case)):
             return "\n".join(f"{instructions(change.kind)}\n{part.text}" for part in composer.whole().parts)
@@ -73,23 +73,23 @@ def preview(gate: Gate, change: Change) -> str | Decision:
 
 
 def _scan(case: Case) -> None:
-    gate = case.gate
-    case.secrets = new_secrets(gate.repo, gate.scanner, case.change, case.notes)
+    context = case.context
+    case.secrets = new_secrets(context.repo, context.scanner, case.change, case.notes)
     for secret in case.secrets:
         key = f"secret:{secret.fingerprint}"
-        if override := secret_override(gate.store, key):
+        if override := secret_override(context.store, key):
             case.accepted[key] = override.reason
         text = f"a new secret in {secret.where} ({secret.rule})"
         case.evidence.obstacles.append(Obstacle(reason="secret", key=key, text=text))
 
 
 def _examine(case: Case) -> None:
-    gate, evidence = case.gate, case.evidence
+    context, evidence = case.context, case.evidence
     if (
-        gate.settings.require_notes
+        context.settings.require_notes
         and case.view.shown
         and not case.criteria
-        and not is_partial(gate.config, case.change)
+        and not is_partial(context.config, case.change)
     ):
         text = "the change has no acceptance criteria, and `require_notes` is set"
         evidence.obstacles.append(Obstacle(reason="no_notes", key="no_notes", text=text))
@@ -98,13 +98,13 @@ def _examine(case: Case) -> None:
     if is_stopped(evidence):
         return
     case.collect()
-    if case.view.shown and (gate.options.fresh or not is_stopped(evidence)):
+    if case.view.shown and (context.options.fresh or not is_stopped(evidence)):
         _consult(case)
 
 
 def _check(case: Case) -> None:
     """A check whose failure has been accepted is not run again."""
-    checks = case.gate.settings.checks
+    checks = case.context.settings.checks
     accepted = [check for check in checks if f"check:{check.name}" in case.accepted]
     case.checks = [
         CheckResult(name=check.name, passed=False, detail="not run again", reused=True) for check in accepted
@@ -112,7 +112,7 @@ def _check(case: Case) -> None:
     if due := [check for check in checks if check not in accepted]:
         from panelkit.gate.checks import run_checks
 
-        case.checks += run_checks(case.gate, case.change, due)
+        case.checks += run_checks(case.context, case.change, due)
     for result in case.checks:
         if not result.passed:
             text = f"the check {result.name} failed"
@@ -121,20 +121,20 @@ def _check(case: Case) -> None:
 
 def _consult(case: Case) -> None:
     """Ask the seats that have not answered, where that is needed and allowed."""
-    gate, evidence, fresh = case.gate, case.evidence, case.gate.options.fresh
+    context, evidence, fresh = case.context, case.evidence, case.context.options.fresh
     missing = unanswered(evidence)
     if decide(evidence).reason == "vendors":  # a fallback's answer left too few, so its seat gets another chance
         missing = [leg.seat for leg in evidence.legs if leg.fallback]
-    due = [s for s in gate.seats if s.name in missing and (fresh or failure_key(s.name) not in case.accepted)]
-    if obstacle := _no_board(gate):
+    due = [s for s in context.seats if s.name in missing and (fresh or failure_key(s.name) not in case.accepted)]
+    if obstacle := _no_board(context):
         evidence.obstacles.append(obstacle)
     elif not due:
         return
-    elif not fresh and covered(gate, case.change, case.criteria, in_stretches=not case.round.holders):
+    elif not fresh and covered(context, case.change, case.criteria, in_stretches=not case.round.holders):
         evidence.excused = "covered"
-        accepted = (found for override in overrides_of(gate.store, case.change.id) for found in override.accepted)
+        accepted = (found for override in overrides_of(context.store, case.change.id) for found in override.accepted)
         evidence.obstacles += {found.key: found for found in accepted if found.reason in WAIVING}.values()
-    elif not fresh and refusals_in_a_row(case.round, case.change) >= gate.settings.max_rounds:
+    elif not fresh and refusals_in_a_row(case.round, case.change) >= context.settings.max_rounds:
         text = f"{count(case.round.refusals, 'round')} in a row were refused, so the board was not asked again"
         evidence.obstacles.append(Obstacle(reason="rounds", key="rounds", text=text))
     else:
@@ -144,23 +144,23 @@ def _consult(case: Case) -> None:
         case.collect()
 
 
-def _no_board(gate: Gate) -> Obstacle | None:
-    vendors, needed = len({vendor_of(seat) for seat in gate.seats}), gate.choice.min_vendors
+def _no_board(context: ReviewContext) -> Obstacle | None:
+    vendors, needed = len({vendor_of(seat) for seat in context.seats}), context.choice.min_vendors
     if vendors >= needed:
         return None
     text = f"the board has {count(vendors, 'vendor')}, and `min_vendors` is {needed}"
     return Obstacle(reason="no_board", key="no_board", text=text if vendors else "no reviewer is installed")
 
 
-def _waiter(gate: Gate) -> Callable[[], None]:
+def _waiter(context: ReviewContext) -> Callable[[], None]:
     told = False
 
     def wait() -> None:
         nonlocal told
         if not told:
-            gate.progress.say("waiting for the review of this change that is already under way")
+            context.progress.say("waiting for the review of this change that is already under way")
             told = True
-        gate.stop_if_asked()
+        context.stop_if_asked()
         time.sleep(LOCK_POLL)
 
     return wait

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from panelkit.bundle.instructions import prompt
-from panelkit.bundle.rendering import Material, render, seal
+from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
 from panelkit.bundle.splitting import Piece, split
-from panelkit.gate.redacted import View
+from panelkit.gate.redacted import RedactedChange
 from panelkit.git.history import entries_between
 from panelkit.model.change import FileDiff
 from panelkit.model.review import Finding
@@ -25,8 +25,8 @@ class Prompts(NamedTuple):
     diffs: list[str]  # the diff in each, which tells whether answers to some parts can be kept
 
 
-class Composer:
-    def __init__(self, view: View, material: Material, diffs: Sequence[FileDiff]) -> None:
+class PromptBuilder:
+    def __init__(self, view: RedactedChange, material: BundleInputs, diffs: Sequence[FileDiff]) -> None:
         self._view = view
         self._material = material
         self._parts = split(diffs, view.settings.part_bytes)
@@ -34,8 +34,8 @@ class Composer:
         self.bundle = self._sealed(material, [piece for part in self._parts for piece in part], "")
         self._since: dict[str, Prompts | None] = {}
 
-    def _sealed(self, material: Material, pieces: Sequence[Piece], scope: str) -> str:
-        return seal(self._view.scanner.mask_text(render(material, pieces, scope)))
+    def _sealed(self, material: BundleInputs, pieces: Sequence[Piece], scope: str) -> str:
+        return add_bundle_code(self._view.scanner.mask_text(render(material, pieces, scope)))
 
     def whole(self) -> Prompts:
         if self.count == 1:
@@ -60,7 +60,7 @@ class Composer:
         if not repo.objects.info(earlier_head):
             return None
         entries = entries_between(repo, earlier_head, whole.head)
-        edit = View(whole.git, whole.scanner, whole.settings, entries, whole.head)
+        edit = RedactedChange(whole.git, whole.scanner, whole.settings, entries, whole.head)
         diffs = edit.diffs() if edit.shown else None
         parts = split(diffs or [], whole.settings.part_bytes)
         if not diffs or len(parts) > 1 or len("".join(_diffs(parts))) >= len("".join(_diffs(self._parts))):

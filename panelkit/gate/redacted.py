@@ -15,7 +15,7 @@ from panelkit.secrets.scanner import Scanner
 MAX_FILE_BYTES = 16_000_000  # git needs many times a file's size to compare it
 
 
-class View:
+class RedactedChange:
     def __init__(self, git: Scratch, scanner: Scanner, settings: Settings, entries: Sequence[Entry], head: str) -> None:
         self.git = git
         self.scanner = scanner

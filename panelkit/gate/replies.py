@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from panelkit.bundle.rendering import code_of
+from panelkit.bundle.rendering import bundle_code
 from panelkit.findings.matching import locate
 from panelkit.gate.prompts import Prompt
 from panelkit.model.decision import Leg
@@ -23,7 +23,7 @@ def complaint(seat: Seat, text: str, sent: Prompt, bundle: str) -> str | None:
     """Why an approval does not count. A refusal needs no proof."""
     if not needs_proof(seat) or terminal_verdict(text) == "DISAGREE" or (reading := read_reply(text)).objects:
         return None
-    if not any(code_of(read) in text.lower() for read in (sent.text, bundle)):
+    if not any(bundle_code(read) in text.lower() for read in (sent.text, bundle)):
         return "it approves without quoting the code on the bundle's last line, so it may not have read the change"
     if owed := [f.id for f in sent.findings if seat.name in f.seats and f.id not in reading.resolved]:
         return f"it approves without listing its open findings as resolved: {', '.join(owed)}"

@@ -62,7 +62,7 @@ def remote_named(repo: Repo, name_or_url: str) -> str | None:
     return next((name for name in repo.remotes if repo.config(f"remote.{name}.url") == name_or_url), None)
 
 
-class Landscape(NamedTuple):
+class BranchRules(NamedTuple):
     """Which branches are protected, and whose commits count as already let in."""
 
     repo: Repo

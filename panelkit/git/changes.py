@@ -12,7 +12,7 @@ from panelkit.model.errors import UsageError
 from panelkit.model.words import count
 
 
-def between(
+def change_between(
     repo: Repo,
     base: str | None,
     head: str,
@@ -54,7 +54,7 @@ def split_range(repo: Repo, text: str) -> tuple[str, str]:
     return start or "HEAD", end or "HEAD"
 
 
-def ranged(repo: Repo, text: str) -> Change:
+def change_for_range(repo: Repo, text: str) -> Change:
     """`A..B`, from their merge base."""
     start_name, end_name = split_range(repo, text)
     start, end = repo.commit(start_name), repo.commit(end_name)
@@ -65,7 +65,7 @@ def ranged(repo: Repo, text: str) -> Change:
     commits = new_commits(repo, end, [start])
     label = f"{count(len(commits), 'commit')} in {text}"
     branch = local_branch(repo, end_name)
-    return between(repo, base, end, kind="range", label=label, commits=commits, tip=end, branch=branch)
+    return change_between(repo, base, end, kind="range", label=label, commits=commits, tip=end, branch=branch)
 
 
 def local_branch(repo: Repo, name: str) -> str | None:
@@ -78,7 +78,9 @@ def staged(repo: Repo, *, protected: bool) -> Change:
     """HEAD against the index that git is about to commit."""
     tree, head = index_tree(repo), repo.head
     label = "staged changes"
-    return between(repo, head, tree, kind="commit", label=label, tip=head, branch=repo.branch, protected=protected)
+    return change_between(
+        repo, head, tree, kind="commit", label=label, tip=head, branch=repo.branch, protected=protected
+    )
 
 
 def index_tree(repo: Repo) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from panelkit.git.branches import Landscape, policy_tip, push_remote, push_target
-from panelkit.git.changes import between, local_branch, ranged
+from panelkit.git.branches import BranchRules, policy_tip, push_remote, push_target
+from panelkit.git.changes import change_between, change_for_range, local_branch
 from panelkit.git.history import base_of, commit_ids, new_commits
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change
@@ -55,16 +55,16 @@ def framework_update(repo: Repo, remote: str | None, env: Mapping[str, str]) -> 
     return Update(source, new, ref, repo.branches(remote).get(ref.removeprefix(HEADS)) if remote else None)
 
 
-def pushed(land: Landscape, remote: str | None, update: Update) -> Change:
+def change_for_push(branch_rules: BranchRules, remote: str | None, update: Update) -> Change:
     """The change of one pushed ref. `remote` is None for a URL that is no configured remote."""
-    protected = update.ref.startswith(HEADS) and land.protects(remote, update.ref.removeprefix(HEADS))
-    return arriving(
-        land.repo,
+    protected = update.ref.startswith(HEADS) and branch_rules.protects(remote, update.ref.removeprefix(HEADS))
+    return change_for_ref_update(
+        branch_rules.repo,
         update,
         where=f"{remote}/{update.name}" if remote else update.name,
         protected=protected,
-        known=land.known(remote, protected_only=protected),
-        present=_present(land.repo, remote, update, protected) if remote else [],
+        known=branch_rules.known(remote, protected_only=protected),
+        present=_present(branch_rules.repo, remote, update, protected) if remote else [],
     )
 
 
@@ -78,7 +78,7 @@ def _present(repo: Repo, remote: str, update: Update, protected: bool) -> list[s
     return list(fetched.values())
 
 
-def arriving(
+def change_for_ref_update(
     repo: Repo, update: Update, *, where: str, protected: bool, known: Sequence[str], present: Sequence[str]
 ) -> Change:
     """The change of one ref, given the commits that need no review and those that the receiver already has."""
@@ -105,7 +105,7 @@ def arriving(
     else:
         return _nothing(repo, f"no new commits to {where}", outgoing)
     branch = local_branch(repo, update.source) or (update.name if update.ref.startswith(HEADS) else None)
-    return between(
+    return change_between(
         repo,
         base,
         tip,
@@ -127,17 +127,19 @@ def _peel(repo: Repo, oid: str) -> list[str]:
 
 
 def _nothing(repo: Repo, label: str, outgoing: Sequence[str]) -> Change:
-    return between(repo, None, repo.tree(None), kind="push", label=label, outgoing=outgoing)
+    return change_between(repo, None, repo.tree(None), kind="push", label=label, outgoing=outgoing)
 
 
-def unpushed(land: Landscape) -> Change:
+def change_for_next_push(branch_rules: BranchRules) -> Change:
     """What a plain `git push` would send; without a remote, the branch since the default branch."""
-    repo = land.repo
+    repo = branch_rules.repo
     if repo.head is None:
         return _nothing(repo, "no commits yet and nothing staged", [])
     if remote := push_remote(repo, repo.branch):
         ref = push_target(repo, repo.branch) if repo.branch else "HEAD"
-        return pushed(land, remote, Update("HEAD", repo.head, ref, repo.branches(remote).get(ref.removeprefix(HEADS))))
+        return change_for_push(
+            branch_rules, remote, Update("HEAD", repo.head, ref, repo.branches(remote).get(ref.removeprefix(HEADS)))
+        )
     if default := policy_tip(repo):
-        return ranged(repo, f"{default.name}..HEAD")
+        return change_for_range(repo, f"{default.name}..HEAD")
     raise UsageError("there is no remote and no default branch to compare with", "Name a range: git panel review A..B")

@@ -10,7 +10,7 @@ from panelkit.spawn.boards import BUILTIN_BOARDS, available_panel_legs, missing_
 from panelkit.spawn.seats import Seat
 
 
-def seat_board(config: Config) -> BoardStatus:
+def pin_auto_board(config: Config) -> BoardStatus:
     """Check the board in force. For a built-in one, first pin the CLIs that are installed and logged in."""
     name = config.settings.board.lower()
     if name in config.settings.boards or name not in BUILTIN_BOARDS:

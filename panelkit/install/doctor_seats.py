@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from msgspec import Struct
 
-from panelkit.config.boards import Choice
+from panelkit.config.boards import ResolvedBoard
 from panelkit.model.words import count
 from panelkit.spawn.probe import probe
 from panelkit.spawn.seats import Seat, vendor_of
@@ -89,7 +89,7 @@ def _probe(seat: Seat, principal: Seat | None) -> SeatStatus:
     )
 
 
-def board_status(choice: Choice, seats: list[SeatStatus], notes: Sequence[str] = ()) -> BoardStatus:
+def board_status(choice: ResolvedBoard, seats: list[SeatStatus], notes: Sequence[str] = ()) -> BoardStatus:
     ready = {seat.fallback_of or seat.name: seat.vendor for seat in reversed(seats) if not seat.problem}
     vendors = len(set(ready.values()))
     status = BoardStatus(

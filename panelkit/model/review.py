@@ -46,7 +46,7 @@ class Finding(Struct, kw_only=True):
     excerpt: list[CodeLine] = []
 
 
-class Reading(Struct, kw_only=True):
+class ParsedReply(Struct, kw_only=True):
     """A reply, taken apart."""
 
     prose: str = ""  # the reply less its JSON blocks, verdict line and bundle code

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, field_validator
 
-from panelkit.model.review import Finding, Judgement, Reading, Severity
+from panelkit.model.review import Finding, Judgement, ParsedReply, Severity
 from panelkit.reply.json_blocks import split_blocks
 
 _FINDINGS = ("findings", "issues", "problems", "defects", "finding")
@@ -95,11 +95,11 @@ class _Written(BaseModel):
         return "warning" if self.blocking or not (self.severity or refused) else "blocking"
 
 
-def read_reply(text: str) -> Reading:
+def read_reply(text: str) -> ParsedReply:
     """The prose, findings, judgements and resolved ids of a reply. No text makes this fail."""
     text, refused = _without_verdict(_BUNDLE_CODE.sub("", text.replace("\r\n", "\n").lstrip("\ufeff")))
     prose, blocks = split_blocks(text, _as_block)
-    reading = Reading(prose=re.sub(r"\n{3,}", "\n\n", prose).strip())
+    reading = ParsedReply(prose=re.sub(r"\n{3,}", "\n\n", prose).strip())
     for block in blocks:
         reading.resolved += _resolved(_first(block, _RESOLVED))
         for written in _written(_first(block, _FINDINGS)):

@@ -23,7 +23,7 @@ class Found(NamedTuple):
     values: frozenset[str]  # all that must be masked with it
 
 
-def sift(data: bytes, findings: Sequence["Finding"]) -> list[Found]:
+def filter_hits(data: bytes, findings: Sequence["Finding"]) -> list[Found]:
     """The secrets among the findings, by line."""
     # The other half of a key pair is reported as an invisible helper of the first.
     helpers = {finding.secret for finding in findings if not finding.visible and len(finding.secret) >= DISTINCT}
@@ -63,7 +63,7 @@ def _written(data: bytes, finding: "Finding") -> str:
     return data[finding.location["start_offset"] : finding.location["end_offset"]].decode(errors="replace")
 
 
-def without(data: bytes, values: Iterable[str]) -> bytes:
+def mask_values(data: bytes, values: Iterable[str]) -> bytes:
     """The data with these values masked, on the same lines as before. A short one is masked only as a whole word."""
     wide = WIDE if b"\0" in data else ()
     for value in sorted(values, key=len, reverse=True):

@@ -15,7 +15,7 @@ from panelkit.git.repo import Repo
 from panelkit.model.binary import looks_binary
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
-from panelkit.secrets.masking import DISTINCT, Found, sift, without
+from panelkit.secrets.masking import DISTINCT, Found, filter_hits, mask_values
 from panelkit.store.files import Store
 from panelkit.store.scans import Hit, Scan, Scans
 
@@ -111,7 +111,7 @@ class Scanner:
         return Scan(size, binary, tuple(hits.values()))
 
     def _find(self, data: bytes) -> list[Found]:
-        found = sift(data, self.load().scan(data))
+        found = filter_hits(data, self.load().scan(data))
         with self._learning:
             self._values |= {value for each in found for value in each.values if len(value) >= DISTINCT}
         return found
@@ -125,8 +125,10 @@ class Scanner:
     def mask(self, data: bytes) -> bytes:
         """The data with its secrets masked, and those found elsewhere in this run, on the same lines as before."""
         found = self._find(data)
-        data = without(data, self._known().union(*(each.values for each in found)))
-        if found and {each.secret for each in found} & {each.secret for each in sift(data, self.load().scan(data))}:
+        data = mask_values(data, self._known().union(*(each.values for each in found)))
+        if found and {each.secret for each in found} & {
+            each.secret for each in filter_hits(data, self.load().scan(data))
+        }:
             raise PanelError("a secret could not be masked", "Remove it, or list its file under `private`.")
         return data
 

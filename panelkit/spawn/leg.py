@@ -9,10 +9,10 @@ from pathlib import Path
 from .causes import CAUSES, Cause
 from .environment import child_environment
 from .harnesses.base import Call, Failure, Harness, Reply
-from .prompt import Handback, compose, furnish
+from .prompt import Handback, compose, write_review_files
 from .results import Event, LegResult
 from .seats import Seat, vendor_of
-from .tries import detail_of, faulted, joined_log, still_owed, tidied, total, weightier
+from .tries import detail_of, faulted, joined_log, made_safe, reply_to_keep, still_owed, total
 from .verdict import terminal_verdict
 from .waiting import Cancel
 
@@ -83,7 +83,7 @@ class Leg:
         while True:
             reply = self._try(seat, owed)
             if reply.cause == "nonconforming":
-                owed = Handback(weightier(owed, reply.text), reply.detail)
+                owed = Handback(reply_to_keep(owed, reply.text), reply.detail)
             if reply.cause not in retries or self.job.cancel.is_set():
                 break
             if not self._affordable():
@@ -100,10 +100,10 @@ class Leg:
         reply = Reply()
         try:
             reply = self._ask(harness, seat, env, owed)
-            reply = self._judged(seat, tidied(reply, seat, env))
+            reply = self._judged(seat, made_safe(reply, seat, env))
         except Exception as error:  # one leg's fault, even a fault of ours, never reaches another
             fault = error.reply if isinstance(error, Failure) else faulted(reply, error)
-            reply = tidied(fault, seat, env)
+            reply = made_safe(fault, seat, env)
         if reply.cause:
             reply = replace(reply, remedy=reply.remedy or harness.remedy(seat, reply.cause))
         self.tries.append(reply)
@@ -129,11 +129,11 @@ class Leg:
     def _folder(self, seat: Seat, fresh: Path) -> Path:
         if self.job.workspace is None:
             (fresh / "tree").mkdir(parents=True)
-            furnish(fresh, self.job.instructions, self.job.text)
+            write_review_files(fresh, self.job.instructions, self.job.text)
             return fresh
         if seat not in self.folders:
             self.folders[seat] = Path(self.job.workspace(seat)).resolve()
-        furnish(self.folders[seat], self.job.instructions, self.job.text)
+        write_review_files(self.folders[seat], self.job.instructions, self.job.text)
         return self.folders[seat]
 
     def _judged(self, seat: Seat, reply: Reply) -> Reply:

@@ -39,7 +39,7 @@ def _restating(handback: Handback) -> str:
     )
 
 
-def furnish(folder: Path, instructions: str, bundle: str) -> None:
+def write_review_files(folder: Path, instructions: str, bundle: str) -> None:
     """Place the two review files by rename, as other legs may be reading this folder."""
     for name, text in (("review-instructions.md", instructions), ("review-bundle.md", bundle)):
         handle, draft = tempfile.mkstemp(dir=folder, prefix=".draft-")

@@ -22,7 +22,7 @@ def faulted(reply: Reply, error: Exception) -> Reply:
     return replace(reply, cause="crashed", detail=f"{type(error).__name__}: {error}")
 
 
-def tidied(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
+def made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
     """Bound what a reviewer sent, and make it safe to store: no key of ours, no lone surrogate."""
 
     def clean(text: str) -> str:
@@ -40,7 +40,7 @@ def tidied(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
     )
 
 
-def weightier(owed: Handback | None, text: str) -> str:
+def reply_to_keep(owed: Handback | None, text: str) -> str:
     """Of two replies that do not conform keep the first, unless only the second objects."""
     return text if owed is None or (holds_refusal(text) and not holds_refusal(owed.text)) else owed.text
 
@@ -50,7 +50,7 @@ def still_owed(owed: Handback, last: Reply) -> Reply:
     if last.cause in ("nonconforming", "budget"):
         return replace(last, text=owed.text, cause="nonconforming")
     detail = f"{owed.why}; asked to restate it: {detail_of(last)}"
-    return replace(last, text=weightier(owed, last.text), cause="nonconforming", detail=detail)
+    return replace(last, text=reply_to_keep(owed, last.text), cause="nonconforming", detail=detail)
 
 
 def detail_of(reply: Reply) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.git import receipts
 from panelkit.git.history import built_on
 from panelkit.git.tiling import History, Known, Tile, Tiling
@@ -34,15 +34,15 @@ class Attested:
 
 
 @contextmanager
-def attester(gate: Gate) -> Iterator["Attester"]:
-    with verifier(gate.config.policy) as judge:
-        yield Attester(gate, judge)
+def attester(context: ReviewContext) -> Iterator["Attester"]:
+    with verifier(context.config.policy) as judge:
+        yield Attester(context, judge)
 
 
 class Attester:
-    def __init__(self, gate: Gate, judge: Verifier) -> None:
-        self.gate, self.repo, self.judge = gate, gate.repo, judge
-        self.evidence = Evidence(gate, judge.git)
+    def __init__(self, context: ReviewContext, judge: Verifier) -> None:
+        self.context, self.repo, self.judge = context, context.repo, judge
+        self.evidence = Evidence(context, judge.git)
 
     def attest(self, change: Change, send_to: str | None = None) -> Attested:
         """Receipts for a change: its own, or else those of its parts. Its last commit must be among them."""
@@ -53,7 +53,7 @@ class Attester:
         if (bare and bare[-1].oid == change.tip) or (change.entries and not tiles):
             raise NotPassed(
                 f"no receipt for {change.label}: no run on record shows that the board "
-                f"{self.gate.choice.board.name} passed it under the present settings",
+                f"{self.context.choice.board.name} passed it under the present settings",
                 "Run `git panel review` on it first; with --fresh if it passed long ago.",
             )
         attested = self._sign(tiles)
@@ -70,7 +70,7 @@ class Attester:
         if not change.entries or not change.commits or change.commits[-1].oid != change.tip:
             return Tiling([], [])
         heads = {run.change.head for runs in self.evidence.runs.values() for run in runs}
-        known = Known(spans(self.gate.store), heads, lambda tile: self.evidence.receipt(tile) is not None)
+        known = Known(spans(self.context.store), heads, lambda tile: self.evidence.receipt(tile) is not None)
         return History(self.repo, change.tip, built_on(change.commits)).tile(known)
 
     def _sign(self, tiles: Sequence[Tile]) -> Attested:

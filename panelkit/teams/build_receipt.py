@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.coverage import covered
 from panelkit.gate.decide import WAIVING
 from panelkit.git.scratch import Scratch
@@ -28,8 +28,8 @@ WITHHELD = ("excluded", "private")
 
 
 class Evidence:
-    def __init__(self, gate: Gate, git: Scratch) -> None:
-        self.gate, self.store, self.git = gate, gate.store, git
+    def __init__(self, context: ReviewContext, git: Scratch) -> None:
+        self.context, self.store, self.git = context, context.store, git
 
     @cached_property
     def runs(self) -> dict[str, list[Decision]]:
@@ -50,7 +50,7 @@ class Evidence:
         change = Change(id=tile.change, kind="push", label="", base="", head="", entries=tuple(tile.entries))
         if change.id not in self.runs or self.refusal(change.id):
             return None
-        if not covered(self.gate, change, (), in_stretches=False):
+        if not covered(self.context, change, (), in_stretches=False):
             return None
         overrides = overrides_of(self.store, change.id)
         settled = {override.run for override in overrides if override.settles}
@@ -60,16 +60,16 @@ class Evidence:
 
     def _fits(self, decision: Decision, change: Change) -> bool:
         """Whether the run had the seats, and hid no more than the patterns, that the receipt is about to name."""
-        gate, asked = self.gate, self._asked(change.id)
+        context, asked = self.context, self._asked(change.id)
         if any(leg.status == "OK" and not leg.refuses and (leg.seat, leg.run) not in asked for leg in decision.legs):
             return False
         withheld = {file.path for file in decision.change.files if file.why in WITHHELD}
         paths = [entry.raw_path for entry in change.entries if entry.path in withheld]
-        return not paths or hidden_by(self.git, gate.settings.exclude, gate.settings.private, paths) == set(paths)
+        return not paths or hidden_by(self.git, context.settings.exclude, context.settings.private, paths) == set(paths)
 
     def _asked(self, change: str) -> set[tuple[str, str]]:
         """Seat name and run, for each answer that a seat gave with the settings that it has now."""
-        names = [(self.gate.seat_key(seat), seat.name) for seat in self.gate.seats]
+        names = [(self.context.seat_key(seat), seat.name) for seat in self.context.seats]
         answers = Answers(self.store, change).all()
         return {
             (name, part.leg.run)
@@ -80,7 +80,7 @@ class Evidence:
         }
 
     def _state(self, decision: Decision, change: Change, overrides: list[Override]) -> Receipt:
-        settings, asked = self.gate.settings, self._asked(change.id)
+        settings, asked = self.context.settings, self._asked(change.id)
         heads = {run.change.head for run in self.runs[change.id]}
         passed = [
             check
@@ -93,8 +93,8 @@ class Evidence:
             base=decision.change.base,
             head=decision.change.head,
             run=decision.run,
-            board=self.gate.choice.board.name,
-            seats=[self._answer(seat, decision, asked) for seat in self.gate.seats],
+            board=self.context.choice.board.name,
+            seats=[self._answer(seat, decision, asked) for seat in self.context.seats],
             readable=_readable(decision),
             criteria=len(decision.criteria),
             exclude=list(settings.exclude),
@@ -106,7 +106,7 @@ class Evidence:
         )
 
     def _answer(self, seat: Seat, decision: Decision, asked: set[tuple[str, str]]) -> Seated:
-        held = seated(seat, f"{self.gate.repo.cwd}/")
+        held = seated(seat, f"{self.context.repo.cwd}/")
         leg = next((leg for leg in decision.legs if leg.seat == seat.name), None)
         if leg is None or (leg.verdict and (leg.seat, leg.run) not in asked):
             return held  # such a leg is the standing refusal of a namesake on another board

@@ -21,7 +21,7 @@ BUILTIN_DEMANDS = {"auto": (2, "high"), "code-review": (3, "max")}
 
 
 @dataclass
-class Demands:
+class Requirements:
     settings: Settings
     git: Scratch
 

@@ -9,7 +9,7 @@ from panelkit.config.policy import FILE, Policy
 from panelkit.config.signers import SIGNERS
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids
-from panelkit.git.pushes import Update, arriving, oid_or_none
+from panelkit.git.pushes import Update, change_for_ref_update, oid_or_none
 from panelkit.git.receipts import RECEIPTS, ref_name
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change, printable
@@ -76,12 +76,12 @@ def admit_receipt(repo: Repo, update: Update) -> None:
 
 def received(config: Config, update: Update) -> Change:
     """As for the pusher, work that is parked on a side branch is new when it lands on a protected one."""
-    land, repo = config.landscape, config.repo
-    protected = update.ref.startswith(HEADS) and land.protects(None, update.name)
-    known, present = land.tips(None, protected_only=protected), land.tips(None, protected_only=False)
+    branch_rules, repo = config.branch_rules, config.repo
+    protected = update.ref.startswith(HEADS) and branch_rules.protects(None, update.name)
+    known, present = branch_rules.tips(None, protected_only=protected), branch_rules.tips(None, protected_only=False)
     if update.new and config.policy.tip and update.ref == HEADS + config.policy.tip.name:
         _require_readable_policy(Policy(repo, Tip(f"the new {update.name}", update.new)))
-    return arriving(repo, update, where=update.name, protected=protected, known=known, present=present)
+    return change_for_ref_update(repo, update, where=update.name, protected=protected, known=known, present=present)
 
 
 def _require_readable_policy(policy: Policy) -> None:
@@ -93,12 +93,12 @@ def _require_readable_policy(policy: Policy) -> None:
 
 def check_receipts(config: Config, judge: Verifier, update: Update, change: Change) -> Verification:
     """A receipt may reach back over commits that the server already has, as the pusher need not have known that."""
-    repo, land = config.repo, config.landscape
+    repo, branch_rules = config.repo, config.branch_rules
     if not change.entries or change.tip is None:
         return Verification(commits=len(change.commits), receipts=[], uncovered=[])
     if change.protected and update.old and not repo.is_ancestor(update.old, change.tip):
         return judge.verify_whole(change)
-    floor = land.tips(None, protected_only=True)
+    floor = branch_rules.tips(None, protected_only=True)
     excused = set(commit_ids(repo, change.tip, floor)) - {commit.oid for commit in change.commits}
     return judge.verify(change.tip, floor, excused)
 

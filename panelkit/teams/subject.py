@@ -1,7 +1,7 @@
 """Which change `attest` means when it is given none. It is often run after the push, when nothing is left to send."""
 
 from panelkit.config.load import Config
-from panelkit.git.changes import between, ranged, staged
+from panelkit.git.changes import change_between, change_for_range, staged
 from panelkit.git.history import new_commits
 from panelkit.git.ranges import ancestor_with_tree
 from panelkit.git.repo import Repo
@@ -22,7 +22,7 @@ def current_change(config: Config, last: Decision | None) -> Change:
     repo, default, reviewed = config.repo, config.policy.tip, last.change if last else None
     if reviewed and repo.root and (index := staged(repo, protected=False)).id == reviewed.id:
         return index
-    if default and repo.head and (branch := ranged(repo, f"{default.name}..HEAD")).entries:
+    if default and repo.head and (branch := change_for_range(repo, f"{default.name}..HEAD")).entries:
         ends = (repo.tree(default.oid), branch.head)
         forced = reviewed and reviewed.id != branch.id and (reviewed.base, reviewed.head) == ends
         if not forced:
@@ -44,6 +44,6 @@ def _change_of(repo: Repo, reviewed: ChangeSummary) -> Change:
     tip = reviewed.commit
     start = tip and ancestor_with_tree(repo, tip, reviewed.base)
     commits = new_commits(repo, tip, [start]) if tip and start else ()
-    return between(
+    return change_between(
         repo, reviewed.base, reviewed.head, kind=reviewed.kind, label=reviewed.label, commits=commits, tip=tip
     )

@@ -16,7 +16,7 @@ from panelkit.git.tiling import History, Known, Tile
 from panelkit.model.change import Change, Commit
 from panelkit.model.record import Record
 from panelkit.teams.receipt import Accepted, Signed, read_receipts
-from panelkit.teams.requirements import Demands
+from panelkit.teams.requirements import Requirements
 
 
 class Counted(Struct, kw_only=True):
@@ -54,7 +54,7 @@ def verifier(policy: Policy, arriving: Iterable[str] = ()) -> Iterator["Verifier
 class Verifier:
     def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed]) -> None:
         self.repo, self.git, self.policy = policy.repo, git, policy
-        self.demands = Demands(merge([policy.layer()]), git)
+        self.demands = Requirements(merge([policy.layer()]), git)
         self.listed = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
         self.keys = Keys(git, self.listed["SSH"], self.listed["PGP"])
         self.signatures: dict[str, Signature] = {}

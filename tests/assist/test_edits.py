@@ -9,10 +9,10 @@ from panelkit.assist.edits import take_edits
 from panelkit.assist.fixers import throw_away_copy
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate
-from panelkit.gate.redacted import View
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.redacted import RedactedChange
 from panelkit.git.applying import apply_patch, patch_between
-from panelkit.git.changes import ranged
+from panelkit.git.changes import change_for_range
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.git.trees import adopt
@@ -30,10 +30,10 @@ def edit(box, repo, opened):
 
     def run(editor):
         git_repo = opened()
-        config, change = load_config(git_repo), ranged(git_repo, "origin/main..HEAD")
-        gate = Gate(config, choose_board(config), Progress())
+        config, change = load_config(git_repo), change_for_range(git_repo, "origin/main..HEAD")
+        gate = ReviewContext(config, choose_board(config), Progress())
         with scratch(git_repo) as git, throw_away_copy(git) as copy:
-            view = View(git, gate.scanner, config.settings, change.entries, change.head)
+            view = RedactedChange(git, gate.scanner, config.settings, change.entries, change.head)
             copy.reset(view.snapshot)
             editor(Repo(box, copy.folder / "tree"))
             tree, dropped = take_edits(gate, view, copy)

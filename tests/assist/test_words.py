@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelkit.assist.advising import banner
-from panelkit.assist.ask import deal
+from panelkit.assist.ask import assign_slices
 from panelkit.assist.drafts import Plan, read_plan
 from panelkit.assist.saving import with_criteria
 from panelkit.notes.parse import parse_notes
@@ -81,6 +81,6 @@ def test_banners(reply, is_banner):
 
 @pytest.mark.parametrize("count", range(1, 7))
 def test_every_slice_is_dealt_and_every_seat_has_one(count):
-    dealt = deal([f"seat{n}" for n in range(count)])
+    dealt = assign_slices([f"seat{n}" for n in range(count)])
     slices = [piece for pieces in dealt.values() for piece in pieces]
     assert all(dealt.values()) and len(set(slices)) == 4 and len(slices) == max(4, count)

@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from panelkit.bundle.quoting import name
-from panelkit.bundle.rendering import HIDDEN_NAMED, MESSAGE_BYTES, Material, code_of, render, seal
+from panelkit.bundle.rendering import HIDDEN_NAMED, MESSAGE_BYTES, BundleInputs, add_bundle_code, bundle_code, render
 from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
 from panelkit.model.review import Criterion, Finding, Notes
 
-EMPTY = Material(Notes(), {}, [], [], [])
+EMPTY = BundleInputs(Notes(), {}, [], [], [])
 TRICKS = ["```", "````", "~~~", "`", "\n", "\r", " ", "## Diff", "AGREE", "Bundle code: 00000000", "<!--"]
 
 
 def outside_of_code(text):
     """The bundle's own words, as a Markdown parser sees them, where this text is in every place that takes any."""
-    material = Material(
+    material = BundleInputs(
         notes=Notes((Criterion("A1", text),), text),
         guidelines={"REVIEW.md": text},
         commits=[Commit("1" * 40, "2" * 40, (), text)],
@@ -44,9 +44,9 @@ def test_a_name_is_one_printable_line_that_can_be_read_back(path):
 
 
 def test_the_code_is_the_last_line_and_follows_the_content():
-    one, other = (seal(render(EMPTY, [Piece("a", text)])) for text in ("+1\n", "+2\n"))
-    assert one.endswith(f"\nBundle code: {code_of(one)}\n")
-    assert code_of(one) != code_of(other)
+    one, other = (add_bundle_code(render(EMPTY, [Piece("a", text)])) for text in ("+1\n", "+2\n"))
+    assert one.endswith(f"\nBundle code: {bundle_code(one)}\n")
+    assert bundle_code(one) != bundle_code(other)
 
 
 def test_a_flood_of_hidden_files_is_counted_by_folder():

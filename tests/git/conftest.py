@@ -4,9 +4,9 @@ import kingfisher_sdk
 import pytest
 
 from panelkit.config.schema import Settings
-from panelkit.gate.redacted import View
+from panelkit.gate.redacted import RedactedChange
 from panelkit.git import pushes
-from panelkit.git.branches import Landscape, remote_named
+from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import scratch
 from panelkit.secrets.scanner import Scanner
@@ -27,7 +27,7 @@ class Inside:
         return opened
 
     def land(self, repo):
-        return Landscape(self.open(repo), Settings().protected, Settings().trusted_remotes)
+        return BranchRules(self.open(repo), Settings().protected, Settings().trusted_remotes)
 
     def push(self, repo, remote="origin", *refspecs):
         """The change of each ref, from what git itself tells a pre-push hook. Nothing is sent."""
@@ -38,7 +38,9 @@ class Inside:
         repo.git("-c", f"core.hooksPath={hooks}", "push", "--dry-run", remote, *(refspecs or ["HEAD"]))
         name, _, told = (hooks / "pre-push.input").read_text().partition("\n")
         land = self.land(repo)
-        return [pushes.pushed(land, remote_named(land.repo, name), update) for update in pushes.read_updates(told)]
+        return [
+            pushes.change_for_push(land, remote_named(land.repo, name), update) for update in pushes.read_updates(told)
+        ]
 
     def scanner(self, repo):
         opened = self.open(repo)
@@ -46,7 +48,7 @@ class Inside:
 
     def view(self, repo, change, scanner=None, **settings):
         git = self.stack.enter_context(scratch(self.open(repo)))
-        return View(git, scanner or self.scanner(repo), Settings(**settings), change.entries, change.head)
+        return RedactedChange(git, scanner or self.scanner(repo), Settings(**settings), change.entries, change.head)
 
     def edits(self, repo, change):
         """Path to the added and removed lines that reviewers would be shown."""

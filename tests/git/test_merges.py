@@ -15,11 +15,11 @@ def diverged(feature):
 
 @pytest.mark.parametrize("how", ["--no-commit", "--squash"])
 def test_a_merge_is_the_same_change_when_planned_under_way_and_committed(inside, diverged, how):
-    planned = merges.planned(inside.land(diverged), diverged.git("rev-parse", "feature"))
+    planned = merges.change_for_planned_merge(inside.land(diverged), diverged.git("rev-parse", "feature"))
     diverged.git("merge", how, "feature")
-    under_way = merges.in_index(inside.land(diverged))
+    under_way = merges.change_for_index(inside.land(diverged))
     diverged.git("commit", "-m", "Merge")
-    assert planned.id == under_way.id == changes.ranged(inside.open(diverged), "HEAD~..HEAD").id
+    assert planned.id == under_way.id == changes.change_for_range(inside.open(diverged), "HEAD~..HEAD").id
     assert (under_way.label, under_way.protected) == ("merge of feature into main", True)
     assert inside.edits(diverged, under_way) == {"new.py": ["+1"]}
     assert len(under_way.outgoing) == (0 if how == "--squash" else 1)
@@ -30,7 +30,7 @@ def test_the_notes_are_those_of_the_branch_and_not_of_its_backups(inside, diverg
     diverged.git("branch", "backup", "feature")
     diverged.git("branch", "wip", "feature")
     diverged.git("merge", "--no-commit", "feature")
-    assert merges.in_index(inside.land(diverged)).branch == "feature"
+    assert merges.change_for_index(inside.land(diverged)).branch == "feature"
 
 
 def test_only_upstream_and_protected_work_is_let_in(inside, feature, land_on_main):
@@ -44,7 +44,7 @@ def test_only_upstream_and_protected_work_is_let_in(inside, feature, land_on_mai
 
     def merged(*names):
         feature.git("merge", "--no-commit", *names)
-        change = merges.in_index(inside.land(feature))
+        change = merges.change_for_index(inside.land(feature))
         feature.git("merge", "--abort")
         return [entry.path for entry in change.entries]
 
@@ -57,11 +57,11 @@ def test_only_upstream_and_protected_work_is_let_in(inside, feature, land_on_mai
 
 def test_a_conflict_is_planned_as_the_incoming_work_and_cannot_be_reviewed_unresolved(inside, diverged):
     diverged.commit({"new.py": "2\n"})
-    planned = merges.planned(inside.land(diverged), diverged.git("rev-parse", "feature"))
+    planned = merges.change_for_planned_merge(inside.land(diverged), diverged.git("rev-parse", "feature"))
     assert inside.edits(diverged, planned) == {"new.py": ["+1"]}
     diverged.run("git", "merge", "feature", expect=1)
     with pytest.raises(UsageError, match="unresolved conflicts"):
-        merges.in_index(inside.land(diverged))
+        merges.change_for_index(inside.land(diverged))
 
 
 @pytest.mark.parametrize("form", ["--index-version=2", "--index-version=4", "--split-index"])

@@ -200,7 +200,7 @@ def test_a_plain_review_is_what_the_push_would_send(inside, feature, land_on_mai
     land_on_main({"theirs.py": "1\n"})
     feature.git("merge", "origin/main")
     feature.commit({"new.py": "1\n"})
-    change = pushes.unpushed(inside.land(feature))
+    change = pushes.change_for_next_push(inside.land(feature))
     assert (paths(change), [change]) == (["new.py"], inside.push(feature))
 
 

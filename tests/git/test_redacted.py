@@ -15,7 +15,7 @@ POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\ns
 
 
 def last(inside, repo):
-    return changes.ranged(inside.open(repo), "HEAD~..HEAD")
+    return changes.change_for_range(inside.open(repo), "HEAD~..HEAD")
 
 
 def contents(folder):

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panelkit.model.review import Finding, Reading
+from panelkit.model.review import Finding, ParsedReply
 from panelkit.reply.parse import read_reply
 from tests.support.sandbox import FIXTURES
 
-EXPECTED = Reading(
+EXPECTED = ParsedReply(
     prose="Refunds are not added up.",
     findings=[
         Finding(
@@ -153,11 +153,11 @@ def test_an_objection_survives_odd_json(block):
 )
 def test_json_quoted_from_the_change_is_prose(quoted):
     prose = f"It writes:\n```json\n{quoted}\n```"
-    assert read_reply(f"{prose}\nAGREE") == Reading(prose=prose)
+    assert read_reply(f"{prose}\nAGREE") == ParsedReply(prose=prose)
 
 
 def test_words_for_nothing_are_no_findings():
-    assert read(findings=["None", "No issues found."], resolved=None) == Reading(prose="Prose.")
+    assert read(findings=["None", "No issues found."], resolved=None) == ParsedReply(prose="Prose.")
 
 
 def test_ids_of_open_findings():
@@ -187,7 +187,7 @@ VALUES = st.recursive(
 @given(st.dictionaries(KEYS, VALUES, max_size=3), st.integers(1, 300))
 def test_whatever_is_read_can_be_stored(block, length):
     reading = read_reply(f"```json\n{json.dumps(block)[:length]}\n```")
-    assert msgspec.json.decode(msgspec.json.encode(reading), type=Reading) == reading
+    assert msgspec.json.decode(msgspec.json.encode(reading), type=ParsedReply) == reading
 
 
 def test_endless_nesting_is_prose():

@@ -6,7 +6,7 @@ import json
 from msgspec.structs import replace
 
 from panelkit.git import receipts as objects
-from panelkit.git.changes import between
+from panelkit.git.changes import change_between
 from panelkit.git.repo import Repo
 from panelkit.git.segments import span
 from panelkit.teams.receipt import read_receipts
@@ -106,7 +106,7 @@ def long_history(team, commits, each):
         repo = Repo.discover()
         [earned] = read_receipts(repo, objects.stored(repo))
         for base, head in zip(line[::each], line[each::each], strict=False):
-            change = between(repo, base, head, kind="push", label="")
+            change = change_between(repo, base, head, kind="push", label="")
             told = {"change": change.id, "span": f"{span(change.entries):016x}", "head": change.head}
             objects.keep(repo, change.id, objects.sign(repo, replace(earned.receipt, **told).message()))
     return line[1:]

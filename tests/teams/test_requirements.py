@@ -8,7 +8,7 @@ from panelkit.config.layers import merge
 from panelkit.model.errors import ConfigError
 from panelkit.spawn.seats import Seat
 from panelkit.teams.receipt import SUBJECT, Accepted, Receipt, seated
-from panelkit.teams.requirements import Demands
+from panelkit.teams.requirements import Requirements
 from tests.support.sandbox import FIXTURES
 
 CODEX = {"harness": "codex", "model": "gpt-6", "effort": "high"}
@@ -29,7 +29,7 @@ def shortfall(seats, policy=None, claude=CLAUDE, **fields):
     settings = merge([{"board": "team", "boards": {"team": {"seats": [CODEX, claude]}}, **(policy or {})}])
     patterns = {"exclude": list(settings.exclude), "private": list(settings.private)}
     receipt = replace(SAMPLE, **{"seats": seats, "overrides": [], "criteria": 0, **patterns, **fields})
-    return Demands(settings, git=None).shortfall(receipt, [])
+    return Requirements(settings, git=None).shortfall(receipt, [])
 
 
 BOTH = [held(CODEX), held(CLAUDE)]

@@ -41,9 +41,9 @@ def command(
     """
     from panelkit.assist.ask import ask
 
-    gate = advising.advice_gate(config_file, board, seats, jobs)
-    question = advising.given_text(gate.config, words, files, "question")
-    with gate.progress:
-        decision = ask(gate, question, deep=deep)
+    context = advising.advice_gate(config_file, board, seats, jobs)
+    question = advising.given_text(context.config, words, files, "question")
+    with context.progress:
+        decision = ask(context, question, deep=deep)
     emit(decision, format, sys.stdout, full=True)
     return decision.exit_code

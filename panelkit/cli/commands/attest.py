@@ -10,8 +10,8 @@ from panelkit.cli.commands.verify import chosen_remote, remote_option
 from panelkit.cli.errors import report, tell
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate
-from panelkit.git.changes import ranged
+from panelkit.gate.context import ReviewContext
+from panelkit.git.changes import change_for_range
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError
@@ -21,16 +21,16 @@ from panelkit.teams.attest import attester
 from panelkit.teams.subject import current_change, last_run
 
 
-def attest_at_push(gate: Gate, changes: Sequence[Change], destination: str) -> int:
+def attest_at_push(context: ReviewContext, changes: Sequence[Change], destination: str) -> int:
     """For `attest = true`. A push waits for its receipts: once it is through, no later push would send them."""
     try:
-        with attester(gate) as signer:
+        with attester(context) as signer:
             for change in changes:
                 for line in messages.attestation(signer.attest(change, send_to=destination), change.label):
                     tell(line)
     except PanelError as error:
         code = report(error)
-        if gate.settings.mode == "block":
+        if context.settings.mode == "block":
             tell("Push stopped: it passed, but has no receipt on the remote.", "Mend that and push again.")
             return code
         tell('The push goes ahead without a receipt, as mode is "warn".')
@@ -67,9 +67,9 @@ def command(
     last = last_run(config.store)
     if last and last.board in config.settings.boards and not seats:
         board = board or last.board
-    gate = Gate(config, choose_board(config, board, seats), Progress())
-    change = ranged(config.repo, span) if span else current_change(config, last)
-    with attester(gate) as signer:
+    context = ReviewContext(config, choose_board(config, board, seats), Progress())
+    change = change_for_range(config.repo, span) if span else current_change(config, last)
+    with attester(context) as signer:
         attested = signer.attest(change, send_to=chosen_remote(config.repo, remote) if push else None)
     click.echo("\n".join(messages.attestation(attested, change.label)))
     return 1 if span and attested.bare else 0

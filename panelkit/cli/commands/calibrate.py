@@ -9,7 +9,7 @@ from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate, Options
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.model.decision import EXIT_CODES
 from panelkit.model.errors import UsageError
@@ -65,8 +65,8 @@ def command(
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
     config = load_config(Repo.discover(), file=config_file)
-    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs, fresh=fresh))
-    with gate.progress as progress:
+    context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs, fresh=fresh))
+    with context.progress as progress:
         if labels:
             samples = listed_samples(config.repo, read_text(labels), str(labels))
         else:
@@ -74,9 +74,10 @@ def command(
             samples = drawn_samples(config.repo, sample or EACH)
         if not samples:
             raise UsageError("this history has no small bug fix, and no commit that has stood", f"Give a list. {FORMS}")
-        calibrator, bugs = Calibrator(gate, samples), sum(one.label == "block" for one in samples)
+        calibrator, bugs = Calibrator(context, samples), sum(one.label == "block" for one in samples)
         progress.say(
-            f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'good change')}, {count(len(gate.seats), 'seat')}: "
+            f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'good change')}, "
+            f"{count(len(context.seats), 'seat')}: "
             f"{count(calibrator.calls, 'call')} to make, which send about {calibrator.tokens:,} tokens"
             + (f"; {count(calibrator.reused, 'answer')} kept from before" if calibrator.reused else "")
         )

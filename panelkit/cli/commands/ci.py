@@ -11,10 +11,10 @@ from panelkit.cli import options
 from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
-from panelkit.gate.context import Gate
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.branches import Tip
-from panelkit.git.changes import ranged
+from panelkit.git.changes import change_for_range
 from panelkit.git.ranges import whole_range, without_work_tree
 from panelkit.git.repo import Repo
 from panelkit.model.words import listed
@@ -59,8 +59,8 @@ def command(
     repo = without_work_tree(Repo.discover())
     config = _base_config(repo, whole_range(repo, span)[0], config_file)
     with Progress() as progress:
-        gate = Gate(config, choose_board(config, board, seats), progress)
-        decision = for_the_job(review(gate, ranged(repo, span)))
+        context = ReviewContext(config, choose_board(config, board, seats), progress)
+        decision = for_the_job(review(context, change_for_range(repo, span)))
     if reports:
         reports.mkdir(parents=True, exist_ok=True)
         for name, kind in REPORTS.items():

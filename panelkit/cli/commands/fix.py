@@ -10,7 +10,7 @@ from panelkit.cli.gating import chosen_change
 from panelkit.cli.output import print_json
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate, Options
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.model.change import decode
 from panelkit.model.decision import EXIT_CODES, Decision
@@ -81,10 +81,12 @@ def command(
     config = load_config(Repo.discover(), file=config_file)
     change = chosen_change(config, span, staged)
     change = change if staged else with_blocked_push(config, change)
-    gate = Gate(config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, manual=True))
-    order = Order(choose_fixers(gate, fixers, number), attempts, apply, fresh)
-    with gate.progress:
-        done = fix(gate, change, order)
+    context = ReviewContext(
+        config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, manual=True)
+    )
+    order = Order(choose_fixers(context, fixers, number), attempts, apply, fresh)
+    with context.progress:
+        done = fix(context, change, order)
     return _unfixed(done, format) if isinstance(done, Decision) else _fixed(*done, format)
 
 

@@ -5,7 +5,7 @@ import click
 from panelkit.cli.commands.trust import accept
 from panelkit.config.load import load_config
 from panelkit.git.repo import Repo
-from panelkit.install.auto_board import seat_board
+from panelkit.install.auto_board import pin_auto_board
 from panelkit.install.hooks import install_hooks
 from panelkit.install.printing import print_board, print_hooks
 from panelkit.install.status import all_routes, installed_options
@@ -35,6 +35,6 @@ def command(on_commit: bool, background: bool) -> None:
     if dropped := [flag for flag in before if flag not in after]:
         click.echo(f"Switched off, as you left it out this time: {' '.join(dropped)}")
     accept(repo)
-    print_board(seat_board(load_config(repo)))
+    print_board(pin_auto_board(load_config(repo)))
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")

@@ -9,8 +9,8 @@ from panelkit.cli import options
 from panelkit.cli.gating import review_and_report
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate
-from panelkit.git.merges import planned
+from panelkit.gate.context import ReviewContext
+from panelkit.git.merges import change_for_planned_merge
 from panelkit.git.repo import Repo
 from panelkit.git.runner import run_attached
 from panelkit.model.errors import PanelError, UsageError
@@ -38,9 +38,9 @@ def command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[
     repo = Repo.discover()
     config = load_config(repo)
     theirs = repo.commit(branch)
-    gate = Gate(config, choose_board(config, board, seats), Progress())
-    change = planned(config.landscape, theirs, squash="--squash" in args)
-    if code := review_and_report(gate, change, sys.stdout).exit_code:
+    context = ReviewContext(config, choose_board(config, board, seats), Progress())
+    change = change_for_planned_merge(config.branch_rules, theirs, squash="--squash" in args)
+    if code := review_and_report(context, change, sys.stdout).exit_code:
         return code
     now = Repo.discover()
     if (now.head, now.branch, now.resolve(branch)) != (repo.head, repo.branch, theirs):

@@ -43,10 +43,10 @@ def command(
     """
     from panelkit.assist.plan import plan
 
-    gate = advising.advice_gate(config_file, board, seats, jobs)
-    goal = advising.given_text(gate.config, words, files, "goal")
-    with gate.progress:
-        decision, made = plan(gate, goal, save=save)
+    context = advising.advice_gate(config_file, board, seats, jobs)
+    goal = advising.given_text(context.config, words, files, "goal")
+    with context.progress:
+        decision, made = plan(context, goal, save=save)
     if format == "json":
         more = {"questions": made.questions if made else [], "saved": bool(made and save)}
         print_json(msgspec.to_builtins(decision) | more)

@@ -10,7 +10,7 @@ from panelkit.cli.gating import chosen_change, review_and_report
 from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import Gate, Options
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.pipeline import preview
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
@@ -61,16 +61,16 @@ def command(
         raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
     config = load_config(Repo.discover(), file=config_file)
     chosen = Options(accept, notes_file, jobs, fresh, manual=True)
-    gate = Gate(config, choose_board(config, board, seats), Progress(), chosen)
+    context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
     if file:
         from panelkit.assist.documents import as_document
 
-        gate, change = as_document(gate, file)
+        context, change = as_document(context, file)
     else:
         change = chosen_change(config, span, staged)
     if not dry_run:
-        return review_and_report(gate, change, sys.stdout, format).exit_code
-    shown = preview(gate, change)
+        return review_and_report(context, change, sys.stdout, format).exit_code
+    shown = preview(context, change)
     if isinstance(shown, str):
         sys.stdout.write("\n".join(plain_lines(shown)) + "\n" if sys.stdout.isatty() else shown)
         return 0
