@@ -8,7 +8,19 @@ from typing import Any, get_args
 
 import msgspec
 
-from panelkit.config.schema import Auth, BoardTable, Check, Effort, Mode, SeatTable, Server, Settings, Stage, Table
+from panelkit.config.schema import (
+    Auth,
+    BoardTable,
+    Check,
+    Effort,
+    Mode,
+    ReproTable,
+    SeatTable,
+    Server,
+    Settings,
+    Stage,
+    Table,
+)
 from panelkit.model.errors import ConfigError
 from panelkit.model.texts import read_text
 
@@ -44,10 +56,11 @@ def parse_layer(text: str, source: str) -> Layer:
 
 
 def merge(layers: Iterable[Layer]) -> Settings:
-    """A later layer replaces a key whole, and a board by its name."""
-    merged: Layer = {"boards": {}}
+    """A later layer replaces a key whole, a board by its name, and the keys of `[repro]` one by one."""
+    merged: Layer = {"boards": {}, "repro": {}}
     for layer in layers:
-        merged |= {**layer, "boards": merged["boards"] | layer.get("boards", {})}
+        tables = {name: merged[name] | layer.get(name, {}) for name in ("boards", "repro")}
+        merged |= layer | tables
     return msgspec.convert(merged, Settings)
 
 
@@ -71,6 +84,8 @@ def _tidy(table: Any, kind: type[Table], where: str) -> Any:
 def _tidy_value(key: str, value: Any, where: str) -> Any:
     if key == "boards" and isinstance(value, dict):
         return {name.lower(): _tidy(board, BoardTable, f"boards.{name}.") for name, board in value.items()}
+    if key == "repro":
+        return _tidy(value, ReproTable, "repro.")
     if key in ("seats", "checks"):
         return _tidy(value, SeatTable if key == "seats" else Check, f"{where}{key}.")
     if key in CHOICES and isinstance(value, list):

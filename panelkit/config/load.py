@@ -57,10 +57,19 @@ def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = No
     if edit is None and policy.blob:
         shared = {policy.source(): policy.layer()}
     needed = [grant for layer in shared.values() for grant in grants(layer, policy)]
+    if at or repo.root is None:  # a server or CI, where keys are near: only the machine's own files turn scripts on
+        shared = {name: _without_repro_switch(layer) for name, layer in shared.items()}
+        if not merge((before | after).values()).repro.enabled:
+            needed = [grant for grant in needed if grant.what != "repro"]
     needed += [] if at else rewritten_programs((before | after).values(), policy)
     untrusted = [grant for grant in needed if grant.key not in trust.accepted]
     layers, notices = before | shared | after, [] if at else _edit_notices(policy, edit)
     return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices)
+
+
+def _without_repro_switch(layer: Layer) -> Layer:
+    repro = {key: value for key, value in layer.get("repro", {}).items() if key != "enabled"}
+    return layer | {"repro": repro}
 
 
 def own_layers(store: Store, file: Path | None = None) -> tuple[dict[str, Layer], dict[str, Layer]]:

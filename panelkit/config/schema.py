@@ -74,6 +74,27 @@ class Check(Table, frozen=True, kw_only=True):
     timeout: Annotated[Seconds, doc("Seconds.")] = 600
 
 
+class ReproTable(Table, frozen=True, kw_only=True):
+    """Running, in a sandbox, the scripts with which reviewers show their findings."""
+
+    enabled: Annotated[bool, doc("Ask for scripts and run them in every review that has findings.")] = False
+    link: Annotated[Words, doc("Ignored folders that the checkout borrows from the work tree, read-only.")] = ()
+    tools: Annotated[Words, doc("Toolchains outside the system's folders, read-only. Their bin/ goes on PATH.")] = ()
+    hint: Annotated[str, doc("Tells reviewers how to build and run the project.")] = ""
+    timeout: Annotated[Seconds, doc("Seconds for one run of one script.")] = 120
+    max_memory_mb: Annotated[Positive, doc("Megabytes for all the processes of one script together.")] = 4096
+    max_processes: Annotated[Positive, doc("Processes that one script may have at once.")] = 256
+
+    def __post_init__(self) -> None:
+        for name in self.link:
+            parts = name.lower().rstrip("/").split("/")
+            if name.startswith(("/", "~")) or ".." in parts or ".git" in parts or set(parts) <= {"", "."}:
+                raise ValueError(f"cannot link {name!r}; give a folder inside the work tree, such as `.venv`")
+        for name in self.tools:
+            if not name.startswith(("/", "~/")):
+                raise ValueError(f"{name!r} in `tools` must start with / or ~/")
+
+
 class Settings(Table, frozen=True, kw_only=True):
     """The configuration of git panel."""
 
@@ -99,6 +120,7 @@ class Settings(Table, frozen=True, kw_only=True):
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
     boards: dict[str, BoardTable] = {}
     checks: tuple[Check, ...] = ()
+    repro: ReproTable = ReproTable()
 
     def __post_init__(self) -> None:
         names = [check.name for check in self.checks]

@@ -43,6 +43,9 @@ def load_trust(store: Store) -> Trust:
 def grants(layer: Layer, policy: Policy, *, untracked: bool = False) -> list[Grant]:
     """What `.panel.toml` needs consent for. A program that is not tracked needs none until it is."""
     found = [Grant("check", check) for check in layer.get("checks", ())]
+    repro = {key: value for key, value in layer.get("repro", {}).items() if key != "hint"}
+    if any(repro.get(key) for key in ("enabled", "link", "tools")):
+        found.append(Grant("repro", repro))
     for name, board in layer.get("boards", {}).items():
         for seat in board["seats"]:
             if guarded := {key: seat[key] for key in GUARDED if key in seat}:
