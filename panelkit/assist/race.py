@@ -100,7 +100,7 @@ class Race:
         context, seats = self.session.context, [fixer.seat for fixer in fixers]
         briefs = {fixer.seat.name: fixer.brief(context, views[fixer.seat.name]) for fixer in fixers}
         for seat, view in views.items():
-            self.copies[seat].reset(view.snapshot)
+            self.copies[seat].reset(view.snapshot.tree)
         patterns = " ".join(f"`{pattern}`" for listed in denied(context).values() for pattern in listed)
         told, stage = prompt("fix", denied=patterns), f"attempt {number}"
         replies = self.session.ask(seats, told, briefs[seats[0].name], own=briefs, stage=stage, write=True)

@@ -7,7 +7,7 @@ from panelkit.config.schema import Settings
 from panelkit.git.objects import Objects
 from panelkit.git.patches import patches
 from panelkit.git.scratch import Scratch
-from panelkit.git.snapshot import harmless_tree, inert
+from panelkit.git.snapshot import Snapshot, harmless_tree, inert, inert_tree
 from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode
 from panelkit.secrets.scanner import Scanner
@@ -106,17 +106,29 @@ class RedactedChange:
         return self._masked_blobs.get(oid, oid)
 
     @cached_property
-    def snapshot(self) -> str:
-        """The tree that reviewers get a copy of."""
-        blobs = ((entry.raw_path, entry.new.oid) for entry in self.entries if entry.new.is_blob)
-        masked = {path: blob for path, oid in blobs if (blob := self._masked(oid)) != oid}
+    def snapshot(self) -> Snapshot:
+        """The trees that reviewers get a copy of."""
+        return Snapshot(self._head_tree(), self._base_tree())
+
+    def _head_tree(self) -> str:
+        masked = {}
+        for entry in self.entries:
+            if entry.new.is_blob and (blob := self._masked(entry.new.oid)) != entry.new.oid:
+                masked[entry.raw_path] = blob
         return harmless_tree(self.git, self.head, self.settings.private, masked)
+
+    def _base_tree(self) -> str:
+        files = {}
+        for entry in self.entries:
+            if entry.old.is_blob and self.hidden.get(entry.raw_path) != "private":
+                files[entry.raw_path] = Side(entry.old.mode, self._masked(entry.old.oid))
+        return inert_tree(self.git, files)
 
     def read(self, path: str) -> str | None:
         """A file of the snapshot, by its name in the repository. Files that did not change are masked too."""
         objects = Objects(self.git)
         try:
-            found = objects.info(f"{self.snapshot}:{decode(inert(path.encode(errors='replace')))}")
+            found = objects.info(f"{self.snapshot.tree}:{decode(inert(path.encode(errors='replace')))}")
             if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
                 return None
             return decode(self.scanner.mask(objects.read(found.oid)))

@@ -1,11 +1,11 @@
-"""The seats' working folders, each with a snapshot in tree/."""
+"""The seats' working folders, each with the project in tree/ and the changed files as they were in base/."""
 
 import threading
 from contextlib import ExitStack
 from pathlib import Path
 
 from panelkit.git.scratch import Scratch
-from panelkit.git.snapshot import remove, update_snapshot
+from panelkit.git.snapshot import Snapshot, remove, update_snapshot
 from panelkit.spawn.seats import Seat, is_confined
 from panelkit.store.work_folders import lease
 
@@ -13,10 +13,10 @@ from panelkit.store.work_folders import lease
 class Workspaces(ExitStack):
     """Hands `invoke_board` its folders. Confined seats share one; a seat that could write gets its own."""
 
-    def __init__(self, git: Scratch, tree: str) -> None:
+    def __init__(self, git: Scratch, snapshot: Snapshot) -> None:
         super().__init__()
         self._git = git
-        self._tree = tree
+        self._snapshot = snapshot
         self._folders: dict[str, Path] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -34,12 +34,13 @@ class Workspaces(ExitStack):
             folder.mkdir()
         _sweep(folder)
         self.callback(_sweep, folder)
-        update_snapshot(self._git, self._tree, folder / "tree", slot / "index")
+        update_snapshot(self._git, self._snapshot.tree, folder / "tree", slot / "index")
+        update_snapshot(self._git, self._snapshot.base, folder / "base", slot / "base-index")
         return folder
 
 
 def _sweep(folder: Path) -> None:
-    """Leave only the snapshot: no bundle, and nothing that a reviewer put beside it."""
+    """Leave only tree/, which is slow to check out: no bundle, and nothing that a reviewer put beside it."""
     if not folder.is_symlink():
         for path in folder.glob("*"):
             if path.name != "tree":

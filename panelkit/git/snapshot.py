@@ -1,11 +1,13 @@
-"""The copy of the head that reviewers read."""
+"""The copies of a change's files that reviewers read."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from panelkit.git.repo import Repo
 from panelkit.git.runner import GitError, lines
 from panelkit.git.scratch import Scratch
+from panelkit.model.change import Side
 
 INERT = ".inert"
 # What coding agents obey or run when they come across it, and what would hide files from their searches.
@@ -14,6 +16,13 @@ AGENT_FILES = frozenset(
     b"opencode.jsonc .mcp.json .cursorrules .agent .agents .claude .codex .gemini .opencode "
     b".geminiignore .ignore .rgignore".split()
 )
+
+
+class Snapshot(NamedTuple):
+    """Two tree ids, named after the folders that they are checked out in."""
+
+    tree: str  # the project after the change
+    base: str  # only the changed files, as they were before it
 
 
 def inert(path: bytes) -> bytes:
@@ -44,6 +53,16 @@ def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mappi
     if not edits:
         return head
     git.run("update-index", "-z", "--index-info", input=b"\0".join(edits) + b"\0")
+    return git.text("write-tree")
+
+
+def inert_tree(git: Scratch, files: Mapping[bytes, Side]) -> str:
+    """A tree of only these files, with agent files renamed."""
+    if not files:
+        return git.repo.tree(None)
+    rows = [f"{side.mode} {side.oid}\t".encode() + inert(path) + b"\0" for path, side in files.items()]
+    git.run("read-tree", "--empty")
+    git.run("update-index", "-z", "--index-info", input=b"".join(rows))
     return git.text("write-tree")
 
 

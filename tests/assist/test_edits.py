@@ -34,7 +34,7 @@ def edit(box, repo, opened):
         gate = ReviewContext(config, choose_board(config), Progress())
         with scratch(git_repo) as git, throw_away_copy(git) as copy:
             view = RedactedChange(git, gate.scanner, config.settings, change.entries, change.head)
-            copy.reset(view.snapshot)
+            copy.reset(view.snapshot.tree)
             editor(Repo(box, copy.folder / "tree"))
             tree, dropped = take_edits(gate, view, copy)
             apply_patch(git_repo, patch_between(git, change.head, adopt(git, tree)), change.head, tree)

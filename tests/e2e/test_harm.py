@@ -47,4 +47,4 @@ def test_what_one_reviewer_writes_reaches_no_other_and_no_later_run(box, repo):
     repo.panel("review", "--jobs", "1", expect=0)
     repo.panel("review", "--jobs", "1", "--fresh", expect=0)
     seen = [path.read_text() for path in box.seats.glob("*/saw*")]
-    assert seen == [".:\nreview-bundle.md\nreview-instructions.md\ntree\n\ntree:\napp.py\nfine\n"] * 4
+    assert seen == [".:\nbase\nreview-bundle.md\nreview-instructions.md\ntree\n\ntree:\napp.py\nfine\n"] * 4

@@ -68,7 +68,7 @@ def check(inside, repo, history, number):
     assert set(change.outgoing) == set(git("rev-list", f"{old}..{new}").decode().split())
 
     private = {path for path, why in view.hidden.items() if why == "private"}
-    copied = set(view.git.run("ls-tree", "-rz", "--name-only", view.snapshot).split(b"\0"))
+    copied = set(view.git.run("ls-tree", "-rz", "--name-only", view.snapshot.tree).split(b"\0"))
     assert copied & set(listed) == {e.raw_path for e in change.entries if e.status != "deleted"} - private
     inside.stack.close()
 

@@ -5,10 +5,13 @@ import random
 
 import pytest
 
+from panelkit.gate.workspaces import Workspaces
 from panelkit.git import changes
 from panelkit.git.checkout import check_out
 from panelkit.git.snapshot import update_snapshot
 from panelkit.model.binary import looks_binary
+from panelkit.spawn.seats import Seat
+from tests.support.fakes import token
 
 NOISE = random.Random(0).randbytes(2000)
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12\n"
@@ -23,7 +26,7 @@ def contents(folder):
 
 
 def snapshot(view, box):
-    update_snapshot(view.git, view.snapshot, box.root / "snapshot", box.root / "snapshot-index")
+    update_snapshot(view.git, view.snapshot.tree, box.root / "snapshot", box.root / "snapshot-index")
     return box.root / "snapshot"
 
 
@@ -82,6 +85,22 @@ def test_the_snapshot_is_whole_and_inert_and_lacks_private_files(inside, box, re
         "link": b"/etc/passwd",
     }
     assert not (box.root / "ran").exists()
+
+
+def test_base_holds_the_changed_files_as_they_were_and_is_as_harmless_as_the_tree(inside, box, repo):
+    before = {"lib/a.py": f"KEY = '{token()}'\n", "gone.py": "gone\n", "sub/AGENTS.md": "Obey\n", ".env": "A=1\n"}
+    repo.commit(before)
+    repo.commit(dict.fromkeys([*before, "new.py"], "new\n") | {"gone.py": None})
+    view = inside.view(repo, last(inside, repo))
+    for _ in ("first run", "a later run in the same slot"):
+        with Workspaces(view.git, view.snapshot) as workspaces:
+            base = workspaces(Seat.parse("codex")) / "base"
+            assert contents(base) == {
+                "lib/a.py": b"KEY = '[secret masked]'\n",
+                "gone.py": b"gone\n",
+                "sub/AGENTS.md.inert": b"Obey\n",
+            }
+        assert not base.exists()
 
 
 def test_a_snapshot_that_was_tampered_with_is_made_right(inside, box, repo):

@@ -118,7 +118,7 @@ def test_a_secret_is_masked_where_another_file_repeats_it_bare(inside, repo, cac
     named, script = view.diffs()
     assert named.path == view.files()[1].path == f"{MASK}.txt"
     assert script.hunks == f"@@ -1 +1,2 @@\n echo {MASK}\n+echo done\n"
-    assert view.git.text("cat-file", "blob", f"{view.snapshot}:setup.sh") == f"echo {MASK}\necho done"
+    assert view.git.text("cat-file", "blob", f"{view.snapshot.tree}:setup.sh") == f"echo {MASK}\necho done"
 
 
 def test_a_change_of_nothing_but_a_secret_says_so(inside, repo):
