@@ -12,7 +12,7 @@ from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.git import merges, pushes
+from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
@@ -38,17 +38,27 @@ def pre_push(call: Call) -> int:
     if not call.args or sys.stdin.isatty():
         raise UsageError("pre-push needs git's arguments and stdin", "To review now, run `git panel review`.")
     updates = pushes.read_updates(os.fsdecode(sys.stdin.buffer.read()))
-    return _push(call, call.args[0], updates) if updates else 0
+    return _push(call, call.args, updates) if updates else 0
 
 
 def framework_push(call: Call) -> int:
     destination = os.environ.get("PRE_COMMIT_REMOTE_NAME", "")
     update = pushes.framework_update(call.repo, remote_named(call.repo, destination), os.environ)
     tell("pre-commit shows this hook only the first ref of a push; the native hook sees them all.")
-    return _push(call, destination, [update])
+    return _push(call, [destination, os.environ.get("PRE_COMMIT_REMOTE_URL", destination)], [update])
 
 
-def _push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int:
+def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> int:
+    """`args` are those of pre-push: the remote's name, and its URL."""
+    code = _review_push(call, args[0], updates)
+    if code == 0 and lfs.is_used(call.repo):
+        from panelkit.install.lfs import upload_lfs_files
+
+        upload_lfs_files(call.repo, args, updates)
+    return code
+
+
+def _review_push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int:
     """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
     context, decisions, passed, codes = call.context(remote), [], [], []

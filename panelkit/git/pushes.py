@@ -1,5 +1,6 @@
 """What a push brings that is new."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -27,6 +28,11 @@ class Update(NamedTuple):
     @property
     def name(self) -> str:
         return self.ref.removeprefix(HEADS).removeprefix("refs/")
+
+    def as_line(self) -> bytes:
+        """The line that git gives pre-push for this ref."""
+        zero = "0" * len(self.new or self.old or "")
+        return os.fsencode(f"{self.source} {self.new or zero} {self.ref} {self.old or zero}\n")
 
 
 def oid_or_none(oid: str) -> str | None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 
 from panelkit.git import hooks as git
+from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install.routes import Routes
 from panelkit.install.shims import Settings, own_program
@@ -32,7 +33,10 @@ def install_hooks(repo: Repo, *, on_commit: bool = False, background: bool = Fal
 def uninstall_hooks(repo: Repo) -> list[str]:
     """Returns the names of the hooks that were there."""
     with _changing_hooks(repo):
-        return [each.hook for each in all_routes(repo) if each.remove()]
+        removed = [each.hook for each in all_routes(repo) if each.remove()]
+    if "pre-push" in removed and lfs.is_used(repo):
+        lfs.add_hooks(repo)  # ours did the uploading, and the next push must not go without
+    return removed
 
 
 def _place(repo: Repo, routes: Routes, wanted: tuple[str, ...], settings: Settings) -> None:

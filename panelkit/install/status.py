@@ -1,14 +1,16 @@
 """Whether each hook will really fire. `install` reports nothing but this, and `doctor` the same."""
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
 
 from panelkit.git import hooks as git
+from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install.managers import framework_at, framework_calls_us, is_executable, is_husky, is_lefthook
 from panelkit.install.routes import ConfigRoute, FileRoute, LineRoute, Routes
-from panelkit.install.shims import Settings, read_shim
+from panelkit.install.shims import Settings, read_shim, script_text
 from panelkit.model.errors import UsageError
 
 SERVER_HOOKS = ("pre-receive",)
@@ -18,6 +20,8 @@ LEFTHOOK_WARNING = (
     "lefthook sets these hooks aside whenever it installs its own: put `no_auto_install: true` in lefthook-local.yml, "
     "and run `git panel install` after each `lefthook install` (`npm install` runs it too). Git 2.54 ends the need."
 )
+# What `git lfs update --manual` tells people to add to the hook that it found.
+LFS_BEFORE_REVIEW = re.compile(r"^git[ -]lfs pre-push .*^run_panel ", re.M | re.S)
 
 
 class HookStatus(Struct, kw_only=True):
@@ -68,10 +72,14 @@ def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) ->
             detail, warning = _describe(route)
             if routes.hook == "pre-commit":
                 detail += ", for every commit" if "--on-commit" in shim.options else ", for merges only"
+            if routes.hook == "pre-push" and lfs.is_used(repo):
+                detail += ", with Git LFS"
             return HookStatus(name=routes.hook, fires=True, detail=detail, warning=warning)
     framework = framework_at(routes.file.folder.path / routes.hook)
     if framework and repo.root and framework_calls_us(repo.root, routes.hook):
         warning = f"{framework} shows the panel only the first ref of a push; `git panel install` gates them all"
+        if lfs.is_used(repo):
+            warning += ", and uploads the Git LFS files of them all"
         return HookStatus(
             name=routes.hook,
             fires=True,
@@ -85,6 +93,8 @@ def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) ->
 def _fault(path: Path, shim: Settings) -> str | None:
     if not is_executable(path):
         return f"{path} is not executable"
+    if LFS_BEFORE_REVIEW.search(script_text(path)):
+        return "a Git LFS line in it takes the pushed refs before the review; the hook uploads LFS files without it"
     if not is_executable(Path(shim.program)):
         return f"its program has gone: {shim.program}"
     return None

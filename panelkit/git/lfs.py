@@ -1,0 +1,40 @@
+"""Git LFS keeps large files outside git, and uploads them from a pre-push hook."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from panelkit.git.repo import Repo
+from panelkit.git.runner import lines
+from panelkit.model.binary import POINTER_BYTES, is_pointer
+
+
+def is_used(repo: Repo) -> bool:
+    """Whether Git LFS has ever run in this clone."""
+    return (repo.common_dir / "lfs").is_dir() or repo.config("lfs.storage") is not None
+
+
+def is_installed(repo: Repo) -> bool:
+    return shutil.which("git-lfs") is not None or repo.call("lfs", "version").returncode == 0
+
+
+def holds_pointers(repo: Repo, tips: Sequence[str], known: Sequence[str]) -> bool:
+    """Whether the history under `tips` has an LFS file that the known commits lack."""
+    revisions = lines([*tips, *(f"^{oid}" for oid in known)])
+    small_blobs = ("--filter=object:type=blob", f"--filter=blob:limit={POINTER_BYTES}", "--filter-provided-objects")
+    listed = repo.text("rev-list", "--objects", "--no-object-names", *small_blobs, "--stdin", input=revisions)
+    return any(is_pointer(repo.objects.read(oid)) for oid in listed.split())
+
+
+def run_pre_push(repo: Repo, args: Sequence[str], refs: bytes) -> bool:
+    """Do what Git LFS's own hook does, with git's arguments and stdin. Says whether it succeeded."""
+    env = {**repo.env, "PATH": os.environ.get("PATH", os.defpath)}  # by now with the folders that `install` recorded
+    # Its progress goes to stderr: a hook's stdout would corrupt `git push --porcelain`.
+    done = subprocess.run(["git", "lfs", "pre-push", *args], cwd=repo.cwd, env=env, input=refs, stdout=2)
+    return done.returncode == 0
+
+
+def add_hooks(repo: Repo) -> None:
+    """Let Git LFS place its own hooks. It leaves any other hook alone."""
+    repo.call("lfs", "update")
