@@ -8,15 +8,18 @@ import msgspec
 from panelkit.assist.samples import Sample
 from panelkit.bundle.instructions import instructions
 from panelkit.config.boards import ResolvedBoard
+from panelkit.config.policy import Policy
 from panelkit.gate.budget import Budget, estimate
 from panelkit.gate.case import Case
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.hearing import compose
 from panelkit.gate.pipeline import review
+from panelkit.git.branches import Tip
 from panelkit.git.scratch import scratch
 from panelkit.model.change import printable
 from panelkit.model.decision import Leg
 from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.review import Finding
 from panelkit.report import json
 from panelkit.report.calibration import Calibration, Trial, tally
 from panelkit.secrets.detect import new_secrets
@@ -52,43 +55,48 @@ class Calibrator:
         self.reused = sum(len(task.trial.answers) for task in self._tasks)
 
     def _prepare(self, sample: Sample) -> _Task:
-        context, change = self._context, sample.change
-        task = _Task(sample, Trial(label=sample.label, what=printable(sample.what), change=change.id))
+        context, change = _as_of(self._context, sample), sample.change
+        trial = Trial(label=sample.label, what=printable(sample.what), change=change.id, note=sample.note)
+        task = _Task(sample, trial)
         with scratch(context.repo) as git:
             case = Case(context, change, git)
             if not case.view.shown:
-                task.trial.skipped = "it has nothing to review"
+                trial.skipped = "it has nothing to review"
             elif new_secrets(context.repo, context.scanner, change, case.notes):
-                task.trial.skipped = "it adds a secret"
+                trial.skipped = "it adds a secret"
             elif (composer := compose(case)) is None:
-                task.trial.skipped = "it is too large to review"
+                trial.skipped = "it is too large to review"
             else:
                 case.collect()
-                _note(task.trial, case.evidence.legs)
-                task.due = [seat for seat in context.seats if seat.name not in task.trial.answers]
+                for said in case.said[: len(case.evidence.legs)]:  # the rest are refusals by other seats
+                    _record(trial, said.leg, said.findings)
+                task.due = [seat for seat in context.seats if seat.name not in trial.answers]
                 prompts = [instructions(change.kind) + part.text for part in composer.whole().parts] * len(task.due)
                 task.calls, task.tokens = len(prompts), estimate(prompts)
         return task
 
-    def run(self) -> Calibration:
+    def run(self, *, drawn: bool) -> Calibration:
         context, due = self._context, [task for task in self._tasks if task.due]
         budget = Budget(context.settings.budget_tokens)
         for number, task in enumerate(due, 1):
             context.progress.say(f"change {number} of {len(due)}: {task.trial.what}")
             self._ask(task, budget)
         result = tally(context.choice.board.name, [seat.name for seat in context.seats], [t.trial for t in self._tasks])
-        result.approximate = any(task.sample.approximate for task in self._tasks)
+        result.approximate = drawn or any(task.sample.form != "whole" for task in self._tasks)
+        result.reversed_fixes = sum(task.sample.form == "revert" for task in self._tasks)
         result.artifacts = printable(str(context.store.root))
         context.store.write("calibration.json", json.render(result))
         return result
 
     def _ask(self, task: _Task, budget: Budget) -> None:
-        """Only the seats that are due, and afresh: else one seat's refusal would keep the others from being asked."""
-        context = self._context
+        """Only the seats that are due, and with `fresh`: else one seat's refusal would keep the others unasked."""
+        context = _as_of(self._context, task.sample)
         sitting = replace(context, choice=ResolvedBoard(Board(context.choice.board.name, task.due), 1))
         sitting.options, sitting.scanner = replace(context.options, fresh=True), context.scanner
         decision = review(sitting, task.sample.change, budget)
-        _note(task.trial, [leg for leg in decision.legs if not leg.reused])
+        for leg in decision.legs:
+            if not leg.reused:
+                _record(task.trial, leg, [finding for finding in decision.findings if leg.seat in finding.seats])
         if decision.unasked:
             task.trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
 
@@ -102,9 +110,19 @@ def _apart(context: ReviewContext) -> ReviewContext:
     return ReviewContext(config, ResolvedBoard(board, 1), context.progress, replace(context.options, rounds=False))
 
 
-def _note(trial: Trial, legs: Sequence[Leg]) -> None:
-    for leg in legs:
-        trial.answers[leg.seat] = "failed" if leg.status != "OK" else "block" if leg.refuses else "pass"
-        trial.runs[leg.seat] = leg.run
-        if leg.status != "OK":
-            trial.failures[leg.seat] = leg.detail or leg.status
+def _as_of(context: ReviewContext, sample: Sample) -> ReviewContext:
+    """The same gate with the rules files of the sample's own time. Today's may describe the very bug."""
+    tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
+    earlier = replace(context, config=replace(context.config, policy=Policy(context.repo, tip)))
+    earlier.scanner = context.scanner
+    return earlier
+
+
+def _record(trial: Trial, leg: Leg, findings: list[Finding]) -> None:
+    trial.runs[leg.seat] = leg.run
+    if leg.status == "OK":
+        trial.answers[leg.seat] = "block" if leg.refuses else "pass"
+        trial.findings[leg.seat] = findings
+    else:
+        trial.answers[leg.seat] = "failed"
+        trial.failures[leg.seat] = leg.detail or leg.status

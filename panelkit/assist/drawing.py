@@ -1,18 +1,23 @@
-"""Labelled changes drawn from the repository's own history: fixes reversed, and commits that have stood."""
+"""Drawing labelled changes from a branch's history: bugs, and for each an unlabelled commit that looks like it."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, cycle, islice
 
-from panelkit.assist.samples import Sample, code_of, is_code
-from panelkit.git.past import line_counts, recent_commits, surviving_lines
+import git
+
+from panelkit.assist.regressions import Mentions
+from panelkit.assist.samples import Form, Sample, is_code, sample_of
 from panelkit.git.repo import Repo
+from panelkit.git.runner import GitError
 from panelkit.model.change import Commit, decode
-from panelkit.report.calibration import Label
 
-COMMITS_SEARCHED = 2000
-MOST_FILES, MOST_LINES = 5, 200
+COMMITS_SEARCHED = 20_000
+MOST_CODE_FILES = 5
+MOST_CODE_LINES = 200
+MOST_LINES = 500  # with tests and docs
+NEIGHBOURS = 20  # the commits around a bug, of which the closest in size is drawn
 
 _FIX = re.compile(r"\b(?:(?:bug|hot)?fix(?:e[sd]|ing)?|bug|regression|crash)\b", re.I)
 _NO_BUG = re.compile(
@@ -20,45 +25,142 @@ _NO_BUG = re.compile(
     r"|build)\b",
     re.I,
 )
-_NOT_ITS_OWN = re.compile(r"revert|(?:fixup|squash|amend)!|wip\b", re.I)
+_UNFINISHED_OR_REVERT = re.compile(r"revert|(?:fixup|squash|amend)!|wip\b", re.I)
+
+
+class History:
+    """The latest commits of HEAD that have one parent, newest first.
+
+    Only GitPython's command runner is used: its object layer cannot read sha256 or reftable repositories.
+    """
+
+    def __init__(self, repo: Repo) -> None:
+        self._git = git.Git(repo.cwd)
+        self._git.update_environment(**repo.env)
+        self._lines: dict[str, dict[str, int]] = {}
+        self.commits = self._read_commits(repo.commit("HEAD"))
+
+    def _run(self, command: str, *args: str) -> str:
+        try:
+            return decode(getattr(self._git, command)(*args, stdout_as_string=False))
+        except git.GitCommandError as error:
+            raise GitError(f"cannot read the history: {error.stderr.strip()}", "Check it with `git fsck`.") from None
+
+    def _read_commits(self, tip: str) -> list[Commit]:
+        selection = ("--min-parents=1", "--max-parents=1", f"--max-count={COMMITS_SEARCHED}")
+        layout = ("--no-commit-header", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B")
+        commits = []
+        for record in self._run("rev_list", *selection, *layout, tip, "--").split("\0")[1:]:
+            ids, _, message = record.partition("\n")
+            oid, tree, parent = ids.split()
+            commits.append(Commit(oid, tree, (parent,), message.strip()))
+        return commits
+
+    def changed_lines(self, commit: Commit) -> dict[str, int]:
+        """The number of lines that a commit adds or removes in each text file."""
+        if commit.oid not in self._lines:
+            rows = self._run("diff_tree", "-r", "-z", "--numstat", "--no-renames", "--no-commit-id", commit.oid, "--")
+            lines = {}
+            for row in rows.split("\0")[:-1]:
+                added, removed, path = row.split("\t", 2)
+                if added.isdigit():
+                    lines[path] = int(added) + int(removed)
+            self._lines[commit.oid] = lines
+        return self._lines[commit.oid]
+
+    def code_lines(self, commit: Commit) -> list[int]:
+        return [lines for path, lines in self.changed_lines(commit).items() if is_code(path)]
+
+    def size(self, commit: Commit, form: Form) -> int:
+        """The changed lines that a reviewer is shown."""
+        return sum(self.changed_lines(commit).values() if form == "whole" else self.code_lines(commit))
+
+    def can_be_drawn(self, commit: Commit) -> bool:
+        """The same test for both labels, so that it does not tell them apart."""
+        if _UNFINISHED_OR_REVERT.match(commit.message):
+            return False
+        code = self.code_lines(commit)
+        is_small = len(code) <= MOST_CODE_FILES and 0 < sum(code) <= MOST_CODE_LINES
+        return is_small and self.size(commit, "whole") <= MOST_LINES
 
 
 def drawn_samples(repo: Repo, each: int) -> list[Sample]:
-    """Up to so many of each label. The order is random but fixed, so a second call draws the same ones."""
-    tip = repo.commit("HEAD")
-    commits = recent_commits(repo, tip, COMMITS_SEARCHED)
-    fixes = (c for c in _shuffled(commits) if _is_fix(c) and _small_edits(repo, c))
-    aged = _shuffled(commits[(len(commits) + 3) // 4 :])
-    good = (c for c in aged if not _FIX.search(c.message) and _has_stood(repo, c, tip))
-    bugs = list(islice(_samples(repo, fixes, "block", set()), each))
-    return [*bugs, *islice(_samples(repo, good, "pass", {bug.change.id for bug in bugs}), each)]
+    """Up to so many of each label. The same history gives the same ones."""
+    return _Draw(repo).samples(each)
 
 
-def _shuffled(commits: Iterable[Commit]) -> list[Commit]:
-    own = (commit for commit in commits if not _NOT_ITS_OWN.match(commit.message))
-    return sorted(own, key=lambda commit: hashlib.sha256(commit.oid.encode()).digest())
+class _Draw:
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._history = History(repo)
+        mentions = Mentions(self._history.commits)
+        self._regressions = mentions.regressions()
+        # What is mentioned may be at fault in words that we do not know, and what names a bug gives that bug away.
+        self._not_ordinary = mentions.mentioned() | {found.named_by.oid for found in self._regressions}
+        self._drawn_commits: set[str] = set()
+        self._drawn_changes: set[str] = set()
+
+    def samples(self, each: int) -> list[Sample]:
+        bugs = list(islice(chain(self._named_regressions(), self._reversed_fixes()), each))
+        others = list(islice(self._others(bugs), each))
+        return [sample for _, sample in bugs] + others
+
+    def _take(self, commit: Commit, sample: Sample) -> bool:
+        """Note a sample as drawn. False if its change already was, as after a cherry-pick."""
+        is_new = sample.change.id not in self._drawn_changes
+        self._drawn_commits.add(commit.oid)
+        self._drawn_changes.add(sample.change.id)
+        return is_new
+
+    def _is_available(self, commit: Commit) -> bool:
+        return commit.oid not in self._drawn_commits and self._history.can_be_drawn(commit)
+
+    def _named_regressions(self) -> Iterator[tuple[Commit, Sample]]:
+        for commit, later, reverted in self._regressions:
+            fixes_code = bool(self._history.code_lines(later))  # else the fault was in a test or in the docs
+            if fixes_code and self._is_available(commit):
+                note = f"{'reverted' if reverted else 'blamed'} by {later.oid[:12]}: {later.subject}"
+                sample = sample_of(self._repo, "block", commit, "whole", note)
+                if self._take(commit, sample):
+                    yield commit, sample
+
+    def _reversed_fixes(self) -> Iterator[tuple[Commit, Sample]]:
+        counted = {found.named_by.oid for found in self._regressions if found.commit.oid in self._drawn_commits}
+        for commit in _shuffled(self._history.commits):
+            is_fix = _FIX.search(commit.subject) and not _NO_BUG.search(commit.subject)
+            if is_fix and commit.oid not in counted and self._is_available(commit):
+                sample = sample_of(self._repo, "block", commit, "revert", commit.subject)
+                if self._take(commit, sample):
+                    yield commit, sample
+
+    def _others(self, bugs: list[tuple[Commit, Sample]]) -> Iterator[Sample]:
+        """For each bug in turn, a commit of like age and size. Beside a reversed fix it has no message either."""
+        models: list[tuple[Commit, Form]] = [
+            (commit, "whole" if bug.form == "whole" else "code") for commit, bug in bugs
+        ]
+        if not models:
+            models = [(commit, "whole") for commit in _shuffled(self._history.commits)]
+        for model, form in cycle(models):
+            commit = self._most_alike(model, form)
+            if commit is None:
+                return
+            sample = sample_of(self._repo, "pass", commit, form, commit.subject)
+            if self._take(commit, sample):
+                yield sample
+
+    def _most_alike(self, model: Commit, form: Form) -> Commit | None:
+        history = self._history
+        place, size = history.commits.index(model), history.size(model, form)
+        nearest_first = sorted(range(len(history.commits)), key=lambda index: abs(index - place))
+        neighbours = []
+        for index in nearest_first:
+            commit = history.commits[index]
+            if commit.oid not in self._not_ordinary and self._is_available(commit):
+                neighbours.append(commit)
+                if len(neighbours) == NEIGHBOURS:
+                    break
+        return min(neighbours, key=lambda commit: abs(history.size(commit, form) - size), default=None)
 
 
-def _is_fix(commit: Commit) -> bool:
-    return bool(_FIX.search(commit.subject)) and not _NO_BUG.search(commit.subject)
-
-
-def _small_edits(repo: Repo, commit: Commit) -> dict[bytes, int]:
-    """The lines added to each file of code; nothing for a large commit, so that size does not tell labels apart."""
-    counts = {path: lines for path, lines in line_counts(repo, commit.oid).items() if is_code(decode(path))}
-    is_small = len(counts) <= MOST_FILES and 0 < sum(map(sum, counts.values())) <= MOST_LINES
-    return {path: added for path, (added, _) in counts.items()} if is_small else {}
-
-
-def _has_stood(repo: Repo, commit: Commit, tip: str) -> bool:
-    added = {path: lines for path, lines in _small_edits(repo, commit).items() if lines}
-    return bool(added) and all(surviving_lines(repo, commit.oid, tip, path) >= lines for path, lines in added.items())
-
-
-def _samples(repo: Repo, commits: Iterable[Commit], label: Label, seen: set[str]) -> Iterator[Sample]:
-    for commit in commits:
-        change = code_of(repo, commit, reverse=label == "block")
-        if change.id not in seen:
-            seen.add(change.id)
-            what = f"{'revert' if label == 'block' else 'code'} {commit.oid[:12]}"
-            yield Sample(label, what, change, commit.subject)
+def _shuffled(commits: list[Commit]) -> list[Commit]:
+    return sorted(commits, key=lambda commit: hashlib.sha256(commit.oid.encode()).digest())

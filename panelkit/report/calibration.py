@@ -1,21 +1,26 @@
-"""How often each seat, and each combination of seats, blocks what it should and what it should not. Public JSON."""
+"""How often each seat, and each combination of seats, blocks known bugs and other changes. Public JSON."""
 
 from collections.abc import Sequence
 from itertools import combinations
 from math import sqrt
-from typing import Literal, TextIO
+from typing import TYPE_CHECKING, Literal, TextIO
 
 from msgspec import Struct
 
 from panelkit.model.record import Record
+from panelkit.model.review import Finding
 from panelkit.model.words import count, listed
+from panelkit.report.phrases import place, tone
+
+if TYPE_CHECKING:
+    from panelkit.report.screen import Screen
 
 Label = Literal["block", "pass"]
 
 Z = 1.959964  # of a 95% interval
 APPROXIMATE = (
-    "Labels drawn from history are approximate: a fix may have mended no real bug, a commit that has stood may hold "
-    "one, and a model may have seen public history in training."
+    "Labels drawn from history are approximate: a commit may have been reverted or fixed for another reason than a "
+    "bug, a commit that nothing names may hold one, and a model may have seen public history in training."
 )
 
 
@@ -25,7 +30,9 @@ class Trial(Struct, kw_only=True):
     label: Label
     what: str
     change: str
+    note: str = ""  # the comment in the list, such as the commit that names it
     answers: dict[str, Literal["block", "pass", "failed"]] = {}
+    findings: dict[str, list[Finding]] = {}
     runs: dict[str, str] = {}
     failures: dict[str, str] = {}
     skipped: str | None = None  # why no seat can be asked
@@ -47,7 +54,7 @@ class Row(Struct, kw_only=True):
 
     seats: list[str]
     bugs: Rate
-    good: Rate
+    good: Rate  # the changes labelled `pass`, which are only not known to be bad
     failed: int  # changes on which a leg of theirs failed
 
 
@@ -55,6 +62,7 @@ class Calibration(Record, kw_only=True):
     board: str
     complete: bool
     approximate: bool = False
+    reversed_fixes: int = 0
     rows: list[Row]
     changes: list[Trial]
     artifacts: str = ""
@@ -92,16 +100,46 @@ def print_calibration(result: Calibration, stream: TextIO) -> None:
     from panelkit.report.screen import Part, Screen
 
     screen = Screen(stream)
-    head: list[Part] = [(name, "quiet") for name in ("seats", "bugs blocked", "good changes blocked", "failed")]
+    head: list[Part] = [(name, "quiet") for name in ("seats", "bugs blocked", "others blocked", "failed")]
     rows: list[list[Part]] = [
         [(" + ".join(row.seats), "strong"), _cell(row.bugs), _cell(row.good), str(row.failed)] for row in result.rows
     ]
     screen.table([head, *rows], indent="", wrap=False)
     screen.gap()
     screen.prose(("In brackets: 95% intervals. Seats together block where any one of them does.", "quiet"))
+    bugs = [trial for trial in result.changes if trial.label == "block"]
+    others = [trial for trial in result.changes if trial.label == "pass"]
+    _print_trials(screen, "Bugs that a seat passed:", bugs, "pass")
+    _print_trials(screen, "Other changes that a seat blocked. It may be right, so judge each finding:", others, "block")
+    screen.gap()
     for note in _notes(result):
         screen.prose(note, lead=[("note: ", "warn")])
     screen.line(("artifacts: ", "quiet"), result.artifacts)
+
+
+def _print_trials(screen: "Screen", heading: str, trials: Sequence[Trial], answer: str) -> None:
+    """The changes to which a seat gave this answer, each with that seat's findings."""
+    trials = [trial for trial in trials if answer in trial.answers.values()]
+    if not trials:
+        return
+    screen.gap()
+    screen.prose((heading, "strong"))
+    for trial in trials:
+        screen.prose(trial.note, lead=["  ", (trial.what, "code"), "  "])
+        for seat, given in trial.answers.items():
+            if given == answer:
+                _print_findings(screen, seat, trial)
+
+
+def _print_findings(screen: "Screen", seat: str, trial: Trial) -> None:
+    findings = trial.findings.get(seat)
+    if not findings:
+        screen.line(f"    {seat}: no findings ", (f"(run {trial.runs[seat]})", "quiet"))
+    for finding in findings or []:
+        severity = (finding.severity, tone(finding.severity))
+        screen.prose(severity, " ", (place(finding), "code"), "  ", finding.title, lead=[f"    {seat}: "])
+        if finding.scenario:
+            screen.prose((finding.scenario, "quiet"), lead=["      "])
 
 
 def _cell(found: Rate) -> str:
@@ -113,7 +151,10 @@ def _cell(found: Rate) -> str:
 def _notes(result: Calibration) -> list[str]:
     trials = result.changes
     notes = [APPROXIMATE] if result.approximate else []
-    for label, rates in (("block", "bugs"), ("pass", "good changes")):
+    if result.reversed_fixes:
+        fixes = count(result.reversed_fixes, "reversed fix", "reversed fixes")
+        notes.append(f"The bugs include {fixes}, a weaker label than a regression that a later commit names.")
+    for label, rates in (("block", "bugs"), ("pass", "other changes")):
         if not any(trial.label == label and not trial.skipped for trial in trials):
             notes.append(f"There were no {rates} to measure on: add `{label}` lines to a list.")
     for why in dict.fromkeys(trial.skipped for trial in trials if trial.skipped):

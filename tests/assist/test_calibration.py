@@ -3,7 +3,9 @@ import random
 import pytest
 
 from panelkit.assist.drawing import drawn_samples
+from panelkit.assist.regressions import Mentions
 from panelkit.assist.samples import listed_samples
+from panelkit.model.change import Commit
 from panelkit.model.errors import UsageError
 from panelkit.report.calibration import Trial, rate, tally
 
@@ -57,20 +59,105 @@ def test_a_list_as_people_write_it(repo, opened):
             read(text)
 
 
-def test_what_history_yields(repo, opened):
+OLD = Commit("abc1234" + "d" * 33, "", (), "Add refunds")
+OTHER = Commit("fed4321" + "a" * 33, "", (), "Add tax")
+
+
+def named_in(message, *earlier):
+    later = Commit("1" * 40, "", (), f"Subject\n\n{message}")
+    return [(found.commit, found.reverted) for found in Mentions([later, OLD, OTHER, *earlier]).regressions()]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        'Fixes: abc1234ddddd ("Add refunds")',
+        "fixes ABC1234",
+        "A regression in\r\ncommit `abc1234`.",
+        "Regressed in 6.1.0 in abc1234d.",
+        "The bug was introduced by https://example.com/shop/commit/abc1234ddd",
+        "This regression goes back to abc1234.",
+        "That has been broken since abc1234 (Add refunds).",
+        "abc1234 (Add refund(), 2024-01-02) introduced a performance regression.",
+        "The check in abc1234 broke partial refunds.",
+    ],
+)
+def test_words_that_blame_a_commit(message):
+    assert named_in(message) == [(OLD, False)]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The option was introduced in abc1234.",
+        "Add a regression test for what was fixed in abc1234.",
+        "This is not a regression in abc1234.",
+        "abc1234 broke up the function.",
+        "(cherry picked from commit abc1234)",
+        "Fixes: abc1234e",
+        "Fixes: #1234567",
+        "This reverts commit abc1234.\nThis reverts commit fed4321.",
+    ],
+)
+def test_words_that_do_not(message):
+    assert named_in(message) == []
+
+
+def test_an_ambiguous_hash_names_nothing():
+    assert named_in("Fixes: abc1234", Commit("abc1234" + "e" * 33, "", (), "Twin")) == []
+
+
+def test_blamed_commits_come_before_reverted_ones():
+    assert named_in(f"This reverts commit {OLD.oid}.\n\nFixes: fed4321") == [(OTHER, False), (OLD, True)]
+
+
+def test_named_regressions_are_drawn_forwards_beside_commits_of_like_size(repo, opened):
+    def add(name, lines):
+        return repo.commit({name: "x = 1\n" * lines}, f"Add {name}")
+
+    small, large, huge, tested = add("small.py", 2), add("large.py", 90), add("huge.py", 201), add("tested.py", 2)
+    like_large, like_small = add("a.py", 80), add("b.py", 3)
+    add("c.py", 30)
+    add("README.md", 2)
+    fix = repo.commit({"small.py": "x = 2\n"}, f"Fix the start\n\nFixes: {small[:8]}\nFixes: {huge[:8]}")
+    repo.commit({"tests/test_it.py": "x\n"}, f"Repair a test\n\nRegressed in {tested}.")
+    repo.git("revert", "--no-edit", large)
+
+    samples = drawn_samples(opened(), 2)
+    expected = [("block", small), ("block", large), ("pass", like_small), ("pass", like_large)]
+    assert [(sample.label, sample.change.commits[0].oid) for sample in samples] == expected
+    assert samples[0].note == f"blamed by {fix[:12]}: Fix the start"
+    assert "revert" not in [sample.form for sample in drawn_samples(opened(), 10)]  # that fix's bug is already drawn
+
+
+def test_reversed_fixes_fill_up_and_as_many_others_lose_their_message(repo, opened):
+    bug = repo.commit({"bug.py": "x = 1\n"}, "Add a bug")
     for message, files in {
-        "Add a line that stands": {"a.py": "a = 1\n"},
-        "Add a line that is rewritten": {"a.py": "a = 1\nb = 1\n"},
-        "Add a file that goes": {"gone.py": "x = 1\n"},
-        "Add a great deal": {"big.py": "x = 1\n" * 201},
-        "Add only prose": {"README.md": "Hello\n"},
-        "fix(a): b starts at 2": {"a.py": "a = 1\nb = 2\n", "gone.py": None},
+        "Add a": {"a.py": "a = 1\n"},
+        "Add b": {"b.py": "b = 1\n"},
+        f"Start at 2\n\nFixes: {bug}": {"bug.py": "x = 2\n"},
+        "fix(a): a starts at 2": {"a.py": "a = 2\n"},
         "Fix a typo": {"c.py": "# word\n"},
         "Fix the retry": {"src/retry_test.go": "x\n", "RetryTest.java": "x\n"},
-        "Add a prefix": {"d.py": "x = 1\n"},
     }.items():
         repo.commit(files, message)
-    assert [(sample.label, sample.note) for sample in drawn_samples(opened(), 10)] == [
-        ("block", "fix(a): b starts at 2"),
-        ("pass", "Add a line that stands"),
+    samples = drawn_samples(opened(), 2)
+    assert [(sample.label, sample.form, len(sample.change.commits)) for sample in samples] == [
+        ("block", "whole", 1),
+        ("block", "revert", 0),
+        ("pass", "whole", 1),
+        ("pass", "code", 0),
     ]
+    assert samples[1].note == "fix(a): a starts at 2"
+
+
+def test_a_sha256_history_with_odd_bytes(repo, opened, monkeypatch):
+    repo.git("init", "-q", "--object-format=sha256", "../new")
+    repo.path = repo.path.parent / "new"
+    monkeypatch.chdir(repo.path)
+    repo.git("config", "i18n.logOutputEncoding", "UTF-16")
+    repo.commit({"root.py": "x = 1\n"})
+    bug = repo.commit({"tab\té.py": "x = 1\n"}, "Add é")
+    repo.commit({"root.py": "x = 2\n"}, f"Répare\n\nFixes: {bug}")
+    (sample,) = drawn_samples(opened(), 1)
+    assert (sample.what, sample.change.commits[0].message) == (bug[:12], "Add é")

@@ -16,7 +16,7 @@ def blocking(*cases):
 
 @pytest.fixture
 def listed(box, repo):
-    """Three bugs and two good changes, in labels.txt."""
+    """Three bugs and two other changes, in labels.txt."""
     lines = []
     for name in ("b1", "b2", "b3", "g1", "g2"):
         oid = repo.commit({f"{name}.py": "x = 1\n"})
@@ -57,7 +57,7 @@ def test_seats_of_known_error_rates_with_a_failure_that_is_asked_again(box, list
 def test_it_asks_before_spending_and_the_budget_divides_the_work(box, listed):
     box.board("ann", budget_tokens=2500)
     done = listed.panel("calibrate", "../labels.txt", expect=2)
-    assert "3 bugs and 2 good changes, 1 seat: 5 calls to make" in done.stderr and "--yes" in done.stderr
+    assert "3 bugs and 2 other changes, 1 seat: 5 calls to make" in done.stderr and "--yes" in done.stderr
     assert box.calls() == 0
 
     ours, theirs = pty.openpty()
@@ -69,25 +69,81 @@ def test_it_asks_before_spending_and_the_budget_divides_the_work(box, listed):
     assert 0 < box.calls() < 5 and f"{5 - box.calls()} changes not asked" in done.stdout
 
 
-def test_changes_drawn_from_history_do_not_give_their_label_away(box, repo):
+def test_misses_and_blocked_others_are_listed_with_their_findings(box, repo):
+    box.board("ann")
+    box.script(
+        "ann",
+        """
+path = re.search(r'^added (.+)', prompt, re.M)[1]
+finding = {'path': path, 'line': 1, 'title': f'Trouble in {path}', 'scenario': 'Refund twice.'}
+if path == 'refund.py':
+    reply('PARTIALLY AGREE', findings=[finding | {'severity': 'warning'}])
+else:
+    reply('DISAGREE', findings=[finding | {'severity': 'blocking'}])
+""",
+    )
+    in_process(repo)
+    bug = repo.commit({"refund.py": "limit = 0\n"}, "Add refunds")
+    other = repo.commit({"tax.py": "RATE = 2\n"}, "Add tax")
+    fix = repo.commit({"refund.py": "limit = 9\n"}, f"Raise the limit\n\nFixes: {bug[:12]}")
+
+    first = repo.panel("calibrate", "--sample", "1", "--yes", expect=0)
+    lines = [" ".join(line.split()) for line in first.stdout.split("\n")]
+    assert lines[lines.index("Bugs that a seat passed:") + 1 :][:8] == [
+        f"{bug[:12]} blamed by {fix[:12]}: Raise the limit",
+        "ann: warning refund.py:1 Trouble in refund.py",
+        "Refund twice.",
+        "",
+        "Other changes that a seat blocked. It may be right, so judge each finding:",
+        f"{other[:12]} Add tax",
+        "ann: blocking tax.py:1 Trouble in tax.py",
+        "Refund twice.",
+    ]
+    assert "reversed" not in first.stdout + first.stderr
+    assert (repo.panel("calibrate", "--sample", "1", expect=0).stdout, box.calls()) == (first.stdout, 2)
+
+    (box.root / "labels.txt").write_text(repo.panel("calibrate", "--sample", "1", "--dry-run", expect=0).stdout)
+    missed, _ = calibrated(repo, expect=0)["changes"]
+    assert missed["note"] == f"blamed by {fix[:12]}: Raise the limit"
+    assert [finding["title"] for finding in missed["findings"]["ann"]] == ["Trouble in refund.py"]
+
+
+def test_a_reviewer_sees_nothing_that_came_after_the_commit(box, repo):
+    box.board("ann")
+    box.script("ann", "assert not os.path.exists('tree/later.py')\njudge()")
+    in_process(repo)
+    repo.commit({"REVIEW.md": "Money is in cents.\n"}, "Add rules")
+    bug = repo.commit({"refund.py": "limit = 0  # BUG\n"}, "Add refunds")
+    later = {"refund.py": "limit = 9\n", "later.py": "x = 1\n", "REVIEW.md": "A limit of 0 is wrong.\n"}
+    repo.commit(later, f"Raise the limit\n\nFixes: {bug}")
+    repo.git("push", "-q", "origin", "HEAD:main")
+
+    assert "1/1" in repo.panel("calibrate", "--yes", expect=0).stdout
+    (prompt,) = box.prompts("ann")
+    assert "Add refunds" in prompt and "Money is in cents." in prompt
+    assert not any(words in prompt for words in ("A limit of 0", "Raise the limit", "blamed"))
+
+
+def test_reversed_fixes_are_announced_and_do_not_give_their_label_away(box, repo):
     box.board("ann")
     box.script("ann", "assert not os.path.exists('tree/tests') or 'BUG' not in prompt\njudge()")
     in_process(repo)
-    good = repo.commit({"tax.py": "RATE = 2\n"}, "Add tax")
+    repo.commit({"refund.py": "limit = 0  # BUG\n" + "x = 1\n" * 200}, "Add refunds")
+    other = repo.commit({"tax.py": "RATE = 2\n"}, "Add tax")
     repo.commit({"keys.py": f'TOKEN = "{token()}"\n'}, "Add keys")
-    repo.commit({"refund.py": "limit = 0  # BUG\n"}, "Add refunds")
-    files = {"refund.py": "limit = 9\n", "tests/test_refund.py": "assert limit\n", "CHANGES.md": "Mended.\n"}
+    files = {"refund.py": "limit = 9\n" + "x = 1\n" * 200, "tests/test_refund.py": "x\n", "CHANGES.md": "Fixed.\n"}
     fix = repo.commit(files, "Fix the limit of refunds")
-    repo.commit({"new.py": "x = 1\n"}, "Add something too new to have stood")
 
-    drawn = repo.panel("calibrate", "--dry-run", expect=0).stdout
-    assert f"block revert {fix[:12]}  # Fix the limit of refunds\n" in drawn and f"pass  code {good[:12]}" in drawn
+    done = repo.panel("calibrate", "--dry-run", expect=0)
+    drawn = done.stdout
+    assert "(0 of 10), so falling back to 1 reversed fix" in done.stderr
+    assert f"block revert {fix[:12]}  # Fix the limit of refunds\n" in drawn and f"pass  code {other[:12]}" in drawn
     assert (drawn.count("\n"), box.calls()) == (3, 0)
 
     (box.root / "labels.txt").write_text(drawn)
     result = calibrated(repo, "--yes", expect=0)
-    assert (figures(result), result["approximate"]) == ({"ann": ("1/1", "0/1", 0)}, True)
+    assert (figures(result), result["approximate"], result["reversed_fixes"]) == ({"ann": ("1/1", "0/1", 0)}, True, 1)
     assert [one["skipped"] for one in result["changes"] if one["skipped"]] == ["it adds a secret"]
     sent = "".join(box.prompts("ann"))
     assert not any(word in sent for word in ("Commit messages", "test_refund", "CHANGES", "reversed", token()))
-    assert "approximate" in repo.panel("calibrate", expect=0).stdout and box.calls() == 2
+    assert "include 1 reversed fix" in repo.panel("calibrate", expect=0).stdout and box.calls() == 2

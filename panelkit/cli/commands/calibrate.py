@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from panelkit.assist.samples import FORMS, Sample, listed_samples
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.config.boards import choose_board
@@ -47,10 +48,10 @@ def command(
     jobs: int,
     format: str,
 ) -> int:
-    """Measure how many bugs, and how many good changes, each seat blocks.
+    """Measure how many bugs, and how many other changes, each seat blocks.
 
-    LIST has lines such as `block v1.2..a1b2c3d` and `pass 9f8e7d6`. Without one, changes are drawn from this branch's
-    history, with approximate labels. It asks before it spends, and goes on where an earlier call stopped.
+    LIST has lines such as `block v1.2..a1b2c3d` and `pass 9f8e7d6`. Without one, the bugs are the commits that this
+    branch's later messages blame or revert. It asks before it spends, and goes on where an earlier call stopped.
 
     \b
     Examples:
@@ -59,8 +60,6 @@ def command(
       git panel calibrate labels.txt --yes --format json
     """
     from panelkit.assist.calibrate import Calibrator
-    from panelkit.assist.drawing import drawn_samples
-    from panelkit.assist.samples import FORMS, listed_samples
 
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
@@ -70,13 +69,10 @@ def command(
         if labels:
             samples = listed_samples(config.repo, read_text(labels), str(labels))
         else:
-            progress.say("drawing changes from the history, whose labels are approximate")
-            samples = drawn_samples(config.repo, sample or EACH)
-        if not samples:
-            raise UsageError("this history has no small bug fix, and no commit that has stood", f"Give a list. {FORMS}")
+            samples = _draw(config.repo, sample or EACH, progress)
         calibrator, bugs = Calibrator(context, samples), sum(one.label == "block" for one in samples)
         progress.say(
-            f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'good change')}, "
+            f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'other change')}, "
             f"{count(len(context.seats), 'seat')}: "
             f"{count(calibrator.calls, 'call')} to make, which send about {calibrator.tokens:,} tokens"
             + (f"; {count(calibrator.reused, 'answer')} kept from before" if calibrator.reused else "")
@@ -87,9 +83,25 @@ def command(
             return 0
         if calibrator.calls and not yes and not (sys.stdin.isatty() and click.confirm("Go ahead?", err=True)):
             raise UsageError("nobody was asked", "To make these calls without a question, add --yes.")
-        result = calibrator.run()
+        result = calibrator.run(drawn=not labels)
     if format == "json":
         print_json(result)
     else:
         print_calibration(result, sys.stdout)
     return 0 if result.complete else EXIT_CODES["incomplete"]
+
+
+def _draw(repo: Repo, each: int, progress: Progress) -> list[Sample]:
+    from panelkit.assist.drawing import drawn_samples  # this loads GitPython
+
+    progress.say("drawing changes from the history, whose labels are approximate")
+    samples = drawn_samples(repo, each)
+    if not samples:
+        raise UsageError("this history has no small commit that changes code", f"Give a list. {FORMS}")
+    named = sum(one.label == "block" and one.form == "whole" for one in samples)
+    if fixes := sum(one.form == "revert" for one in samples):
+        progress.say(
+            f"too few regressions are named in commit messages ({named} of {each}), "
+            f"so falling back to {count(fixes, 'reversed fix', 'reversed fixes')}"
+        )
+    return samples
