@@ -6,6 +6,8 @@ from msgspec import Struct
 
 Severity = Literal["blocking", "warning", "nit"]
 Judgement = Literal["met", "unmet", "unclear"]
+State = Literal["open", "fixed", "withdrawn", "dismissed", "deferred"]
+ReproStatus = Literal["reproduced", "preexisting", "not_reproduced", "inconclusive"]
 
 
 class Criterion(Struct, frozen=True):
@@ -14,6 +16,7 @@ class Criterion(Struct, frozen=True):
     id: str
     text: str
     source: str = ""
+    earlier: bool = False  # from a commit of this branch that is already pushed
 
 
 class Notes(Struct, frozen=True):
@@ -21,6 +24,7 @@ class Notes(Struct, frozen=True):
 
     criteria: tuple[Criterion, ...] = ()
     context: str = ""
+    notices: tuple[str, ...] = ()  # for the user, such as that a file gave no criteria
 
 
 class CodeLine(Struct, frozen=True):
@@ -28,6 +32,25 @@ class CodeLine(Struct, frozen=True):
 
     line: int
     text: str
+
+
+class Remark(Struct, frozen=True):
+    """Something said about a finding after it was raised: the author's reply, or a seat's answer."""
+
+    who: str
+    text: str
+    from_seat: bool = False
+
+
+class Repro(Struct, kw_only=True):
+    """What a finding's script did on the head and on the base."""
+
+    status: ReproStatus
+    defect: str = ""  # the line that starts with "DEFECT:"
+    head_output: str = ""
+    base_output: str = ""
+    tree: str = ""  # the head that it ran on
+    shown: bool = False  # whether the seat has been shown the output
 
 
 class Finding(Struct, kw_only=True):
@@ -44,6 +67,14 @@ class Finding(Struct, kw_only=True):
     criteria: list[str] = []
     located: bool = True
     excerpt: list[CodeLine] = []
+    key: str = ""  # unlike `id`, the same on every branch
+    state: State = "open"
+    reason: str | None = None  # why it was dismissed or deferred
+    who: str | None = None  # the person, or the seats, that settled it
+    agent: str | None = None  # the coding agent that did so in that person's name
+    remarks: list[Remark] = []
+    script: str = ""
+    repro: Repro | None = None
 
 
 class ParsedReply(Struct, kw_only=True):
