@@ -10,8 +10,8 @@ from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
+from panelkit.git.changes import without_work_tree
 from panelkit.git.pushes import Update
-from panelkit.git.ranges import without_work_tree
 from panelkit.git.repo import Repo
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError

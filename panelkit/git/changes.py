@@ -5,11 +5,17 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from panelkit.git.history import entries_between, new_commits
+from panelkit.git.branches import Tip
+from panelkit.git.history import commit_ids, entries_between, new_commits
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change, Commit, Kind, change_id
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count
+
+
+def without_work_tree(repo: Repo) -> Repo:
+    """The same repository as a server sees it, for where the files on disk are those of the change under review."""
+    return Repo(None, repo.git_dir, repo.common_dir, repo.object_format)
 
 
 def change_between(
@@ -66,6 +72,34 @@ def change_for_range(repo: Repo, text: str) -> Change:
     label = f"{count(len(commits), 'commit')} in {text}"
     branch = local_branch(repo, end_name)
     return change_between(repo, base, end, kind="range", label=label, commits=commits, tip=end, branch=branch)
+
+
+def whole_range(repo: Repo, text: str) -> tuple[Tip, Tip]:
+    """A and B of `A..B`, where this clone holds every commit between them."""
+    names = split_range(repo, text)
+    shallow = repo.common_dir / "shallow"
+    if shallow.exists():
+        _require_depth(repo, *names, cut=set(shallow.read_text().split()))
+    start, end = (Tip(name, repo.commit(name)) for name in names)
+    return start, end
+
+
+def _require_depth(repo: Repo, start_name: str, end_name: str, cut: set[str]) -> None:
+    start, end = repo.resolve(start_name), repo.resolve(end_name)
+    held = commit_ids(repo, end, [start] if start else []) if end else []
+    if start and end and cut.isdisjoint(held) and repo.merge_base(start, end):
+        return
+    raise UsageError(
+        f"this shallow clone holds {count(len(held), 'commit')} of {end_name}, too few to reach {start_name}",
+        "Fetch both back to where they part. `git fetch --unshallow` is always enough;\n"
+        "in CI, set `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab).",
+    )
+
+
+def ancestor_with_tree(repo: Repo, tip: str, tree: str) -> str | None:
+    """The nearest first-parent ancestor that has this tree."""
+    rows = repo.text("rev-list", "--first-parent", "--no-commit-header", "--format=%T %H", tip).split("\n")
+    return next((row.split()[1] for row in rows if row.startswith(tree)), None)
 
 
 def local_branch(repo: Repo, name: str) -> str | None:

@@ -1,26 +1,14 @@
 """Dividing first-parent history into changes that are each known."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence, Set
 from itertools import accumulate
 
+from panelkit.git.coverage import MODULUS, span
 from panelkit.git.history import entries_of
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, Commit, Entry, change_id
 
-MODULUS = 1 << 64
-
-
-def span(entries: Iterable[Entry]) -> int:
-    """A number for a change that adds up along history, so that runs of commits are found without diffing each.
-
-    It only finds candidates: the change id confirms them.
-    """
-
-    def weight(path: bytes, mode: str, oid: str) -> int:
-        return int.from_bytes(hashlib.blake2b(f"{mode} {oid} ".encode() + path, digest_size=8).digest())
-
-    return sum(weight(path, *new) - weight(path, *old) for path, old, new in entries) % MODULUS
+__all__ = ["divide", "span", "steps_of"]
 
 
 def compose(steps: Iterable[Iterable[Entry]]) -> list[Entry] | None:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from panelkit.gate.context import ReviewContext
 from panelkit.git import receipts
+from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
 from panelkit.git.history import built_on
-from panelkit.git.tiling import History, Known, Tile, Tiling
 from panelkit.model.change import Change, Commit
 from panelkit.model.errors import PanelError
 from panelkit.store.passes import spans
@@ -49,44 +49,44 @@ class Attester:
         if refusal := self.evidence.refusal(change.id):
             hint = 'Fix it and review again, or accept the risk with `git panel override --reason "..."`.'
             raise NotPassed(f"no receipt for {change.label}: it was refused, as {refusal.summary}", hint)
-        tiles, bare = self._tiling(change)
-        if (bare and bare[-1].oid == change.tip) or (change.entries and not tiles):
+        ranges, bare = self._coverage(change)
+        if (bare and bare[-1].oid == change.tip) or (change.entries and not ranges):
             raise NotPassed(
                 f"no receipt for {change.label}: no run on record shows that the board "
                 f"{self.context.choice.board.name} passed it under the present settings",
                 "Run `git panel review` on it first; with --fresh if it passed long ago.",
             )
-        attested = self._sign(tiles)
+        attested = self._sign(ranges)
         attested.bare = bare
         if send_to:
             receipts.send(self.repo, send_to, attested.refs)
             attested.sent = True
         return attested
 
-    def _tiling(self, change: Change) -> Tiling:
-        whole = Tile(change.id, change.entries, change.tip or "", ())
+    def _coverage(self, change: Change) -> Coverage:
+        whole = CommitRange(change.id, change.entries, change.tip or "", ())
         if change.entries and self.evidence.receipt(whole):
-            return Tiling([whole], [])
+            return Coverage([whole], [])
         if not change.entries or not change.commits or change.commits[-1].oid != change.tip:
-            return Tiling([], [])
+            return Coverage([], [])
         heads = {run.change.head for runs in self.evidence.runs.values() for run in runs}
-        known = Known(spans(self.context.store), heads, lambda tile: self.evidence.receipt(tile) is not None)
-        return History(self.repo, change.tip, built_on(change.commits)).tile(known)
+        known = Approvals(spans(self.context.store), heads, lambda commits: self.evidence.receipt(commits) is not None)
+        return History(self.repo, change.tip, built_on(change.commits)).cover(known)
 
-    def _sign(self, tiles: Sequence[Tile]) -> Attested:
+    def _sign(self, ranges: Sequence[CommitRange]) -> Attested:
         """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""
         judge, attested, signed = self.judge, Attested(), []
-        judge.check_signatures(tile.change for tile in tiles)
-        for tile in tiles:
-            receipt = self.evidence.receipt(tile)
+        judge.check_signatures(commits.change for commits in ranges)
+        for commits in ranges:
+            receipt = self.evidence.receipt(commits)
             assert receipt is not None
             if (found := self._earlier(receipt)) is None:
                 [found] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message())])
-                judge.by_change[tile.change].append(found)
+                judge.by_change[commits.change].append(found)
                 attested.new += 1
-            attested.refs.append(receipts.keep(self.repo, tile.change, found.envelope.oid))
-            signed.append((found, tile))
-        judge.check_signatures(tile.change for tile in tiles)
+            attested.refs.append(receipts.keep(self.repo, commits.change, found.envelope.oid))
+            signed.append((found, commits))
+        judge.check_signatures(commits.change for commits in ranges)
         attested.refs = list(dict.fromkeys(attested.refs))
         attested.faults = list(dict.fromkeys(filter(None, (judge.fault(*pair) for pair in signed))))
         return attested

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.coverage import covered
 from panelkit.gate.decide import WAIVING
+from panelkit.git.coverage import CommitRange, span
 from panelkit.git.scratch import Scratch
-from panelkit.git.segments import span
-from panelkit.git.tiling import Tile
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision, Obstacle, Override
 from panelkit.spawn.seats import Seat
@@ -45,9 +44,9 @@ class Evidence:
         settled = {override.run for override in overrides_of(self.store, change) if override.settles}
         return latest if latest and latest.outcome == "blocked" and latest.run not in settled else None
 
-    def receipt(self, tile: Tile) -> Receipt | None:
+    def receipt(self, commits: CommitRange) -> Receipt | None:
         """None where this board has not itself passed the change: it may be refused, or pass only by its parts."""
-        change = Change(id=tile.change, kind="push", label="", base="", head="", entries=tuple(tile.entries))
+        change = Change(id=commits.change, kind="push", label="", base="", head="", entries=tuple(commits.entries))
         if change.id not in self.runs or self.refusal(change.id):
             return None
         if not covered(self.context, change, (), in_stretches=False):

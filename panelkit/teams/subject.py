@@ -1,9 +1,8 @@
 """Which change `attest` means when it is given none. It is often run after the push, when nothing is left to send."""
 
 from panelkit.config.load import Config
-from panelkit.git.changes import change_between, change_for_range, staged
+from panelkit.git.changes import ancestor_with_tree, change_between, change_for_range, staged
 from panelkit.git.history import new_commits
-from panelkit.git.ranges import ancestor_with_tree
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.decision import ChangeSummary, Decision

@@ -9,10 +9,10 @@ from msgspec import Struct
 from panelkit.config.layers import merge
 from panelkit.config.policy import Policy
 from panelkit.config.signers import SIGNERS
+from panelkit.git.coverage import Approvals, CommitRange, History
 from panelkit.git.receipts import stored
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.signatures import PROGRAMS, Keys, Signature
-from panelkit.git.tiling import History, Known, Tile
 from panelkit.model.change import Change, Commit
 from panelkit.model.record import Record
 from panelkit.teams.receipt import Accepted, Signed, read_receipts
@@ -68,28 +68,28 @@ class Verifier:
         """Signatures cost the most, so the search takes them on trust, and is repeated where one then fails."""
         history, tried = History(self.repo, tip, floor, excused), {}
 
-        def accept(tile: Tile) -> bool:
-            if tile.change in self.by_change:
-                tried[tile.tip, tile.after] = tile
-            return self._best(tile) is not None
+        def accept(commits: CommitRange) -> bool:
+            if commits.change in self.by_change:
+                tried[commits.tip, commits.after] = commits
+            return self._best(commits) is not None
 
         while True:
-            tiles, bare = history.tile(Known(self.spans, self.heads, accept))
-            if not self.check_signatures(tile.change for tile in tried.values()):
+            ranges, bare = history.cover(Approvals(self.spans, self.heads, accept))
+            if not self.check_signatures(commits.change for commits in tried.values()):
                 break
         refused = self._refusals(history, tried.values()) if bare else {}
         uncovered = [_uncovered(commit, refused.get(commit.oid)) for commit in bare]
-        counted = [found for tile in tiles if (found := self._counted(tile))]
+        counted = [found for commits in ranges if (found := self._counted(commits))]
         return Verification(commits=len(history.commits.keys() - excused), receipts=counted, uncovered=uncovered)
 
     def verify_whole(self, change: Change) -> Verification:
         """For a change that is no sum of its commits, such as a forced push: it needs a receipt of its own."""
-        tile = Tile(change.id, change.entries, change.tip or "", ())
+        commits = CommitRange(change.id, change.entries, change.tip or "", ())
         self.check_signatures([change.id])
-        if counted := self._counted(tile):
+        if counted := self._counted(commits):
             return Verification(commits=len(change.commits), receipts=[counted], uncovered=[])
-        why = self.refusal(tile) or "no receipt"
-        uncovered = Uncovered(commit=tile.tip, subject=change.label, why=why)
+        why = self.refusal(commits) or "no receipt"
+        uncovered = Uncovered(commit=commits.tip, subject=change.label, why=why)
         return Verification(commits=len(change.commits), receipts=[], uncovered=[uncovered])
 
     def check_signatures(self, changes: Iterable[str]) -> bool:
@@ -99,9 +99,9 @@ class Verifier:
         self.signatures |= found
         return any(signature.state != "good" for signature in found.values())
 
-    def fault(self, signed: Signed, tile: Tile) -> str | None:
+    def fault(self, signed: Signed, commits: CommitRange) -> str | None:
         """Why a receipt does not count, in words that follow "the receipt"."""
-        return self.signature_fault(signed) or self.demands.shortfall(signed.receipt, tile.entries)
+        return self.signature_fault(signed) or self.demands.shortfall(signed.receipt, commits.entries)
 
     def signature_fault(self, signed: Signed) -> str | None:
         scheme = signed.envelope.scheme
@@ -116,23 +116,25 @@ class Verifier:
             "unchecked": f"cannot be checked here, as {PROGRAMS[scheme]} is not on PATH",
         }[signature.state]
 
-    def refusal(self, tile: Tile) -> str | None:
-        faults = [self.fault(signed, tile) for signed in self.by_change.get(tile.change, ())]
+    def refusal(self, commits: CommitRange) -> str | None:
+        faults = [self.fault(signed, commits) for signed in self.by_change.get(commits.change, ())]
         return f"its receipt {'; another '.join(dict.fromkeys(map(str, faults)))}" if faults and all(faults) else None
 
-    def _best(self, tile: Tile) -> Signed | None:
-        return next((signed for signed in self.by_change.get(tile.change, ()) if not self.fault(signed, tile)), None)
+    def _best(self, commits: CommitRange) -> Signed | None:
+        return next(
+            (signed for signed in self.by_change.get(commits.change, ()) if not self.fault(signed, commits)), None
+        )
 
-    def _counted(self, tile: Tile) -> Counted | None:
-        if (signed := self._best(tile)) is None:
+    def _counted(self, commits: CommitRange) -> Counted | None:
+        if (signed := self._best(commits)) is None:
             return None
         oid = signed.envelope.oid
         signer, overrides = self.signatures[oid].signer, signed.receipt.overrides
-        return Counted(receipt=oid, change=tile.change, commit=tile.tip, signer=signer, overrides=overrides)
+        return Counted(receipt=oid, change=commits.change, commit=commits.tip, signer=signer, overrides=overrides)
 
-    def _refusals(self, history: History, tiles: Iterable[Tile]) -> dict[str, str]:
+    def _refusals(self, history: History, ranges: Iterable[CommitRange]) -> dict[str, str]:
         """For each commit under a receipt that does not count, why not."""
-        return {oid: why for tile in tiles if (why := self.refusal(tile)) for oid in history.under(tile)}
+        return {oid: why for commits in ranges if (why := self.refusal(commits)) for oid in history.commits_in(commits)}
 
 
 def _uncovered(commit: Commit, refusal: str | None) -> Uncovered:

@@ -6,7 +6,7 @@ from panelkit.config import trust
 from panelkit.config.layers import merge, parse_layer
 from panelkit.config.load import load_config
 from panelkit.git.branches import policy_tip
-from panelkit.git.ranges import without_work_tree
+from panelkit.git.changes import without_work_tree
 from panelkit.git.repo import Repo
 from panelkit.model.errors import ConfigError
 

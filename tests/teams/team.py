@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from panelkit.git import receipts as objects
 from panelkit.git.changes import change_between
+from panelkit.git.coverage import span
 from panelkit.git.repo import Repo
-from panelkit.git.segments import span
 from panelkit.teams.receipt import read_receipts
 from tests.support.sandbox import toml_file
 

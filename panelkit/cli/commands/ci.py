@@ -14,8 +14,7 @@ from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.branches import Tip
-from panelkit.git.changes import change_for_range
-from panelkit.git.ranges import whole_range, without_work_tree
+from panelkit.git.changes import change_for_range, whole_range, without_work_tree
 from panelkit.git.repo import Repo
 from panelkit.model.words import listed
 from panelkit.report import render

@@ -7,7 +7,7 @@ from panelkit.cli.output import print_json
 from panelkit.config.policy import Policy
 from panelkit.git import receipts
 from panelkit.git.branches import push_remote
-from panelkit.git.ranges import whole_range
+from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain

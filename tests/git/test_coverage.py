@@ -2,10 +2,9 @@
 
 import pytest
 
+from panelkit.git.coverage import Approvals, History, span
 from panelkit.git.history import entries_between
 from panelkit.git.repo import Repo
-from panelkit.git.segments import span
-from panelkit.git.tiling import History, Known
 from panelkit.model.change import change_id
 
 
@@ -23,8 +22,8 @@ def bare(work, *known, floor=None):
     changes = [entries_between(repo, base, head) for base, head in known]
     ids, heads = set(map(change_id, changes)), {repo.tree(head) for _, head in known}
     history = History(repo, work.git("rev-parse", "HEAD"), [floor or work.start])
-    tiling = history.tile(Known(set(map(span, changes)), heads, lambda tile: tile.change in ids))
-    return [commit.oid for commit in tiling.bare]
+    coverage = history.cover(Approvals(set(map(span, changes)), heads, lambda commits: commits.change in ids))
+    return [commit.oid for commit in coverage.uncovered]
 
 
 def test_changes_that_overlap_do_not_add_up(work):

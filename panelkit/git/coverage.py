@@ -1,0 +1,229 @@
+"""Finding approved ranges of commits that cover as much of a history as possible, merges included.
+
+The ranges must follow one another without overlap. Two that overlap could each miss an edit that is undone in one and
+made again in the other.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from typing import NamedTuple
+
+from panelkit.git.history import base_of, built_on, entries_between, entries_of, new_commits
+from panelkit.git.repo import Repo
+from panelkit.model.change import Commit, Entry, Side, change_id
+
+MODULUS = 1 << 64
+STARTS_TRIED = 8  # for a range that holds a merge; each try costs a merge of our own
+
+
+def span(entries: Iterable[Entry]) -> int:
+    """A checksum of a change that adds up along history: that of a range is the sum of those of its commits.
+
+    It finds likely ranges without a diff of each. The change id then confirms them.
+    """
+    total = 0
+    for entry in entries:
+        total += _checksum(entry.raw_path, entry.new) - _checksum(entry.raw_path, entry.old)
+    return total % MODULUS
+
+
+def _checksum(path: bytes, side: Side) -> int:
+    return int.from_bytes(hashlib.blake2b(f"{side.mode} {side.oid} ".encode() + path, digest_size=8).digest())
+
+
+class CommitRange(NamedTuple):
+    """The commits up to `tip` that come after the commits `after`, with the id and the files of their change."""
+
+    change: str
+    entries: Sequence[Entry]
+    tip: str
+    after: tuple[str, ...]
+
+
+class Approvals(NamedTuple):
+    """The changes that were approved. Their spans and head trees only suggest ranges; `accept` decides."""
+
+    spans: Set[int]
+    heads: Set[str]
+    accept: Callable[[CommitRange], bool]
+
+
+class Coverage(NamedTuple):
+    """Both lists are oldest first. Commits that cancel out are in neither."""
+
+    ranges: list[CommitRange]
+    uncovered: list[Commit]
+
+
+class History:
+    """The commits under `tip` that no commit of `floor` holds. Those in `excused` need no approval."""
+
+    def __init__(self, repo: Repo, tip: str, floor: Sequence[str], excused: Set[str] = frozenset()) -> None:
+        self.repo = repo
+        self.tip = tip
+        self.floor = floor
+        self.excused = excused
+        self.commits = {commit.oid: commit for commit in new_commits(repo, tip, floor)}  # parents first
+        with_first_parents = [" ".join((commit.oid, *commit.parents[:1])) for commit in self.commits.values()]
+        self.diffs = entries_of(repo, with_first_parents)
+        self._ranges: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
+
+    def cover(self, approvals: Approvals) -> Coverage:
+        if self.tip not in self.commits:
+            return Coverage([], [])
+        whole = self.range_after(self.tip, ())
+        if not whole.entries:
+            return Coverage([], [])
+        if approvals.accept(whole):
+            return Coverage([whole], [])
+        return _Search(self, approvals).run()
+
+    def range_after(self, tip: str, known: tuple[str, ...]) -> CommitRange:
+        """What a push of `tip` brings to someone who has `known`. An edit made while merging is part of it."""
+        if (tip, known) not in self._ranges:
+            commits = new_commits(self.repo, tip, [*self.floor, *known])
+            base = self.repo.tree(base_of(self.repo, commits))
+            entries = entries_between(self.repo, base, self.commits[tip].tree)
+            self._ranges[tip, known] = CommitRange(change_id(entries), entries, tip, built_on(commits))
+        return self._ranges[tip, known]
+
+    def range_from(self, oldest: Commit, tip: Commit) -> CommitRange:
+        """The range from a first-parent ancestor of `tip` to `tip`, both included."""
+        net: dict[bytes, Entry] = {}
+        for commit in self.first_parents(tip):
+            if len(commit.parents) > 1:
+                return self.range_after(tip.oid, oldest.parents[:1])
+            for entry in self.diffs[commit.oid]:
+                later = net.get(entry.raw_path, entry)
+                net[entry.raw_path] = Entry(entry.raw_path, entry.old, later.new)
+            if commit is oldest:
+                break
+        entries = [entry for entry in net.values() if entry.old != entry.new]
+        return CommitRange(change_id(entries), entries, tip.oid, oldest.parents[:1])
+
+    def range_of(self, commit: Commit) -> CommitRange:
+        """One commit alone. For a merge, that is how it differs from the merge that git makes by itself."""
+        if len(commit.parents) > 1:
+            return self.range_after(commit.oid, commit.parents)
+        return self.range_from(commit, commit)
+
+    def first_parents(self, commit: Commit | None) -> Iterator[Commit]:
+        """A commit and its first-parent ancestors in this history, newest first."""
+        while commit:
+            yield commit
+            commit = self.commits.get(commit.first_parent or "")
+
+    def commits_in(self, commit_range: CommitRange) -> set[str]:
+        found = set()
+        to_visit = [commit_range.tip]
+        while to_visit:
+            oid = to_visit.pop()
+            if oid not in found and oid not in commit_range.after:
+                found.add(oid)
+                to_visit += self.commits[oid].parents
+        return found
+
+
+class _Search:
+    """For each commit, parents first, picks the range to end there that leaves the fewest commits uncovered."""
+
+    def __init__(self, history: History, approvals: Approvals) -> None:
+        self.history = history
+        self.approvals = approvals
+        self.spans = {0, *approvals.spans}  # commits that cancel out have the span 0
+        self.sums: dict[str | None, int] = {}  # for each commit, the span of its whole first-parent line
+        self.uncovered: dict[str, int] = {}  # for each commit, a set of commits as a bit mask
+        self.chosen: dict[str, CommitRange] = {}
+        # Where a range that ends at the present commit could start: the newest commit for each sum that precedes one.
+        self.starts: dict[int, Commit] = {}
+
+    def run(self) -> Coverage:
+        previous = None
+        for position, commit in enumerate(self.history.commits.values()):
+            self._advance(commit, previous)
+            is_excused = commit.oid in self.history.excused
+            self.uncovered[commit.oid] = 0 if is_excused else self._choose_range(commit, position)
+            previous = commit.oid
+        return Coverage(self._chosen_ranges(), self._uncovered_commits())
+
+    def _advance(self, commit: Commit, previous: str | None) -> None:
+        """Bring `sums` and `starts` up to this commit. Only a jump to another branch needs a walk through history."""
+        before = self.sums.get(commit.first_parent, 0)
+        self.sums[commit.oid] = (before + span(self.history.diffs[commit.oid])) % MODULUS
+        if commit.first_parent == previous:
+            self.starts[before] = commit
+            return
+        self.starts = {}
+        for ancestor in self.history.first_parents(commit):
+            self.starts.setdefault(self.sums.get(ancestor.first_parent, 0), ancestor)
+
+    def _choose_range(self, commit: Commit, position: int) -> int:
+        """Returns what is left uncovered with the best choice."""
+        best = self._uncovered_under(commit.parents) | 1 << position
+        for candidate in self._candidates(commit):
+            left = self._uncovered_under(candidate.after)
+            if left.bit_count() < best.bit_count() and (not candidate.entries or self.approvals.accept(candidate)):
+                best = left
+                self.chosen[commit.oid] = candidate
+            if not best:
+                break
+        return best
+
+    def _uncovered_under(self, commits: Sequence[str]) -> int:
+        union = 0
+        for oid in commits:
+            union |= self.uncovered.get(oid, 0)
+        return union
+
+    def _candidates(self, commit: Commit) -> Iterator[CommitRange]:
+        if len(commit.parents) > 1:
+            yield self.history.range_of(commit)
+        for oldest in self._starts_with_known_span(commit):
+            yield self.history.range_from(oldest, commit)
+        if commit.tree in self.approvals.heads:
+            yield from self._ranges_across_merges(commit)
+
+    def _starts_with_known_span(self, tip: Commit) -> list[Commit]:
+        """It loops over the spans or over the starts, whichever are fewer."""
+        total = self.sums[tip.oid]
+        if len(self.spans) < len(self.starts):
+            sums = [(total - known) % MODULUS for known in self.spans]
+            return [self.starts[before] for before in sums if before in self.starts]
+        return [start for before, start in self.starts.items() if (total - before) % MODULUS in self.spans]
+
+    def _ranges_across_merges(self, tip: Commit) -> Iterator[CommitRange]:
+        """A range that holds a merge of earlier work has a base of its own, which no sum of spans finds."""
+        line = list(self.history.first_parents(tip))
+        merged: list[str] = []
+        starts = []
+        for commit in line:
+            merged += commit.parents[1:]
+            if merged and self._may_end_a_range(commit.first_parent):
+                starts.append(commit.parents[:1])
+        if not starts:
+            return
+        in_line = {commit.oid for commit in line}
+        covered = [oid for oid, left in self.uncovered.items() if not left and oid not in in_line]
+        for start in starts[:STARTS_TRIED]:
+            for also_known in ([], covered, merged):
+                yield self.history.range_after(tip.oid, (*start, *also_known))
+
+    def _may_end_a_range(self, oid: str | None) -> bool:
+        return oid is None or oid in self.chosen or not self.uncovered.get(oid)
+
+    def _chosen_ranges(self) -> list[CommitRange]:
+        """Follow the choices back from the tip."""
+        ranges = []
+        reached = {self.history.tip}
+        for commit in reversed(self.history.commits.values()):
+            if commit.oid not in reached or commit.oid in self.history.excused:
+                continue
+            chosen = self.chosen.get(commit.oid)
+            reached.update(chosen.after if chosen else commit.parents)
+            if chosen and chosen.entries:
+                ranges.append(chosen)
+        return ranges[::-1]
+
+    def _uncovered_commits(self) -> list[Commit]:
+        mask = self.uncovered[self.history.tip]
+        return [commit for position, commit in enumerate(self.history.commits.values()) if mask >> position & 1]
