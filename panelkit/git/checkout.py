@@ -23,11 +23,11 @@ def check_out(repo: Repo, tree: str, commit: str | None, folder: Path) -> None:
         if row.startswith(SUBMODULE):
             meta, path = row.split("\t", 1)
             pinned = meta.split()[1]
-            if (inner := _submodule(repo, path)) and inner.resolve(pinned):
+            if (inner := submodule_clone(repo, path)) and inner.resolve(pinned):
                 check_out(inner, pinned, pinned, folder / path)
 
 
-def _submodule(repo: Repo, path: str) -> Repo | None:
+def submodule_clone(repo: Repo, path: str) -> Repo | None:
     """The user's own clone of a submodule, where it is initialised."""
     if repo.root is None or not (repo.root / path / ".git").exists():
         return None

@@ -32,7 +32,7 @@ def inert(path: bytes) -> bytes:
 
 def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mapping[bytes, str]) -> str:
     """The head less its private files, with agent files renamed, and with these paths at masked blobs."""
-    _fetch_missing(git.repo, head)
+    fetch_missing(git.repo, head)
     git.run("read-tree", head)
 
     def listed(*options: str) -> dict[bytes, list[bytes]]:
@@ -66,7 +66,7 @@ def inert_tree(git: Scratch, files: Mapping[bytes, Side]) -> str:
     return git.text("write-tree")
 
 
-def _fetch_missing(repo: Repo, tree: str) -> None:
+def fetch_missing(repo: Repo, tree: str) -> None:
     """In a partial clone, get the blobs in one go: the scratch directory cannot."""
     if not repo.promisors:
         return

@@ -9,6 +9,7 @@ from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
 from panelkit.git.hooks import git_version
 from panelkit.git.repo import Repo
+from panelkit.install.doctor_sandbox import ReproStatus, repro_status
 from panelkit.install.doctor_seats import BoardStatus, Problem, board_status, probe_seats
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import UsageError
@@ -41,19 +42,23 @@ class Diagnosis(Record, kw_only=True):
     hooks: list[HookStatus]
     config: ConfigStatus
     board: BoardStatus | None
+    repro: ReproStatus | None = None
 
 
 def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
     git, hooks, config, board = _git(repo), hook_statuses(repo), ConfigStatus(), None
+    repro = None
     try:
         loaded = load_config(repo)
         config = _config(loaded)
         loaded.require_trust()  # a probe runs programs and calls addresses
+        repro = repro_status(loaded)
         board = _board(loaded, board_name, live=live)
     except UsageError as error:
         config.problems.append(Problem(error.message, error.hint))
     problems = [*git.problems, *_hook_problems(hooks), *config.problems, *(_board_problems(board) if board else ())]
-    return Diagnosis(ok=not problems, problems=problems, git=git, hooks=hooks, config=config, board=board)
+    problems += repro.problems if repro else []
+    return Diagnosis(ok=not problems, problems=problems, git=git, hooks=hooks, config=config, board=board, repro=repro)
 
 
 def _git(repo: Repo) -> GitStatus:

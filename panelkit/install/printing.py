@@ -57,6 +57,11 @@ def print_diagnosis(found: Diagnosis) -> None:
     _remarks(found.config.problems, found.config.notes)
     if found.board:
         print_board(found.board, full=True)
+    if found.repro:
+        heading("Reproductions")
+        if found.repro.sandbox:
+            _item("ok", f"{found.repro.sandbox} was tried, and holds scripts to their checkout")
+        _remarks(found.repro.problems, found.repro.notes)
     click.echo("\nAll is well." if found.ok else f"\n{count(len(found.problems), 'problem')}.")
 
 

@@ -141,12 +141,14 @@ def run_process(
     cancel: Cancel | None = None,
     tail_only: bool = False,
     until: Callable[[bytes, bytes], bool] | None = None,
+    on_start: Callable[[int], None] | None = None,
 ) -> Finished:
     """Run a program to its end. Raises OSError where it cannot start.
 
     `stall` ends it after that many seconds with nothing on stdout. Past OUTPUT_LIMIT it is ended as `flooded`,
     unless `tail_only`: then it may print any amount, and `stdout` holds the tail of both streams, merged.
     `until` sees the tails of stdout and stderr as they grow; once it holds, the program is `abandoned`.
+    `on_start` is given its process id.
     """
     started = time.monotonic()
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as kept:
@@ -174,6 +176,8 @@ def run_process(
             process_group(argv, cwd=cwd, env=env, stdin=source, stdout=subprocess.PIPE, stderr=errors) as group,
             selectors.DefaultSelector() as selector,
         ):
+            if on_start:
+                on_start(group.process.pid)
             for pipe, capture in ((group.process.stdout, out), (group.process.stderr, err)):
                 if pipe:
                     selector.register(pipe, selectors.EVENT_READ, capture)

@@ -55,7 +55,7 @@ def prune(store: Store, repo: Repo, days: float | None = None) -> Pruned:
 
     total.runs = sweep(store.path("runs/."), RUN_DAYS if days is None else days, RUN_BYTES, _drop_run)
     total.records = sweep(store.path("changes/."), ANSWER_DAYS, ANSWER_BYTES, lambda path: _drop_change(store, path))
-    for folder in ("checks", "spans", "rounds", "recent"):
+    for folder in ("checks", "scripts", "spans", "rounds", "recent"):
         total.records += sweep(store.path(f"{folder}/."), ANSWER_DAYS, ANSWER_BYTES, _drop)
     age = SNAPSHOT_DAYS if days is None else days
     total.snapshots = sweep(slots.path("."), age, SNAPSHOT_BYTES, lambda path: _drop_slot(slots, path))

@@ -1,0 +1,107 @@
+"""Running scripts side by side, each on a new checkout, and never twice on the same tree."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from panelkit.config.load import Config
+from panelkit.git.export import export_tree
+from panelkit.model.change import Entry
+from panelkit.repro.links import access_for, borrowed_folders, tool_folders
+from panelkit.repro.probe import find_sandbox
+from panelkit.repro.sandbox import Execution, Sandbox, execute, scratch_folders
+from panelkit.secrets.scanner import Scanner
+from panelkit.spawn.process import TAIL_BYTES
+from panelkit.spawn.waiting import Cancel, Stop
+from panelkit.store.files import digest
+from panelkit.store.script_runs import ScriptRun, load_script_run, save_script_run
+
+DEFECT_LINE = re.compile(r"^DEFECT:.*", re.MULTILINE)
+DEFECT_KEPT = 500
+OUTPUT_KEPT = 4_000
+MOST_AT_ONCE = 4
+
+
+class Job(NamedTuple):
+    script: str
+    tree: str
+
+
+class Runner:
+    """`changed` are the files of the change. Their secrets are masked in the checkouts, as they are for reviewers."""
+
+    def __init__(
+        self, config: Config, scanner: Scanner, changed: Sequence[Entry] = (), cancel: Cancel | None = None
+    ) -> None:
+        self._config = config
+        self._table = config.settings.repro
+        self._scanner = scanner
+        self._cancel = cancel
+        self._borrowed = borrowed_folders(config.repo, self._table)
+        self._tools = tool_folders(config.repo, self._table)
+        self._files_with_secrets = [entry.raw_path for entry in changed if self._holds_a_secret(entry)]
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        """Raises NoSandbox where none works."""
+        return find_sandbox()
+
+    def run(self, jobs: Iterable[Job], *, fresh: bool = False) -> dict[Job, ScriptRun]:
+        """Raises NoSandbox where something has to be run and cannot be. `fresh` ignores the kept results."""
+        results, missing = {}, []
+        for job in dict.fromkeys(jobs):
+            if not fresh and (kept := load_script_run(self._config.store, self._key(job))):
+                results[job] = kept
+            else:
+                missing.append(job)
+        if not missing:
+            return results
+
+        sandbox, stop = self.sandbox, Stop(self._cancel)
+        pool = ThreadPoolExecutor(min(MOST_AT_ONCE, max(2, os.cpu_count() or 1)))
+        try:
+            running = {job: pool.submit(self._execute, sandbox, job, stop) for job in missing}
+            for job, future in running.items():
+                results[job] = self._masked(future.result())
+                save_script_run(self._config.store, self._key(job), results[job])
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+        return results
+
+    def _key(self, job: Job) -> str:
+        """Beside the script and the tree, it holds the settings that can change what the script does."""
+        caps = replace(self._table, enabled=True, hint="")
+        paths = [bytes(path) for path in (*self._borrowed.values(), *self._tools)]
+        script = job.script.encode(errors="replace")
+        return digest(script, job.tree, caps, paths, self._config.settings.private, self._files_with_secrets)
+
+    def _execute(self, sandbox: Sandbox, job: Job, stop: Stop) -> Execution:
+        repo = self._config.repo
+        with scratch_folders() as (checkout, temp):
+            export_tree(repo, job.tree, checkout, self._config.settings.private)
+            self._mask_files(checkout)
+            access = access_for(repo, self._borrowed, self._tools, checkout, temp)
+            return execute(sandbox, access, job.script, self._table, stop)
+
+    def _holds_a_secret(self, entry: Entry) -> bool:
+        return any(side.is_blob and self._scanner.blob(side.oid).hits for side in (entry.old, entry.new))
+
+    def _mask_files(self, checkout: Path) -> None:
+        for name in self._files_with_secrets:
+            path = checkout / os.fsdecode(name)
+            if path.is_file() and path.resolve() == path:
+                path.write_bytes(self._scanner.mask(path.read_bytes()))
+
+    def _masked(self, done: Execution) -> ScriptRun:
+        """Text is masked before it is cut short, so that no half of a secret is left."""
+        output = self._scanner.mask_text(done.output[-TAIL_BYTES:])[-OUTPUT_KEPT:]
+        found = DEFECT_LINE.search(done.output)
+        defect = self._scanner.mask_text(found[0][:TAIL_BYTES])[:DEFECT_KEPT].rstrip() if found else ""
+        return ScriptRun(exit_code=done.exit_code, ending=done.ending, defect=defect, output=output)
