@@ -19,7 +19,6 @@ from panelkit.git.scratch import scratch
 from panelkit.model.change import printable
 from panelkit.model.decision import Leg
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.model.review import Finding
 from panelkit.report import json
 from panelkit.report.calibration import Calibration, Trial, tally
 from panelkit.secrets.detect import new_secrets
@@ -67,9 +66,7 @@ class Calibrator:
             elif (composer := compose(case)) is None:
                 trial.skipped = "it is too large to review"
             else:
-                case.collect()
-                for said in case.said[: len(case.evidence.legs)]:  # the rest are refusals by other seats
-                    _record(trial, said.leg, said.findings)
+                _record_stored_answers(trial, case)
                 task.due = [seat for seat in context.seats if seat.name not in trial.answers]
                 prompts = [instructions(change.kind) + part.text for part in composer.whole().parts] * len(task.due)
                 task.calls, task.tokens = len(prompts), estimate(prompts)
@@ -96,7 +93,11 @@ class Calibrator:
         decision = review(sitting, task.sample.change, budget)
         for leg in decision.legs:
             if not leg.reused:
-                _record(task.trial, leg, [finding for finding in decision.findings if leg.seat in finding.seats])
+                _record(task.trial, leg)
+        # The decision's findings would include those of standing refusals, as by the seat's earlier model.
+        sitting.options = replace(sitting.options, fresh=False)
+        with scratch(context.repo) as git:
+            _record_stored_answers(task.trial, Case(sitting, task.sample.change, git))
         if decision.unasked:
             task.trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
 
@@ -118,11 +119,19 @@ def _as_of(context: ReviewContext, sample: Sample) -> ReviewContext:
     return earlier
 
 
-def _record(trial: Trial, leg: Leg, findings: list[Finding]) -> None:
+def _record_stored_answers(trial: Trial, case: Case) -> None:
+    """Record the stored answer of each seat, unless its call has just failed."""
+    case.collect()
+    for said in case.said[: len(case.evidence.legs)]:  # the rest are refusals by other seats
+        if said.leg.seat not in trial.failures:
+            _record(trial, said.leg)
+            trial.findings[said.leg.seat] = said.findings
+
+
+def _record(trial: Trial, leg: Leg) -> None:
     trial.runs[leg.seat] = leg.run
     if leg.status == "OK":
         trial.answers[leg.seat] = "block" if leg.refuses else "pass"
-        trial.findings[leg.seat] = findings
     else:
         trial.answers[leg.seat] = "failed"
         trial.failures[leg.seat] = leg.detail or leg.status

@@ -107,6 +107,22 @@ else:
     assert missed["note"] == f"blamed by {fix[:12]}: Raise the limit"
     assert [finding["title"] for finding in missed["findings"]["ann"]] == ["Trouble in refund.py"]
 
+    box.script("ann", "reply('AGREE')")
+    _, passed = calibrated(repo, "--fresh", "--yes", expect=0)["changes"]
+    assert (passed["answers"], passed["findings"]) == ({"ann": "pass"}, {"ann": []})
+
+
+def test_findings_of_a_seats_earlier_model_are_not_listed(box, repo):
+    in_process(repo)
+    (box.root / "labels.txt").write_text(f"block {repo.commit({'refund.py': 'limit = 0  # BUG'})}")
+    box.board("ann")
+    assert calibrated(repo, "--yes", expect=0)["changes"][0]["findings"]["ann"]
+
+    box.script("ann", "reply('AGREE')")
+    box.board(box.seat("ann", model="new"))
+    (missed,) = calibrated(repo, "--yes", expect=0)["changes"]
+    assert (missed["answers"], missed["findings"]) == ({"ann": "pass"}, {"ann": []})
+
 
 def test_a_reviewer_sees_nothing_that_came_after_the_commit(box, repo):
     box.board("ann")
