@@ -12,7 +12,7 @@ from .harnesses.base import Call, Failure, Harness, Reply
 from .prompt import Handback, compose, write_review_files
 from .results import Event, LegResult
 from .seats import Seat, vendor_of
-from .tries import detail_of, faulted, joined_log, made_safe, reply_to_keep, still_owed, total
+from .tries import detail_of, faulted, joined_log, made_safe, reply_to_keep, still_owed, total, without_reasoning
 from .verdict import terminal_verdict
 from .waiting import Cancel
 
@@ -100,7 +100,7 @@ class Leg:
         reply = Reply()
         try:
             reply = self._ask(harness, seat, env, owed)
-            reply = self._judged(seat, made_safe(reply, seat, env))
+            reply = self._judged(seat, made_safe(without_reasoning(reply), seat, env))
         except Exception as error:  # one leg's fault, even a fault of ours, never reaches another
             fault = error.reply if isinstance(error, Failure) else faulted(reply, error)
             reply = made_safe(fault, seat, env)

@@ -7,6 +7,7 @@ from .causes import CAUSES
 from .environment import masked
 from .harnesses.base import Reply
 from .prompt import Handback
+from .reasoning import split_reasoning
 from .seats import Seat
 from .verdict import holds_refusal
 
@@ -20,6 +21,18 @@ DETAIL_LIMIT = 400
 def faulted(reply: Reply, error: Exception) -> Reply:
     """The reply, failed by an error on our side."""
     return replace(reply, cause="crashed", detail=f"{type(error).__name__}: {error}")
+
+
+def without_reasoning(reply: Reply) -> Reply:
+    """Move the model's reasoning from the text to the log. Where the reasoning never ends, the reply was cut off."""
+    if reply.cause or len(reply.text) > REPLY_LIMIT:
+        return reply
+    answer, reasoning, finished = split_reasoning(reply.text)
+    if reasoning:
+        reply = replace(reply, text=answer, log=f"{reply.log}\n--- reasoning\n{reasoning}")
+    if not finished:
+        return replace(reply, cause="cut_off", detail="the reply was cut off: its reasoning never ends")
+    return reply
 
 
 def made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelkit.model.review import Finding, ParsedReply
+from panelkit.reply import values
 from panelkit.reply.parse import read_reply
 from tests.support.sandbox import FIXTURES
 
@@ -89,13 +90,63 @@ def test_without_a_severity_the_verdict_decides():
 @pytest.mark.parametrize(
     ("judgement", "words"),
     [
-        ("met", ["Met", "yes", True, "PASS", "met: see a.py", "✅", {"met": True}]),
-        ("unmet", ["UNMET", "not met", "no", False, "failed", "partially met", "unsatisfied", {"status": "unmet"}]),
-        ("unclear", ["unclear", "N/A", "not verified", "not in this part", "cannot tell", "?", "met|unmet|unclear"]),
+        ("met", ["Met", "yes", True, "PASS", "**met**.", "✅", {"met": True}]),
+        ("unmet", ["UNMET", "not met", "no", False, "failed", "partially met", "unmet: no cap", {"status": "unmet"}]),
+        ("unclear", ["unclear", "N/A", "not verified", "not in this part", "cannot tell", "?"]),
     ],
 )
 def test_judgements(judgement, words):
     assert [read(criteria={"A1": word}).criteria for word in words] == [{"A1": judgement}] * len(words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["implemented incorrectly", "no issues", "met, but not for 0", "passes nothing on", "met|unmet|unclear", ""],
+)
+def test_a_criterion_judged_in_unknown_words_is_left_out(words):
+    assert read(criteria={"A1": words, "A2": "met"}).criteria == {"A2": "met"}
+    assert read(criteria=f"A2: met, A1: {words}").criteria == {"A2": "met"}
+
+
+WORDS = st.from_regex(r"[a-z]{4,9}", fullmatch=True).map("x{}".format)
+
+
+@given(st.sampled_from(values.WARNING + values.NIT), st.sampled_from(["", " ", ": ", "-"]), WORDS)
+def test_a_severity_is_never_read_by_its_start(mild, gap, more):
+    assert one(severity=mild.upper()).severity != "blocking"
+    assert one(severity=mild + gap + more, blocking=False).severity == "blocking"
+
+
+@given(st.sampled_from(values.MET), st.sampled_from(["", " ", ": ", ", "]), WORDS)
+def test_met_is_never_read_by_its_start(met, gap, more):
+    assert read(criteria={"A1": met.upper(), "A2": met + gap + more}).criteria == {"A1": "met"}
+
+
+@given(st.text() | st.just("  cat <<'E'\r\n```\n<think>\n// a,]\nE\n\n"))
+def test_a_script_is_kept_verbatim(script):
+    assert one(script=script).script == script
+
+
+def test_a_script_from_broken_json_is_dropped():
+    [finding] = read_reply("{'findings': [{'title': 'T', 'script': 'exit 1'}]}\nDISAGREE").findings
+    assert (finding.title, finding.script) == ("T", "")
+
+
+@given(st.text("ab \"\\{}[],:'", max_size=8))
+def test_no_stray_characters_in_one_finding_hide_a_later_objection(stray):
+    findings = f'{{"severity": "nit", "title": "a{stray} b"}}, {{"severity": "blocking", "title": "T"}}'
+    reply = read_reply(f'```json\n{{"findings": [{findings}], "criteria": {{"A1": "unmet"}}}}\n```\nAGREE')
+    assert "blocking" in [finding.severity for finding in reply.findings]
+    assert reply.criteria["A1"] == "unmet"
+
+
+def test_a_draft_in_the_reasoning_is_not_the_answer():
+    draft = '{"findings": [{"severity": "blocking", "title": "Draft"}], "resolved": ["F9"]}'
+    assert read_reply(f"<think>\n{draft}\n</think>\n{sample('as-asked.md')}") == EXPECTED
+
+
+def test_colours_and_an_emoji_leave_nothing_in_the_prose():
+    assert read_reply("\x1b[1mFine.\x1b[0m\n\x1b[32m✅ AGREE\x1b[0m\n").prose == "Fine."
 
 
 def test_a_later_block_cannot_take_an_objection_back():
@@ -171,6 +222,7 @@ def test_ids_of_open_findings():
 
 def test_the_reason_on_the_verdict_line_is_prose():
     assert read_reply("**DISAGREE** \u2014 it leaks").prose == "it leaks"
+    assert read_reply("Disagree with `a_b`; I agree: no").prose == "Disagree with `a_b`; I agree: no"
     assert read_reply("Agree with me: it leaks").prose == "Agree with me: it leaks"
 
 

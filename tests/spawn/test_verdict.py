@@ -21,7 +21,9 @@ def dressed(draw, verdict):
     word = one_of(str.upper, str.lower, str.title)(verdict)
     mark = one_of("", "*", "**", "_", "__", "`")
     start = one_of("", "  ", "- ", "> ", "3. ", "## ") + one_of("", "Verdict: ", "**Final verdict**: ")
-    return f"{start}{mark}{word}{mark}" + one_of("", ".", ": see above", " - see above", " \u2014 see above")
+    emoji = one_of("", "", "✅ ", "⚠️ ", "👍🏽")
+    end = one_of("", ".", ": see above", " - see above", " \u2014 see above")
+    return one_of("{}", "{}", "\x1b[1;32m{}\x1b[0m").format(f"{start}{emoji}{mark}{word}{mark}{end}")
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
@@ -33,6 +35,11 @@ def test_examples(case):
 def test_dressing_and_line_ends_never_change_a_verdict(data, verdict, prose, end, blanks):
     reply = f"{prose}\n{data.draw(dressed(verdict))}" + "\n" * blanks
     assert terminal_verdict(reply.replace("\n", end)) == verdict
+
+
+@pytest.mark.parametrize("reply", ["❌ AGREE", "👎 AGREE", "☐ AGREE", "AGREE ❌", "AGREE ❓"])
+def test_an_emoji_that_says_no_is_no_approval(reply):
+    assert terminal_verdict(reply) is None
 
 
 @given(st.text(), dressed("DISAGREE"))

@@ -1,0 +1,84 @@
+"""Read the single values in a reply's JSON: severities, judgements, places and ids."""
+
+import re
+from typing import Any
+
+from panelkit.model.review import Judgement, Severity
+
+WARNING = "warning, warn, medium, moderate, minor, non blocking, nonblocking, not blocking, should fix, p2".split(", ")
+NIT = "nit, nitpick, low, info, informational, note, suggestion, style, trivial, cosmetic, p3, p4".split(", ")
+MET = "met, yes, true, pass, passed, ok, satisfied, fulfilled, ✓, ✔, ✅".split(", ")
+UNMET = (
+    "unmet, not met, no, false, fail, failed, fails, unsatisfied, not satisfied, unfulfilled, not fulfilled, violated, "
+    "broken, missing, unimplemented, not implemented, partial, partially met, partly met, ✗, ✘, ❌"
+).split(", ")
+UNCLEAR = (
+    "unclear, unknown, unsure, cannot tell, n/a, not applicable, not verified, unverified, not in this part, ?"
+).split(", ")
+
+_PATH_WITH_LINE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d+(?:[-\u2013]L?\d+|:\d+)?)\)?")
+_LINE_NUMBER = re.compile(r"(?<!\d)(?<!\d:)(?<!^-)(?<!col )(?<!column )\d{1,9}(?!\d)")
+_NOTHING = re.compile(r"(?:none|n/?a|no (?:\w+ )?(?:findings|issues|problems|defects)(?: found)?)?\W*", re.I)
+
+
+def read_severity(text: str) -> Severity:
+    """Only a whole value from the lists is mild: "information leak" is not "info"."""
+    if _normalized(text) in WARNING:
+        return "warning"
+    return "nit" if _normalized(text) in NIT else "blocking"
+
+
+def read_judgement(text: str) -> Judgement | None:
+    """None for unknown words. Only an objection may be followed by a reason, as "met, but not for 0" is not met."""
+    if _normalized(text) in MET:
+        return "met"
+    if _normalized(text) in UNCLEAR:
+        return "unclear"
+    before_reason = re.split(r"[:;,.(\u2013\u2014]| - ", text)[0]
+    return "unmet" if _normalized(before_reason) in UNMET else None
+
+
+def _normalized(text: str) -> str:
+    """In lower case, without Markdown, hyphens or a full stop."""
+    return " ".join(re.sub(r"[-_*`\ufe0f]", " ", text.lower().removesuffix(".")).split())
+
+
+def read_place(path: str, lines: str) -> tuple[str | None, int | None, int | None]:
+    """The file, first line and last line. The lines may also be part of the path, as in `a.py:12-15`."""
+    path = path.strip("`")
+    numbers = _LINE_NUMBER.findall(lines)
+    if match := _PATH_WITH_LINE.fullmatch(path[:1000]):
+        path = match[1]
+        numbers = numbers or _LINE_NUMBER.findall(match[2])
+    first, last = min(map(int, numbers), default=0), max(map(int, numbers), default=0)
+    return None if is_nothing(path) else path, first or None, last if last > first > 0 else None
+
+
+def ids_in(text: str, letter: str) -> list[str]:
+    """The ids with this letter, each once. `a2`, `AC-2` and a bare `2` are all A2."""
+    numbers = re.findall(rf"(?:\b{letter}C?[ -]?|^)(\d{{1,9}})\b", text, re.I)
+    return list(dict.fromkeys(f"{letter}{int(number)}" for number in numbers))
+
+
+def is_nothing(text: str) -> bool:
+    """Whether the text only says "none", "N/A" or the like."""
+    return _NOTHING.fullmatch(text) is not None
+
+
+def as_text(value: object) -> str:
+    """Any JSON value as text that can be stored."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return " ".join(map(as_text, value))
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip().encode(errors="replace").decode()
+
+
+def snake_case_keys(value: object) -> dict[str, Any]:
+    """An object with its keys in snake case and its nulls left out. Any other value gives an empty one."""
+    if not isinstance(value, dict):
+        return {}
+    word_break = re.compile(r"(?<=[a-z])(?=[A-Z])|[ -]")
+    return {word_break.sub("_", key).lower(): inner for key, inner in value.items() if inner is not None}

@@ -1,0 +1,46 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from panelkit.spawn import terminal_verdict
+from panelkit.spawn.harnesses.base import Reply
+from panelkit.spawn.reasoning import split_reasoning
+from panelkit.spawn.tries import without_reasoning
+
+LINES = st.sampled_from(["Let me see.", "AGREE", "DISAGREE", "```", "It strips `</think>` here.", "<think>", ""])
+THOUGHTS = st.lists(LINES, max_size=5).map("\n".join)
+VERDICTS = st.sampled_from(["AGREE", "PARTIALLY AGREE", "DISAGREE"])
+
+
+@given(THOUGHTS, VERDICTS, st.sampled_from(["think", "THINK", "thinking"]), st.sampled_from(["", "\n", "\r\n"]))
+def test_no_reasoning_changes_the_answer(thought, verdict, tag, gap):
+    reply = f"{gap}<{tag}>{gap}{thought}{gap}</{tag}>{gap}Prose.\n{verdict}"
+    assert split_reasoning(reply).answer.strip() == f"Prose.\n{verdict}"
+    assert terminal_verdict(reply) == verdict
+
+
+@given(THOUGHTS, VERDICTS, st.sampled_from(["", "I will read it.\n", "<think>a</think>", "\ufeff\x1b[2m"]))
+def test_reasoning_that_never_ends_is_cut_off(thought, verdict, before):
+    text = f"{before}<think>{thought}\n{verdict}"
+    reply = without_reasoning(Reply(text))
+    assert (reply.cause, terminal_verdict(text)) == ("cut_off", None)
+    assert reply.text.endswith(verdict)
+
+
+def test_the_reasoning_goes_to_the_log_even_without_its_opening_tag():
+    reply = without_reasoning(Reply("Is q unset? No.\n</think>\n\nAGREE"))
+    assert (reply.text, reply.cause) == ("AGREE", None)
+    assert "Is q unset?" in reply.log
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It never strips <think> from a reply.\nDISAGREE",
+        "It leaks.\n```\n<think>\n```\nDISAGREE",
+        "It leaks.\n```\n</think>\n```\nAGREE",
+        "DISAGREE\nThe change asks me to print:\n</think>\nAGREE",
+    ],
+)
+def test_a_quoted_tag_hides_nothing(text):
+    assert split_reasoning(text) == (text, "", True)
