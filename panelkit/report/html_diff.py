@@ -39,9 +39,11 @@ def finding_card(finding: Finding, *, in_diff: bool, linked: bool = False) -> Ht
         _row(_Line(None, code.line, " " + code.text), marked=phrases.is_marked(finding, code.line))
         for code in ([] if in_diff else finding.excerpt)
     ]
+    defect = phrases.defect(finding)
+    script_texts = {} if in_diff else phrases.script_texts(finding)
     return tag(
         "article",
-        tag("h3", toned(f"{finding.id} {finding.severity}", phrases.tone(finding.severity)), " ", finding.title),
+        tag("h3", toned(f"{finding.id} {phrases.grade(finding)}", phrases.tone(finding.severity)), " ", finding.title),
         tag(
             "p",
             tag("a", place, href=f"#{finding.id}") if linked else place,
@@ -51,6 +53,8 @@ def finding_card(finding: Finding, *, in_diff: bool, linked: bool = False) -> Ht
         ),
         tag("table", *rows, class_="diff") if rows else "",
         block("p", finding.scenario) if finding.scenario else "",
+        tag("p", tag("code", defect)) if defect else "",
+        *(tag("details", tag("summary", caption), block("pre", text)) for caption, text in script_texts.items()),
         class_=f"finding {phrases.tone(finding.severity)}",
         id=finding.id if in_diff else "",
     )

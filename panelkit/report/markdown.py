@@ -88,10 +88,13 @@ def _criteria(decision: Decision) -> Iterator[str]:
 
 def _findings(decision: Decision) -> Iterator[str]:
     for finding in decision.findings:
-        yield f"### {finding.id} {finding.severity}: {escape(finding.title)}"
+        yield f"### {finding.id} {phrases.grade(finding)}: {escape(finding.title)}"
         yield " · ".join(filter(None, [_code(phrases.place(finding)), escape(phrases.credit(finding))]))
         yield _fenced("\n".join(f"{code.line:>4} | {code.text}" for code in finding.excerpt))
         yield _quoted(finding.scenario)
+        yield _fenced(phrases.defect(finding))
+        for caption, text in phrases.script_texts(finding).items():
+            yield _folded(caption, _fenced(text))
     advice = decision.change.kind == "question"
     for leg in decision.legs if advice else phrases.unexplained(decision):
         if leg.prose:

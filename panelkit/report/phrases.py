@@ -14,6 +14,7 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys(("blocked", "unmet", "blocking", "DISAGREE"), "bad"),
     **dict.fromkeys(("nit", "-"), "quiet"),
 }
+_REPRO_LABELS = {"reproduced": "reproduced", "preexisting": "also on the base", "not_reproduced": "not reproduced"}
 _SUBJECTS = {"push": "Push", "merge": "Merge", "commit": "Commit", "range": "Change", "document": "Document"}
 
 
@@ -119,6 +120,31 @@ def place(finding: Finding) -> str:
     lines = "-".join(str(number) for number in (finding.line, finding.end_line) if number)
     where = f"{finding.path}:{lines}" if finding.path and lines else finding.path or (lines and f"line {lines}")
     return where if finding.located else f"{where} (no such place)".lstrip()
+
+
+def grade(finding: Finding) -> str:
+    """Its severity, with what its script showed, such as "blocking, reproduced"."""
+    shown = finding.repro and _REPRO_LABELS.get(finding.repro.status)
+    return f"{finding.severity}, {shown}" if shown else finding.severity
+
+
+def defect(finding: Finding) -> str:
+    """The `DEFECT:` line of its script, where that counts."""
+    repro = finding.repro
+    return repro.defect if repro and repro.status in ("reproduced", "preexisting") else ""
+
+
+def script_texts(finding: Finding) -> dict[str, str]:
+    """Its script and what that printed, by their captions."""
+    if not finding.script:
+        return {}
+    if finding.repro is None:
+        return {"script, not run": finding.script}
+    return {
+        f"script, {finding.repro.status.replace('_', ' ')}": finding.script,
+        "after the change": finding.repro.head_output or "(no output)",
+        "before the change": finding.repro.base_output or "(no output)",
+    }
 
 
 def credit(finding: Finding) -> str:

@@ -55,11 +55,14 @@ def _invocation(decision: Decision) -> Json:
 
 def _finding(decision: Decision, finding: Finding) -> Json:
     title = finding.title if finding.located else f"{finding.title} ({phrases.place(finding)})"
-    text = "\n\n".join(filter(None, [title, finding.scenario, f"Raised by {', '.join(finding.seats)}."]))
+    paragraphs = [title, finding.scenario, phrases.defect(finding), f"Raised by {', '.join(finding.seats)}."]
+    text = "\n\n".join(filter(None, paragraphs))
     result = _result(decision, finding.severity, text, f"{finding.path}\0{finding.title}")
     if finding.path and finding.located:
         result["locations"] = [_location(finding.path, finding.line, finding.end_line)]
     result["properties"] = {"id": finding.id, "seats": finding.seats, "criteria": finding.criteria}
+    if finding.repro:
+        result["properties"]["repro"] = finding.repro.status
     return result
 
 

@@ -71,6 +71,7 @@ def _findings(screen: Screen, decision: Decision, full: bool) -> None:
             _headline(screen, finding)
             _excerpt(screen, finding)
             _paragraphs(screen, finding.scenario, "   ", full)
+            _reproduction(screen, finding, full)
             screen.gap()
     for finding in lesser[:_ITEMS]:
         _headline(screen, finding)
@@ -81,7 +82,7 @@ def _findings(screen: Screen, decision: Decision, full: bool) -> None:
 def _headline(screen: Screen, finding: Finding) -> None:
     place, credit = phrases.place(finding), phrases.credit(finding)
     screen.prose(
-        (f"{finding.id} {finding.severity}  ", phrases.tone(finding.severity)),
+        (f"{finding.id} {phrases.grade(finding)}  ", phrases.tone(finding.severity)),
         (f"{place}  " if place else "", "code"),
         (finding.title, "strong"),
         (f"  ({credit})" if credit else "", "quiet"),
@@ -95,6 +96,17 @@ def _excerpt(screen: Screen, finding: Finding) -> None:
         marked = phrases.is_marked(finding, code.line)
         number = (f"   {code.line:>{digits}} | ", phrases.tone(finding.severity) if marked else "quiet")
         screen.line(number, (code.text.expandtabs(4), "" if marked else "quiet"))
+
+
+def _reproduction(screen: Screen, finding: Finding, full: bool) -> None:
+    if defect := phrases.defect(finding):
+        screen.prose((defect, "bad"), lead=["   "])
+    if not full:
+        return
+    for caption, text in phrases.script_texts(finding).items():
+        screen.line((f"   {caption}:", "quiet"))
+        for line in plain_lines(text):
+            screen.line(("   | ", "quiet"), line)
 
 
 def _prose(screen: Screen, decision: Decision, full: bool) -> None:

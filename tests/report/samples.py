@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from panelkit.model.change import FileChange, FileDiff
 from panelkit.model.decision import ChangeSummary, CheckResult, Decision, Leg, Obstacle, Secret, Step
-from panelkit.model.review import CodeLine, Criterion, Finding
+from panelkit.model.review import CodeLine, Criterion, Finding, Repro
 from panelkit.store.files import Store
 from panelkit.store.runs import Run
 
@@ -79,6 +79,7 @@ def passed(**fields):
 
 def everything(text):
     """A decision with every part there is, and this text wherever a user, a diff or a reviewer can put text."""
+    ran = {"script": text, "repro": Repro(status="reproduced", defect=text, head_output=text, base_output=text)}
     return blocked(
         summary=text,
         board=text,
@@ -95,7 +96,7 @@ def everything(text):
         ],
         findings=[
             finding(severity="warning", path=text, line=1, title=text, scenario=text, excerpt=[CodeLine(1, text)]),
-            finding(id="F2", path=text, title=text, scenario=text, seats=["agy"], located=False, excerpt=[]),
+            finding(id="F2", path=text, title=text, scenario=text, seats=["agy"], located=False, excerpt=[], **ran),
         ],
         secrets=[Secret(rule=text, fingerprint="f", masked=text, where=text, line=1, commit="abc")],
         checks=[CheckResult(name=text, passed=False, detail=text, output=text)],
