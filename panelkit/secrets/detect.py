@@ -46,24 +46,34 @@ def _outgoing(repo: Repo, scanner: Scanner, oids: Sequence[str]) -> Iterator[Sec
         elif kind == "tag":
             yield from secrets_in(scanner, decode(repo.objects.read(oid)), f"the tag {oid[:12]}")
         else:
-            yield from (_secret(hit, f"the blob {oid[:12]}") for hit in scanner.blob(oid).hits)
+            yield from (_secret(hit, f"the blob {oid[:12]}") for hit in scanner.blob(oid).blocking)
 
 
 def _added(scanner: Scanner, entries: Sequence[Entry], commit: str | None = None) -> Iterator[Secret]:
     """A secret that only moves from one changed file to another is not new."""
-    hits = [(entry, hit) for entry in entries if entry.new.is_blob for hit in scanner.blob(entry.new.oid).hits]
-    old = {
-        hit.fingerprint for entry in entries if hits and entry.old.is_blob for hit in scanner.blob(entry.old.oid).hits
-    }
-    yield from secrets_in(scanner, "\n".join(e.path for e in entries if e.status == "added"), "a file's name", commit)
+    added_names = "\n".join(entry.path for entry in entries if entry.status == "added")
+    yield from secrets_in(scanner, added_names, "a file's name", commit)
+    hits: list[tuple[Entry, Hit]] = []
+    for entry in entries:
+        if entry.new.is_blob:
+            hits += [(entry, hit) for hit in scanner.blob(entry.new.oid).blocking]
+    old = _old_fingerprints(scanner, entries) if hits else set()
     for entry, hit in hits:
         if hit.fingerprint not in old:
             where = scanner.mask_text(entry.path) if scanner.text(entry.path).hits else entry.path
             yield _secret(hit, where, commit, in_file=True)
 
 
+def _old_fingerprints(scanner: Scanner, entries: Sequence[Entry]) -> set[str]:
+    fingerprints: set[str] = set()
+    for entry in entries:
+        if entry.old.is_blob:
+            fingerprints.update(hit.fingerprint for hit in scanner.blob(entry.old.oid).blocking)
+    return fingerprints
+
+
 def secrets_in(scanner: Scanner, text: str, where: str, commit: str | None = None) -> Iterable[Secret]:
-    return (_secret(hit, where, commit) for hit in scanner.text(text).hits)
+    return (_secret(hit, where, commit) for hit in scanner.text(text).blocking)
 
 
 def _secret(hit: Hit, where: str, commit: str | None = None, *, in_file: bool = False) -> Secret:

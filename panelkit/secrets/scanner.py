@@ -1,21 +1,22 @@
 """Finding and masking secrets with kingfisher, offline. Its Validator, which contacts providers, is never used."""
 
 import hashlib
-import os
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from panelkit import __version__
 from panelkit.git.repo import Repo
 from panelkit.model.binary import looks_binary
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
-from panelkit.secrets.masking import DISTINCT, Found, filter_hits, mask_values
+from panelkit.secrets.masking import Found, mask_secrets
 from panelkit.store.files import Store
 from panelkit.store.scans import Hit, Scan, Scans
 
@@ -23,30 +24,37 @@ if TYPE_CHECKING:
     import kingfisher_sdk
 
 OVERLAP = 1 << 16  # a secret that lies across two chunks is whole in the second
+REVISION = 4  # raise it where `filter_hits` or `looks_binary` changes between releases
 
 Source = Callable[[], Iterable[bytes]]
 
 
 def _version() -> str:
-    """Changes when the scanner is upgraded, and costs no import. Raise the number with `sift` or `looks_binary`."""
+    """What stored scans are valid for: our version and kingfisher's, read without importing it."""
     spec = find_spec("kingfisher_sdk")
     if spec is None or spec.origin is None:
         raise PanelError("the secret scanner is not installed", "Install git-panel again, with its dependencies.")
-    return f"3-{os.stat(spec.origin).st_mtime_ns}"
+    installed = list(Path(spec.origin).parents[1].glob("kingfisher_secret_scanner-*.dist-info"))
+    if len(installed) == 1:  # the folder's name holds the version; importlib.metadata is slow to import
+        engine = installed[0].stem.rpartition("-")[2]
+    else:
+        engine = import_module("kingfisher_sdk").__version__
+    return f"git-panel {__version__}.{REVISION}, kingfisher {engine}"
 
 
 def _hit(found: Found, line: int) -> Hit:
     fingerprint = hashlib.sha256(found.secret.encode(errors="replace")).hexdigest()[:24]
-    return Hit(found.rule, fingerprint, found.secret[: min(4, len(found.secret) // 8)] + "*" * 8, line)
+    return Hit(found.rule, fingerprint, found.secret[: min(4, len(found.secret) // 8)] + "*" * 8, line, found.blocks)
 
 
 class Scanner:
     """Results are kept by content id, so the engine, which is slow to load, is loaded only for something new.
 
-    A value that was found in one place is masked in every other, where it may not look like a secret.
+    A distinctive value that was found in one place is masked in every other, where it may not look like a secret.
     """
 
     def __init__(self, repo: Repo, store: Store) -> None:
+        self.saw_secrets = False
         self._repo = repo
         self._scans = Scans(store, _version())
         self._loading = threading.Lock()
@@ -87,33 +95,33 @@ class Scanner:
     def save(self) -> None:
         self._scans.flush()
 
-    @property
-    def saw_secrets(self) -> bool:
-        return bool(self._values or self._unread)
-
     def _recall(self, key: str, source: Source) -> Scan:
         scan = self._scans.get(key)
         if scan is None:
             scan = self._scans.add(key, self._scan(source()))
         elif scan.hits and key not in self._seen:
             self._unread.append(source)
+            self.saw_secrets = True
         self._seen.add(key)
         return scan
 
     def _scan(self, chunks: Iterable[bytes]) -> Scan:
-        hits: dict[str, Hit] = {}
+        hits: dict[tuple[str, bool], Hit] = {}
         size, lines, binary, tail = 0, 0, False, b""
         for chunk in chunks:
             binary = binary if size else looks_binary(chunk)
             for found in self._find(tail + chunk):
-                hits.setdefault(found.secret, _hit(found, lines - tail.count(b"\n") + found.line))
+                hits.setdefault((found.secret, found.blocks), _hit(found, lines - tail.count(b"\n") + found.line))
             size, lines, tail = size + len(chunk), lines + chunk.count(b"\n"), chunk[-OVERLAP:]
         return Scan(size, binary, tuple(hits.values()))
 
     def _find(self, data: bytes) -> list[Found]:
+        from panelkit.secrets.hits import filter_hits
+
         found = filter_hits(data, self.load().scan(data))
         with self._learning:
-            self._values |= {value for each in found for value in each.values if len(value) >= DISTINCT}
+            self._values = self._values.union(*(each.everywhere for each in found))
+            self.saw_secrets |= bool(found)
         return found
 
     def _known(self) -> frozenset[str]:
@@ -125,10 +133,9 @@ class Scanner:
     def mask(self, data: bytes) -> bytes:
         """The data with its secrets masked, and those found elsewhere in this run, on the same lines as before."""
         found = self._find(data)
-        data = mask_values(data, self._known().union(*(each.values for each in found)))
-        if found and {each.secret for each in found} & {
-            each.secret for each in filter_hits(data, self.load().scan(data))
-        }:
+        data = mask_secrets(data, found, self._known())
+        secrets = {each.secret for each in found}
+        if secrets and any(left.secret in secrets for left in self._find(data)):
             raise PanelError("a secret could not be masked", "Remove it, or list its file under `private`.")
         return data
 

@@ -13,12 +13,17 @@ class Hit(Struct, frozen=True):
     fingerprint: str
     masked: str
     line: int
+    blocks: bool = True  # otherwise it is only masked
 
 
 class Scan(Struct, frozen=True):
     size: int
     binary: bool
     hits: tuple[Hit, ...]
+
+    @property
+    def blocking(self) -> list[Hit]:
+        return [hit for hit in self.hits if hit.blocks]
 
 
 class Shard(Record, kw_only=True):

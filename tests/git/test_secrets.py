@@ -3,6 +3,7 @@
 import base64
 import string
 
+import kingfisher_sdk
 import pytest
 
 from panelkit.git.objects import CHUNK_BYTES
@@ -10,6 +11,7 @@ from panelkit.model.review import Criterion, Notes
 from panelkit.secrets.detect import new_secrets
 from panelkit.secrets.masking import MASK
 from tests.support.fakes import armour, database_url, key_lines, password, private_key, token, word
+from tests.support.in_process import ENGINE
 
 PARSER = f'''def parse(text):
     start = text.index("{armour("BEGIN")}")
@@ -121,6 +123,43 @@ def test_a_secret_is_masked_where_another_file_repeats_it_bare(inside, repo, cac
     assert view.git.text("cat-file", "blob", f"{view.snapshot.tree}:setup.sh") == f"echo {MASK}\necho done"
 
 
+@pytest.mark.parametrize("value", ["orange", "sha256", "administrator", "session_manager"])
+def test_a_short_or_common_value_is_masked_only_where_it_was_found(inside, repo, value):
+    url = database_url("{0}")
+    code = f"def {value}(): return '{url}'\n{value}()\nAGAIN = '{url}'\n"
+    repo.commit({"conf.py": code.format(value), "other.py": f"{value}()\n"})
+    view = inside.view(repo, *inside.push(repo))
+    view.files()
+    assert view.git.text("cat-file", "blob", f"{view.snapshot.tree}:conf.py") == code.format(MASK).strip()
+    assert view.read("other.py") == f"{value}()\n"
+    assert view.scanner.mask(database_url(value).encode("utf-16")).decode("utf-16") == database_url(MASK)
+
+
+def test_a_simple_password_is_only_masked_for_a_local_server_and_blocks_for_another(inside, found, feature):
+    local = database_url("orange").replace("db.internal.corp", "localhost")
+    feature.commit({"dev.env": local})
+    assert found(feature) == []
+    assert inside.scanner(feature).mask_text(local) == local.replace("orange", MASK)
+    feature.commit({"dev.env": f"{local}\n{database_url('orange')}"})
+    assert found(feature) == [("dev.env", 2)]
+
+
+def test_scans_are_kept_until_our_version_or_the_scanners_changes(inside, repo, monkeypatch):
+    scanner = inside.scanner(repo)
+    scanner.text("some text")
+    scanner.save()
+    [shard] = (repo.store / "scans").iterdir()
+    assert f"kingfisher {kingfisher_sdk.__version__}" in shard.read_text()
+
+    loads = []
+    monkeypatch.setattr(kingfisher_sdk, "Scanner", lambda: loads.append(1) or ENGINE())
+    inside.scanner(repo).text("some text")
+    assert not loads
+    monkeypatch.setattr("panelkit.secrets.scanner.__version__", "99.0")
+    inside.scanner(repo).text("some text")
+    assert loads
+
+
 def test_a_change_of_nothing_but_a_secret_says_so(inside, repo):
     repo.commit({"a.py": token(1)})
     repo.push(expect=0)
@@ -138,9 +177,6 @@ def test_masking_takes_all_of_a_secret_and_nothing_else(inside, repo):
     pair = "aws_access_key_id={}\naws_secret_access_key={}\n"
     name = "AK" + "IA" + word(1, 16, string.ascii_uppercase + "234567")
     assert scanner.mask_text(pair.format(name, word(2, 40))) == pair.format(MASK, MASK)
-
-    short = database_url("{0}") + "\nPASSWORD: {0}\nmy_hunter2_class()\n"
-    assert scanner.mask_text(short.format("hunter2")) == short.format(MASK)
 
     uuid = "-".join(word(n, n, "0123456789abcdef") for n in (8, 4, 4, 4, 12))
     hook = f"https://corp.webhook.office.com/webhookb2/{uuid}@{uuid}/IncomingWebhook/{word(3, 32).lower()}/{uuid}"

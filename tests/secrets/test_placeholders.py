@@ -1,0 +1,40 @@
+"""Placeholders and published samples pass the real scanner, and keys that look real do not."""
+
+import random
+import string
+
+import pytest
+
+from panelkit.secrets.hits import filter_hits
+from panelkit.secrets.placeholders import is_placeholder
+from tests.secrets.corpus import PLACEHOLDERS, REAL_LOOKING
+from tests.support.in_process import ENGINE
+
+
+@pytest.fixture
+def blocked(sealed):
+    def blocked(files, encoding):
+        names = []
+        for name, text in files.items():
+            data = text.encode(encoding)
+            if any(found.blocks for found in filter_hits(data, ENGINE().scan(data))):
+                names.append(name)
+        return names
+
+    return blocked
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_placeholders_pass_and_real_looking_keys_block(blocked, encoding):
+    assert blocked(PLACEHOLDERS, encoding) == []
+    assert blocked(REAL_LOOKING, encoding) == list(REAL_LOOKING)
+
+
+@pytest.mark.parametrize(
+    "alphabet",
+    [string.digits, "0123456789abcdef", string.ascii_lowercase, string.ascii_letters + string.digits + "!$%*-_{}"],
+)
+def test_a_random_password_is_no_placeholder(alphabet):
+    chance = random.Random(0)
+    values = ["".join(chance.choices(alphabet, k=chance.randint(8, 40))) for _ in range(1000)]
+    assert [value for value in values if is_placeholder(value)] == []
