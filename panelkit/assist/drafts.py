@@ -3,8 +3,10 @@
 import re
 from typing import NamedTuple
 
+from panelkit.model.change import printable
+from panelkit.notes.headings import role_of_name
 from panelkit.notes.parse import parse_notes
-from panelkit.notes.patterns import ACCEPTANCE, BULLET, tidy
+from panelkit.notes.patterns import BULLET, tidy
 
 HEADING = "## Acceptance criteria"
 _QUESTIONS = re.compile(r"^[^\w\n]*(?:\d\. )?(?:open )?questions(?:[^\w\n]*$|[*_]*:[*_]*)", re.I | re.M)
@@ -29,7 +31,7 @@ def read_plan(reply: str) -> Plan:
     questions: list[str] = []
     into = criteria
     for line in (wrapped[1] if wrapped else reply).split("\n"):
-        if ACCEPTANCE.fullmatch(line):
+        if role_of_name(line) == "criteria":
             into, line = criteria, HEADING
         elif opening := _QUESTIONS.match(line):
             into, line = questions, line[opening.end() :]
@@ -62,3 +64,19 @@ def _items(lines: list[str]) -> list[str]:
 
 def bullets(items: list[str]) -> str:
     return "".join(f"- {item}\n" for item in items)
+
+
+def with_criteria(description: str, criteria: list[str]) -> str:
+    """Add to a description, so that its text is kept and each criterion that it had is still one.
+
+    A new heading would turn plain criteria into context, and a bare list could land under "Later".
+    """
+    kept, old = description.rstrip(), parse_notes(printable(description))[0]
+    new = [text for text in criteria if text not in old]
+    if not new:
+        return description
+    for addition in (f"{HEADING}\n{bullets(new)}", bullets(new)):
+        text = f"{kept}\n\n{addition}" if kept else addition
+        if parse_notes(printable(text))[0] == [*old, *new]:
+            return text
+    return f"{HEADING}\n{bullets([*old, *new])}" + (f"\n## Earlier notes\n{kept}\n" if kept else "")

@@ -3,15 +3,17 @@
 from typing import NamedTuple
 
 from panelkit.assist.advising import advising, ask_one, build_instructions, conclude, quoted
-from panelkit.assist.drafts import Plan, read_plan
-from panelkit.assist.saving import save_criteria
+from panelkit.assist.drafts import Plan, read_plan, with_criteria
 from panelkit.assist.session import Session
 from panelkit.gate.context import ReviewContext
+from panelkit.git.branches import read_branch_setting, write_branch_setting
+from panelkit.git.repo import Repo
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.review import Criterion
 from panelkit.model.words import count
+from panelkit.notes import saved_plan
 
 
 class Planned(NamedTuple):
@@ -29,11 +31,18 @@ def plan(context: ReviewContext, goal: str, *, save: bool = False) -> Planned:
             return Planned(conclude(session, None), None)
         session.run.write("plan.md", str(made))
         if save and branch:
-            save_criteria(context.repo, branch, made.criteria)
+            _save_criteria(context.repo, branch, made.criteria)
             session.notices.append(f"Saved in the description of {printable(branch)}: `git panel notes --edit`.")
         criteria = [Criterion(f"A{number}", text, "plan") for number, text in enumerate(made.criteria, 1)]
         summary = f"a plan with {count(len(made.questions), 'open question')}"
         return Planned(conclude(session, summary, criteria), made)
+
+
+def _save_criteria(repo: Repo, branch: str, criteria: list[str]) -> None:
+    """Add them to the branch's description, where reviews find them."""
+    description = with_criteria(read_branch_setting(repo, branch, "description"), criteria)
+    write_branch_setting(repo, branch, "description", description)
+    write_branch_setting(repo, branch, saved_plan.KEY, " ".join(saved_plan.fingerprints(description)))
 
 
 def _make(session: Session, text: str) -> Plan | None:

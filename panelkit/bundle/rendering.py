@@ -56,8 +56,16 @@ def bundle_code(sealed: str) -> str:
 
 
 def _notes(notes: Notes) -> Iterator[str]:
-    listed = "\n".join(f"- {criterion.id}: {criterion.text}" for criterion in notes.criteria)
-    yield "## Acceptance criteria\n\n" + (fenced(listed) if listed else "There are none. Look for defects only.")
+    own = [f"- {criterion.id}: {criterion.text}" for criterion in notes.criteria if not criterion.earlier]
+    earlier = [f"- {criterion.id}: {criterion.text}" for criterion in notes.criteria if criterion.earlier]
+    yield "## Acceptance criteria"
+    if own:
+        yield fenced("\n".join(own))
+    if earlier:
+        yield "These are from an earlier push of this branch. Judge each `unmet` if this change breaks it, else `met`."
+        yield fenced("\n".join(earlier))
+    if not notes.criteria:
+        yield "There are none. Look for defects only."
     if notes.context:
         yield f"## Context, not criteria\n\n{fenced(notes.context)}"
 

@@ -50,6 +50,16 @@ def push_target(repo: Repo, branch: str) -> str:
     return upstream if upstream and repo.config("push.default") in ("upstream", "tracking") else HEADS + branch
 
 
+def read_branch_setting(repo: Repo, branch: str, key: str) -> str:
+    """The value now, which may no longer be the one in `repo.settings`."""
+    return repo.maybe("config", "--get", f"branch.{branch}.{key}") or ""
+
+
+def write_branch_setting(repo: Repo, branch: str, key: str, value: str) -> None:
+    """Git renames these settings with the branch, and deletes them with it."""
+    repo.run("config", "--local", "--replace-all", f"branch.{branch}.{key}", value)
+
+
 def edit_description() -> None:
     if run_attached("branch", "--edit-description"):
         raise UsageError("the branch's description was not saved", "Check out a branch, and see to git's editor.")

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from panelkit.git.branches import BranchRules, policy_tip, push_remote, push_target
 from panelkit.git.changes import change_between, change_for_range, local_branch
 from panelkit.git.history import base_of, commit_ids, new_commits
@@ -137,7 +139,18 @@ def _nothing(repo: Repo, label: str, outgoing: Sequence[str]) -> Change:
 
 
 def change_for_next_push(branch_rules: BranchRules) -> Change:
-    """What a plain `git push` would send; without a remote, the branch since the default branch."""
+    """What a plain `git push` would send; without a remote, the branch since the default branch.
+
+    Where that is nothing, the change still names the branch and its tip, so that their notes can be shown.
+    """
+    repo, change = branch_rules.repo, _next_push(branch_rules)
+    if change.tip:
+        return change
+    tree = repo.tree(repo.head)
+    return replace(change, base=tree, head=tree, tip=repo.head, branch=repo.branch)
+
+
+def _next_push(branch_rules: BranchRules) -> Change:
     repo = branch_rules.repo
     if repo.head is None:
         return _nothing(repo, "no commits yet and nothing staged", [])

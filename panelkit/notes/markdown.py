@@ -12,7 +12,9 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from panelkit.notes import patterns
+from panelkit.notes.headings import is_aside, labelled_criterion, role_of_name
 from panelkit.notes.patterns import tidy
+from panelkit.notes.scenarios import InvalidGherkin, read_scenarios
 
 LABEL_LEVEL = 7  # a line that acts as a heading ranks below all six of Markdown's
 _MAX_DEPTH = 10
@@ -44,13 +46,9 @@ def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
     front = _FRONT_MATTER.match(text)
     skipped = front[0].count("\n") + 1 if front else 0
     source = [""] * skipped + lines[skipped:]
-    code = {n for token in _PARSER.parse("\n".join(source)) if _is_code(token) for n in _span(token)}
+    code = {n for token in _PARSER.parse("\n".join(source)) if token.type == "fence" for n in _span(token)}
     marked = [line if n in code else _as_markdown(source, n) for n, line in enumerate(source)]
     return lines, list(_blocks(_PARSER.parse("\n".join(_evenly_nested(marked, code))), source))
-
-
-def _is_code(token: Token) -> bool:
-    return token.type == "fence" and token.info.strip().lower() not in ("gherkin", "feature", "cucumber")
 
 
 def _span(token: Token) -> range:
@@ -59,14 +57,12 @@ def _span(token: Token) -> range:
 
 def _as_markdown(source: list[str], number: int) -> str:
     line, text = source[number], source[number].strip()
-    if text.startswith(("```", "~~~")) and "`" not in text.lstrip("`"):
-        return ""  # the fence of a Gherkin block
     if _FOLD.fullmatch(text):
         return ""
     if re.fullmatch(r"[-*_= ]{3,}", text):
         return line
-    if (label := patterns.ACCEPTANCE_LINE.match(line)) and label["text"]:
-        return f"- {label['text']}"
+    if criterion := labelled_criterion(line):
+        return f"- {criterion}"
     if bullet := patterns.BULLET.match(line):
         return f"{bullet['indent']}- {line[bullet.end() :]}"
     if re.match(r"#+[A-Za-z]", text):
@@ -93,8 +89,7 @@ def _evenly_nested(lines: list[str], code: set[int]) -> Iterator[str]:
 def _is_label(line: str) -> bool:
     """Whether a line is a heading without Markdown's marks."""
     text = tidy(line)
-    known = (patterns.ACCEPTANCE, patterns.LATER, patterns.ASIDE)
-    if any(name.fullmatch(text) for name in known) or re.match("feature:", text, re.I):
+    if role_of_name(text) or re.match("feature:", text, re.I):
         return True
     if not text or line.startswith(" ") or patterns.STEP.match(text):
         return False
@@ -111,17 +106,30 @@ def _blocks(tokens: list[Token], source: list[str]) -> Iterator[Block]:
         elif token.type == "heading_open":
             yield from _heading(token, tokens[index + 1].content, source)
         elif token.type == "paragraph_open" and tokens[index - 1].type == "list_item_open":
-            if patterns.ACCEPTANCE_LINE.match(source[lines[0]]):
+            if labelled_criterion(source[lines[0]]):
                 yield Block("heading", "Acceptance", range(0), LABEL_LEVEL)
             yield from _item(tokens[index + 1].content, lines, depth)
         elif token.type == "paragraph_open":
             yield from _plain_lines(tokens[index + 1].content, lines, depth)
+        elif token.type == "fence" and token.info.strip().lower() in ("gherkin", "feature", "cucumber"):
+            yield from _gherkin(token.content.splitlines(), lines[0] + 1, depth)
         elif token.type == "fence":
             yield Block("code", token.content, lines, depth)
         elif token.type == "tr_open" and tokens[index - 1].type == "thead_open":
             columns = _cells(source[lines[0]])
         elif token.type == "tr_open":
             yield Block("row", _row(columns, _cells(source[lines[0]])), lines, depth)
+
+
+def _gherkin(lines: list[str], first_line: int, depth: int) -> Iterator[Block]:
+    """Steps that make no valid scenario are read like any other text."""
+    try:
+        blocks = [Block("item", text, numbers, 1) for text, numbers in read_scenarios(lines)]
+    except InvalidGherkin:
+        blocks = []
+    for block in blocks or outline(lines)[1]:
+        level = LABEL_LEVEL if block.kind == "heading" else depth + block.level
+        yield Block(block.kind, block.text, [first_line + number for number in block.lines], level)
 
 
 def _heading(token: Token, text: str, source: list[str]) -> Iterator[Block]:
@@ -141,9 +149,14 @@ def _heading(token: Token, text: str, source: list[str]) -> Iterator[Block]:
 def _item(text: str, lines: range, depth: int) -> Iterator[Block]:
     """A list item, less a "Later:" line that Markdown would run into it."""
     parts = text.split("\n")
-    end = next((n for n, part in enumerate(parts) if n and patterns.LATER_LINE.match(tidy(part))), len(parts))
+    end = next((n for n, part in enumerate(parts) if n and _starts_aside(part)), len(parts))
     yield Block("item", tidy(" ".join(parts[:end])), lines[:end], depth)
     yield from _plain_lines("\n".join(parts[end:]), lines[end:], 0)
+
+
+def _starts_aside(line: str) -> bool:
+    """A lone "later" may be the end of a wrapped sentence."""
+    return is_aside(tidy(line)) and not line.strip().isalpha()
 
 
 def _plain_lines(text: str, lines: range, depth: int) -> Iterator[Block]:
@@ -160,7 +173,7 @@ def _plain_lines(text: str, lines: range, depth: int) -> Iterator[Block]:
 
 
 def _continues(sentence: str, previous: str, line: str) -> bool:
-    if previous.endswith((".", "!", "?")) or patterns.LATER_LINE.match(tidy(line)):
+    if previous.endswith((".", "!", "?")) or _starts_aside(line):
         return False
     if patterns.DANGLING.search(previous):
         return True

@@ -6,22 +6,49 @@ Whatever is not a criterion is returned as context: nothing but comments is drop
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
 
-from panelkit.notes.patterns import ACCEPTANCE_LINE, BULLET
+from panelkit.notes.jira import is_jira, jira_to_markdown
+from panelkit.notes.patterns import BULLET
+from panelkit.notes.scenarios import InvalidGherkin, read_scenarios, starts_as_feature
 
 _UNSEEN = re.compile(r"[\ufeff\u200b\0\x1a]|\x1b\[[\d;]*m")  # what saving and pasting leave behind
+_ACCEPTANCE_LINE = re.compile(
+    r"\s*[*_]*acceptance(?:[ _-](?:criteri(?:a|on)|notes?|tests?))?[*_]* ?:(?:[*_]+(?=\s|$))?\s*(?P<text>.*)", re.I
+)
 _TRAILER = re.compile(r"\s*(?:[a-z]+(?:-[a-z]+)+:\s|(?:fixes|closes|refs|resolves|see|cc):|\(cherry picked )", re.I)
 
 
 def parse_notes(text: str) -> tuple[list[str], str]:
     """The criteria of some notes, in order, and the text around them."""
-    from panelkit.notes.criteria import gather
+    from panelkit.notes.criteria import find_criteria
     from panelkit.notes.markdown import outline
 
-    lines, blocks = outline(_lines(text))
-    criteria, used = gather(blocks)
+    lines = _lines(text)
+    if starts_as_feature(lines):
+        with suppress(InvalidGherkin):
+            if scenarios := read_scenarios(lines):
+                return _split(lines, scenarios)
+    if is_jira("\n".join(lines)):
+        lines = jira_to_markdown("\n".join(lines)).split("\n")
+    lines, blocks = outline(lines)
+    return _split(lines, [(block.text, block.lines) for block in find_criteria(blocks)])
+
+
+def parse_feature_file(text: str) -> tuple[list[str], str]:
+    """As `parse_notes`, for a text that must be Gherkin. Raises `InvalidGherkin` where it is not."""
+    lines = _lines(text)
+    return _split(lines, read_scenarios(lines))
+
+
+def _split(lines: list[str], criteria: Sequence[tuple[str, Sequence[int]]]) -> tuple[list[str], str]:
+    texts, used = [], set[int]()
+    for text, numbers in criteria:
+        texts.append(text)
+        used.update(numbers)
     context = "\n".join(line for number, line in enumerate(lines) if number not in used)
-    return list(dict.fromkeys(criteria)), re.sub(r"\n{3,}", "\n\n", context).strip()
+    return list(dict.fromkeys(texts)), re.sub(r"\n{3,}", "\n\n", context).strip()
 
 
 def commit_criteria(message: str) -> list[str]:
@@ -29,7 +56,7 @@ def commit_criteria(message: str) -> list[str]:
     lines = _lines(message)
     criteria = []
     for number, line in enumerate(lines):
-        if label := ACCEPTANCE_LINE.match(line):
+        if label := _ACCEPTANCE_LINE.match(line):
             opening = ["Acceptance:", f"- {label['text']}"] if label["text"] else ["Acceptance:"]
             below = _below(lines[number + 1 :], started=bool(label["text"]))
             criteria += parse_notes("\n".join(opening + below))[0]
@@ -46,7 +73,7 @@ def _below(lines: list[str], *, started: bool) -> list[str]:
     taken: list[str] = []
     listed = False
     for line in lines:
-        if ACCEPTANCE_LINE.match(line) or _TRAILER.match(line):
+        if _ACCEPTANCE_LINE.match(line) or _TRAILER.match(line):
             break
         bullet = bool(BULLET.match(line))
         if line and started and taken[-1:] == [""] and not (listed and bullet):

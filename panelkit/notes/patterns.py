@@ -1,24 +1,25 @@
-"""The marks and headings by which notes are understood."""
+"""The marks by which notes are understood: bullets, numbers, steps and empty fields."""
 
 import re
 
-_ACCEPTANCE = r"acceptance(?:[ _-](?:criteri(?:a|on)|notes?|tests?))?"
-_LATER = (
-    r"(?:for |maybe )?later(?: work| on)?|out[ -]of[ -]scope|not in scope|non[ -]?goals?|future(?: work)?"
-    r"|deferred|not now|won't do"
-)
-_ASIDE = r"notes?|background|context|why|motivation|summary|(?:implementation|design)(?: notes)?|links|references"
-_NUMBER = r"(?:AC?|R|REQ)[ -]?\d{1,3}"
+_NUMBER = r"(?:AC?|R|REQ|N?FR|SC)[ -]?#?\d{1,3}"
+# The steps of scenarios that are written in Markdown. Gherkin's own files have many more.
+_STEPS = {
+    "scenario": r"(?:scenario|scénario|szenario|escenario|cenário|сценарий)(?: outline| \d+)? ?:",
+    "given": r"(?:given|angenommen|gegeben|étant donnée?s?|soit|dad[oa]s?|gegeven|дано|допустим)\b",
+    "when": r"(?:when|wenn|quand|lorsque?|cuando|quando|wanneer|когда)\b",
+    "then": r"(?:then|dann|alors|entonces|então|allora|dan|тогда)\b",
+    "more": r"(?:and|but|und|aber|et|mais|pero)\b|(?-i:[YE\u0418] )|examples:",
+}
 
-ACCEPTANCE = re.compile(rf"\W*{_ACCEPTANCE}(?: \(.*\)| (?:for|of) .*:)?\W*", re.I)
-ACCEPTANCE_LINE = re.compile(rf"\s*[*_]*{_ACCEPTANCE}[*_]* ?:(?:[*_]+(?=\s|$))?\s*(?P<text>.*)", re.I)
-LATER = re.compile(
-    rf"[\W\d]*+(?:(?:{_LATER})(?:\W++(?:and |or )?|$)){{1,3}}"
-    r"(?:for now|for (?:this|v\d).*|items|ideas|maybe|features|improvements|[^()]*\))?\W*",
+STEP = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _STEPS.items()), re.I)
+LATER_STEP = re.compile(rf"\b(?:(?P<when>{_STEPS['when']})|(?P<then>{_STEPS['then']}))", re.I)
+# What a form or a template holds where nobody has filled it in.
+UNFILLED = re.compile(
+    r"[\W_]*(?:no response|none|n/?a|tb[adc]|todo|to be (?:defined|determined)|criterion \d)?[\W_]*"
+    r"|\[[^][]*\]|\{\{[^{}]*\}\}|.*\[(?:NEEDS CLARIFICATION|initial state\]|specific capability).*",
     re.I,
 )
-LATER_LINE = re.compile(rf"(?:{_LATER})(?: ?:| [-\u2013\u2014] )|\((?:{_LATER})\)", re.I)
-ASIDE = re.compile(rf"\W*(?:{_ASIDE})\W*", re.I)
 HEADER = re.compile(r"(?:title|date|author|owner|ticket|branch): ", re.I)
 
 # A number of the writer's own, which would only disagree with ours.
@@ -30,7 +31,6 @@ BULLET = re.compile(
     rf"|-(?=[A-Z][a-z])|(?=(?i:{LABEL.pattern})|{BOX.pattern}))"
 )
 
-STEP = re.compile(r"(?:(given|when|then|and|but)\b|(scenario)(?: outline| \d+)?:|(examples):)", re.I)
 CONDITION = re.compile(r"(?:when|if|given|unless|for|on|after|before|while|with)\b|.*\b(?:must|should|shall)\b", re.I)
 STATEMENT = re.compile(
     r"(?!(?:what|why|how|things)\b).*\b(?:must|should|shall|never|always|cannot|can|is|are|does|returns|raises)\b.*[^:?]$",
@@ -44,6 +44,7 @@ _CODE_OR_BOLD = re.compile(r"(`[^`]*`)|(?<![\w*])\*\*(?=\S)([^*]+)\*\*(?![\w*])"
 def tidy(text: str) -> str:
     """Text on one line, without its check box, own number or bold type."""
     text = " ".join(text.split())
+    text = re.sub(rf"^\*\*({_NUMBER}[.:)] [^*]+)\*\*", r"\1", text)  # "**AC1: Title**"
     for mark in (BOX, LABEL, BOX):
         if found := mark.match(text):
             text = text[found.end() :]

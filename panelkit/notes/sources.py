@@ -1,16 +1,25 @@
 """Collecting a change's acceptance notes from their four sources."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
+from typing import Literal, NamedTuple
 
+from panelkit import __version__
 from panelkit.config.load import Config
 from panelkit.config.policy import blob_text
+from panelkit.git.earlier_commits import earlier_commits
 from panelkit.model.change import Change, printable
 from panelkit.model.review import Criterion, Notes
 from panelkit.model.texts import read_text
 from panelkit.store.files import digest
-from panelkit.store.parsed_notes import Parsed
+from panelkit.store.parsed_notes import Parsed, ParsedText
+
+
+class _Source(NamedTuple):
+    name: str
+    text: str
+    format: Literal["notes", "gherkin", "message"]
+    earlier: bool = False
 
 
 def gather_notes(
@@ -20,18 +29,30 @@ def gather_notes(
 
     Texts that are in `parsed` are not parsed again; the others are added to it.
     """
-    found: dict[str, str] = {}
-    contexts = []
-    for source, criteria, context in _sources(config, change, accept, file, {} if parsed is None else parsed):
-        for text in filter(None, criteria):
-            found.setdefault(text, source)
-        if context:
-            contexts.append(f"From {source}:\n{context}")
-    if found and is_partial(config, change):
-        goals = "".join(f"\n- {text}" for text in found)
-        return Notes((), "\n\n".join([f"This is work in progress towards these goals:{goals}", *contexts]))
-    numbered = (Criterion(f"A{number}", text, source) for number, (text, source) in enumerate(found.items(), 1))
-    return Notes(tuple(numbered), "\n\n".join(contexts))
+    parsed = {} if parsed is None else parsed
+    criteria: dict[str, Criterion] = {}
+    contexts, notices = [], []
+
+    def add(text: str, source: str, *, earlier: bool = False) -> None:
+        if text and text not in criteria:
+            criteria[text] = Criterion(f"A{len(criteria) + 1}", text, source, earlier=earlier)
+
+    for text in accept:
+        add(" ".join(printable(text).split()), "--accept")
+    for source in _sources(config, change, file):
+        key = digest(__version__, source.format, source.text)
+        found = parsed[key] = parsed.get(key) or _parse(source)
+        for text in found.criteria:
+            add(text, source.name, earlier=source.earlier)
+        if found.context:
+            contexts.append(f"From {source.name}:\n{found.context}")
+        if not found.criteria and source.format != "message":
+            notices.append(_no_criteria(source, found))
+
+    if criteria and is_partial(config, change):
+        contexts.insert(0, "\n- ".join(["This is work in progress towards these goals:", *criteria]))
+        criteria.clear()
+    return Notes(tuple(criteria.values()), "\n\n".join(contexts), notices=tuple(notices))
 
 
 def is_partial(config: Config, change: Change) -> bool:
@@ -39,33 +60,39 @@ def is_partial(config: Config, change: Change) -> bool:
     return change.kind in config.settings.partial and not change.protected
 
 
-def _sources(
-    config: Config, change: Change, accept: Sequence[str], file: Path | None, parsed: Parsed
-) -> Iterator[tuple[str, list[str], str]]:
-    yield "--accept", [" ".join(printable(text).split()) for text in accept], ""
-    if file:
-        yield printable(str(file)), *_parse(read_text(file), parsed)
-    for path, oid in _edited_files(config, change).items():
-        yield path, *_parse(blob_text(config.repo, oid, path), parsed)
+def _sources(config: Config, change: Change, file: Path | None) -> Iterator[_Source]:
+    files = [(printable(str(file)), read_text(file))] if file else []
+    files += [(path, blob_text(config.repo, oid, path)) for path, oid in _edited_files(config, change).items()]
+    for name, text in files:
+        yield _Source(name, text, "gherkin" if name.lower().endswith(".feature") else "notes")
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
-        yield printable(f"the description of {change.branch}"), *_parse(printable(description), parsed)
+        yield _Source(printable(f"the description of {change.branch}"), printable(description), "notes")
     for commit in change.commits:
         if "acceptance" in commit.message.lower():
-            yield f"commit {commit.oid[:12]}", *_parse(commit.message, parsed, is_message=True)
+            yield _Source(f"commit {commit.oid[:12]}", commit.message, "message")
+    for commit in earlier_commits(config.branch_rules, change, mentioning="acceptance"):
+        yield _Source(f"commit {commit.oid[:12]}", commit.message, "message", earlier=True)
 
 
-def _parse(text: str, parsed: Parsed, *, is_message: bool = False) -> tuple[list[str], str]:
-    key = digest(_parser_version(), is_message, text)
-    if key not in parsed:
-        from panelkit.notes.parse import commit_criteria, parse_notes
+def _parse(source: _Source) -> ParsedText:
+    from panelkit.notes.parse import commit_criteria, parse_feature_file, parse_notes
+    from panelkit.notes.scenarios import InvalidGherkin
 
-        parsed[key] = (commit_criteria(text), "") if is_message else parse_notes(text)
-    return parsed[key]
+    if source.format == "message":
+        return ParsedText(commit_criteria(source.text))
+    if source.format == "notes":
+        return ParsedText(*parse_notes(source.text))
+    try:
+        return ParsedText(*parse_feature_file(source.text))
+    except InvalidGherkin as error:
+        return ParsedText([], source.text.strip(), invalid_line=error.args[0])
 
 
-@cache
-def _parser_version() -> int:
-    return max(path.stat().st_mtime_ns for path in Path(__file__).parent.glob("*.py"))
+def _no_criteria(source: _Source, found: ParsedText) -> str:
+    advice = 'List them under an "Acceptance criteria" heading.'
+    if source.format == "gherkin":
+        advice = f"Line {found.invalid_line} is not valid Gherkin." if found.invalid_line else "It has no scenario."
+    return f"No clear acceptance criteria were found in {source.name}, so it is sent only as context. {advice}"
 
 
 def _edited_files(config: Config, change: Change) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The criteria in force, for `git panel notes`."""
 
-from itertools import groupby
 from typing import TextIO
 
 from panelkit.model.review import Notes
@@ -13,12 +12,15 @@ NONE = """No acceptance criteria, so a review looks for defects only. To add som
 
 
 def print_notes(notes: Notes, stream: TextIO) -> None:
-    blocks = [
-        "\n".join([f"From {plain(source)}:", *(f"  {criterion.id}  {plain(criterion.text)}" for criterion in criteria)])
-        for source, criteria in groupby(notes.criteria, key=lambda criterion: criterion.source)
-    ] or [NONE]
+    sections: dict[str, list[str]] = {}
+    for criterion in notes.criteria:
+        remark = ", already pushed (judged only for whether this change breaks them)" if criterion.earlier else ""
+        heading = f"From {plain(criterion.source)}{remark}:"
+        sections.setdefault(heading, []).append(f"  {criterion.id}  {plain(criterion.text)}")
+    if not notes.criteria:
+        sections[NONE] = []
     if notes.context:
-        blocks.append(
-            "\n".join(["Context, not judged:", *(f"  {line}".rstrip() for line in plain_lines(notes.context))])
-        )
+        sections["Context, not judged:"] = [f"  {line}".rstrip() for line in plain_lines(notes.context)]
+    blocks = ["\n".join([heading, *lines]) for heading, lines in sections.items()]
+    blocks += [plain(notice) for notice in notes.notices]
     stream.write("\n\n".join(blocks) + "\n")

@@ -1,0 +1,26 @@
+"""The commits under a change that were already pushed, but have not reached a protected branch."""
+
+from panelkit.git.branches import BranchRules, push_remote
+from panelkit.git.history import built_on, commit_ids, read_commit
+from panelkit.git.runner import lines
+from panelkit.model.change import Change, Commit
+
+
+def earlier_commits(rules: BranchRules, change: Change, *, mentioning: str) -> list[Commit]:
+    """Those whose message holds a word, in any letter case, parents first."""
+    repo = rules.repo
+    if change.protected or not change.tip or not (change.branch or change.kind == "push"):
+        return []
+    remote = push_remote(repo, change.branch)
+    protected = {*rules.known(remote, protected_only=True), *rules.tips(remote, protected_only=True)}
+    starts = built_on(change.commits) if change.commits and change.kind != "merge" else (change.tip,)
+    if protected.issuperset(starts):
+        return []  # a branch's first push needs no call of git
+
+    search = ("--regexp-ignore-case", "--fixed-strings", f"--grep={mentioning}")
+    revisions = lines([change.tip, *(f"^{oid}" for oid in protected)])
+    found = repo.text("rev-list", "--reverse", "--topo-order", *search, "--stdin", input=revisions).split()
+    left_out = {commit.oid for commit in change.commits}
+    if found and change.kind != "push":  # a push holds all that is not pushed yet, but a range or an index does not
+        left_out.update(commit_ids(repo, change.tip, rules.known(remote, protected_only=False)))
+    return [read_commit(repo, oid) for oid in found if oid not in left_out]

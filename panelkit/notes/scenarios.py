@@ -1,0 +1,103 @@
+"""Gherkin in any of its languages. Each scenario is one criterion, with the background that it builds on."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gherkin.dialect import DIALECTS
+from gherkin.errors import CompositeParserException
+from gherkin.parser import Parser
+from gherkin.token_matcher import TokenMatcher
+
+_SECTIONS = ("feature", "rule", "background", "scenario", "scenarioOutline", "examples")
+_STEPS = ("given", "when", "then", "and", "but")
+_DIALECTS: dict[str, Any] = {"en": DIALECTS["en"], **DIALECTS}  # English first, to win a tie
+
+
+class InvalidGherkin(ValueError):
+    """Its argument is the number of the first line that does not fit."""
+
+
+def starts_as_feature(lines: list[str]) -> bool:
+    """Whether "Feature:" comes first, after comments and tags, in a text with no Markdown sections."""
+    content = [line.strip() for line in lines if line.strip() and not re.match(r" *(?:#(?!#+ )|@)", line)]
+    if not content or any(line.startswith("##") for line in content):
+        return False
+    name = content[0].partition(":")[0].capitalize()
+    return any(name in map(str.capitalize, dialect["feature"]) for dialect in _DIALECTS.values())
+
+
+def read_scenarios(lines: list[str]) -> list[tuple[str, list[int]]]:
+    """Each scenario's text and line indexes. The "Feature:" line may be missing, and a title may come before it."""
+    language = _language(lines)
+    keywords = _keywords(language, _SECTIONS + _STEPS)
+    source = [_with_keyword_case(line.strip(), keywords) for line in lines]
+    openings = _keywords(language, _SECTIONS)
+    start = next((number for number, line in enumerate(source) if line.startswith(openings)), len(source))
+    features = _keywords(language, ["feature"])
+    first_line = "" if "".join(source[start:]).startswith(features) else features[0]
+    try:
+        text = "\n".join([first_line, *[""] * start, *source[start:]])
+        document: Any = Parser().parse(text, TokenMatcher(language))
+    except CompositeParserException as error:
+        raise InvalidGherkin(min(error.errors[0].location["line"] - 1, len(lines))) from error
+
+    scenarios = []
+    for numbers in _scenario_lines(document["feature"]["children"], []):
+        words = " ".join(source[number] for number in numbers).split()
+        scenarios.append((" ".join(words), numbers))
+    return scenarios
+
+
+def _keywords(language: str, kinds: Sequence[str]) -> tuple[str, ...]:
+    found = []
+    for kind in kinds:
+        found += [word + ":" if kind in _SECTIONS else word for word in _DIALECTS[language][kind]]
+    return tuple(found)
+
+
+def _language(lines: list[str]) -> str:
+    """The language that is declared, else the one whose keywords start the most lines."""
+    declared = re.search(r"^ *# *language *: *(\S+)$", "\n".join(lines), re.M)
+    if declared and declared[1] in _DIALECTS:
+        return declared[1]
+    starts = [line.strip().lower() for line in lines]
+
+    def matches(language: str) -> int:
+        keywords = tuple(word.lower() for word in _keywords(language, _SECTIONS + _STEPS))
+        return sum(line.startswith(keywords) for line in starts)
+
+    return max(_DIALECTS, key=matches)
+
+
+def _with_keyword_case(line: str, keywords: Sequence[str]) -> str:
+    """The parser would take "SCENARIO:" for a description, and lose the scenario without a word."""
+    for keyword in keywords:
+        typed = unicodedata.normalize("NFC", keyword)  # as the lines are
+        if line[: len(typed)].lower() == typed.lower():
+            return keyword + line[len(typed) :]
+    return line
+
+
+def _scenario_lines(children: list[Any], background: list[int]) -> Iterator[list[int]]:
+    for child in children:
+        if "background" in child:
+            background = background + _lines_of(child["background"]["steps"])
+        elif "rule" in child:
+            yield from _scenario_lines(child["rule"]["children"], background)
+        elif child["scenario"]["steps"] or child["scenario"]["name"]:
+            title, *body = _lines_of(child["scenario"])
+            yield [title, *background, *body]
+
+
+def _lines_of(node: Any) -> list[int]:
+    """The indexes of the source lines of a part of the syntax tree, without its tags."""
+    if isinstance(node, list):
+        return sorted({number for child in node for number in _lines_of(child)})
+    if not isinstance(node, dict):
+        return []
+    first = node["location"]["line"] - 2  # the parser counts from 1, and was given one more line
+    length = len(node["content"].splitlines()) + 2 if "delimiter" in node else 1
+    children = [child for name, child in node.items() if name not in ("location", "tags")]
+    return sorted({*range(first, first + length), *_lines_of(children)})
