@@ -63,10 +63,23 @@ program_is_gone() {
 	exit 3
 }
 
+# A virtual environment that is seen from another machine has its scripts, but not their Python.
+can_start() {
+	[ -f "$1" ] && [ -x "$1" ] || return 1
+	IFS=' 	' read -r first_word _ <"$1"
+	case $first_word in '#!/'*) [ -x "${first_word#??}" ] ;; esac
+}
+
+# One clone can be used from a host and from a container, each with a git-panel of its own.
+choose_program() {
+	can_start "$program" && return
+	on_path=$(command -v git-panel) && can_start "$on_path" && program=$on_path
+}
+
 # exec, so that a signal from git reaches the review. Where exec fails, dash runs the trap and bash goes on.
 run_panel() {
 	trap program_is_gone EXIT
 	[ -z "${BASH_VERSION-}" ] || shopt -s execfail
-	command -v "$program" >/dev/null && exec "$program" hook "$hook" "$@"
+	choose_program && exec "$program" hook "$hook" "$@"
 	program_is_gone
 }

@@ -7,6 +7,13 @@ from pathlib import Path
 from panelkit.git.repo import Repo
 
 CONFIG_HOOKS_SINCE = (2, 54)
+HOOK_NAMES = frozenset(
+    """
+    applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change post-merge
+    post-receive post-rewrite post-update pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase
+    pre-receive prepare-commit-msg proc-receive push-to-checkout reference-transaction sendemail-validate update
+    """.split()
+)
 
 
 def git_version(repo: Repo) -> tuple[int, ...]:
@@ -15,6 +22,23 @@ def git_version(repo: Repo) -> tuple[int, ...]:
 
 def is_bare(repo: Repo) -> bool:
     return repo.text("rev-parse", "--is-bare-repository") == "true"
+
+
+def serves_work_trees(repo: Repo) -> bool:
+    """Whether a bare repository has linked work trees, or is laid out for them, with a `.git` that leads to it."""
+    if any(repo.common_dir.glob("worktrees/*/gitdir")):
+        return True
+    entry = repo.common_dir.parent / ".git"
+    if entry.is_file():
+        target = entry.read_text(errors="replace").removeprefix("gitdir:").strip()
+        return (entry.parent / target).resolve() == repo.common_dir.resolve()
+    return repo.common_dir.name == ".git"
+
+
+def has_relative_hooks_path(repo: Repo) -> bool:
+    """Whether each work tree has a hooks folder of its own."""
+    setting = repo.config("core.hooksPath")
+    return bool(setting) and not str(setting).startswith(("/", "~"))
 
 
 def hooks_folder(repo: Repo) -> Path:

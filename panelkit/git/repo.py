@@ -12,6 +12,10 @@ from panelkit.model.errors import UsageError
 
 HEADS = "refs/heads/"
 REMOTES = "refs/remotes/"
+JJ_HINT = (
+    "In the main workspace run `jj git colocation enable`, then `git panel install`.\n"
+    "Then push with `git push origin BOOKMARK`: `jj git push` is not reviewed."
+)
 
 
 class Repo(Git):
@@ -37,21 +41,35 @@ class Repo(Git):
         done = Git(here, os.environ).call("rev-parse", *asked.split(), "--show-cdup")
         if done.returncode:
             said = decode(done.stderr).strip().removeprefix("fatal: ")
+            if any((folder / ".jj").is_dir() for folder in (here, *here.parents)):
+                raise UsageError("this is a jj workspace without a .git, and jj runs no git hooks", JJ_HINT)
             raise UsageError(said, "Run this inside a git repository, or try `git panel demo`, which makes its own.")
         inside, object_format, git_dir, common_dir, up, *_ = os.fsdecode(done.stdout).split("\n")
         root = (here / up).resolve() if inside == "true" or up else None
         return cls(root, Path(git_dir), Path(common_dir), object_format)
 
     @cached_property
+    def _config_values(self) -> dict[str, list[str]]:
+        values: dict[str, list[str]] = {}
+        for entry in self.text("config", "-z", "--list").split("\0")[:-1]:
+            key, has_value, value = entry.partition("\n")
+            values.setdefault(key, []).append(value if has_value else "true")
+        return values
+
+    @cached_property
     def settings(self) -> dict[str, str]:
         """All of git's config. Section and key names are in lower case."""
-        entries = (entry.partition("\n") for entry in self.text("config", "-z", "--list").split("\0") if entry)
-        return {key: value if has_value else "true" for key, has_value, value in entries}
+        return {key: values[-1] for key, values in self._config_values.items()}
 
     def config(self, key: str) -> str | None:
+        values = self.config_all(key)
+        return values[-1] if values else None
+
+    def config_all(self, key: str) -> list[str]:
+        """Every value of a key that may be set more than once."""
         section, _, rest = key.partition(".")
         middle, dot, name = rest.rpartition(".")
-        return self.settings.get(f"{section.lower()}.{middle}{dot}{name.lower()}")
+        return self._config_values.get(f"{section.lower()}.{middle}{dot}{name.lower()}", [])
 
     @cached_property
     def remotes(self) -> list[str]:

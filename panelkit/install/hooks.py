@@ -4,30 +4,49 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install.routes import Routes
 from panelkit.install.shims import Settings, own_program
-from panelkit.install.status import HookStatus, all_routes, hook_statuses, wanted_hooks
+from panelkit.install.status import HookStatus, all_routes, has_client_hooks, hook_statuses, wanted_hooks
 from panelkit.model.errors import PanelError, UsageError
 
 
-def install_hooks(repo: Repo, *, on_commit: bool = False, background: bool = False) -> list[HookStatus]:
+def install_hooks(
+    repo: Repo, *, on_commit: bool = False, background: bool = False, edit_hooks: bool = False
+) -> list[HookStatus]:
+    """With `edit_hooks`, our line is added to the hook scripts whose place we cannot take."""
     options = " ".join(flag for flag, given in (("--on-commit", on_commit), ("--background", background)) if given)
-    if options and git.is_bare(repo):
-        raise UsageError("nobody commits in a bare repository", f"Run `git panel install` without {options}.")
     settings = Settings(program=own_program(), options=options)
     with _changing_hooks(repo):
         routes = all_routes(repo)
+        if options and not has_client_hooks(routes):
+            raise UsageError("nobody commits in a bare repository", f"Run `git panel install` without {options}.")
         wanted = wanted_hooks(routes, options)
         for each in routes:
-            if each.hook in wanted:
-                _place(repo, each, wanted, settings)
-            else:
+            if each.hook not in wanted:
                 each.remove()
+                continue
+            if edit_hooks and each.file.obstacle(wanted) and each.line.can_add_line():
+                each.line.edits.add(each.line.script)
+            _place(repo, each, wanted, settings)
     return hook_statuses(repo)
+
+
+def scripts_lacking_line(repo: Repo) -> list[Path]:
+    """The scripts that `edit_hooks` would have to edit or create before their hooks fire."""
+    return [each.line.script for each in all_routes(repo) if each.line.shim.exists() and each.line.can_add_line()]
+
+
+def edited_scripts(repo: Repo) -> list[Path]:
+    """The scripts that hold a line which `edit_hooks` added."""
+    scripts = []
+    for each in all_routes(repo):
+        scripts += each.line.edits.scripts()
+    return scripts
 
 
 def uninstall_hooks(repo: Repo) -> list[str]:

@@ -1,6 +1,7 @@
 """The three ways by which git can reach a shim. Each hook takes one, so that nothing is reviewed twice."""
 
 import contextlib
+import os
 import re
 import shlex
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from panelkit.git import hooks as git
 from panelkit.git.repo import Repo
 from panelkit.install.data import shipped
+from panelkit.install.edits import PREAMBLE, ScriptEdits
 from panelkit.install.folder import HooksFolder
 from panelkit.install.managers import is_executable, is_husky
 from panelkit.install.shims import Settings, script_text, write_script, write_shim
@@ -15,7 +17,6 @@ from panelkit.install.shims import Settings, script_text, write_script, write_sh
 # Not under panel/: clearing the store must not switch the gate off.
 OWN_FOLDER = "panel-hooks"
 SHELL = re.compile(r"#!.*\b(ba|da|k|z)?sh\b")
-PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
 
 
 def _delete(*files: Path, up_to: Path) -> bool:
@@ -91,13 +92,14 @@ class ConfigRoute:
 
 
 class LineRoute:
-    """The user adds a line to their own hook. It can be committed: in a clone without the shim it does nothing."""
+    """A line in the user's own hook calls the shim. It can be committed: without the shim it does nothing."""
 
     def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
         self.repo, self.hook, self.folder = repo, hook, folder
         self.shim = repo.common_dir / OWN_FOLDER / hook
         self.script = folder.parent / hook if is_husky(folder) else HooksFolder(folder).slot(hook)
         self.line = f'panel="$(git rev-parse --git-common-dir)/{OWN_FOLDER}/{hook}"; [ ! -f "$panel" ] || . "$panel.sh"'
+        self.edits = ScriptEdits(repo, self.line, self.shim.with_suffix(".edits"))
 
     def is_connected(self) -> bool:
         return self.missing_step() is None
@@ -105,22 +107,52 @@ class LineRoute:
     def missing_step(self) -> str | None:
         """What the user has yet to do. The line must come first: an earlier command could exit, or eat the refs."""
         text, script = script_text(self.script), shlex.quote(str(self.script))
-        commands = [line.strip() for line in text.split("\n") if not PREAMBLE.match(line.strip())]
         husky = is_husky(self.folder)
-        if self.folder.exists() and not self.folder.is_dir():
+        if self._hooks_are_off():
             return "hooks are switched off: unset core.hooksPath, then run `git panel install`"
         if not self.script.exists():
             start = "with this line" if husky else "as an executable file with these lines:\n#!/bin/sh"
             return f"create {script} {start}{':' if husky else ''}\n{self.line}"
-        if not husky and (text.startswith("#!") or "\0" in text) and not SHELL.match(text):
+        if not self._is_shell(text):
             return f"{script} is no shell script: call it from one that starts with this line:\n{self.line}"
         if "\r\n" in text:
             return f"a shell cannot run CRLF line ends: save {script} with LF"
-        if commands[:1] != [self.line]:
+        if not self._starts_with_line(text):
             return f"make this the first command of {script}:\n{self.line}"
         if husky and not is_executable(self.folder / self.hook):
             return "husky is not set up in this work tree: run `npx husky`"
         return None if husky or is_executable(self.script) else f"chmod +x {script}"
+
+    def can_add_line(self) -> bool:
+        """Whether the line is missing, and the script is one that we can safely edit or create."""
+        if self._hooks_are_off():
+            return False
+        if not os.path.lexists(self.script):
+            return True
+        if not self.script.is_file() or self._serves_other_hooks():
+            return False
+        text = script_text(self.script)
+        return self._is_shell(text) and "\r\n" not in text and not self._starts_with_line(text)
+
+    def _hooks_are_off(self) -> bool:
+        return self.folder.exists() and not self.folder.is_dir()
+
+    def _is_shell(self, text: str) -> bool:
+        if is_husky(self.folder):  # it runs every script with sh
+            return True
+        return bool(SHELL.match(text)) or not (text.startswith("#!") or "\0" in text)
+
+    def _starts_with_line(self, text: str) -> bool:
+        for row in text.split("\n"):
+            if not PREAMBLE.match(row.strip()):
+                return row.strip() == self.line
+        return False
+
+    def _serves_other_hooks(self) -> bool:
+        """Whether hooks of several names are links to one script, which would then run our line for all of them."""
+        target = self.script.resolve()
+        names = [path for path in self.script.parent.iterdir() if path.name in git.HOOK_NAMES]
+        return any(path != self.script and path.resolve() == target for path in names)
 
     def place(self, settings: Settings) -> None:
         write_script(self.shim.with_suffix(".sh"), shipped("hooks/sourced.sh").read_text("utf-8"))
@@ -143,5 +175,6 @@ class Routes:
         self.all = (self.file, self.config, self.line)
 
     def remove(self) -> bool:
+        self.line.edits.undo()
         removed = [route.remove() for route in self.all]
         return any(removed)

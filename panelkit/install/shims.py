@@ -52,6 +52,18 @@ def read_shim(path: Path) -> Settings | None:
     return Settings(*(values.get(field, "") for field in Settings.__struct_fields__))
 
 
+def looks_on_path(shim: Path) -> bool:
+    """Whether this shim uses the `git-panel` on PATH once its own has gone. Those of format 1 do not."""
+    return not script_text(shim).startswith(f"{MARK}1.")
+
+
+def can_start(program: Path) -> bool:
+    """The same test as the shims make: the program is executable, and so is the interpreter that it names."""
+    named = re.match(r"#!(/\S+)", script_text(program))
+    needed = [program, Path(named[1])] if named else [program]
+    return all(path.is_file() and os.access(path, os.X_OK) for path in needed)
+
+
 def write_shim(path: Path, hook: str, settings: Settings) -> None:
     assignments = "".join(f"{key}={shlex.quote(value)}\n" for key, value in asdict(settings).items())
     shared = SETTINGS.sub(lambda _: assignments, script_text(shipped("hooks/shared.sh")))

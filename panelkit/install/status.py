@@ -1,6 +1,7 @@
 """Whether each hook will really fire. `install` reports nothing but this, and `doctor` the same."""
 
 import re
+import shutil
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,16 +11,21 @@ from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install.managers import framework_at, framework_calls_us, is_executable, is_husky, is_lefthook
 from panelkit.install.routes import ConfigRoute, FileRoute, LineRoute, Routes
-from panelkit.install.shims import Settings, read_shim, script_text
+from panelkit.install.shims import Settings, can_start, looks_on_path, read_shim, script_text
 from panelkit.model.errors import UsageError
 
-SERVER_HOOKS = ("pre-receive",)
+SERVER_HOOK = "pre-receive"
 BACKGROUND_HOOK = "post-commit"
 CLIENT_HOOKS = ("pre-push", "pre-merge-commit", "pre-commit", BACKGROUND_HOOK)
 LEFTHOOK_WARNING = (
     "lefthook sets these hooks aside whenever it installs its own: put `no_auto_install: true` in lefthook-local.yml, "
     "and run `git panel install` after each `lefthook install` (`npm install` runs it too). Git 2.54 ends the need."
 )
+JJ_WARNING = (
+    "jj runs no git hooks, so `jj git push` is not reviewed. Push with `git push origin BOOKMARK`, or add `jj push`:\n"
+    """jj config set --repo aliases.push '["util", "exec", "--", "git", "push"]'"""
+)
+BARE_CLONE_WARNING = "this gates only what is pushed here: after a `git worktree add`, run `git panel install` again"
 # What `git lfs update --manual` tells people to add to the hook that it found.
 LFS_BEFORE_REVIEW = re.compile(r"^git[ -]lfs pre-push .*^run_panel ", re.M | re.S)
 
@@ -38,8 +44,15 @@ def all_routes(repo: Repo) -> list[Routes]:
     """The routes of every hook that this kind of repository can have."""
     if repo.root is None and not git.is_bare(repo):
         raise UsageError("this is the git directory of a work tree", "Run the command in the work tree.")
+    hooks: tuple[str, ...] = CLIENT_HOOKS if repo.root else (SERVER_HOOK,)
+    if repo.root is None and git.serves_work_trees(repo) and not git.has_relative_hooks_path(repo):
+        hooks = (*CLIENT_HOOKS, SERVER_HOOK)  # it may be a server too, with a checkout to deploy from
     folder = git.hooks_folder(repo)
-    return [Routes(repo, hook, folder) for hook in (CLIENT_HOOKS if repo.root else SERVER_HOOKS)]
+    return [Routes(repo, hook, folder) for hook in hooks]
+
+
+def has_client_hooks(routes: list[Routes]) -> bool:
+    return any(each.hook in CLIENT_HOOKS for each in routes)
 
 
 def wanted_hooks(routes: list[Routes], options: str) -> tuple[str, ...]:
@@ -57,7 +70,30 @@ def hook_statuses(repo: Repo) -> list[HookStatus]:
     options = installed_options(routes)
     wanted = wanted_hooks(routes, options)
     repair = f"git panel install {options}".strip()
-    return [_status(repo, each, wanted, repair) for each in routes if each.hook in wanted]
+    statuses = []
+    for each in routes:
+        is_unused = each.hook == SERVER_HOOK and has_client_hooks(routes) and not _is_installed(each)
+        if each.hook in wanted and not is_unused:
+            statuses.append(_status(repo, each, wanted, repair))
+    if not has_client_hooks(routes):
+        statuses += _work_trees_left_out(repo, statuses[0])
+    elif repo.root and (repo.root / ".jj").is_dir():
+        statuses[0].warning = "\n".join(filter(None, [statuses[0].warning, JJ_WARNING]))
+    return statuses
+
+
+def _work_trees_left_out(repo: Repo, server: HookStatus) -> list[HookStatus]:
+    """What to say where a bare repository got the server's hook alone, and may be somebody's clone."""
+    if git.serves_work_trees(repo):
+        detail = "core.hooksPath is relative, so each work tree has hooks of its own"
+        return [HookStatus(name="pre-push", fires=False, detail=detail, remedy="run this command in a work tree")]
+    if repo.remotes:
+        server.warning = server.warning or BARE_CLONE_WARNING
+    return []
+
+
+def _is_installed(routes: Routes) -> bool:
+    return any(path.exists() for path in _shim_paths(routes))
 
 
 def _shim_paths(routes: Routes) -> list[Path]:
@@ -74,6 +110,8 @@ def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) ->
                 detail += ", for every commit" if "--on-commit" in shim.options else ", for merges only"
             if routes.hook == "pre-push" and lfs.is_used(repo):
                 detail += ", with Git LFS"
+            if not can_start(Path(shim.program)):
+                warning = f"{shim.program} has gone, so the hooks use the git-panel on PATH; `{repair}` records it"
             return HookStatus(name=routes.hook, fires=True, detail=detail, warning=warning)
     framework = framework_at(routes.file.folder.path / routes.hook)
     if framework and repo.root and framework_calls_us(repo.root, routes.hook):
@@ -86,7 +124,7 @@ def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) ->
             detail=f"run by {framework}",
             warning=warning if routes.hook == "pre-push" else None,
         )
-    detail, remedy = _why_not(repo, routes, wanted)
+    detail, remedy = _why_not(repo, routes, wanted, repair)
     return HookStatus(name=routes.hook, fires=False, detail=detail, remedy=remedy or repair)
 
 
@@ -95,9 +133,12 @@ def _fault(path: Path, shim: Settings) -> str | None:
         return f"{path} is not executable"
     if LFS_BEFORE_REVIEW.search(script_text(path)):
         return "a Git LFS line in it takes the pushed refs before the review; the hook uploads LFS files without it"
-    if not is_executable(Path(shim.program)):
-        return f"its program has gone: {shim.program}"
-    return None
+    if can_start(Path(shim.program)):
+        return None
+    on_path = shutil.which("git-panel")
+    if on_path and can_start(Path(on_path)) and looks_on_path(path):
+        return None
+    return f"its program has gone: {shim.program}"
 
 
 def _describe(route: FileRoute | ConfigRoute | LineRoute) -> tuple[str, str | None]:
@@ -114,7 +155,7 @@ def _describe(route: FileRoute | ConfigRoute | LineRoute) -> tuple[str, str | No
     return detail, LEFTHOOK_WARNING if route.folder.has_lefthook() else None
 
 
-def _why_not(repo: Repo, routes: Routes, wanted: tuple[str, ...]) -> tuple[str, str | None]:
+def _why_not(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) -> tuple[str, str | None]:
     """The cause, and its remedy where that is more than installing again."""
     obstacle = routes.file.obstacle(wanted)
     if routes.config.shim.exists() and not git.has_config_hooks(repo):
@@ -122,7 +163,8 @@ def _why_not(repo: Repo, routes: Routes, wanted: tuple[str, ...]) -> tuple[str, 
     if routes.config.shim.exists() and git.has_config_hook(repo, routes.config.name):
         return "git's config switches it off", "unset its `enabled` key: see `git config --get-regexp ^hook`"
     if obstacle and routes.line.shim.exists():
-        return obstacle, routes.line.missing_step()
+        step = routes.line.missing_step()
+        return obstacle, f"run `{repair} --edit-hooks`, or {step}" if routes.line.can_add_line() else step
     if not routes.file.shims():
         return "not installed", None
     if obstacle:

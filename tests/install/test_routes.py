@@ -132,3 +132,46 @@ def test_a_submodule_has_hooks_of_its_own(hooked, monkeypatch):
 def test_options_for_commits_are_refused_in_a_bare_repository(sealed, repo, monkeypatch):
     with pytest.raises(UsageError, match="bare"):
         Hooked(repo.origin, monkeypatch).install(on_commit=True)
+
+
+@pytest.mark.parametrize("choose", [global_folder, shared_folder, tracked_folder, linked_folder])
+def test_edit_hooks_adds_the_line_once_and_uninstall_restores_every_byte(hooked, choose):
+    folder = choose(hooked)
+    script(folder / "pre-push", f"# café\nset -eu\n\n# Log it.\n{hooked.logger('old')}", mode=0o750)
+    script(folder / "pre-commit", "").write_bytes(b"#!/bin/sh")
+    before = contents(folder)
+    assert "--edit-hooks" in hooked.install()["pre-push"].remedy
+    assert all(status.fires for status in hooked.install(edit_hooks=True).values())
+    edited = contents(folder)
+    hooked.install(edit_hooks=True, background=True)
+    assert all(status.fires for status in hooked.install().values())
+    assert contents(folder) == edited
+    hooked.assert_gates("old")
+    hooked.uninstall()
+    assert contents(folder) == before
+    assert not (hooked.repo.path / ".git/panel-hooks").exists()
+
+
+def test_uninstall_keeps_what_was_added_since_and_a_line_of_somebody_else(hooked):
+    folder = tracked_folder(hooked)
+    theirs = script(folder / "pre-commit", line_of(hooked.install()["pre-commit"])).read_text()
+    hooked.install(edit_hooks=True)
+    with (folder / "pre-push").open("a") as file:
+        file.write("make test\n")
+    hooked.repo.path = hooked.repo.path.rename(hooked.box.root / "moved")
+    hooked.uninstall()
+    left = {path.name: path.read_text() for path in (hooked.repo.path / ".githooks").iterdir()}
+    assert left == {"pre-commit": theirs, "pre-push": "#!/bin/sh\nmake test\n"}
+
+
+@pytest.mark.parametrize("text", [b"#!/usr/bin/env python3\npass\n", b"#!/bin/sh\r\ntrue\r\n", b"\x7fELF\0", None])
+def test_edit_hooks_leaves_a_script_that_the_line_would_break(hooked, text):
+    hook = script(tracked_folder(hooked) / "pre-push", "true")
+    if text:
+        hook.write_bytes(text)
+    else:
+        hook.with_name("post-checkout").symlink_to("pre-push")
+    before = hook.read_bytes()
+    status = hooked.install(edit_hooks=True)["pre-push"]
+    assert (status.fires, hook.read_bytes()) == (False, before)
+    assert "--edit-hooks" not in status.remedy

@@ -1,13 +1,14 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 
 import pytest
 
 from tests.support.hooked import Hooked, script
-from tests.support.sandbox import FIXTURES, wait_for
+from tests.support.sandbox import FIXTURES, Repo, wait_for
 
 
 def diverge(repo, ours, theirs):
@@ -15,6 +16,15 @@ def diverge(repo, ours, theirs):
     repo.commit(theirs)
     repo.git("switch", "main")
     repo.commit(ours)
+
+
+def lose_program(hooked, loss):
+    if loss == "deleted":
+        hooked.program.unlink()
+    elif loss == "interpreter":
+        hooked.program.write_text("#!/gone/python\n")
+    else:
+        hooked.program.chmod(0o644)
 
 
 def test_a_push_hands_on_its_arguments_and_every_ref(hooked):
@@ -87,12 +97,8 @@ def test_a_bare_repository_gets_pre_receive_alone(sealed, repo, monkeypatch):
 @pytest.mark.parametrize("loss", ["deleted", "interpreter", "mode"])
 def test_a_shim_without_its_program_blocks_and_names_the_repair(hooked, shell, loss):
     hooked.install(background=True)
-    if loss == "deleted":
-        hooked.program.unlink()
-    elif loss == "interpreter":
-        hooked.program.write_text("#!/gone/python\n")
-    else:
-        hooked.program.chmod(0o644)
+    lose_program(hooked, loss)
+    (hooked.box.bin / "git-panel").unlink()
     done = hooked.repo.run(shell, ".git/hooks/pre-push", expect=3, env={"POSIXLY_CORRECT": "1"})
     assert done.stderr.count("git panel install --background") == 1
     assert str(hooked.program) in done.stderr
@@ -109,6 +115,7 @@ def test_odd_paths_stay_text_and_the_printed_removal_works(sealed, monkeypatch):
     assert hooked.install()["pre-push"].fires
     hooked.assert_gates("old")
     hooked.program.unlink()
+    (sealed.bin / "git-panel").unlink()
     hooked.push(expect=1)
     assert "has gone" in hooked.status()["pre-push"].detail
     sealed.run("sh", "-c", re.search(r"to remove the hook: +(.*)", hooked.pushed.stderr)[1], expect=0)
@@ -145,3 +152,48 @@ def test_a_shim_of_the_first_format_is_still_recognised_and_replaced(hooked):
     hooked.assert_gates()
     hooked.uninstall()
     assert not (hooked.hooks / "pre-push").exists()
+
+
+@pytest.mark.parametrize("loss", ["deleted", "interpreter", "mode"])
+def test_a_shim_whose_program_has_gone_uses_the_one_on_path(hooked, loss):
+    hooked.install()
+    (hooked.box.bin / "git-panel").unlink()
+    shutil.copy(hooked.program, hooked.box.bin)
+    lose_program(hooked, loss)
+    hooked.assert_gates()
+    status = hooked.status()["pre-push"]
+    assert status.fires
+    assert "on PATH" in status.warning
+
+
+def test_a_shim_of_the_first_format_is_not_said_to_look_on_path(hooked):
+    script(hooked.hooks / "pre-push", "").write_text((FIXTURES / "shims/format-1").read_text())
+    hooked.push(expect=1)
+    assert not hooked.status()["pre-push"].fires
+
+
+@pytest.mark.parametrize("layout", ["work tree first", "git file"])
+def test_a_bare_clone_gates_the_pushes_of_its_work_trees(sealed, repo, monkeypatch, layout):
+    bare = sealed.clone(repo.origin.path, "project/.bare", "--bare")
+    topic = Repo(sealed, sealed.root / "project/topic")
+    if layout == "git file":
+        bare = Repo(sealed, sealed.root / "project")
+        bare.write({".git": "gitdir: ./.bare\n"})
+    else:
+        bare.git("worktree", "add", topic.path)
+    assert all(status.fires for status in Hooked(bare, monkeypatch).install(on_commit=True).values())
+    if layout == "git file":
+        bare.git("worktree", "add", topic.path)
+    Hooked(topic, monkeypatch).assert_gates()
+    assert Hooked(bare, monkeypatch).uninstall() == ["pre-push", "pre-merge-commit", "pre-commit", "pre-receive"]
+
+
+def test_a_bare_clone_says_what_its_work_trees_need(sealed, repo, monkeypatch):
+    bare = Hooked(sealed.clone(repo.origin.path, "bare", "--bare"), monkeypatch)
+    assert "git worktree add" in bare.install()["pre-receive"].warning
+    bare.uninstall()
+    bare.repo.git("worktree", "add", "../topic")
+    Hooked(Repo(sealed, sealed.root / "topic"), monkeypatch).install()
+    assert [status.fires for status in bare.status().values()] == [True] * 3
+    bare.repo.git("config", "core.hooksPath", ".githooks")
+    assert "in a work tree" in bare.install()["pre-push"].remedy

@@ -3,14 +3,22 @@
 import click
 
 from panelkit.git.repo import Repo
-from panelkit.install.hooks import uninstall_hooks
+from panelkit.install.hooks import edited_scripts, uninstall_hooks
+from panelkit.report.escape import plain
 
 
 @click.command("uninstall")
 def command() -> None:
     """Remove the hooks, and put back the ones that were there before.
 
-    The evidence under .git/panel stays. A line that you added to a hook of your own now does nothing.
+    The evidence under .git/panel stays. Lines that `install --edit-hooks` added are taken out; one that you added
+    yourself stays, and now does nothing.
     """
-    removed = uninstall_hooks(Repo.discover())
+    repo = Repo.discover()
+    edited = edited_scripts(repo)
+    removed = uninstall_hooks(repo)
     click.echo(f"Removed {', '.join(removed)}." if removed else "No panel hooks are installed here.")
+    for script in edited:
+        click.echo(plain(f"Took our line out of {script}."))
+    if edited:
+        click.echo("Any other clone that relies on those lines needs `git panel install --edit-hooks`.")
