@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
 import httpx
@@ -14,12 +15,12 @@ from ..causes import Cause, classify
 from ..process import OUTPUT_LIMIT
 from ..waiting import within
 from .base import STALL_SECONDS, Call, Failure
+from .proxies import proxy_for
 
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 _FETCH_SECONDS = 30
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _STATUS: dict[int, Cause] = {401: "logged_out", 402: "out_of_quota", 413: "context_too_long", 429: "out_of_quota"}
 
 
@@ -38,9 +39,17 @@ def connection(call: Call, key: str | None = None) -> Iterator[httpx.Client]:
             params=url.params,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(min(call.timeout, STALL_SECONDS), connect=_CONNECT_SECONDS),
-            trust_env=url.host not in _LOOPBACK,
+            transport=_transport(url),
         ) as client:
             yield client
+
+
+def _transport(url: httpx.URL) -> httpx.HTTPTransport:
+    try:
+        return httpx.HTTPTransport(proxy=proxy_for(url))
+    except (ValueError, httpx.InvalidURL) as error:
+        remedy = "give HTTPS_PROXY, HTTP_PROXY or ALL_PROXY an http://, https:// or socks5:// address"
+        raise Failure("crashed", "the proxy's address is not valid", remedy) from error
 
 
 @contextmanager
@@ -51,6 +60,8 @@ def labelled(call: Call) -> Iterator[None]:
     except httpx.InvalidURL as error:
         raise Failure("crashed", f"its url is not valid: {error}", "correct the seat's url") from error
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        if proxy_for(httpx.URL(call.seat.url or "")):
+            raise Failure("no_network", f"cannot reach {address(call)} through the proxy: {error}") from error
         raise Failure("no_gateway", f"cannot reach {address(call)}: {error}") from error
     except (TimeoutError, httpx.TimeoutException) as error:
         raise Failure("timeout", f"no answer within {call.timeout:.4g} s, or none for {STALL_SECONDS} s") from error
@@ -125,7 +136,19 @@ def refusal(response: httpx.Response) -> Failure:
     if status >= 500 and cause != "context_too_long":
         cause = "server_error"
     misdirected = cause == "crashed" and (response.is_redirect or status in (404, 405))
-    return Failure(cause, f"HTTP {status}: {message}".strip(": "), "check the seat's url" if misdirected else "")
+    detail = f"HTTP {status}: {message}".strip(": ")
+    if seconds := retry_after(response):
+        detail += f"; try again in {seconds:.0f} s"
+    return Failure(cause, detail, "check the seat's url" if misdirected else "")
+
+
+def retry_after(response: httpx.Response) -> float | None:
+    """The seconds that the server asks us to wait. It may give a number or a date."""
+    value = response.headers.get("Retry-After", "")
+    if re.fullmatch(r"\d+(?:\.\d+)?", value):
+        return float(value)
+    date = parsedate_tz(value)
+    return max(0, mktime_tz(date) - time.time()) if date else None
 
 
 def error_message(error: Any) -> str:

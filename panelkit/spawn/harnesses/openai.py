@@ -2,7 +2,9 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +13,17 @@ import httpx
 from ..causes import Cause, classify
 from ..process import OUTPUT_LIMIT
 from ..seats import Seat
+from ..waiting import TICK, Cancel
 from . import http
 from .base import Call, Failure, Harness, Login, Reply, required_key
 
+RETRY_PAUSES = (1.0, 2.0)  # the least seconds before the second try and the third
+
+_LONGEST_PAUSE = 60  # a server that asks for more is not waited for, so that a fallback can answer
+_RETRIED = (408, 429, 500, 502, 503, 504, 529)
 _CLEAN_ENDS = ("stop", "eos", "end_turn")
+_CHARACTERS_PER_TOKEN = 4
+_UNNOTICED_TOKENS = 4000  # the estimate is rough, so a smaller shortfall proves nothing
 
 
 class ChatCompletions(Harness):
@@ -45,28 +54,61 @@ class ChatCompletions(Harness):
                 http.bounded(call, lambda: completion.gather(_chunks(client, call)))
         except Failure as failure:
             return failure.after(completion.so_far())
-        return completion.finished()
+        return _with_prompt_checked(completion.finished(), call.prompt)
 
 
-def _chunks(client: httpx.Client, call: Call, effort: bool = True) -> Iterator[Any]:
+def _chunks(client: httpx.Client, call: Call) -> Iterator[Any]:
+    """The pieces of the answer. A request that the server turns away for the moment is sent again."""
     seat = call.seat
     request = {
         "model": seat.model,
         "messages": [{"role": "user", "content": call.prompt}],
         "stream": True,
         "stream_options": {"include_usage": True},
-        **({"reasoning_effort": "high" if seat.effort == "max" else seat.effort} if effort else {}),
+        "reasoning_effort": "high" if seat.effort == "max" else seat.effort,
     }
-    with client.stream("POST", "chat/completions", json=request) as response:
-        if response.is_success:
-            streamed = "event-stream" in response.headers.get("content-type", "")
-            yield from http.events(call, response) if streamed else [json.loads(http.body(response))]
-            return
-        failure = http.refusal(response)
-    # A model that does not reason refuses the effort, and no list could say which ones do.
-    if not (effort and response.status_code in (400, 422) and re.search("reasoning|thinking", failure.reply.detail)):
-        raise failure
-    yield from _chunks(client, call, effort=False)
+    deadline = time.monotonic() + call.timeout
+    pauses = list(RETRY_PAUSES)
+    while True:
+        with client.stream("POST", "chat/completions", json=request) as response:
+            if response.is_success:
+                streamed = "event-stream" in response.headers.get("content-type", "")
+                yield from http.events(call, response) if streamed else [json.loads(http.body(response))]
+                return
+            failure = http.refusal(response)
+        if "reasoning_effort" in request and _refuses_effort(response, failure):
+            del request["reasoning_effort"]
+            continue
+        if not pauses or response.status_code not in _RETRIED or failure.cause == "context_too_long":
+            raise failure
+        pause = max(pauses.pop(0), http.retry_after(response) or 0)
+        if pause > min(_LONGEST_PAUSE, deadline - time.monotonic()):
+            raise failure
+        _sleep(pause, call.cancel)
+
+
+def _refuses_effort(response: httpx.Response, failure: Failure) -> bool:
+    """A model that does not reason refuses the effort, and no list could say which ones do."""
+    return response.status_code in (400, 422) and bool(re.search("reasoning|thinking", failure.reply.detail))
+
+
+def _sleep(seconds: float, cancel: Cancel) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        if cancel.is_set():
+            raise CancelledError
+        time.sleep(TICK)
+
+
+def _with_prompt_checked(reply: Reply, prompt: str) -> Reply:
+    """Ollama silently drops the start of a prompt that does not fit. Only its count of tokens shows that."""
+    read = reply.input_tokens
+    sent = len(" ".join(prompt.split())) // _CHARACTERS_PER_TOKEN
+    if not read or read >= sent / 2 or sent - read <= _UNNOTICED_TOKENS:
+        return reply
+    detail = f"the server cut the prompt: it read {read:,} tokens of about {sent:,}"
+    remedy = "raise the server's context length (OLLAMA_CONTEXT_LENGTH in Ollama), or lower part_bytes"
+    return replace(reply, cause="context_too_long", detail=detail, remedy=remedy)
 
 
 class _Completion:

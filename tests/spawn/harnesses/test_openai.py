@@ -1,14 +1,29 @@
 import json
+import socketserver
 import threading
+import time
+from concurrent.futures import CancelledError
+from email.utils import formatdate
 
+import httpx
 import pytest
 
 from panelkit.spawn import Seat
+from panelkit.spawn.harnesses.openai import _sleep
+from panelkit.spawn.harnesses.proxies import proxy_for
 from panelkit.spawn.probe import probe
 from tests.contract.scenarios import SCENARIOS
 from tests.spawn.helpers import leg_of
-from tests.spawn.servers import free_port, serving
+from tests.spawn.servers import Handler, free_port, serving
 from tests.support.model_server import Fail, ModelServer, Say
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The seconds that would have been waited before each retry."""
+    waited = []
+    monkeypatch.setattr("panelkit.spawn.harnesses.openai._sleep", lambda seconds, cancel: waited.append(seconds))
+    return waited
 
 
 def seat(url, **keys):
@@ -30,7 +45,7 @@ def test_scenarios(name):
     with ModelServer(scenario.script) as server:
         leg = leg_of(seat(server.url))
     assert (leg.status, leg.cause, leg.verdict) == (scenario.status, scenario.cause, scenario.verdict)
-    assert len(server.requests) == (2 if name == "empty" else 1)
+    assert len(server.requests) == {"empty": 2, "500": 3, "usage-limit": 3}.get(name, 1)
 
 
 def test_usage_and_the_model_that_answered_are_recorded():
@@ -115,3 +130,105 @@ def test_a_probe_asks_no_model():
         assert (probe(seat(server.url)).problem, server.requests) == (None, [])
     with serving(lambda request: request.json({}, 401)) as url:
         assert probe(seat(url)).login == "no"
+
+
+def approval(**fields):
+    return {"choices": [{"message": {"content": "AGREE"}, "finish_reason": "stop"}], **fields}
+
+
+def busy_once(status, retry_after):
+    refusals = [retry_after]
+
+    def answer(request):
+        if not refusals:
+            return request.json(approval())
+        request.send_response(status)
+        request.send_header("Retry-After", refusals.pop())
+        return request.end_headers()
+
+    return answer
+
+
+@pytest.mark.parametrize(("status", "header", "pause"), [(429, "7", 7), (503, "0", 1), (500, "soon", 1)])
+def test_a_busy_server_is_asked_again_when_it_says(pauses, status, header, pause):
+    assert (answered_by(busy_once(status, header)).verdict, pauses) == ("AGREE", [pause])
+
+
+def test_retry_after_may_be_a_date(pauses, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_000_000)
+    assert (answered_by(busy_once(429, formatdate(1_000_030, usegmt=True))).verdict, pauses) == ("AGREE", [30])
+
+
+@pytest.mark.parametrize(("header", "timeout"), [("3600", None), ("50", 40)])
+def test_a_long_wait_is_an_outage_that_says_how_long(pauses, header, timeout):
+    leg = answered_by(busy_once(429, header), timeout=timeout)
+    assert (leg.detail, leg.outage, pauses) == (f"HTTP 429; try again in {header} s", True, [])
+
+
+def test_a_wait_can_be_cancelled():
+    cancel = threading.Event()
+    cancel.set()
+    with pytest.raises(CancelledError):
+        _sleep(600, cancel)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "tokens", "cause"),
+    [
+        ("word " * 8000, 4096, "context_too_long"),
+        ("word " * 8000, 6000, None),
+        ("word " * 8000, 0, None),
+        ("word " * 3000, 100, None),
+        ("word" + " " * 40_000, 500, None),
+    ],
+    ids=["cut", "dense tokens", "not counted", "small", "indented"],
+)
+def test_a_prompt_that_the_server_cut_gives_no_approval(prompt, tokens, cause):
+    with serving(lambda request: request.json(approval(usage={"prompt_tokens": tokens}))) as url:
+        leg = leg_of(seat(url), prompt)
+    assert (leg.cause, leg.verdict) == (cause, None if cause else "AGREE")
+
+
+class SocksProxy(socketserver.StreamRequestHandler):
+    """Takes a SOCKS5 connection to a host name, and answers the request itself."""
+
+    def handle(self):
+        self.rfile.read(3)
+        self.wfile.write(b"\5\0")
+        self.server.hosts.append(self.rfile.read(self.rfile.read(5)[4] + 2)[:-2].decode())
+        self.wfile.write(b"\5\0\0\1" + bytes(6))
+        Handler(self.request, self.client_address, self.server)
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
+def test_a_socks_proxy_is_used_whatever_ranges_no_proxy_has(sealed, monkeypatch, scheme):
+    with socketserver.TCPServer(("127.0.0.1", 0), SocksProxy) as proxy:
+        proxy.hosts, proxy.answer = [], lambda request: request.json(approval())
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
+        monkeypatch.setenv("NO_PROXY", "fd00::/8,10.0.0.0/8")
+        assert (leg_of(seat("http://model.localhost")).verdict, proxy.hosts) == ("AGREE", ["model.localhost"])
+
+
+@pytest.mark.parametrize(("scheme", "cause"), [("http", "no_network"), ("socks4", "crashed")])
+def test_a_proxy_that_does_not_work_is_named_as_the_cause(sealed, monkeypatch, scheme, cause):
+    monkeypatch.setenv("HTTP_PROXY", f"{scheme}://me:open-sesame@127.0.0.1:{free_port()}")
+    leg = leg_of(seat("http://model.localhost"))
+    assert (leg.cause, "proxy" in leg.detail, "open-sesame" in str(leg)) == (cause, True, False)
+
+
+@pytest.mark.parametrize(
+    ("entry", "covered", "other"),
+    [
+        ("fd00::/8", "[fd12::1]:8080", "[2001:db8::1]"),
+        ("10.0.0.0/8", "10.1.2.3", "192.0.2.1"),
+        ("[fd12::1]:8080", "[fd12::1]:8080", "[fd12::1]:81"),
+        (".Corp.test", "llm.corp.test", "notcorp.test"),
+        ("*.corp.test", "llm.corp.test", "corp.test.example"),
+        ("llm.test:80", "llm.test", "llm.test:81"),
+    ],
+)
+def test_no_proxy(sealed, monkeypatch, entry, covered, other):
+    monkeypatch.setenv("HTTP_PROXY", "127.0.0.1:3128")
+    monkeypatch.setenv("NO_PROXY", f"elsewhere.test, {entry},")
+    assert [proxy_for(httpx.URL(f"http://{host}/v1")) for host in (covered, other)] == [None, "http://127.0.0.1:3128"]
