@@ -54,7 +54,7 @@ def print_fix(fix: Fix, stream: TextIO) -> None:
     for leg in fix.legs:
         if leg.status != "OK":
             said = "; ".join(filter(None, [*phrases.remarks(leg), leg.remedy]))
-            screen.prose(said, lead=[f"  {leg.seat} ", (f"{leg.status}: ", "warn")], hang=4)
+            screen.prose(said, lead=[f"  {leg.seat} ", (f"{phrases.answer(leg)}: ", "warn")], hang=4)
     for notice in fix.notices:
         screen.line(("note: ", "warn"), notice)
     screen.gap()

@@ -6,6 +6,7 @@ from panelkit.model.change import FileChange
 from panelkit.model.decision import CheckResult, Decision, Leg, Secret
 from panelkit.model.review import Finding
 from panelkit.model.words import count, listed
+from panelkit.spawn.causes import in_words
 
 Tone = Literal["good", "bad", "warn", "quiet"]
 
@@ -65,8 +66,8 @@ def _voice(leg: Leg) -> str:
 
 
 def answer(leg: Leg) -> str:
-    """A leg in a word: its verdict, or the status of its failure."""
-    return leg.verdict if leg.status == "OK" and leg.verdict else leg.status
+    """A leg in brief: its verdict, or the cause of its failure."""
+    return (leg.verdict or "OK") if leg.status == "OK" else in_words(leg.status, leg.cause)
 
 
 def answer_tone(leg: Leg) -> Tone:
@@ -89,7 +90,7 @@ def remarks(leg: Leg) -> list[str]:
         said.append(f"its fallback {leg.fallback} was asked")
     if leg.model_mismatch:
         said.append(f"asked for {leg.model}, answered by {leg.answered_model}")
-    return [*said, leg.detail] if leg.detail else said
+    return [*said, leg.detail] if leg.detail and leg.detail != answer(leg) else said
 
 
 def usage(leg: Leg) -> str:

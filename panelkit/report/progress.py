@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self, TextIO
 
 from panelkit.report.escape import plain
 from panelkit.report.phrases import duration
+from panelkit.spawn.causes import in_words
 
 if TYPE_CHECKING:
     from panelkit.report.live import LiveSeats
@@ -137,7 +138,8 @@ def _inside_pre_commit() -> bool:
 
 def _advance(seat: SeatState, event: Event) -> None:
     if event.leg and event.kind == "seat_finished":
-        seat.state = event.leg.verdict if event.leg.status == "OK" and event.leg.verdict else event.leg.status
+        leg = event.leg
+        seat.state = (leg.verdict or "OK") if leg.usable else in_words(leg.status, leg.cause)
         seat.ended = time.monotonic()
     elif event.kind in _STATES:
         detail = event.detail if event.kind != "seat_started" else ""

@@ -43,7 +43,7 @@ def _invocation(decision: Decision) -> Json:
     failed = [leg for leg in decision.legs if leg.status != "OK"]
     notes = [
         ("error" if decision.outcome == "incomplete" else "note", phrases.conclusion(decision)),
-        *(("warning", "; ".join([f"{leg.seat} {leg.status}", *phrases.remarks(leg)])) for leg in failed),
+        *(("warning", "; ".join([f"{leg.seat}: {phrases.answer(leg)}", *phrases.remarks(leg)])) for leg in failed),
         *(("note", text) for text in phrases.notes(decision)),
     ]
     return {

@@ -58,25 +58,73 @@ CAUSES: dict[Cause, Meaning] = {
 
 _HTTP = r"(?:status|code|error|http(?:/[\d.]+)?)\W{1,4}"  # a bare number may be a line of a traceback
 
-# The first match wins, so the causes that are no outage come first.
-_SIGNS: dict[Cause, str] = {
-    "context_too_long": r"context.(?:length|window|size)|(?:prompt|input) is too long|exceeds the maximum "
-    r"(?:length|number of tokens)",
-    "unknown_model": r"model.?not.?found|(?:unknown|invalid|unsupported) model|issue with the selected model"
-    r"|\bmodels?\b[^\n]{0,80}(?:not found|does not exist|not supported)",
-    "out_of_quota": rf"hit your [^\n]{{0,30}}limit|(?:usage|rate).?limit|(?<!disk )quota|too many requests"
-    rf"|resource.exhausted|credit balance|{_HTTP}429\b",
-    "logged_out": rf"not (?:logged|signed) in|logged out|(?:please|run) /?(?:log|sign) ?in|unauthori[sz]ed\b"
-    rf"|unauthenticated|authentication.(?:error|failed|required)|(?:invalid|incorrect|missing).(?:x-)?api.key"
-    rf"|api key (?:not valid|is missing)|token (?:has )?expired|{_HTTP}401\b",
-    "server_error": rf"internal server error|overloaded|high demand|bad gateway|service unavailable|{_HTTP}5\d\d\b",
-    "no_network": r"\b(?:ENOTFOUND|ECONNREFUSED|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)\b|connection.?refused"
-    r"|network is unreachable|could not resolve|name resolution|failed to lookup|unable to connect"
-    r"|error sending request|fetch failed",
-    "cut_off": r"stream.(?:disconnected|closed|ended|truncated)|incomplete response|not produce a final response",
+# The first match wins. A prompt that is too long and an unknown model come first, as they must not pass for an outage.
+_SIGNS: dict[Cause, tuple[str, ...]] = {
+    "context_too_long": (
+        r"context.(?:length|window|size)",
+        r"(?:prompt|input) (?:is|as) too long",
+        r"exceeds the maximum (?:length|number of tokens)",
+    ),
+    "unknown_model": (
+        r"model.?not.?found|(?:unknown|invalid|unsupported) model|issue with the selected model",
+        r"\bmodels?\b[^\n]{0,80}(?:not found|does not exist|not supported)",
+        r"--model flag is not available",
+    ),
+    "out_of_quota": (
+        r"(?:hit|reached) your [^\n]{0,30}(?:limit|cap)\b",
+        r"(?:usage|rate|spend(?:ing)?|credit).?limit|spend.cap|(?:hour|daily|weekly|monthly) limit",
+        r"(?<!disk )quota|exhausted your capacity|resource.exhausted",
+        r"out of (?:\w+ ){0,3}(?:credits|usage)\b|credits? balance|insufficient.(?:credits|balance|funds)",
+        r"upgrade to plus|usage.not.included|usage allocation has been disabled",
+        rf"too many requests|{_HTTP}(?:402|429)\b",
+    ),
+    "logged_out": (
+        r"not (?:logged|signed) in|logged out|(?:please|run) /?(?:log|sign) ?in|(?:log|sign) ?in again",
+        r"unauthori[sz]ed\b|(?:un|not )authenticated|failed to authenticate|re-?authenticate",
+        r"authentication.(?:error|failed|required|expired)|no authentication information",
+        r"(?:invalid|incorrect|missing).(?:x-)?api.key|api key (?:not valid|is missing|expired)",
+        r"(?:token|login|credentials?) (?:has |have |was |is )?(?:been )?(?:expired|revoked|already used)",
+        r"token (?:could not be refreshed|is no longer valid|validation failed)|invalid_grant",
+        r"organization has been disabled|no longer supported for gemini code assist|manual authorization is required",
+        rf"{_HTTP}401\b",
+    ),
+    "server_error": (
+        r"internal server error|bad gateway|service unavailable",
+        r"overloaded|high (?:demand|load)|model is at capacity|no capacity available|capacity is unavailable",
+        rf"{_HTTP}5\d\d\b",
+    ),
+    "no_network": (
+        r"\b(?:ENOTFOUND|ECONNREFUSED|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)\b",
+        r"connection.?refused|network is unreachable|(?:unable to|could not) connect",
+        r"could not resolve|name resolution|failed to lookup|error sending request|fetch failed",
+    ),
+    "cut_off": (
+        r"stream.(?:disconnected|closed|ended|truncated)|missing finish_reason",
+        r"incomplete response|not produce a final response",
+    ),
 }
+_RESET = re.compile(
+    r"\b(?:try again|retry|resets?) (?:(?:at|in|on|after) )?(?:[a-z]{3,9} )?\d[\w :,./+()-]{0,50}", re.I
+)
+_STATUS_WORDS = {"EMPTY": CAUSES["empty"].detail, "TIMEOUT": CAUSES["timeout"].detail, "UNAVAILABLE": "unavailable"}
 
 
 def classify(words: str) -> Cause:
     """Label a failure by its error message. Never call this on a reply: words do not make a leg fail."""
-    return next((cause for cause, sign in _SIGNS.items() if re.search(sign, words, re.IGNORECASE)), "crashed")
+    for cause, signs in _SIGNS.items():
+        if re.search("|".join(signs), words, re.IGNORECASE):
+            return cause
+    return "crashed"
+
+
+def reset_time(message: str) -> str | None:
+    """The words in which an error message says when a quota is back, such as "resets 3pm (UTC)"."""
+    match = _RESET.search(message)
+    return match[0].partition(". ")[0].rstrip(" .,") if match else None
+
+
+def in_words(status: str, cause: str | None) -> str:
+    """A failure as people are told of it, such as "out of quota"."""
+    if cause in CAUSES:
+        return CAUSES[cause].detail
+    return _STATUS_WORDS.get(status, CAUSES["crashed"].detail)

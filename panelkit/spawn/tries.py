@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from .causes import CAUSES
+from .causes import CAUSES, reset_time
 from .environment import masked
 from .harnesses.base import Reply
 from .prompt import Handback
@@ -16,6 +16,7 @@ N = TypeVar("N", int, float)
 REPLY_LIMIT = 2**20
 LOG_LIMIT = 32 * 2**10
 DETAIL_LIMIT = 400
+_LAST_WORDS = 1000  # characters; further up, a log may repeat the prompt
 
 
 def faulted(reply: Reply, error: Exception) -> Reply:
@@ -44,10 +45,16 @@ def made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
     if len(reply.text) > REPLY_LIMIT:
         detail = f"the reply is over {REPLY_LIMIT:,} characters"
         reply = replace(reply, text=reply.text[-LOG_LIMIT:], cause="flooded", detail=detail)
+    detail = " ".join(clean(reply.detail[: 4 * DETAIL_LIMIT]).split())[:DETAIL_LIMIT]
+    if reply.cause == "out_of_quota":
+        # The time may stand past the limit above, or on another line of the program's last words.
+        reset = reset_time(clean(reply.detail)) or reset_time(clean(reply.log[-2 * LOG_LIMIT :])[-_LAST_WORDS:])
+        if reset and reset not in detail:
+            detail = f"{detail or detail_of(reply)}; {reset}"
     return replace(
         reply,
         text=clean(reply.text),
-        detail=" ".join(clean(reply.detail[: 4 * DETAIL_LIMIT]).split())[:DETAIL_LIMIT],
+        detail=detail,
         log=clean(reply.log[-2 * LOG_LIMIT :])[-LOG_LIMIT:],
         model=reply.model and clean(reply.model)[:DETAIL_LIMIT],
     )

@@ -36,9 +36,7 @@ def test_whatever_blocks_is_a_result_with_a_location_and_no_link():
 def test_an_incomplete_review_does_not_look_clean():
     [invocation] = run_of(INCOMPLETE)["invocations"]
     assert (invocation["executionSuccessful"], invocation["exitCode"]) == (False, 3)
-    assert {"level": "warning", "message": {"text": "codex TIMEOUT; timed out"}} in invocation[
-        "toolExecutionNotifications"
-    ]
+    assert {"level": "warning", "message": {"text": "codex: timed out"}} in invocation["toolExecutionNotifications"]
 
 
 def test_an_override_is_a_suppression():

@@ -76,10 +76,17 @@ def test_a_board_that_did_not_sit_as_it_was_set_up_is_reported(make):
     assert 'overridden: the check lint failed (reason: "flaky")' in text
 
 
+def test_a_failure_is_told_by_its_cause_and_not_by_its_status():
+    spent = leg("codex", None, status="DEGRADED", cause="out_of_quota", outage=True, optional=True, detail="resets 3pm")
+    for make in (passed, blocked):
+        text = shown(make(legs=[spent]))
+        assert ("out of quota" in text, "resets 3pm" in text, "DEGRADED" in text) == (True, True, False)
+
+
 def test_a_failed_seat_says_what_went_wrong_what_to_do_and_where_its_log_is():
     failed = leg("agy", None, status="ERROR", cause="crashed", detail="exit code 2", remedy="read its log")
     assert shown(blocked(legs=[failed], unasked=["claude"])).splitlines()[2:7] == [
-        "  agy   ERROR   31s",
+        "  agy   it failed   31s",
         "        exit code 2",
         "        to do: read its log",
         "        reply and log: /nowhere/runs/20260301-093000-7f3a/legs/agy",

@@ -2,6 +2,7 @@ import pytest
 
 from panelkit.spawn import LegResult
 from panelkit.spawn.causes import CAUSES, classify
+from tests.spawn.helpers import leg_of, sh
 
 
 def leg(cause=None, **fields):
@@ -45,6 +46,30 @@ def test_model_mismatch(asked, answered, mismatch):
     ("words", "cause"),
     [
         ("You've hit your 5-hour limit", "out_of_quota"),
+        ("Your workspace is out of credits. Add credits to continue.", "out_of_quota"),
+        ("You hit your spend cap set in your workspace.", "out_of_quota"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", "out_of_quota"),
+        ("You've reached your workspace credit limit", "out_of_quota"),
+        ("AI credits balance is too low", "out_of_quota"),
+        ("You're out of extra usage", "out_of_quota"),
+        ("Your organization is out of usage credits.", "out_of_quota"),
+        ("Your usage allocation has been disabled by your admin", "out_of_quota"),
+        ("You've run out of your included AI credits for the month.", "out_of_quota"),
+        ("Your access token could not be refreshed because your refresh token was already used.", "logged_out"),
+        ("your refresh token was revoked", "logged_out"),
+        ("Please log out and sign in again.", "logged_out"),
+        ("Authentication expired", "logged_out"),
+        ("Failed to authenticate: OAuth token revoked.", "logged_out"),
+        ("AWS credentials expired or invalid", "logged_out"),
+        ("This organization has been disabled.", "logged_out"),
+        ("This client is no longer supported for Gemini Code Assist for individuals.", "logged_out"),
+        ("Error: No authentication information found.", "logged_out"),
+        ("Selected model is at capacity. Please try a different model.", "server_error"),
+        ("Opus is experiencing high load.", "server_error"),
+        ("Codex ran out of room in the model's context window.", "context_too_long"),
+        ('Error: Model "gpt-9" from --model flag is not available.', "unknown_model"),
+        ("timer is at capacity and cannot create a new entry", "crashed"),
+        ("fatal: out of memory", "crashed"),
         ("HTTP 429", "out_of_quota"),
         ("Not logged in. Please run /login", "logged_out"),
         ("unexpected status 401 Unauthorized", "logged_out"),
@@ -58,3 +83,13 @@ def test_model_mismatch(asked, answered, mismatch):
 )
 def test_error_messages_are_labelled(words, cause):
     assert classify(words) == cause
+
+
+@pytest.mark.parametrize(
+    "reset",
+    ["Try again at Jan 3rd, 2027 4:05 PM", "resets 3pm (Europe/Berlin)", "reset after 2h3m1s", "retry in 41.5s"],
+)
+@pytest.mark.parametrize("gap", [" ", "\n", " See the docs. " * 40], ids=["same line", "next line", "far on"])
+def test_the_time_at_which_a_quota_resets_is_kept(box, reset, gap):
+    found = leg_of(sh(f"echo 'Usage limit reached.{gap}{reset}. Sorry.' >&2; exit 1"))
+    assert (found.cause, found.detail.count(reset)) == ("out_of_quota", 1)
