@@ -1,4 +1,4 @@
-"""The demo: a real repository, the real hooks, and a push that is blocked until its bug is mended."""
+"""The demo: a real repository, the real hooks, and a push that is blocked until its bug is fixed."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from panelkit.git.demo_repo import PracticeRepo
+from panelkit.git.demo_repo import DemoRepo, demo_repo
 from panelkit.install.data import shipped
 from panelkit.install.printing import heading, styled
 from panelkit.install.shims import own_program
@@ -28,16 +28,20 @@ OFFLINE = (
 def run_demo(board: str | None) -> None:
     """With a board, the user's own reviewers take the place of the offline ones."""
     folder = Path(tempfile.mkdtemp(prefix="git-panel-demo-")).resolve()
-    shop = PracticeRepo(folder, "shop", _environment(folder, offline=board is None))
+    with demo_repo(folder / "shop", _environment(folder, offline=board is None)) as shop:
+        _play(shop, board)
+
+
+def _play(shop: DemoRepo, board: str | None) -> None:
     heading("git panel demo")
     _say(f"Your own reviewers, the board `{board}`, will read two small pushes." if board else OFFLINE)
     _set_up(shop, board)
     _add_bug(shop)
     if (first := _push(shop)) != "blocked":
         raise _surprise(shop, first, "the board let the bug through")
-    _mend(shop)
+    _fix_bug(shop)
     if (second := _push(shop)) != "pass":
-        raise _surprise(shop, second, "the board blocked the mended change too")
+        raise _surprise(shop, second, "the board blocked the fixed change too")
     _close(shop, board)
 
 
@@ -56,62 +60,63 @@ def _environment(folder: Path, *, offline: bool) -> dict[str, str]:
     return env
 
 
-def _set_up(shop: PracticeRepo, board: str | None) -> None:
+def _set_up(shop: DemoRepo, board: str | None) -> None:
     _step(1, "A small project, a remote and the hooks")
     _copy("1-start", shop)
     if board:
-        shutil.rmtree(shop.cwd / "reviewers")
-        (shop.cwd / ".panel.toml").write_text(f'board = {json.dumps(board, ensure_ascii=False)}\nmode = "block"\n')
-    for reviewer in shop.cwd.glob("reviewers/*.py"):
+        shutil.rmtree(shop.path / "reviewers")
+        (shop.path / ".panel.toml").write_text(f'board = {json.dumps(board, ensure_ascii=False)}\nmode = "block"\n')
+    for reviewer in shop.path.glob("reviewers/*.py"):
         reviewer.chmod(0o755)
     shop.commit_all("Charge for a basket")
-    shop.run("push", "--quiet", "origin", "main")
+    shop.publish_main()
     _prompt("git panel install")
     if not shop.show("panel", "install"):
         raise PanelError("the demo could not install its hooks", "The lines above say why.")
 
 
-def _add_bug(shop: PracticeRepo) -> None:
+def _add_bug(shop: DemoRepo) -> None:
     _step(2, "A branch adds refunds, with acceptance notes and a bug")
-    shop.run("switch", "--quiet", "--create", BRANCH)
+    shop.start_branch(BRANCH)
     _copy("2-bug", shop)
     shop.commit_all("Refund a charge in parts")
     _prompt("cat ACCEPTANCE.md")
-    click.echo((shop.cwd / "ACCEPTANCE.md").read_text("utf-8"))
+    click.echo((shop.path / "ACCEPTANCE.md").read_text("utf-8"))
 
 
-def _mend(shop: PracticeRepo) -> None:
-    _step(3, "Mend the bug and push again")
+def _fix_bug(shop: DemoRepo) -> None:
+    _step(3, "Fix the bug and push again")
     _copy("3-fix", shop)
-    click.echo(shop.text("diff", "--name-only"))
-    for line in shop.text("diff").split("\n"):
-        if line.startswith(("- ", "+ ")):
-            click.echo(styled(line, "red" if line[0] == "-" else "green"))
+    for path, lines in shop.edits().items():
+        click.echo(path)
+        for line in lines:
+            if line.startswith(("- ", "+ ")):
+                click.echo(styled(line, "red" if line[0] == "-" else "green"))
     click.echo()
     message = "Count every earlier refund"
     _prompt(f'git commit -am "{message}"')
     shop.commit_all(message)
 
 
-def _push(shop: PracticeRepo) -> str:
+def _push(shop: DemoRepo) -> str:
     """Push the branch, and return the outcome of its review."""
     _prompt(f"git push origin {BRANCH}")
     pushed = shop.show("push", "--no-progress", "origin", BRANCH)
-    last = shop.call("panel", "show", "--format", "json")
-    outcome: str = json.loads(last.stdout)["outcome"] if last.stdout else "incomplete"
+    last = shop.output("panel", "show", "--format", "json")
+    outcome: str = json.loads(last)["outcome"] if last else "incomplete"
     return outcome if pushed == (outcome == "pass") else "incomplete"
 
 
-def _surprise(shop: PracticeRepo, outcome: str, otherwise: str) -> PanelError:
-    go_there = f"cd {shlex.quote(str(shop.cwd))}"
+def _surprise(shop: DemoRepo, outcome: str, otherwise: str) -> PanelError:
+    go_there = f"cd {shlex.quote(str(shop.path))}"
     if outcome == "incomplete":
         return PanelError("the demo's review could not be completed", f"To learn why: {go_there} && git panel doctor")
     return PanelError(f"the demo ends here: {otherwise}", f"To read the replies: {go_there} && git panel show")
 
 
-def _close(shop: PracticeRepo, board: str | None) -> None:
+def _close(shop: DemoRepo, board: str | None) -> None:
     _step(4, "Every prompt, reply and decision is kept")
-    runs = shop.cwd / ".git/panel/runs"
+    runs = shop.path / ".git/panel/runs"
     click.echo(styled(f"{runs}/"))
     for run in sorted(runs.glob("*/")):
         click.echo(f"  {run.name}/")
@@ -119,7 +124,7 @@ def _close(shop: PracticeRepo, board: str | None) -> None:
     click.echo()
     heading("Next")
     steps = {
-        "look around here": f"cd {shlex.quote(str(shop.cwd))} && git panel log",
+        "look around here": f"cd {shlex.quote(str(shop.path))} && git panel log",
         **({} if board else {"try your own AI CLIs": "git panel demo --board auto"}),
         "gate your repository": "git panel install",
     }
@@ -127,12 +132,12 @@ def _close(shop: PracticeRepo, board: str | None) -> None:
         click.echo(f"  {words + ':':22} {styled(command, 'cyan')}")
 
 
-def _copy(stage: str, shop: PracticeRepo) -> None:
+def _copy(stage: str, shop: DemoRepo) -> None:
     """Contents only: an installed file may be read-only, and pip leaves bytecode beside it."""
     source = shipped(f"fixtures/demo/{stage}")
     for file in source.rglob("*"):
         if file.is_file() and file.suffix != ".pyc":
-            target = shop.cwd / file.relative_to(source)
+            target = shop.path / file.relative_to(source)
             target.parent.mkdir(exist_ok=True)
             shutil.copyfile(file, target)
 
