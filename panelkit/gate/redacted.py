@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from panelkit.config.schema import Settings
+from panelkit.git.encrypted import given_to_git_crypt, is_ciphertext
 from panelkit.git.objects import Objects
 from panelkit.git.patches import patches
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import Snapshot, harmless_tree, inert, inert_tree
 from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode
+from panelkit.model.utf16 import as_utf8
 from panelkit.secrets.scanner import Scanner
 
 MAX_FILE_BYTES = 16_000_000  # git needs many times a file's size to compare it
@@ -32,9 +34,24 @@ class RedactedChange:
         reasons |= dict.fromkeys(self.git.matching(self.settings.private, paths), "private")
         for entry in self.entries:
             side = entry.old if entry.new.mode == ABSENT else entry.new
-            if entry.raw_path not in reasons and not self._is_text(entry, side):
-                reasons[entry.raw_path] = "submodule" if side.mode == SUBMODULE else "binary"
+            if entry.raw_path in reasons or self._is_text(entry, side):
+                continue
+            if side.mode == SUBMODULE:
+                reasons[entry.raw_path] = "submodule"
+            else:
+                reasons[entry.raw_path] = "encrypted" if (entry.raw_path, side) in self._encrypted else "binary"
         return reasons
+
+    @cached_property
+    def _encrypted(self) -> set[tuple[bytes, Side]]:
+        """git-crypt's ciphertext. In new content its header alone is not enough: code could hide behind it."""
+        old = {entry.raw_path: entry.old for entry in self.entries if self._is_ciphertext(entry.old)}
+        new = {entry.raw_path: entry.new for entry in self.entries if self._is_ciphertext(entry.new)}
+        declared = given_to_git_crypt(self.git.repo, self.head, new)
+        return set(old.items()) | {(path, new[path]) for path in declared}
+
+    def _is_ciphertext(self, side: Side) -> bool:
+        return side.is_blob and self.scanner.blob(side.oid).binary and is_ciphertext(self.git.repo, side.oid)
 
     @cached_property
     def shown(self) -> list[Entry]:
@@ -44,7 +61,7 @@ class RedactedChange:
         if not side.is_blob:
             return False
         scan = self.scanner.blob(side.oid)
-        if scan.binary and is_source(entry.path):
+        if scan.binary and is_source(entry.path) and (entry.raw_path, side) not in self._encrypted:
             return scan.size > POINTER_BYTES or not is_pointer(self.git.repo.objects.read(side.oid))
         return not scan.binary
 
@@ -82,7 +99,9 @@ class RedactedChange:
             return None  # no diff is shorter than the growth, so git need not be asked
         entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
         diffs = patches(self.git, entries, limit)
+        encodings = {entry.path: self._encoding_note(entry) for entry in self.shown}
         for diff in diffs or ():
+            diff.note = "; ".join(filter(None, [diff.note, encodings[diff.path]]))
             diff.path, diff.old_path = self._name(diff.path), diff.old_path and self._name(diff.old_path)
             if diff.status == "modified" and not diff.hunks and not diff.note:
                 diff.note = "only a masked secret differs"
@@ -91,8 +110,20 @@ class RedactedChange:
     def _readable(self, entry: Entry, side: Side) -> Side:
         """Where a binary file or a submodule became text, the text is shown as added."""
         if self._is_text(entry, side):
-            return Side(side.mode, self._masked(side.oid))
+            return Side(side.mode, self._in_utf8(side.oid))
         return Side(ABSENT, side.oid)
+
+    def _in_utf8(self, oid: str) -> str:
+        """The masked blob, converted where it is UTF-16."""
+        if not self.scanner.blob(oid).utf16:
+            return self._masked(oid)
+        return self.git.write_blob(as_utf8(self.scanner.mask(self.git.repo.objects.read(oid))))
+
+    def _encoding_note(self, entry: Entry) -> str:
+        was, is_now = (side.is_blob and self.scanner.blob(side.oid).utf16 for side in (entry.old, entry.new))
+        if was == is_now or entry.status != "modified":
+            return "UTF-16, shown as UTF-8" if was or is_now else ""
+        return "converted to UTF-16, shown as UTF-8" if is_now else "converted from UTF-16"
 
     def _masked(self, oid: str) -> str:
         """A blob with no secret of its own may still repeat one from another file."""
@@ -131,6 +162,6 @@ class RedactedChange:
             found = objects.info(f"{self.snapshot.tree}:{decode(inert(path.encode(errors='replace')))}")
             if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
                 return None
-            return decode(self.scanner.mask(objects.read(found.oid)))
+            return decode(as_utf8(self.scanner.mask(objects.read(found.oid))))
         finally:
             objects.close()

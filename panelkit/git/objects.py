@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from subprocess import Popen
@@ -60,7 +60,7 @@ class Objects:
             return found
         raise GitError(f"git cannot read the object {name}", MISSING_HINT)
 
-    def chunks(self, name: str) -> Iterator[bytes]:
+    def chunks(self, name: str) -> Generator[bytes]:
         """An object in pieces, so that its size costs no memory."""
         with self._lock:
             found = self._ask("contents", name)

@@ -1,5 +1,6 @@
 """The copies of a change's files that reviewers read."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from panelkit.git.repo import Repo
 from panelkit.git.runner import GitError, lines
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Side
+from panelkit.model.change import Side, decode
 
 INERT = ".inert"
 # What coding agents obey or run when they come across it, and what would hide files from their searches.
@@ -96,8 +97,40 @@ def _check_out(git: Scratch, tree: str, folder: Path, index: Path) -> None:
     remove(folder / ".git")
     there = git.using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=index)
     there.cwd = folder
+    if ignores_case(folder):
+        tree = _without_case_clashes(git, tree)
+        # Or `clean` takes the files of src/components for strays, as the disk lists them in src/Components.
+        there = there.using(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="core.ignoreCase", GIT_CONFIG_VALUE_0="true")
     there.run("read-tree", "--reset", "-u", tree)
     there.run("clean", "-ffdxq")
+
+
+def ignores_case(folder: Path) -> bool:
+    """Whether the disk that holds this folder ignores letter case. It need not be the repository's disk."""
+    other = folder.with_name(folder.name.swapcase())
+    return not other.is_symlink() and other.exists() and other.samefile(folder)
+
+
+def _without_case_clashes(git: Scratch, tree: str) -> str:
+    """Of files whose names differ only in case, the later ones get a suffix, so that none overwrites another."""
+    rows = [row.split(b"\t", 1) for row in git.run("ls-tree", "-r", "-t", "-z", tree).split(b"\0")[:-1]]
+    taken = {decode(path).casefold() for meta, path in rows if b" tree " in meta}
+    files, renamed = [], False
+    for meta, path in rows:
+        if b" tree " in meta:
+            continue
+        name, number = path, 1
+        while decode(name).casefold() in taken:
+            number += 1
+            name, renamed = b"%s.case-%d" % (path, number), True
+        taken.add(decode(name).casefold())
+        files.append(meta + b"\t" + name + b"\0")
+    if not renamed:
+        return tree
+    with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
+        apart = git.using(GIT_INDEX_FILE=Path(folder, "index"))
+        apart.run("update-index", "-z", "--index-info", input=b"".join(files))
+        return apart.text("write-tree")
 
 
 def remove(path: Path) -> None:

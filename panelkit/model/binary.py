@@ -2,8 +2,11 @@
 
 import re
 
+from panelkit.model.utf16 import utf16_codec
+
 SAMPLE_BYTES = 1 << 20
 POINTER_BYTES = 200
+GIT_CRYPT_HEADER = b"\0GITCRYPT\0"
 CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\v\f\r\x1b"))
 CONTROL_SHARE = 0.02  # compressed data has about 0.10
 
@@ -11,7 +14,7 @@ CONTROL_SHARE = 0.02  # compressed data has about 0.10
 SOURCE_SUFFIXES = frozenset(
     """
     bash bat c cc cfg cjs cmd conf cpp cs css dart ex go gradle h hpp hs htm html ini java js json jsx kt lua m md
-    mjs mk php pl ps1 py r rb rs scala sh sql svelte swift tf toml ts tsx txt vue xml yaml yml zsh
+    mjs mk php pl ps1 psd1 psm1 py r rb rs scala sh sql svelte swift tf toml ts tsx txt vbs vue xml yaml yml zsh
     """.split()
 )
 
@@ -23,9 +26,9 @@ def is_pointer(data: bytes) -> bool:
 
 def looks_binary(data: bytes) -> bool:
     sample = data[:SAMPLE_BYTES]
-    if is_pointer(sample):
+    if is_pointer(sample) or sample.startswith(GIT_CRYPT_HEADER):
         return True
-    if b"\0" not in sample or sample.startswith(b"#!"):
+    if b"\0" not in sample or sample.startswith(b"#!") or utf16_codec(sample):
         return False
     rest = sample.replace(b"\0", b"")
     return not rest or len(rest) - len(rest.translate(None, CONTROL)) > CONTROL_SHARE * len(rest)

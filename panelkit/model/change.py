@@ -8,7 +8,7 @@ from msgspec import Struct
 
 Kind = Literal["push", "merge", "commit", "range", "document", "question"]
 Status = Literal["added", "modified", "deleted", "renamed"]
-Hidden = Literal["binary", "excluded", "private", "submodule", "too large", "overridden"]
+Hidden = Literal["binary", "encrypted", "excluded", "private", "submodule", "too large", "overridden"]
 
 ABSENT = "000000"
 SUBMODULE = "160000"

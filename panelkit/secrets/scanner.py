@@ -16,6 +16,7 @@ from panelkit.git.repo import Repo
 from panelkit.model.binary import looks_binary
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
+from panelkit.model.utf16 import chunks_as_utf8, readable_codec
 from panelkit.secrets.masking import Found, mask_secrets
 from panelkit.store.files import Store
 from panelkit.store.scans import Hit, Scan, Scans
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import kingfisher_sdk
 
 OVERLAP = 1 << 16  # a secret that lies across two chunks is whole in the second
-REVISION = 4  # raise it where `filter_hits` or `looks_binary` changes between releases
+REVISION = 5  # raise it where `filter_hits` or `looks_binary` changes between releases
 
 Source = Callable[[], Iterable[bytes]]
 
@@ -108,12 +109,14 @@ class Scanner:
     def _scan(self, chunks: Iterable[bytes]) -> Scan:
         hits: dict[tuple[str, bool], Hit] = {}
         size, lines, binary, tail = 0, 0, False, b""
+        codec, chunks = chunks_as_utf8(chunks)
         for chunk in chunks:
-            binary = binary if size else looks_binary(chunk)
+            if not size and codec is None:
+                binary = looks_binary(chunk)
             for found in self._find(tail + chunk):
                 hits.setdefault((found.secret, found.blocks), _hit(found, lines - tail.count(b"\n") + found.line))
             size, lines, tail = size + len(chunk), lines + chunk.count(b"\n"), chunk[-OVERLAP:]
-        return Scan(size, binary, tuple(hits.values()))
+        return Scan(size, binary, tuple(hits.values()), utf16=codec is not None)
 
     def _find(self, data: bytes) -> list[Found]:
         from panelkit.secrets.hits import filter_hits
@@ -132,6 +135,14 @@ class Scanner:
 
     def mask(self, data: bytes) -> bytes:
         """The data with its secrets masked, and those found elsewhere in this run, on the same lines as before."""
+        codec = readable_codec(data)
+        if codec is None:
+            return self._mask(data)
+        text = data.decode(codec, "backslashreplace").encode()
+        masked = self._mask(text)
+        return data if masked == text else masked.decode(errors="replace").encode(codec)
+
+    def _mask(self, data: bytes) -> bytes:
         found = self._find(data)
         data = mask_secrets(data, found, self._known())
         secrets = {each.secret for each in found}
@@ -140,7 +151,7 @@ class Scanner:
         return data
 
     def mask_text(self, text: str) -> str:
-        return self.mask(text.encode(errors="replace")).decode(errors="replace")
+        return self._mask(text.encode(errors="replace")).decode(errors="replace")
 
     def mask_notes(self, notes: Notes) -> Notes:
         def masked(text: str) -> str:

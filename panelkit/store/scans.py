@@ -20,6 +20,7 @@ class Scan(Struct, frozen=True):
     size: int
     binary: bool
     hits: tuple[Hit, ...]
+    utf16: bool = False  # then `size` is that of its text in UTF-8
 
     @property
     def blocking(self) -> list[Hit]:
