@@ -69,7 +69,7 @@ class Reception:
         change = server.received(self.config, update)
         if change.entries:
             server.require_trust(self.config)
-        self._tell(review(self._context, change))
+        self._tell(for_the_pusher(review(self._context, change)))
 
     def _verify(self, judge: Verifier, update: Update) -> None:
         change = server.received(self.config, update)
@@ -83,4 +83,4 @@ class Reception:
 
     def _tell(self, decision: Decision) -> None:
         self.decisions.append(decision)
-        emit(for_the_pusher(decision), "text", sys.stderr)
+        emit(decision, "text", sys.stderr)

@@ -11,6 +11,7 @@ from panelkit.model.change import decode
 RECEIPTS = "refs/panel/receipts/"
 MAX_BYTES = 256_000
 REFS_PER_PUSH = 500  # to keep within the length of a command line
+FETCH_ONLY = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--quiet")
 SIGNING_HINT = (
     "Give git a signing key, then try again. For an SSH key:\n"
     "  git config gpg.format ssh\n"
@@ -87,5 +88,4 @@ def send(repo: Repo, remote: str, refs: Sequence[str]) -> None:
 
 
 def fetch(repo: Repo, remote: str) -> None:
-    alone = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--quiet")
-    repo.run("fetch", *alone, "--", remote, f"+{RECEIPTS}*:{RECEIPTS}*")
+    repo.run("fetch", *FETCH_ONLY, "--", remote, f"+{RECEIPTS}*:{RECEIPTS}*")

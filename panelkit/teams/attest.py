@@ -6,14 +6,21 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git import receipts
+from panelkit.git.changes import ancestor_with_tree, change_between, change_for_range, staged
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
-from panelkit.git.history import built_on
+from panelkit.git.history import built_on, new_commits
+from panelkit.git.repo import Repo
 from panelkit.model.change import Change, Commit
+from panelkit.model.decision import ChangeSummary, Decision
 from panelkit.model.errors import PanelError
+from panelkit.store.files import Store
 from panelkit.store.passes import spans
-from panelkit.teams.build_receipt import Evidence
+from panelkit.store.runs import all_runs
+from panelkit.teams.build_receipt import ReceiptBuilder, is_about_code
+from panelkit.teams.next_steps import range_of_change, steps_to_a_receipt
 from panelkit.teams.receipt import Receipt, Signed, read_receipts
 from panelkit.teams.verify import Verifier, verifier
 
@@ -29,75 +36,171 @@ class Attested:
     refs: list[str] = field(default_factory=list)
     new: int = 0
     sent: bool = False
-    bare: list[Commit] = field(default_factory=list)  # commits of the change that have not passed here
+    not_passed: list[Commit] = field(default_factory=list)  # commits of the change that have not passed here
     faults: list[str] = field(default_factory=list)  # why the policy will not count a receipt
+    advice: list[str] = field(default_factory=list)  # how to get receipts that count for all of the change
+
+
+def last_run(store: Store) -> Decision | None:
+    return next(filter(is_about_code, all_runs(store)), None)
+
+
+def current_change(config: Config, last: Decision | None) -> Change:
+    """What `attest` means when it is given no range. It is often run after the push, when nothing is left to send.
+
+    That is staged work that was just reviewed; else the branch since the default branch; else the last run's change.
+    """
+    repo = config.repo
+    default = config.policy.tip
+    reviewed = last.change if last else None
+    if reviewed and repo.root:
+        index = staged(repo, protected=False)
+        if index.id == reviewed.id:
+            return index
+    if default and repo.head:
+        branch = change_for_range(repo, f"{default.name}..HEAD")
+        ends = (repo.tree(default.oid), branch.head)
+        is_forced_push = reviewed and reviewed.id != branch.id and (reviewed.base, reviewed.head) == ends
+        if branch.entries and not is_forced_push:
+            return branch
+    if reviewed is None or _head_has_moved_on(repo, reviewed):
+        hint = (
+            "Name the commits that need one. For the last commit:\n"
+            "`git panel review HEAD~1..HEAD`, then `git panel attest --push HEAD~1..HEAD`."
+        )
+        raise NotPassed("no receipt for HEAD, which has not been reviewed in this clone", hint)
+    return _change_of(repo, reviewed)
+
+
+def _head_has_moved_on(repo: Repo, reviewed: ChangeSummary) -> bool:
+    """If it has, a receipt for the reviewed change would be mistaken for one of the latest work."""
+    if repo.head is None or reviewed.head == repo.tree(repo.head):
+        return False
+    return reviewed.commit is None or repo.is_ancestor(reviewed.commit, repo.head)
+
+
+def _change_of(repo: Repo, reviewed: ChangeSummary) -> Change:
+    """With its commits, where they follow its base in a line."""
+    tip = reviewed.commit
+    start = tip and ancestor_with_tree(repo, tip, reviewed.base)
+    commits = new_commits(repo, tip, [start]) if tip and start else ()
+    return change_between(
+        repo, reviewed.base, reviewed.head, kind=reviewed.kind, label=reviewed.label, commits=commits, tip=tip
+    )
 
 
 @contextmanager
 def attester(context: ReviewContext) -> Iterator["Attester"]:
-    with verifier(context.config.policy) as judge:
-        yield Attester(context, judge)
+    with verifier(context.config.policy) as checker:
+        yield Attester(context, checker)
 
 
 class Attester:
-    def __init__(self, context: ReviewContext, judge: Verifier) -> None:
-        self.context, self.repo, self.judge = context, context.repo, judge
-        self.evidence = Evidence(context, judge.git)
+    def __init__(self, context: ReviewContext, verifier: Verifier) -> None:
+        self.context = context
+        self.repo = context.repo
+        self.verifier = verifier
+        self.builder = ReceiptBuilder(context, verifier.git)
 
     def attest(self, change: Change, send_to: str | None = None) -> Attested:
         """Receipts for a change: its own, or else those of its parts. Its last commit must be among them."""
-        if refusal := self.evidence.refusal(change.id):
-            hint = 'Fix it and review again, or accept the risk with `git panel override --reason "..."`.'
+        if refusal := self.builder.refusal(change.id):
+            hint = (
+                "Fix it and review again, or accept the risk with "
+                f'`git panel override {refusal.run} --reason "..."`, then attest again.'
+            )
             raise NotPassed(f"no receipt for {change.label}: it was refused, as {refusal.summary}", hint)
-        ranges, bare = self._coverage(change)
-        if (bare and bare[-1].oid == change.tip) or (change.entries and not ranges):
+        coverage = self._coverage(change)
+        if coverage is None or any(commit.oid == change.tip for commit in coverage.uncovered):
             raise NotPassed(
                 f"no receipt for {change.label}: no run on record shows that the board "
                 f"{self.context.choice.board.name} passed it under the present settings",
-                "Run `git panel review` on it first; with --fresh if it passed long ago.",
+                self._how_to_pass(change),
             )
-        attested = self._sign(ranges)
-        attested.bare = bare
+        attested = self._sign(coverage.ranges, change)
+        if coverage.uncovered:
+            attested.not_passed = coverage.uncovered
+            attested.advice.append(self._how_to_pass(change))
         if send_to:
             receipts.send(self.repo, send_to, attested.refs)
             attested.sent = True
         return attested
 
-    def _coverage(self, change: Change) -> Coverage:
+    def _coverage(self, change: Change) -> Coverage | None:
+        """None where the change has not passed as a whole, and has no commits to be divided by."""
         whole = CommitRange(change.id, change.entries, change.tip or "", ())
-        if change.entries and self.evidence.receipt(whole):
+        if change.entries and self.builder.receipt(whole):
             return Coverage([whole], [])
-        if not change.entries or not change.commits or change.commits[-1].oid != change.tip:
+        if self._has_nothing_to_review(whole):
             return Coverage([], [])
-        heads = {run.change.head for runs in self.evidence.runs.values() for run in runs}
-        known = Approvals(spans(self.context.store), heads, lambda commits: self.evidence.receipt(commits) is not None)
-        return History(self.repo, change.tip, built_on(change.commits)).cover(known)
+        if not change.commits or change.commits[-1].oid != change.tip:
+            return None
+        heads: set[str] = set()
+        for runs in self.builder.runs.values():
+            heads.update(run.change.head for run in runs)
+        passed = Approvals(spans(self.context.store), heads, lambda part: self.builder.receipt(part) is not None)
+        history = History(self.repo, change.tip, built_on(change.commits))
+        ranges, uncovered = history.cover(passed)
+        if not ranges:
+            return None
+        return Coverage(ranges, [c for c in uncovered if not self._has_nothing_to_review(history.range_of(c))])
 
-    def _sign(self, ranges: Sequence[CommitRange]) -> Attested:
+    def _has_nothing_to_review(self, commits: CommitRange) -> bool:
+        return len(self.verifier.hidden.among(commits.entries)) == len(commits.entries)
+
+    def _how_to_pass(self, change: Change, *, fresh: bool = False) -> str:
+        """Where a plain review has passed and left nothing to sign for, only a fresh one helps."""
+        fresh = fresh or self.builder.has_passed(change.id)
+        review, attest = steps_to_a_receipt(range_of_change(self.repo, change), fresh=fresh)
+        return f"Run `{review.command}`, then `{attest.command}`."
+
+    def _sign(self, ranges: Sequence[CommitRange], change: Change) -> Attested:
         """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""
-        judge, attested, signed = self.judge, Attested(), []
-        judge.check_signatures(commits.change for commits in ranges)
-        for commits in ranges:
-            receipt = self.evidence.receipt(commits)
+        attested = Attested()
+        changes = [part.change for part in ranges]
+        self.verifier.check_signatures(changes)
+        all_signed = []
+        for part in ranges:
+            receipt = self.builder.receipt(part)
             assert receipt is not None
-            if (found := self._earlier(receipt)) is None:
-                [found] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message())])
-                judge.by_change[commits.change].append(found)
+            signed = self._signed_earlier(receipt)
+            if signed is None:
+                [signed] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message())])
+                self.verifier.by_change[part.change].append(signed)
                 attested.new += 1
-            attested.refs.append(receipts.keep(self.repo, commits.change, found.envelope.oid))
-            signed.append((found, commits))
-        judge.check_signatures(commits.change for commits in ranges)
-        attested.refs = list(dict.fromkeys(attested.refs))
-        attested.faults = list(dict.fromkeys(filter(None, (judge.fault(*pair) for pair in signed))))
+            ref = receipts.keep(self.repo, part.change, signed.envelope.oid)
+            if ref not in attested.refs:
+                attested.refs.append(ref)
+            all_signed.append(signed)
+
+        self.verifier.check_signatures(changes)
+        for signed, part in zip(all_signed, ranges, strict=True):
+            fault = self.verifier.fault(signed, part.entries)
+            if fault and fault not in attested.faults:
+                attested.faults.append(fault)
+                attested.advice.append(self._how_to_count(signed, change))
         return attested
 
-    def _earlier(self, receipt: Receipt) -> Signed | None:
-        """One from a run in this clone that says the same, unless the policy refuses its key: that may have changed."""
-        own = {run.run for run in self.evidence.runs[receipt.change]}
-        for signed in self.judge.by_change.get(receipt.change, ()):
-            said = signed.receipt
-            same = said == replace(receipt, run=said.run, base=said.base, artifacts=said.artifacts, head=said.head)
-            refused = self.judge.signature_fault(signed) and any(self.judge.listed.values())
-            if same and said.run in own and not refused:
+    def _how_to_count(self, signed: Signed, change: Change) -> str:
+        if self.verifier.signature_fault(signed):
+            return (
+                "Set `user.signingKey` to a key that the default branch lists, or have yours added there and fetch. "
+                "Then attest again."
+            )
+        config = self.context.config
+        again = self._how_to_pass(change, fresh=True)
+        own = [source for source in config.sources if source != config.policy.source()]
+        if own:
+            return f"Use the policy's settings: give no --board or --seat, and check {', '.join(own)}. {again}"
+        return f"Use the policy's board: give no --board or --seat, and install what `git panel doctor` misses. {again}"
+
+    def _signed_earlier(self, receipt: Receipt) -> Signed | None:
+        """One from a run in this clone that says the same, unless the policy rejects its key: the key may be new."""
+        own_runs = {run.run for run in self.builder.runs[receipt.change]}
+        for signed in self.verifier.by_change.get(receipt.change, ()):
+            old = signed.receipt
+            is_same = old == replace(receipt, run=old.run, base=old.base, head=old.head, artifacts=old.artifacts)
+            is_rejected = self.verifier.signature_fault(signed) and any(self.verifier.signers.values())
+            if is_same and old.run in own_runs and not is_rejected:
                 return signed
         return None

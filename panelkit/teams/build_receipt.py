@@ -20,13 +20,13 @@ from panelkit.store.files import digest
 from panelkit.store.overrides import overrides_of, secret_override
 from panelkit.store.passes import check_key, load_check
 from panelkit.store.runs import all_runs
-from panelkit.teams.receipt import Accepted, Receipt, Seated, seated
+from panelkit.teams.receipt import Accepted, Receipt, Seated, file_lines, seated
 from panelkit.teams.requirements import hidden_by
 
 WITHHELD = ("excluded", "private")
 
 
-class Evidence:
+class ReceiptBuilder:
     def __init__(self, context: ReviewContext, git: Scratch) -> None:
         self.context, self.store, self.git = context, context.store, git
 
@@ -43,6 +43,9 @@ class Evidence:
         latest = next(iter(self.runs.get(change, ())), None)
         settled = {override.run for override in overrides_of(self.store, change) if override.settles}
         return latest if latest and latest.outcome == "blocked" and latest.run not in settled else None
+
+    def has_passed(self, change: str) -> bool:
+        return any(run.outcome == "pass" for run in self.runs.get(change, ()))
 
     def receipt(self, commits: CommitRange) -> Receipt | None:
         """None where this board has not itself passed the change: it may be refused, or pass only by its parts."""
@@ -102,6 +105,7 @@ class Evidence:
             checks={check.name: digest(check.run) for check in passed},
             overrides=[self._accepted(obstacle, overrides) for obstacle in decision.obstacles],
             artifacts=dict(self._hashes(decision)),
+            files=file_lines(change.entries),
         )
 
     def _answer(self, seat: Seat, decision: Decision, asked: set[tuple[str, str]]) -> Seated:

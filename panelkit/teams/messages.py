@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from panelkit.model.words import count, listed
 from panelkit.report.escape import plain
 from panelkit.teams.attest import Attested
-from panelkit.teams.verify import Verification
+from panelkit.teams.verification import Verification
+
+FILES_NAMED = 3
 
 
 def findings(verification: Verification) -> Iterator[str]:
-    """Each override, and each commit that is not covered."""
+    """Each override, each commit with nothing to review, and each commit that is not covered."""
     for counted in verification.receipts:
         for found in counted.overrides:
             yield plain(f'overridden   {counted.commit[:12]}  {found.text}: "{found.reason}" ({counted.signer})')
-    for bare in verification.uncovered:
-        yield plain(f"not covered  {bare.commit[:12]}  {bare.subject}: {bare.why}")
+    for exempt in verification.nothing_to_review:
+        files = [f"{path} ({why})" for path, why in exempt.files.items()]
+        if len(files) > FILES_NAMED:
+            files[FILES_NAMED:] = [f"{len(files) - FILES_NAMED:,} more"]
+        yield plain(f"not reviewed {exempt.commit[:12]}  {exempt.subject}: nothing to review in {listed(files)}")
+    for missing in verification.uncovered:
+        yield plain(f"not covered  {missing.commit[:12]}  {missing.subject}: {missing.why}")
 
 
 def conclusion(verification: Verification) -> str:
@@ -34,5 +41,6 @@ def attestation(attested: Attested, label: str) -> Iterator[str]:
     done = ("signed" if attested.new else "signed earlier") + (" and sent" if attested.sent else "")
     yield plain(f"{count(len(attested.refs), 'receipt')} {done} ({label}).")
     yield from (plain(f"`verify` will not count it: the receipt {fault}.") for fault in attested.faults)
-    for commit in attested.bare:
+    for commit in attested.not_passed:
         yield plain(f"No receipt for {commit.oid[:12]} ({commit.subject}): it has not passed in this clone.")
+    yield from map(plain, dict.fromkeys(attested.advice))

@@ -1,29 +1,61 @@
 """What to do next, for an author who cannot reach the run's store: it is on a server, or gone with a job."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from panelkit.gate.program import program
+from panelkit.git.history import built_on
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change
 from panelkit.model.decision import Decision, Step, in_one_line
+from panelkit.teams.verification import Verification
 
 AGAIN = Step("fix it and push again")
 OWN_STEPS = {
     "check": AGAIN,
     "disagree": AGAIN,
     "no_notes": Step("add an `Acceptance:` line to a commit message, and push again"),
-    "receipts": Step("have it reviewed, then send its receipts", "git panel attest --push"),
 }
 
 
-def for_the_pusher(decision: Decision) -> Decision:
+def range_of_change(repo: Repo, change: Change) -> str:
+    """`A..B` for a change; empty where no range gives it, as for staged work or a forced push."""
+    for oid in built_on(change.commits):
+        if repo.resolve(oid, "tree") == change.base:
+            return f"{oid[:12]}..{change.commits[-1].oid[:12]}"
+    return ""
+
+
+def steps_to_a_receipt(commits: str, *, fresh: bool) -> list[Step]:
+    """Both commands name the range: without one they mean the next push, which may have nothing left to send."""
+    review = "git panel review --fresh" if fresh else "git panel review"
+    return [
+        Step("to earn a receipt, the author runs", f"{review} {commits}".strip()),
+        Step("and then", f"git panel attest --push {commits}".strip()),
+    ]
+
+
+def steps_to_verify(verification: Verification, commits: str) -> list[Step]:
+    """A plain review would reuse the pass behind a receipt that is too weak, and lead to the same receipt."""
+    faults = {missing.fault for missing in verification.uncovered}
+    steps = steps_to_a_receipt(commits, fresh="weaker" in faults)
+    if "signature" in faults:
+        steps.append(Step("sign with a key that the policy already lists, or have a member who has one run both"))
+    return steps
+
+
+def for_the_pusher(decision: Decision, steps: Sequence[Step] = ()) -> Decision:
+    """`steps` come before the override. By default they are those for the decision's reason."""
     doctor = Step("push again, or have an administrator look, on the server", f"{program()} doctor")
     accept = Step(
         "or an administrator accepts it, on the server", f'{program()} override {decision.run} --reason "..."'
     )
-    return _advised(decision, [_own_step(decision, doctor), accept])
+    return _advised(decision, [*(steps or [_own_step(decision, doctor)]), accept])
 
 
 def for_the_job(decision: Decision) -> Decision:
-    return _advised(decision, [_own_step(decision, Step("mend the cause and run the job again"))])
+    return _advised(decision, [_own_step(decision, Step("fix the cause and run the job again"))])
 
 
 def _own_step(decision: Decision, otherwise: Step) -> Step:

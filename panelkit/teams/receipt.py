@@ -3,17 +3,20 @@
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
+from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 from msgspec import Struct
 
 from panelkit.git.receipts import Envelope, open_envelope
 from panelkit.git.repo import Repo
+from panelkit.model.change import Entry, Side, change_id
 from panelkit.model.record import Record
 from panelkit.spawn.seats import Seat, needs_proof, vendor_of
 from panelkit.store.files import digest
 
 SUBJECT = b"git panel receipt\n\n"  # so that no other commit that a key has signed is taken for one
+MAX_FILE_LINES_BYTES = 120_000  # about half of what a receipt may hold
 
 
 class Seated(Struct, kw_only=True):
@@ -58,6 +61,17 @@ class Receipt(Record, kw_only=True):
     checks: dict[str, str]  # those that passed: name to a digest of the command
     overrides: list[Accepted]
     artifacts: dict[str, str]  # path in the run's folder to SHA-256
+    files: list[str] = []  # see `file_lines`
+
+    def entries(self) -> list[Entry]:
+        """The files of its change; none where it lists none, or lists others."""
+        entries = []
+        for line in self.files:
+            fields = line.split(" ")
+            if len(fields) != 5:
+                return []
+            entries.append(Entry(unquote_to_bytes(fields[4]), Side(*fields[:2]), Side(*fields[2:4])))
+        return entries if change_id(entries) == self.change else []
 
     def message(self) -> bytes:
         return SUBJECT + msgspec.json.format(msgspec.json.encode(self)) + b"\n"
@@ -66,6 +80,12 @@ class Receipt(Record, kw_only=True):
 class Signed(NamedTuple):
     envelope: Envelope
     receipt: Receipt
+
+
+def file_lines(entries: Iterable[Entry]) -> list[str]:
+    """A line for each file, by which a squash is later seen to be the sum of its parts. Empty for a huge change."""
+    lines = [" ".join([*entry.old, *entry.new, quote(entry.raw_path)]) for entry in sorted(entries)]
+    return lines if sum(map(len, lines)) <= MAX_FILE_LINES_BYTES else []
 
 
 def read_receipts(repo: Repo, oids: Iterable[str]) -> list[Signed]:

@@ -19,9 +19,10 @@ from panelkit.report import render
 from panelkit.store.overrides import accepted_for
 from panelkit.store.runs import Run
 from panelkit.teams import messages
-from panelkit.teams.next_steps import for_the_pusher
+from panelkit.teams.next_steps import for_the_pusher, range_of_change, steps_to_verify
 from panelkit.teams.receipt import read_receipts
-from panelkit.teams.verify import Verification, Verifier
+from panelkit.teams.verification import Verification
+from panelkit.teams.verify import Verifier
 
 UNRECEIPTED = "receipts"  # the reason of the obstacle, and its key
 
@@ -126,9 +127,18 @@ def record_refusal(config: Config, change: Change, verification: Verification) -
         obstacles=[Obstacle(reason=UNRECEIPTED, key=UNRECEIPTED, text=text, override=reason)],
         notices=[*messages.findings(verification), *([] if config.policy.tip else [first])],
     )
-    decision = for_the_pusher(decision)
+    decision = for_the_pusher(decision, steps_to_verify(verification, _range_to_review(config, change)))
     run.finish(decision, render(decision, "markdown"))
     return decision
+
+
+def _range_to_review(config: Config, change: Change) -> str:
+    """A push that merges other work has no base commit. A review from where it left the default branch covers it."""
+    commits = range_of_change(config.repo, change)
+    if commits or change.protected or not config.policy.tip or not change.tip:
+        return commits
+    fork = config.repo.merge_base(config.policy.tip.oid, change.tip)
+    return f"{fork[:12]}..{change.tip[:12]}" if fork else ""
 
 
 def split_receipts(updates: Sequence[Update]) -> tuple[list[Update], list[Update]]:

@@ -1,113 +1,127 @@
 """Which commits have receipts that count. All that decides comes from the policy commit, and no model is called."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
-
-from msgspec import Struct
+from functools import cached_property
+from itertools import chain
 
 from panelkit.config.layers import merge
 from panelkit.config.policy import Policy
 from panelkit.config.signers import SIGNERS
-from panelkit.git.coverage import Approvals, CommitRange, History
-from panelkit.git.receipts import stored
+from panelkit.git.branches import Tip
+from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
+from panelkit.git.history import entries_between
+from panelkit.git.receipts import fetch, stored
+from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.signatures import PROGRAMS, Keys, Signature
-from panelkit.model.change import Change, Commit
-from panelkit.model.record import Record
-from panelkit.teams.receipt import Accepted, Signed, read_receipts
+from panelkit.git.squashes import ChangeIndex, fetch_pull_requests, squashed_tip
+from panelkit.model.change import Change, Commit, Entry, Hidden, change_id
+from panelkit.teams.hidden_files import HiddenFiles
+from panelkit.teams.receipt import Receipt, Signed, read_receipts
 from panelkit.teams.requirements import Requirements
+from panelkit.teams.verification import Counted, Exempt, Uncovered, Verification
 
-
-class Counted(Struct, kw_only=True):
-    """A receipt that covers the commits up to `commit`."""
-
-    receipt: str
-    change: str
-    commit: str
-    signer: str
-    overrides: list[Accepted]
-
-
-class Uncovered(Struct, kw_only=True):
-    commit: str
-    subject: str
-    why: str
-
-
-class Verification(Record, kw_only=True):
-    """What `verify --format json` prints."""
-
-    commits: int
-    receipts: list[Counted]
-    uncovered: list[Uncovered]
+MAX_DIFFS = 200  # for receipts that do not list their files; each costs a git call
 
 
 @contextmanager
 def verifier(policy: Policy, arriving: Iterable[str] = ()) -> Iterator["Verifier"]:
-    """A judge of the repository's receipts, and of the `arriving` ones, which have no refs yet."""
+    """A verifier for the repository's receipts, and for the `arriving` ones, which have no refs yet."""
     receipts = read_receipts(policy.repo, [*stored(policy.repo), *arriving])
     with scratch(policy.repo) as git:
         yield Verifier(policy, git, receipts)
 
 
+def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tuple[Verification, list[Receipt]]:
+    """Verify `start..end` under the policy of `start`. Also returns the receipts that count."""
+    if fetch_from:
+        fetch(repo, fetch_from)
+    with verifier(Policy(repo, start)) as checker:
+        result = checker.verify(end.oid, [start.oid])
+        if fetch_from and fetch_pull_requests(repo, fetch_from, (missing.subject for missing in result.uncovered)):
+            result = checker.verify(end.oid, [start.oid])
+    counted = {found.receipt for found in result.receipts}
+    return result, [signed.receipt for signed in checker.receipts if signed.envelope.oid in counted]
+
+
 class Verifier:
+    """Signatures cost the most. So each search takes them on trust, and is repeated if one that it met then fails."""
+
     def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed]) -> None:
-        self.repo, self.git, self.policy = policy.repo, git, policy
-        self.demands = Requirements(merge([policy.layer()]), git)
-        self.listed = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
-        self.keys = Keys(git, self.listed["SSH"], self.listed["PGP"])
+        self.repo = policy.repo
+        self.git = git
+        self.policy = policy
+        self.requirements = Requirements(merge([policy.layer()]), git)
+        self.hidden = HiddenFiles(git, self.requirements.settings)
+        self.signers = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
+        self.keys = Keys(git, self.signers["SSH"], self.signers["PGP"])
         self.signatures: dict[str, Signature] = {}
-        self.spans = {int(signed.receipt.span, 16) for signed in receipts}
-        self.heads = {signed.receipt.head for signed in receipts}
+        self.receipts = receipts
         self.by_change: dict[str, list[Signed]] = defaultdict(list)
         for signed in sorted(receipts, key=lambda signed: len(signed.receipt.overrides)):
             self.by_change[signed.receipt.change].append(signed)
 
-    def verify(self, tip: str, floor: Sequence[str], excused: Set[str] = frozenset()) -> Verification:
-        """Signatures cost the most, so the search takes them on trust, and is repeated where one then fails."""
-        history, tried = History(self.repo, tip, floor, excused), {}
+    def verify(
+        self, tip: str, floor: Sequence[str], excused: Set[str] = frozenset(), *, follow_squashes: bool = True
+    ) -> Verification:
+        """The commits under `tip` that no commit of `floor` holds, less the `excused` ones."""
+        history = History(self.repo, tip, floor, excused)
+        coverage, tried = self._cover(history)
+        result = Verification(commits=len(history.commits.keys() - excused))
+        for covered in coverage.ranges:
+            result.receipts += self._counted(covered.change, covered.entries, covered.tip)
+        if not coverage.uncovered:
+            return result
 
-        def accept(commits: CommitRange) -> bool:
-            if commits.change in self.by_change:
-                tried[commits.tip, commits.after] = commits
-            return self._best(commits) is not None
-
-        while True:
-            ranges, bare = history.cover(Approvals(self.spans, self.heads, accept))
-            if not self.check_signatures(commits.change for commits in tried.values()):
-                break
-        refused = self._refusals(history, tried.values()) if bare else {}
-        uncovered = [_uncovered(commit, refused.get(commit.oid)) for commit in bare]
-        counted = [found for commits in ranges if (found := self._counted(commits))]
-        return Verification(commits=len(history.commits.keys() - excused), receipts=counted, uncovered=uncovered)
+        rejected = self._rejected_ranges(history, tried)
+        self.hidden.match(chain.from_iterable(history.diffs.values()))
+        for commit in coverage.uncovered:
+            own = history.range_of(commit)
+            found = self._verify_as_sum(commit.oid, commit.subject, own.entries)
+            if found is None and follow_squashes:
+                found = self._verify_squashed_branch(commit)
+            if found:
+                result.receipts += found.receipts
+                result.nothing_to_review += found.nothing_to_review
+            else:
+                result.uncovered.append(self._uncovered(commit, rejected.get(commit.oid)))
+        return result
 
     def verify_whole(self, change: Change) -> Verification:
-        """For a change that is no sum of its commits, such as a forced push: it needs a receipt of its own."""
-        commits = CommitRange(change.id, change.entries, change.tip or "", ())
+        """For a change that is not the sum of its commits, such as a forced push."""
+        tip = change.tip or ""
         self.check_signatures([change.id])
-        if counted := self._counted(commits):
-            return Verification(commits=len(change.commits), receipts=[counted], uncovered=[])
-        why = self.refusal(commits) or "no receipt"
-        uncovered = Uncovered(commit=commits.tip, subject=change.label, why=why)
-        return Verification(commits=len(change.commits), receipts=[], uncovered=[uncovered])
+        result = Verification(commits=len(change.commits), receipts=self._counted(change.id, change.entries, tip))
+        if result.receipts:
+            return result
+        if found := self._verify_as_sum(tip, change.label, change.entries):
+            found.commits = result.commits
+            return found
+        as_commit = Commit(tip, change.head, (), change.label)
+        result.uncovered.append(self._uncovered(as_commit, CommitRange(change.id, change.entries, tip, ())))
+        return result
 
     def check_signatures(self, changes: Iterable[str]) -> bool:
-        """Check those of these changes' receipts that are still unchecked. Returns whether any was found wanting."""
-        due = [signed.envelope for change in set(changes) for signed in self.by_change.get(change, ())]
-        found = self.keys.check([envelope for envelope in due if envelope.oid not in self.signatures])
+        """Check the receipts of these changes that are still unchecked. Returns whether one of them failed."""
+        unchecked = []
+        for change in set(changes):
+            receipts = self.by_change.get(change, ())
+            unchecked += [signed.envelope for signed in receipts if signed.envelope.oid not in self.signatures]
+        found = self.keys.check(unchecked)
         self.signatures |= found
         return any(signature.state != "good" for signature in found.values())
 
-    def fault(self, signed: Signed, commits: CommitRange) -> str | None:
+    def fault(self, signed: Signed, entries: Sequence[Entry]) -> str | None:
         """Why a receipt does not count, in words that follow "the receipt"."""
-        return self.signature_fault(signed) or self.demands.shortfall(signed.receipt, commits.entries)
+        return self.signature_fault(signed) or self.requirements.shortfall(signed.receipt, entries)
 
     def signature_fault(self, signed: Signed) -> str | None:
         scheme = signed.envelope.scheme
         signature = self.signatures.get(signed.envelope.oid, Signature("good"))
         source = self.policy.source(SIGNERS[scheme])
-        lacking = "does not list" if self.listed[scheme] else "would have to list, and there is no such file"
+        lacking = "does not list" if self.signers[scheme] else "would have to list, and there is no such file"
         return {
             "good": None,
             "bad": "has a signature that does not match it, so it was altered",
@@ -116,27 +130,117 @@ class Verifier:
             "unchecked": f"cannot be checked here, as {PROGRAMS[scheme]} is not on PATH",
         }[signature.state]
 
-    def refusal(self, commits: CommitRange) -> str | None:
-        faults = [self.fault(signed, commits) for signed in self.by_change.get(commits.change, ())]
-        return f"its receipt {'; another '.join(dict.fromkeys(map(str, faults)))}" if faults and all(faults) else None
+    def _cover(self, history: History) -> tuple[Coverage, list[CommitRange]]:
+        """The coverage, and every range with a receipt that the search met, whether or not that counts."""
+        tried: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
 
-    def _best(self, commits: CommitRange) -> Signed | None:
-        return next(
-            (signed for signed in self.by_change.get(commits.change, ()) if not self.fault(signed, commits)), None
-        )
+        def accept(candidate: CommitRange) -> bool:
+            if candidate.change in self.by_change:
+                tried[candidate.tip, candidate.after] = candidate
+            return self._best(candidate.change, candidate.entries) is not None
 
-    def _counted(self, commits: CommitRange) -> Counted | None:
-        if (signed := self._best(commits)) is None:
+        spans = {int(signed.receipt.span, 16) for signed in self.receipts}
+        heads = {signed.receipt.head for signed in self.receipts}
+        while True:
+            coverage = history.cover(Approvals(spans, heads, accept))
+            if not self.check_signatures(candidate.change for candidate in tried.values()):
+                return coverage, list(tried.values())
+
+    def _verify_as_sum(self, commit: str, subject: str, entries: Sequence[Entry]) -> Verification | None:
+        """Succeeds where all files are hidden, or where changes with receipts add up to those that are not."""
+        hidden = self.hidden.among(entries)
+        result = Verification(commits=1)
+        if len(hidden) < len(entries):
+            parts = self._parts(entries, {entry.raw_path: why for entry, why in hidden.items()})
+            if not parts:
+                return None
+            for change in parts:
+                part = self._index.changes[change]
+                result.receipts += self._counted(change, part, commit)
+                signed_for = {(entry.raw_path, entry.new) for entry in part}
+                hidden = {entry: why for entry, why in hidden.items() if (entry.raw_path, entry.new) not in signed_for}
+        if hidden:
+            files = {entry.path: why for entry, why in hidden.items()}
+            result.nothing_to_review.append(Exempt(commit=commit, subject=subject, files=files))
+        return result
+
+    def _parts(self, entries: Sequence[Entry], hidden: dict[bytes, Hidden]) -> list[str]:
+        index = self._index
+        ignored = ChainMap(hidden, self.hidden.by_pattern)
+        while True:
+            parts = index.add_up_to(entries, ignored, lambda change: bool(self._best(change, index.changes[change])))
+            if not self.check_signatures(parts):
+                return parts
+
+    @cached_property
+    def _index(self) -> ChangeIndex:
+        """The changes of the receipts. One that lists no files is here only while this clone has its two trees."""
+        changes: dict[str, Sequence[Entry]] = {}
+        unlisted = []
+        for signed in sorted(self.receipts, key=lambda signed: -signed.envelope.time):
+            if entries := signed.receipt.entries():
+                changes[signed.receipt.change] = entries
+            else:
+                unlisted.append(signed.receipt)
+        for receipt in unlisted[:MAX_DIFFS]:
+            if receipt.change not in changes and (entries := self._diff(receipt)):
+                changes[receipt.change] = entries
+        self.hidden.match(chain.from_iterable(changes.values()))
+        return ChangeIndex(changes)
+
+    def _diff(self, receipt: Receipt) -> list[Entry]:
+        base = self.repo.resolve(receipt.base, "tree")
+        head = self.repo.resolve(receipt.head, "tree")
+        entries = list(entries_between(self.repo, base, head)) if base and head else []
+        return entries if change_id(entries) == receipt.change else []
+
+    def _verify_squashed_branch(self, commit: Commit) -> Verification | None:
+        """This also succeeds where the branch and its target have both changed a file, which no sum can show."""
+        tip = squashed_tip(self.git, commit)
+        if tip is None:
             return None
+        result = self.verify(tip, commit.parents, follow_squashes=False)
+        if result.uncovered:
+            return None
+        for counted in result.receipts:
+            counted.commit = commit.oid
+        for exempt in result.nothing_to_review:
+            exempt.commit = commit.oid
+        return result
+
+    def _best(self, change: str, entries: Sequence[Entry]) -> Signed | None:
+        """The receipt with the fewest overrides, of those that count."""
+        for signed in self.by_change.get(change, ()):
+            if not self.fault(signed, entries):
+                return signed
+        return None
+
+    def _counted(self, change: str, entries: Sequence[Entry], commit: str) -> list[Counted]:
+        """The best receipt of a change, or an empty list."""
+        signed = self._best(change, entries)
+        if signed is None:
+            return []
         oid = signed.envelope.oid
-        signer, overrides = self.signatures[oid].signer, signed.receipt.overrides
-        return Counted(receipt=oid, change=commits.change, commit=commits.tip, signer=signer, overrides=overrides)
+        signer = self.signatures[oid].signer
+        return [Counted(receipt=oid, change=change, commit=commit, signer=signer, overrides=signed.receipt.overrides)]
 
-    def _refusals(self, history: History, ranges: Iterable[CommitRange]) -> dict[str, str]:
-        """For each commit under a receipt that does not count, why not."""
-        return {oid: why for commits in ranges if (why := self.refusal(commits)) for oid in history.commits_in(commits)}
+    def _rejected_ranges(self, history: History, tried: Iterable[CommitRange]) -> dict[str, CommitRange]:
+        """For each commit that lies in a range whose receipts do not count, that range."""
+        rejected: dict[str, CommitRange] = {}
+        for candidate in tried:
+            if self._best(candidate.change, candidate.entries) is None:
+                rejected |= dict.fromkeys(history.commits_in(candidate), candidate)
+        return rejected
 
-
-def _uncovered(commit: Commit, refusal: str | None) -> Uncovered:
-    missing = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
-    return Uncovered(commit=commit.oid, subject=commit.subject, why=refusal or missing)
+    def _uncovered(self, commit: Commit, rejected: CommitRange | None) -> Uncovered:
+        receipts = self.by_change.get(rejected.change) if rejected else None
+        if not rejected or not receipts:
+            why = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
+            return Uncovered(commit=commit.oid, subject=commit.subject, why=why)
+        faults = dict.fromkeys(str(self.fault(signed, rejected.entries)) for signed in receipts)
+        return Uncovered(
+            commit=commit.oid,
+            subject=commit.subject,
+            why=f"its receipt {'; another '.join(faults)}",
+            fault="signature" if all(map(self.signature_fault, receipts)) else "weaker",
+        )

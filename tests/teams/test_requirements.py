@@ -32,11 +32,22 @@ def shortfall(seats, policy=None, claude=CLAUDE, **fields):
     return Requirements(settings, git=None).shortfall(receipt, [])
 
 
+def holds(new, old):
+    """Whether new JSON says all that the old did."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
 BOTH = [held(CODEX), held(CLAUDE)]
 
 
-def test_the_first_format_still_reads_and_is_still_what_is_written():
-    assert SAMPLE.message() == STORED
+def test_the_first_format_still_reads_and_its_fields_are_still_written():
+    stored, written = (msgspec.json.decode(text.removeprefix(SUBJECT)) for text in (STORED, SAMPLE.message()))
+    assert SAMPLE.message().startswith(SUBJECT)
+    assert holds(written, stored)
     assert seated(Seat("codex", lens="security")).setup == SAMPLE.seats[0].setup
 
 

@@ -17,8 +17,7 @@ from panelkit.model.change import Change
 from panelkit.model.errors import PanelError
 from panelkit.report.progress import Progress
 from panelkit.teams import messages
-from panelkit.teams.attest import attester
-from panelkit.teams.subject import current_change, last_run
+from panelkit.teams.attest import attester, current_change, last_run
 
 
 def attest_at_push(context: ReviewContext, changes: Sequence[Change], destination: str) -> int:
@@ -31,7 +30,7 @@ def attest_at_push(context: ReviewContext, changes: Sequence[Change], destinatio
     except PanelError as error:
         code = report(error)
         if context.settings.mode == "block":
-            tell("Push stopped: it passed, but has no receipt on the remote.", "Mend that and push again.")
+            tell("Push stopped: it passed, but has no receipt on the remote.", "Fix that and push again.")
             return code
         tell('The push goes ahead without a receipt, as mode is "warn".')
     return 0
@@ -72,4 +71,4 @@ def command(
     with attester(context) as signer:
         attested = signer.attest(change, send_to=chosen_remote(config.repo, remote) if push else None)
     click.echo("\n".join(messages.attestation(attested, change.label)))
-    return 1 if span and attested.bare else 0
+    return 1 if span and attested.not_passed else 0

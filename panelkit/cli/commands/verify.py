@@ -4,15 +4,14 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.output import print_json
-from panelkit.config.policy import Policy
-from panelkit.git import receipts
 from panelkit.git.branches import push_remote
 from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 from panelkit.teams import messages
-from panelkit.teams.verify import verifier
+from panelkit.teams.next_steps import steps_to_verify
+from panelkit.teams.verify import verify_range
 
 remote_option = click.option("--remote", metavar="NAME", help="The remote of the receipts.  [default: as `git push`]")
 
@@ -40,10 +39,7 @@ def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
     """
     repo = Repo.discover()
     start, end = whole_range(repo, span)
-    if fetch:
-        receipts.fetch(repo, chosen_remote(repo, remote))
-    with verifier(Policy(repo, start)) as judge:
-        verification = judge.verify(end.oid, [start.oid])
+    verification, _ = verify_range(repo, start, end, fetch_from=chosen_remote(repo, remote) if fetch else None)
     if format == "json":
         print_json(verification)
         return 1 if verification.uncovered else 0
@@ -55,6 +51,9 @@ def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
         return 0
     if not fetch:
         click.echo("  if the receipts are on a remote, add --fetch")
-    click.echo(plain(f"  to earn one, the author runs:  git panel review {span}"))
-    click.echo("  and then:                      git panel attest --push")
+    # Commit ids, as A and B may mean something else in the author's clone.
+    steps = steps_to_verify(verification, f"{start.oid[:12]}..{end.oid[:12]}")
+    width = max(len(step.text) for step in steps if step.command) + 1
+    for step in steps:
+        click.echo(f"  {step.text + ':':<{width}}  {step.command}" if step.command else f"  {step.text}")
     return 1
