@@ -19,7 +19,9 @@ def utf16_codec(data: bytes) -> str | None:
     """The codec in which this is text, if there is one. Without a byte order mark it must have a line or a space."""
     start = data[:JUDGED_BYTES]
     if codec := BYTE_ORDER_MARKS.get(start[:2]):
-        return codec if _is_printable(start, codec) else None
+        # A shell's `>>` appends plain ASCII to such a file. Pairs of bytes are dropped, to keep the rest aligned.
+        rest = ASCII_RUN.sub(lambda run: run[0][: len(run[0]) % 2], start)
+        return codec if _is_printable(rest, codec) else None
     if b"\0" not in start:
         return None
     for codec in BYTE_ORDER_MARKS.values():
