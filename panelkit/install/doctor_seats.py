@@ -14,8 +14,7 @@ from panelkit.spawn.seats import Seat, vendor_of
 GET_ONE = (
     "install one and log in, then run `git panel install`:\n"
     "npm install -g @openai/codex\n"
-    "npm install -g @anthropic-ai/claude-code\n"
-    "npm install -g @google/gemini-cli"
+    "npm install -g @anthropic-ai/claude-code"
 )
 
 
@@ -35,6 +34,9 @@ class SeatStatus(Struct, kw_only=True):
     confined: bool
     problem: str | None
     remedy: str | None
+    endpoint: str | None = None
+    cannot_read: str | None = None  # why it would have to judge from the prompt alone
+    note: str | None = None
     live: str | None = None
     misbehaved: bool = False  # the live review failed, and not for an outage
 
@@ -99,6 +101,11 @@ def board_status(choice: ResolvedBoard, seats: list[SeatStatus], notes: Sequence
         problems=[],
         notes=[*choice.notices, *notes],
     )
+    for seat in seats:
+        if seat.cannot_read and not seat.problem:
+            status.problems.append(Problem(f"{seat.name}: {seat.cannot_read}", seat.remedy or ""))
+        if seat.note and not seat.problem:
+            status.notes.append(f"{seat.name}: {seat.note}.")
     if not seats:
         status.problems.append(Problem("no reviewer was found, so no review can pass", GET_ONE))
     elif vendors < choice.min_vendors and not any(seat.problem and status.is_needed(seat) for seat in seats):

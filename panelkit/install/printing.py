@@ -10,6 +10,7 @@ from panelkit.install.doctor_seats import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
 from panelkit.report.escape import plain, plain_lines
+from panelkit.spawn.traits import HARNESSES
 
 MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 LOGINS = {"yes": "logged in", "no": "logged out", "unknown": "login not checked"}
@@ -37,9 +38,9 @@ def print_board(board: BoardStatus, *, full: bool = False) -> None:
     width = max((len(seat.name) for seat in board.seats), default=0)
     for seat in board.seats:
         mark = "ok" if not seat.problem else "FAIL" if board.is_needed(seat) else "note"
-        state = seat.problem or ("ready" if seat.login == "unknown" else LOGINS[seat.login])
+        state = seat.problem or (_unchecked(seat) if seat.login == "unknown" else LOGINS[seat.login])
         lines = [f"{seat.name:{width}}  {state}", *(_facts(seat) if full else ())]
-        _item(mark, "\n".join(lines), seat.remedy)
+        _item(mark, "\n".join(lines), seat.remedy if seat.problem else None)
     loose = [seat.name for seat in board.seats if full and not seat.confined]
     confinement = [f"{listed(loose)} cannot be held to reading, so each gets a snapshot of its own."] if loose else []
     _remarks(board.problems, [*board.notes, *confinement])
@@ -65,6 +66,13 @@ def print_diagnosis(found: Diagnosis) -> None:
     click.echo("\nAll is well." if found.ok else f"\n{count(len(found.problems), 'problem')}.")
 
 
+def _unchecked(seat: SeatStatus) -> str:
+    """A vendor's CLI can be there and still not work."""
+    if HARNESSES[seat.harness].program:
+        return "installed; `git panel doctor --live` shows whether it answers"
+    return "ready"
+
+
 def _facts(seat: SeatStatus) -> list[str]:
     program = " ".join(filter(None, [seat.path, seat.version and f"({seat.version})"]))
     traits = [
@@ -74,7 +82,8 @@ def _facts(seat: SeatStatus) -> list[str]:
         "read-only" if seat.confined else "not confined",
         "optional" if seat.optional else "",
     ]
-    facts = [program, ", ".join(filter(None, traits)), seat.live and f"live review: {seat.live}"]
+    endpoint = f"endpoint: {seat.endpoint}" if seat.endpoint not in (None, seat.path) else ""
+    facts = [program, endpoint, ", ".join(filter(None, traits)), seat.live and f"live review: {seat.live}"]
     return [f"  {fact}" for fact in facts if fact]
 
 

@@ -2,18 +2,25 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .seats import Seat, vendor_of
 from .traits import HARNESSES
 from .vendors import API_KEYS
 
+NETWORK = (
+    r"(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE"
+    r"|NODE_(?:EXTRA_CA_CERTS|USE_SYSTEM_CA|USE_ENV_PROXY)"
+)
+_SECRET = r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL"
 _ALLOWED = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+|__CF_USER_TEXT_ENCODING"
     r"|XDG_(?:CONFIG|DATA|CACHE|STATE)_HOME|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS"  # logins live in keyrings
-    r"|(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE"
+    rf"|(?:ASDF|MISE|NODENV|VOLTA)_(?!\w*(?:{_SECRET}))\w+"  # the shims of version managers
+    rf"|{NETWORK}"
 )
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
+_TOKEN_IN_HEADER = re.compile(r"([^\s,:]{16,})[ \t]*(?:,|$)", re.MULTILINE)  # a shorter value may be a team's name
 _SHORTEST_SECRET = 8  # masking a value such as "1" would shred the reply
 
 
@@ -41,9 +48,13 @@ def api_key(seat: Seat) -> str | None:
     return next((env[name].strip() for name in key_names(seat) if env.get(name)), None)
 
 
-def masked(text: str, seat: Seat, env: dict[str, str]) -> str:
+def masked(text: str, seat: Seat, env: Mapping[str, str], others: Iterable[str] = ()) -> str:
     """The text without the keys that we handed over, which servers and crashing programs like to repeat."""
     secrets = {value.strip() for name, value in env.items() if name == seat.key_env or _SECRET_NAME.search(name)}
+    secrets.update(others)
+    for name, value in env.items():
+        if "HEADER" in name:
+            secrets.update(_TOKEN_IN_HEADER.findall(value))
     secrets.update(re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join([seat.url or "", *env.values()])))
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:

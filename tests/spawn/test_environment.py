@@ -37,6 +37,13 @@ def test_only_a_seat_that_asks_gets_a_key_and_only_its_own(seat, keys):
     assert [name for name in KEYS if name in child_environment(seat)] == keys
 
 
+def test_version_managers_and_certificates_keep_their_variables_but_not_their_tokens(monkeypatch):
+    kept = ["ASDF_DATA_DIR", "ASDF_NODEJS_VERSION", "MISE_DATA_DIR", "VOLTA_HOME", "NODE_USE_SYSTEM_CA"]
+    for name in [*kept, "MISE_GITHUB_TOKEN"]:
+        monkeypatch.setenv(name, "wanted")
+    assert sorted(name for name, value in child_environment(Seat("codex")).items() if value == "wanted") == sorted(kept)
+
+
 def test_a_key_that_we_passed_comes_back_masked():
     seat = sh("echo $HOUSE_KEY; echo bad $HOUSE_KEY >&2; exit 1", auth="api_key", key_env="HOUSE_KEY")
     leg = leg_of(seat)

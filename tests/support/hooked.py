@@ -87,7 +87,7 @@ def stand_in_cli(box, name, *, logged_in=True, folder=None):
         f"""case $1 in
         --version) echo 1.2.3 ;;
         login) {codex} ;;
-        auth) echo '{{"loggedIn": {str(logged_in).lower()}}}' ;;
+        auth | --restricted) echo '{{"loggedIn": {str(logged_in).lower()}}}' ;;
         *) case "$*" in *--help) ;; *) echo {name} >> {box.root}/asked; exit 1 ;; esac ;;
         esac""",
     )

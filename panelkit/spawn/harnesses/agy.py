@@ -13,25 +13,50 @@ from .base import Call, Login, Reply, json_lines
 from .cli import CliHarness, failed
 
 _MARGIN = 60  # seconds; our limit must come first, as some versions report their own time-out as a success
+# Its default agent searches with shell commands, which are denied, and a denial ends the turn with no text.
+_AGENT = "panel-reviewer"
+_AGENT_FILE = f"""\
+---
+name: {_AGENT}
+description: Reads the files of its workspace to answer a request, and changes nothing.
+mainAgent: true
+subagent: false
+tools:
+  - view_file
+  - list_dir
+  - grep_search
+  - find_by_name
+---
+
+Follow the instructions in the request. You can read and search the workspace, but not run commands or edit files.
+"""
 
 
 class Agy(CliHarness):
-    """It has no read-only switch. Headless, it denies what it would ask about, and it gets a snapshot of its own."""
+    """It runs as an agent that has only reading tools. That is untried, so it still gets a snapshot of its own."""
 
     streams = True
+    billing = "Google account"
     remedies: ClassVar[Mapping[Cause, str]] = {
         "not_installed": "install the Antigravity CLI from antigravity.google, or seat gemini",
         "logged_out": "run `agy` once and sign in",
         "unknown_model": "set the seat's model to one that `agy models` lists",
-        "empty": "try again; agy also says nothing when it was denied a tool, which the leg's log would show",
     }
+
+    def ask(self, call: Call) -> Reply:
+        folder = call.folder / ".agents/agents" / _AGENT
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "agent.md").write_text(_AGENT_FILE)
+        return super().ask(call)
 
     def arguments(self, call: Call) -> list[str]:
         seat = call.seat
         model = ["--model", seat.model] if seat.model else []
         effort = ["--effort", "high" if seat.effort == "max" else seat.effort] if _takes_effort(seat.model) else []
         formats = ["--input-format", "stream-json", "--output-format", "stream-json"]
-        return [*formats, "--print-timeout", f"{math.ceil(call.timeout) + _MARGIN}s", *model, *effort, *seat.args]
+        workspace = ["--add-dir", str(call.folder), "--agent", _AGENT]  # headless, it has no workspace otherwise
+        limit = ["--print-timeout", f"{math.ceil(call.timeout) + _MARGIN}s"]
+        return [*formats, *workspace, *limit, *model, *effort, *seat.args]
 
     def stdin(self, call: Call) -> str:
         return json.dumps({"event": "user", "message": {"content": call.prompt}}) + "\n"
@@ -82,4 +107,8 @@ def _concluded(done: Finished, reply: Reply, result: dict[str, Any]) -> Reply:
         return replace(reply, cause="cut_off", detail=f"the turn ended early: {early}")
     if early or str(result.get("status")).upper() != "SUCCESS":
         return failed(done, reply, str(result.get("error") or ""))
+    if (denied := result.get("denied_actions")) and not (result.get("response") or "").strip():
+        names = ", ".join(str(action.get("action")) if isinstance(action, dict) else str(action) for action in denied)
+        detail = f"agy ended its turn when it was denied a tool ({names})"
+        return replace(reply, cause="empty", detail=detail, remedy="try again; if it stays so, update agy")
     return reply

@@ -2,8 +2,8 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -47,6 +47,19 @@ class Reply:
     model: str | None = None
 
 
+@dataclass(frozen=True)
+class Connection:
+    """Where a seat's requests go and who pays for them, with what its program needs to send them that way."""
+
+    endpoint: str | None
+    billing: str
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)  # in the program's own terms
+    secrets: Sequence[str] = field(default=(), repr=False)  # values to mask, whatever their variables are called
+    only_exported: bool = False  # nothing but variables of the user's shell chooses this endpoint
+    note: str | None = None
+
+
 class Failure(Exception):
     """Ends a try."""
 
@@ -82,6 +95,18 @@ class Harness(ABC):
     def version(self, call: Call) -> str | None:
         """Its version, where it tells."""
         return None
+
+    def connection(self, call: Call) -> Connection:
+        """How the seat reaches its model. Raises Failure where the user's own route cannot be followed."""
+        return Connection(call.seat.url, self.billing)
+
+    def describe(self, call: Call) -> Connection:
+        """`connection` for `probe`, which can afford to ask the program what kind of login it has."""
+        return self.connection(call)
+
+    def check_reading(self, call: Call) -> None:
+        """For `probe`: raise Failure where the seat would answer, but could not open the files in `tree/`."""
+        return
 
     def preflight(self, call: Call) -> Login:
         """Raise Failure where it is cheap to see that asking is futile. An unclear sign stops nothing."""

@@ -1,5 +1,6 @@
 """Anthropic's `claude` in print mode, and what the interactive mode shares with it."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -7,7 +8,8 @@ from typing import Any, ClassVar
 from ..causes import Cause, classify
 from ..environment import api_key
 from ..process import TAIL_BYTES, Finished
-from .base import Call, Login, Reply, json_lines
+from .base import Call, Connection, Login, Reply, json_lines
+from .claude_connection import claude_connection
 from .cli import failed
 from .vendor_cli import VendorCli
 
@@ -51,10 +53,24 @@ class ClaudeCode(VendorCli):
     def arguments(self, call: Call) -> list[str]:
         seat = call.seat
         model = [f"--model={seat.model}"] if seat.model else []
-        return [*_FLAGS, *(_EDITING if call.write else _READING), f"--effort={seat.effort}", *model, *seat.args]
+        tools = _EDITING if call.write else _READING
+        return [*self._settings_option(call), *_FLAGS, *tools, f"--effort={seat.effort}", *model, *seat.args]
+
+    def connection(self, call: Call) -> Connection:
+        return claude_connection(call, self.billing)
+
+    def describe(self, call: Call) -> Connection:
+        connection = self.connection(call)
+        if connection.billing == self.billing and self._status(call).get("apiKeySource"):
+            return replace(connection, billing="API key (stored by claude)")
+        return connection
+
+    def settings(self, call: Call) -> dict[str, Any]:
+        """The only settings that it obeys, besides those that an administrator manages."""
+        return dict(self.connection(call).settings)
 
     def environment(self, call: Call) -> dict[str, str]:
-        env = {**_DEFAULTS, **call.env, **_SWITCHES}
+        env = {**_DEFAULTS, **super().environment(call), **_SWITCHES}
         if call.seat.url:
             env["ANTHROPIC_BASE_URL"] = call.seat.url
         if key := api_key(call.seat):
@@ -64,10 +80,20 @@ class ClaudeCode(VendorCli):
         return env
 
     def login(self, call: Call) -> Login:
-        status = "".join(self.query(call, "auth", "status").stdout.split())
-        if '"loggedIn":true' in status:
-            return "yes"
-        return "no" if '"loggedIn":false' in status else "unknown"
+        logged_in = self._status(call).get("loggedIn")
+        if logged_in is None:
+            return "unknown"
+        return "yes" if logged_in else "no"
+
+    def _status(self, call: Call) -> dict[str, Any]:
+        """Without --restricted it would report a login from settings that the review ignores."""
+        output = self.query(call, "--restricted", *self._settings_option(call), "auth", "status").stdout
+        document = output[output.find("{") : output.rfind("}") + 1]
+        return next(json_lines(document.replace("\n", " ")), {})
+
+    def _settings_option(self, call: Call) -> list[str]:
+        settings = self.settings(call)
+        return ["--settings", json.dumps(settings)] if settings else []
 
 
 class Claude(ClaudeCode):

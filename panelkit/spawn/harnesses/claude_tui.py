@@ -39,12 +39,12 @@ class ClaudeTui(ClaudeCode):
 
     billing = "Claude subscription, as interactive use"
 
-    def arguments(self, call: Call) -> list[str]:
+    def settings(self, call: Call) -> dict[str, Any]:
         folder = shlex.quote(str(call.scratch))
         report = {"type": "command", "command": f"cat >{folder}/$$ && mv {folder}/$$ {folder}/$$.json"}
         settings = {"hooks": {name: [{"hooks": [report]}] for name in _HOOKS}, "statusLine": report}
         helper = {"apiKeyHelper": f'printf %s "${_KEY}"'} if _KEY in self.environment(call) else {}
-        return ["--settings", json.dumps(settings | helper), *super().arguments(call)]
+        return settings | super().settings(call) | helper
 
     def environment(self, call: Call) -> dict[str, str]:
         env = super().environment(call) | _SWITCHES

@@ -9,9 +9,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..causes import Cause, classify
+from ..environment import masked
 from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
 from ..traits import HARNESSES
 from .base import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
+from .user_config import seat_variables
 
 _REJECTED_OPTION = re.compile(
     r"(?:unknown|unexpected|unrecognized) (?:option|argument|flag|feature)|flag provided", re.I
@@ -33,7 +35,7 @@ class CliHarness(Harness):
 
     def environment(self, call: Call) -> dict[str, str]:
         """The program's whole environment."""
-        return dict(call.env)
+        return {**call.env, **self.connection(call).env, **seat_variables(call)}
 
     def stdin(self, call: Call) -> str:
         """The prompt, in the form that the program reads."""
@@ -70,6 +72,7 @@ class CliHarness(Harness):
 
     def preflight(self, call: Call) -> Login:
         self.locate(call)
+        self.connection(call)
         login = "yes" if required_key(call.seat) else self.login(call)
         if login == "no":
             raise Failure("logged_out", f"{self.program(call)} is logged out")
@@ -85,6 +88,15 @@ class CliHarness(Harness):
         return self._run(call, self.arguments(call), stdin=self.stdin(call).encode(), **limits)
 
     def ask(self, call: Call) -> Reply:
+        connection = self.connection(call)
+
+        def mask(text: str) -> str:  # the leg masks only the secrets that it has handed over itself
+            return masked(text, call.seat, connection.env, connection.secrets)
+
+        reply = self._ask(call)
+        return replace(reply, text=mask(reply.text), detail=mask(reply.detail), log=mask(reply.log))
+
+    def _ask(self, call: Call) -> Reply:
         done = self.launch(call)
         reply = self.read(call, done)
         reply = replace(reply, log=reply.log or self.transcript(done))

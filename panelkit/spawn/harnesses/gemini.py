@@ -11,8 +11,9 @@ from typing import Any, ClassVar
 from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
-from .base import Call, Reply, json_lines
+from .base import Call, Connection, Reply, json_lines
 from .cli import failed
+from .gemini_connection import USE_A_KEY, gemini_connection
 from .vendor_cli import VendorCli
 
 _FLAGS = (
@@ -58,6 +59,7 @@ _EXITS: dict[int, Cause] = {
     244: "server_error",
     247: "server_error",
 }
+_LOGIN_ENDED = "no longer supported for Gemini Code Assist"
 _TELEMETRY = "telemetry.json"
 
 
@@ -65,12 +67,18 @@ class Gemini(VendorCli):
     """Its output does not show a cut-off. Its telemetry, sent to a file of ours and nowhere else, does."""
 
     streams = True
-    inherits = ("GEMINI_CLI_HOME", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
+    inherits = (
+        "GEMINI_CLI_HOME",
+        "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+        "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_CLOUD_PROJECT_ID",
+    )
     billing = "Google account"
     remedies: ClassVar[Mapping[Cause, str]] = {
         "not_installed": "install it: npm install -g @google/gemini-cli",
         "too_old": "update it: npm install -g @google/gemini-cli@latest",
-        "logged_out": "run gemini once, and sign in",
+        "logged_out": USE_A_KEY,
     }
 
     def ask(self, call: Call) -> Reply:
@@ -86,9 +94,12 @@ class Gemini(VendorCli):
         own = [f"--policy={call.scratch / 'policy.toml'}", f"--session-id={_session(call)}"]
         return [*_FLAGS, *own, *([f"--model={seat.model}"] if seat.model else []), *seat.args]
 
+    def connection(self, call: Call) -> Connection:
+        return gemini_connection(call)
+
     def environment(self, call: Call) -> dict[str, str]:
         env = {
-            **call.env,
+            **super().environment(call),
             "TMPDIR": str(call.scratch),  # its error reports hold the prompt
             "NO_BROWSER": "true",
             "NO_COLOR": "1",
@@ -100,8 +111,6 @@ class Gemini(VendorCli):
             "GEMINI_TELEMETRY_OUTFILE": str(call.scratch / _TELEMETRY),
             "PANEL_THINKING": "LOW" if call.seat.effort == "low" else "HIGH",  # not every model has a level between
         }
-        if url := call.seat.url:
-            env |= {"GOOGLE_GEMINI_BASE_URL": url, "CODE_ASSIST_ENDPOINT": url}
         if key := api_key(call.seat):
             env |= {"GEMINI_API_KEY": key, "GEMINI_CLI_AUTH_OVERRIDE": "gemini-api-key"}
         return env
@@ -131,6 +140,8 @@ class Gemini(VendorCli):
 def _failure(done: Finished, reply: Reply, message: str) -> Reply:
     if "empty response" in message:
         return replace(reply, cause="empty")
+    if _LOGIN_ENDED in message + done.stderr:
+        return replace(reply, cause="logged_out", detail="Gemini CLI's Google login has ended for individuals")
     reply = failed(done, reply, message)
     return replace(reply, cause=_EXITS.get(done.returncode, reply.cause))
 

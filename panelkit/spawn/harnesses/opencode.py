@@ -11,8 +11,10 @@ from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
 from ..seats import Seat, vendor_of
-from .base import Call, Failure, Login, Reply, json_lines
+from .base import Call, Connection, Failure, Login, Reply, json_lines
 from .cli import failed
+from .opencode_connection import opencode_connection
+from .user_config import merged
 from .vendor_cli import VendorCli
 
 _FLAGS = ("run", "--pure", "--format=json", "--title=panel", "--agent=panel", "--thinking")
@@ -39,6 +41,7 @@ class Opencode(VendorCli):
 
     streams = True
     help_arguments = ("run", "--help")
+    inherits = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
     billing = "opencode's login for the model's provider"
     remedies: ClassVar[Mapping[Cause, str]] = {
         "not_installed": "install it: npm install -g opencode-ai",
@@ -52,9 +55,12 @@ class Opencode(VendorCli):
         variant = _TOP_VARIANTS.get(vendor_of(seat), "high") if seat.effort == "max" else seat.effort
         return [*_FLAGS, *_LOGGING, f"--model={seat.model}", f"--variant={variant}", *seat.args]
 
+    def connection(self, call: Call) -> Connection:
+        return opencode_connection(call, _split(call.seat)[0], self.billing)
+
     def environment(self, call: Call) -> dict[str, str]:
-        config = {**_CONFIG, "provider": _provider_config(call.seat)}
-        env = {**call.env, **_SWITCHES, "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        config = merged(self.connection(call).settings, _CONFIG, {"provider": _provider_config(call.seat)})
+        env = {**super().environment(call), **_SWITCHES, "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
         if key := api_key(call.seat):
             env |= {_KEY: key, "OPENCODE_AUTH_CONTENT": "{}"}  # a stored login would outrank the key
         return env

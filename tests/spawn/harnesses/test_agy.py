@@ -1,6 +1,7 @@
 """agy is in no package registry, so a script replays transcripts of its documented format."""
 
 import json
+import re
 
 import pytest
 
@@ -46,6 +47,28 @@ def test_the_prompt_goes_in_as_one_event_and_usage_comes_back(box):
     leg = leg_of(AGY, "one\ntwo", instructions="")
     assert json.loads((box.root / "stdin").read_text()) == {"event": "user", "message": {"content": "one\ntwo"}}
     assert (leg.input_tokens, leg.output_tokens, leg.answered_model) == (900, 40, "gemini-3.8-flash-high")
+
+
+def test_it_gets_its_folder_as_a_workspace_and_an_agent_that_only_reads(box):
+    stand_in(box)
+    folder = box.root / "work"
+    (folder / "tree").mkdir(parents=True)
+
+    leg_of(AGY, workspace=lambda seat: folder)
+
+    assert f"--add-dir {folder} --agent panel-reviewer " in (box.root / "args").read_text()
+    agent = (folder / ".agents/agents/panel-reviewer/agent.md").read_text()
+    assert re.findall(r"^  - (\w+)$", agent, re.M) == ["view_file", "list_dir", "grep_search", "find_by_name"]
+
+
+def test_a_turn_that_a_denial_ended_names_the_tool(box):
+    denied = [{"action": "command", "display_name": "RunCommand"}]
+    said = {"event": "step_update", "step_update": {"step_type": "agent_response", "text_delta": "So far:\nAGREE"}}
+    result = {"event": "result", "result": {"status": "SUCCESS", "response": "", "denied_actions": denied}}
+    install(box, "agy", f"cat >/dev/null; cat <<'END'\n{json.dumps(said)}\n{json.dumps(result)}\nEND")
+    leg = leg_of(AGY)
+    assert (leg.status, leg.verdict) == ("EMPTY", None)
+    assert "denied a tool (command)" in leg.detail
 
 
 def test_tokens_add_up_over_tries_and_are_put_to_the_budget(box):

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import threading
 import tomllib
@@ -7,9 +8,11 @@ import pytest
 from panelkit.spawn import Seat
 from panelkit.spawn.harnesses.base import Call
 from panelkit.spawn.harnesses.codex import Codex
-from tests.spawn.helpers import leg_of
+from panelkit.spawn.harnesses.codex_sandbox import REMEDY
+from panelkit.spawn.probe import probe
+from tests.spawn.helpers import install, leg_of
 from tests.support.sandbox import FOUND
-from tests.support.transcripts import StandIn
+from tests.support.transcripts import StandIn, load
 
 
 def settings(program):
@@ -19,6 +22,20 @@ def settings(program):
 
 def access(program):
     return settings(program)["permissions"]["panel"]["filesystem"]
+
+
+def without_a_sandbox(box):
+    """A codex that approves, and whose `sandbox` command fails."""
+    approval = load("codex", "approval")["stdout"]
+    install(
+        box,
+        "codex",
+        f"""case $1 in
+        --help) echo '  sandbox  Run commands in a sandbox' ;;
+        sandbox) echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1 ;;
+        exec) printf %s {shlex.quote(approval)} ;;
+        esac""",
+    )
 
 
 @pytest.mark.parametrize("write", [False, True])
@@ -49,18 +66,33 @@ def test_behind_a_wrapper_it_may_read_anywhere_and_still_write_nowhere(box):
     assert set(access(program).values()) == {"read"}
 
 
-@pytest.mark.parametrize(
-    ("config", "store"), [('cli_auth_credentials_store = "keyring"', "keyring"), ("[broken", None)]
-)
-def test_only_the_place_of_the_login_is_taken_from_the_users_config(box, config, store):
+def test_the_place_of_the_login_is_taken_from_the_users_config_and_its_permissions_are_not(box):
     (box.home / "work").mkdir()
-    (box.home / "work/config.toml").write_text(f'sandbox_mode = "danger-full-access"\n{config}\n')
+    config = 'sandbox_mode = "danger-full-access"\ncli_auth_credentials_store = "keyring"\nmodel = "gpt-small"\n'
+    (box.home / "work/config.toml").write_text(config)
     program = StandIn(box, "codex")
 
     leg_of(Seat("codex", env={"CODEX_HOME": "~/work"}))
 
-    assert settings(program).get("cli_auth_credentials_store") == store
-    assert "sandbox_mode" not in settings(program)
+    assert settings(program)["cli_auth_credentials_store"] == "keyring"
+    assert not settings(program).keys() & {"sandbox_mode", "model"}
+
+
+@pytest.mark.parametrize(("write", "status"), [(False, "OK"), (True, "ERROR")])
+def test_a_sandbox_that_did_not_start_is_reported_and_fails_only_an_edit(box, write, status):
+    without_a_sandbox(box)
+    leg = leg_of(Seat("codex"), write=write)
+    assert leg.status == status
+    assert "cannot read tree/" in leg.detail
+    assert "uid map" in leg.detail
+    assert leg.remedy == REMEDY
+
+
+def test_a_seat_without_its_sandbox_is_still_ready(box):
+    without_a_sandbox(box)
+    found = probe(Seat("codex"))
+    assert (found.problem, found.remedy) == (None, REMEDY)
+    assert "uid map" in found.cannot_read
 
 
 def test_at_its_highest_effort_silence_is_no_stall(box, monkeypatch):

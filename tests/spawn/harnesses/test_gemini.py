@@ -37,6 +37,14 @@ def test_its_exit_code_tells_that_it_is_logged_out(box):
     assert leg_of(Seat("gemini")).cause == "logged_out"
 
 
+def test_the_end_of_the_google_login_is_an_outage_that_points_to_a_key(box):
+    ended = "Error: This client is no longer supported for Gemini Code Assist for individuals.\n"
+    StandIn(box, "gemini", stdout="", stderr=ended, code=1)
+    leg = leg_of(Seat("gemini"))
+    assert (leg.cause, leg.outage) == ("logged_out", True)
+    assert "GEMINI_API_KEY" in leg.remedy
+
+
 def test_only_our_own_session_is_deleted_even_after_a_crash(box):
     chats = box.home / ".gemini/tmp/work/chats"
     chats.mkdir(parents=True)
