@@ -1,23 +1,25 @@
 """Settling what `auto` means in this clone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from panelkit.config.boards import choose_board, pin_auto, pinned
 from panelkit.config.load import Config
 from panelkit.install.doctor_seats import BoardStatus, SeatStatus, board_status, probe_seats
 from panelkit.model.words import listed
-from panelkit.spawn.boards import BUILTIN_BOARDS, available_panel_legs, missing_vendors
+from panelkit.spawn.boards import BUILTIN_BOARDS, installed_harnesses, missing_vendors
 from panelkit.spawn.seats import Seat
 
+LIVE_SECONDS = 120
 
-def pin_auto_board(config: Config) -> BoardStatus:
-    """Check the board in force. For a built-in one, first pin the CLIs that are installed and logged in."""
+
+def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStatus:
+    """Check the board in force. For a built-in one, first pin the CLIs that work."""
     name = config.settings.board.lower()
     if name in config.settings.boards or name not in BUILTIN_BOARDS:
         pin_auto(config.store, pinned(config.store) or [])
         found, notes = [], []
     else:
-        found = probe_seats([Seat(harness) for harness in available_panel_legs()])
+        found = _try_installed(announce)
         pin_auto(config.store, [seat.harness for seat in found if not seat.problem])
         notes = _pin_notes(found)
     choice = choose_board(config)
@@ -25,6 +27,30 @@ def pin_auto_board(config: Config) -> BoardStatus:
     unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
     seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
     return board_status(choice, [*seats, *unknown], notes)
+
+
+def _try_installed(announce: Callable[[str], None]) -> list[SeatStatus]:
+    """For each vendor, try its CLIs until one works. Returns all that were tried."""
+    vendors = installed_harnesses()
+    seats = [Seat(harness) for harnesses in vendors for harness in harnesses]
+    probed = {status.harness: status for status in probe_seats(seats)}
+    tried = []
+    for harnesses in vendors:
+        for harness in harnesses:
+            status = probed[harness]
+            if not status.problem and status.login == "unknown":
+                _ask_once(status, announce)
+            tried.append(status)
+            if not status.problem:
+                break
+    return tried
+
+
+def _ask_once(status: SeatStatus, announce: Callable[[str], None]) -> None:
+    from panelkit.install.live_check import ask_each
+
+    announce(f"{status.name} cannot tell whether it is logged in, so it gets one tiny live review, of a made-up line.")
+    ask_each([Seat(status.harness, effort="low", timeout=LIVE_SECONDS)], [status])
 
 
 def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:

@@ -14,7 +14,7 @@ from panelkit.install.doctor_seats import BoardStatus, Problem, board_status, pr
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.record import Record
-from panelkit.spawn.boards import available_panel_legs
+from panelkit.spawn.boards import installed_harnesses
 
 OLDEST_GIT = (2, 39)
 
@@ -84,8 +84,9 @@ def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
 
         ask_each(choice.board.seats, seats)
     pin = pinned(config.store) if choice.board.name == "auto" else None
-    unseated = [harness for harness in available_panel_legs() if harness not in pin] if pin else []
-    return board_status(choice, seats, [f"{new} is not seated; `git panel install` seats it." for new in unseated])
+    unseated = [harnesses[0] for harnesses in installed_harnesses() if pin and set(pin).isdisjoint(harnesses)]
+    notes = [f"{harness} is not seated; `git panel install` seats it if it works." for harness in unseated]
+    return board_status(choice, seats, notes)
 
 
 def _hook_problems(hooks: list[HookStatus]) -> Iterator[Problem]:

@@ -14,6 +14,7 @@ from panelkit.model.change import FileChange
 from panelkit.model.review import Notes
 from panelkit.report.phrases import duration
 from panelkit.spawn import Board, Seat, invoke_board
+from panelkit.spawn.traits import HARNESSES
 
 FILE, LINE = "hello.py", 'print("Hello")\n'
 PATCH = f"diff --git a/{FILE} b/{FILE}\n--- /dev/null\n+++ b/{FILE}\n@@ -0,0 +1 @@\n+{LINE}"
@@ -38,6 +39,8 @@ def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
             ending = f"; its reply ends: {leg.text.strip()[-120:]!r}" if leg.text.strip() else ""
             status.problem, status.remedy = f"{leg.detail or leg.status}{ending}", leg.remedy
             status.misbehaved = not leg.outage
+        elif status.login == "unknown" and HARNESSES[status.harness].program:
+            status.login = "yes"
 
 
 def _workspace(folder: Path) -> Path:

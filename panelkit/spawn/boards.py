@@ -24,10 +24,15 @@ BUILTIN_BOARDS = ("auto", "code-review", "solo", "general", "brainstorm", "doc-e
 
 def available_panel_legs() -> list[str]:
     """One harness for each vendor whose CLI is on PATH."""
+    return [harnesses[0] for harnesses in installed_harnesses()]
+
+
+def installed_harnesses() -> list[list[str]]:
+    """For each vendor that has a CLI on PATH, its harnesses, the preferred one first."""
     from shutil import which
 
-    found = (next(filter(which, harnesses), None) for harnesses in _CANDIDATES.values())
-    return [harness for harness in found if harness]
+    found = [list(filter(which, harnesses)) for harnesses in _CANDIDATES.values()]
+    return [harnesses for harnesses in found if harnesses]
 
 
 def missing_vendors(harnesses: Iterable[str]) -> list[str]:

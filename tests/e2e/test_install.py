@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.hooked import contents, script, stand_in_cli
 from tests.support.sandbox import toml_file
+from tests.support.transcripts import StandIn
 
 
 def seats_in_force(repo):
@@ -62,6 +63,27 @@ def test_auto_is_pinned_to_what_is_logged_in_until_the_next_install(box, repo):
     box.board("ann")
     assert seats_in_force(repo) == ["ann"]
     assert not (box.root / "asked").exists()
+
+
+def test_a_cli_that_cannot_tell_its_login_is_seated_only_if_it_answers(box, repo):
+    stand_in_cli(box, "codex")
+    ended = "This client is no longer supported for Gemini Code Assist for individuals."
+    StandIn(box, "gemini", stdout="", stderr=ended, code=1)
+
+    said = repo.panel("install", expect=0).stdout
+
+    assert "gemini cannot tell whether it is logged in, so it gets one tiny live review" in said
+    assert "gemini is left out: Gemini CLI's Google login has ended" in said
+    assert seats_in_force(repo) == ["codex"]
+    assert not (box.root / "asked").exists()
+
+
+def test_a_vendors_second_cli_is_seated_where_the_first_does_not_work(box, repo):
+    script(box.bin / "agy", "exit 1")
+    StandIn(box, "gemini", "refusal")
+    repo.panel("install", expect=0)
+    assert seats_in_force(repo) == ["gemini"]
+    assert "not seated" not in repo.panel("doctor", expect=0).stdout
 
 
 def test_install_prints_and_accepts_the_policys_programs(box, repo):

@@ -20,7 +20,8 @@ def command(on_commit: bool, background: bool) -> None:
     """Place the hooks in this repository, and check the reviewers.
 
     Hooks that are already there keep running. Run it again to change the options, to repair the hooks or to seat a
-    newly installed reviewer. A bare repository gets pre-receive.
+    newly installed reviewer. A bare repository gets pre-receive. A CLI that cannot tell whether it is logged in is
+    seated only after one tiny live review.
 
     \b
     Examples:
@@ -35,6 +36,6 @@ def command(on_commit: bool, background: bool) -> None:
     if dropped := [flag for flag in before if flag not in after]:
         click.echo(f"Switched off, as you left it out this time: {' '.join(dropped)}")
     accept(repo)
-    print_board(pin_auto_board(load_config(repo)))
+    print_board(pin_auto_board(load_config(repo), announce=click.echo))
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
