@@ -14,6 +14,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
+from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError, UsageError
@@ -50,7 +51,7 @@ def framework_push(call: Call) -> int:
 
 def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> int:
     """`args` are those of pre-push: the remote's name, and its URL."""
-    code = _review_push(call, args[0], updates)
+    code = _review_push(call, args[0], args[-1], updates)
     if code == 0 and lfs.is_used(call.repo):
         from panelkit.install.lfs import upload_lfs_files
 
@@ -58,14 +59,20 @@ def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> 
     return code
 
 
-def _review_push(call: Call, destination: str, updates: Sequence[pushes.Update]) -> int:
+def _review_push(call: Call, destination: str, url: str, updates: Sequence[pushes.Update]) -> int:
     """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
     context, decisions, passed, codes = call.context(remote), [], [], []
+    receiver = Receiver(context.config.branch_rules, remote, url if url != remote else None)
+    for update in updates:  # ahead of the progress display, which would draw over a prompt for a passphrase
+        if update.new:
+            receiver.branches(update.ref, is_new=update.old is None)
+    if receiver.did_not_answer:
+        tell("the remote did not list its branches, so work that it already has may count as new.")
     with context.progress:
         for update in updates:
             try:
-                change = pushes.change_for_push(context.config.branch_rules, remote, update)
+                change = pushes.change_for_push(receiver, update)
                 decisions.append(review(context, change))
             except UsageError:
                 raise

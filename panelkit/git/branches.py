@@ -19,10 +19,14 @@ class Tip(NamedTuple):
 def default_branch(repo: Repo, remote: str | None) -> str | None:
     """The default branch of a remote, or of this repository for None."""
     branches = repo.branches(remote)
-    if remote:
-        candidates = [repo.remote_head(remote), *USUAL_DEFAULTS]
+    if remote == "origin":
+        candidates = [repo.remote_head(remote), *USUAL_DEFAULTS, repo.remote_head("upstream")]
+    elif remote:  # `git fetch` before 2.48 records no HEAD, and a fork has the default branch of what it forked
+        candidates = [repo.remote_head(remote), repo.remote_head("origin"), *USUAL_DEFAULTS]
     elif repo.root is None:
         candidates = [repo.branch, *USUAL_DEFAULTS]
+    elif repo.config("core.bare") == "true":  # a work tree of a bare clone, whose own HEAD is that of its source
+        candidates = [repo.main_branch, *USUAL_DEFAULTS]
     else:
         candidates = [*USUAL_DEFAULTS, repo.config("init.defaultBranch"), *(branches if len(branches) == 1 else ())]
     return next((name for name in candidates if name in branches), None)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from panelkit.git.branches import BranchRules, policy_tip, push_remote, push_target
 from panelkit.git.changes import change_between, change_for_range, local_branch
 from panelkit.git.history import base_of, commit_ids, new_commits
+from panelkit.git.receiver import Receiver
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError, UsageError
@@ -63,27 +64,27 @@ def framework_update(repo: Repo, remote: str | None, env: Mapping[str, str]) -> 
     return Update(source, new, ref, repo.branches(remote).get(ref.removeprefix(HEADS)) if remote else None)
 
 
-def change_for_push(branch_rules: BranchRules, remote: str | None, update: Update) -> Change:
-    """The change of one pushed ref. `remote` is None for a URL that is no configured remote."""
-    protected = update.ref.startswith(HEADS) and branch_rules.protects(remote, update.ref.removeprefix(HEADS))
-    return change_for_ref_update(
-        branch_rules.repo,
-        update,
-        where=f"{remote}/{update.name}" if remote else update.name,
-        protected=protected,
-        known=branch_rules.known(remote, protected_only=protected),
-        present=_present(branch_rules.repo, remote, update, protected) if remote else [],
-    )
+def change_for_push(receiver: Receiver, update: Update) -> Change:
+    """The change of one pushed ref."""
+    repo, rules, remote = receiver.repo, receiver.rules, receiver.remote
+    where = f"{remote}/{update.name}" if remote else update.name
+    if update.new is None:
+        return _nothing(repo, f"deletion of {where}", [])
+    theirs = receiver.branches(update.ref, is_new=update.old is None)
 
+    def is_protected(name: str) -> bool:
+        return name == theirs.default or rules.protects(remote, name)
 
-def _present(repo: Repo, remote: str, update: Update, protected: bool) -> list[str]:
-    """What the remote has. Its own word on the pushed ref beats ours: a secret may have been purged there."""
-    fetched, branch = repo.branches(remote), update.ref.removeprefix(HEADS)
-    if update.old is None and protected and branch in fetched:
-        return []  # the remote's name now leads to another repository
+    branch = update.ref.removeprefix(HEADS)
+    protected = update.ref.startswith(HEADS) and is_protected(branch)
+    known = rules.known(None, protected_only=protected)
+    known += [oid for name, oid in theirs.tips.items() if not protected or is_protected(name)]
+    present = dict(theirs.tips)
     if update.old is None or repo.resolve(update.old):
-        fetched.pop(branch, None)
-    return list(fetched.values())
+        present.pop(branch, None)  # git's word on the pushed ref beats ours: a secret may have been purged there
+    return change_for_ref_update(
+        repo, update, where=where, protected=protected, known=known, present=list(present.values())
+    )
 
 
 def change_for_ref_update(
@@ -156,9 +157,9 @@ def _next_push(branch_rules: BranchRules) -> Change:
         return _nothing(repo, "no commits yet and nothing staged", [])
     if remote := push_remote(repo, repo.branch):
         ref = push_target(repo, repo.branch) if repo.branch else "HEAD"
-        return change_for_push(
-            branch_rules, remote, Update("HEAD", repo.head, ref, repo.branches(remote).get(ref.removeprefix(HEADS)))
-        )
+        receiver = Receiver(branch_rules, remote)
+        old = receiver.branches(ref, is_new=False).tips.get(ref.removeprefix(HEADS))
+        return change_for_push(receiver, Update("HEAD", repo.head, ref, old))
     if default := policy_tip(repo):
         return change_for_range(repo, f"{default.name}..HEAD")
     raise UsageError("there is no remote and no default branch to compare with", "Name a range: git panel review A..B")

@@ -102,6 +102,12 @@ class Repo(Git):
         return ref and ref.removeprefix(HEADS)
 
     @cached_property
+    def main_branch(self) -> str | None:
+        """The same for the main work tree, or for the bare repository, that this work tree is linked to."""
+        ref = self.using(GIT_DIR=self.common_dir).maybe("symbolic-ref", "-q", "HEAD")
+        return ref and ref.removeprefix(HEADS)
+
+    @cached_property
     def head(self) -> str | None:
         """The commit that is checked out; None before the first."""
         return self.resolve("HEAD")

@@ -30,9 +30,11 @@ class Git:
         """The same git with more variables, such as another index."""
         return Git(self.cwd, {**self.env, **{name: str(value) for name, value in env.items()}})
 
-    def call(self, *args: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    def call(self, *args: str, input: bytes = b"", timeout: float | None = None) -> subprocess.CompletedProcess[bytes]:
         try:
-            return subprocess.run(["git", *args], cwd=self.cwd, env=self.env, input=input, capture_output=True)
+            return subprocess.run(
+                ["git", *args], cwd=self.cwd, env=self.env, input=input, capture_output=True, timeout=timeout
+            )
         except FileNotFoundError as error:
             raise GitError(f"cannot run git: {error}", "Put git 2.39 or later on PATH.") from None
 
@@ -40,7 +42,7 @@ class Git:
         done = self.call(*args, input=input)
         if done.returncode not in ok:
             said = decode(done.stderr).strip() or f"exit {done.returncode}"
-            raise GitError(f"`git {' '.join(args[:3])}` failed: {said}", "Mend what git reports, then try again.")
+            raise GitError(f"`git {' '.join(args[:3])}` failed: {said}", "Fix what git reports, then try again.")
         return done.stdout
 
     def text(self, *args: str, input: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:

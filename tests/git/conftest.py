@@ -7,6 +7,7 @@ from panelkit.config.schema import Settings
 from panelkit.gate.redacted import RedactedChange
 from panelkit.git import pushes
 from panelkit.git.branches import BranchRules, remote_named
+from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import scratch
 from panelkit.secrets.scanner import Scanner
@@ -33,14 +34,13 @@ class Inside:
         """The change of each ref, from what git itself tells a pre-push hook. Nothing is sent."""
         hooks = repo.box.root / "recording"
         hooks.mkdir(exist_ok=True)
-        (hooks / "pre-push").write_text('#!/bin/sh\n{ echo "$1"; cat; } > "$0.input"\n')
+        (hooks / "pre-push").write_text('#!/bin/sh\n{ echo "$1"; echo "$2"; cat; } > "$0.input"\n')
         (hooks / "pre-push").chmod(0o755)
         repo.git("-c", f"core.hooksPath={hooks}", "push", "--dry-run", remote, *(refspecs or ["HEAD"]))
-        name, _, told = (hooks / "pre-push.input").read_text().partition("\n")
+        name, url, told = (hooks / "pre-push.input").read_text().split("\n", 2)
         land = self.land(repo)
-        return [
-            pushes.change_for_push(land, remote_named(land.repo, name), update) for update in pushes.read_updates(told)
-        ]
+        receiver = Receiver(land, remote_named(land.repo, name), url)
+        return [pushes.change_for_push(receiver, update) for update in pushes.read_updates(told)]
 
     def scanner(self, repo):
         opened = self.open(repo)

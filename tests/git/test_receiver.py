@@ -1,0 +1,114 @@
+"""What the receiver already has is not new, also where no tracking ref says so."""
+
+import pytest
+
+from panelkit.git import pushes
+from panelkit.git.branches import policy_tip
+from panelkit.git.receiver import Receiver
+from panelkit.git.repo import Repo as Opened
+from tests.support.hooked import script
+from tests.support.sandbox import Repo
+
+
+def paths(change):
+    return [entry.path for entry in change.entries]
+
+
+@pytest.fixture
+def connections(monkeypatch):
+    """The git commands with which we went to a remote."""
+    made, call = [], Opened.call
+
+    def logged(self, *args, **options):
+        made.extend({"ls-remote", "fetch"} & {args[0]})
+        return call(self, *args, **options)
+
+    monkeypatch.setattr(Opened, "call", logged)
+    return made
+
+
+def test_an_ordinary_clone_asks_nothing(inside, feature, connections):
+    feature.git("config", f"url.file://{feature.origin.path}.pushInsteadOf", str(feature.origin.path))
+    feature.commit({"mine.py": "1\n"})
+    assert paths(*inside.push(feature)) == paths(pushes.change_for_next_push(inside.land(feature))) == ["mine.py"]
+    assert connections == []
+
+
+@pytest.mark.parametrize("flag", ["--single-branch", "--depth=1", "--filter=blob:none"])
+def test_a_narrow_clone_builds_on_a_branch_that_has_since_moved(inside, box, feature, flag):
+    feature.commit({"theirs.py": "1\n"})
+    feature.push("origin", "HEAD:stable", expect=0)
+    feature.origin.git("config", "uploadpack.allowFilter", "true")
+    clone = box.clone(f"file://{feature.origin.path}", "narrow", "--single-branch", flag)
+    clone.git("fetch", "origin", "stable")
+    clone.git("switch", "-c", "fix", "FETCH_HEAD")
+    own = clone.commit({"mine.py": "1\n"})
+    feature.commit({"later.py": "1\n"})
+    feature.push("origin", "HEAD:stable", expect=0)
+    unrelated = feature.commit({"unrelated.py": "1\n"})
+    feature.push(expect=0)
+    refs = clone.git("for-each-ref")
+    [change] = inside.push(clone)
+    assert (paths(change), change.outgoing) == (["mine.py"], (own,))
+    assert pushes.change_for_next_push(inside.land(clone)) == change
+    assert paths(*inside.push(clone, "origin", "HEAD:main")) == ["mine.py", "theirs.py"]
+    assert clone.git("for-each-ref") == refs
+    assert unrelated not in clone.git("cat-file", "--batch-all-objects", "--batch-check")
+
+
+def test_a_bare_clone_knows_its_sources_default_branch(inside, box, repo):
+    repo.git("switch", "-c", "develop")
+    repo.commit({"theirs.py": "1\n"})
+    repo.push(expect=0)
+    repo.origin.git("symbolic-ref", "HEAD", "refs/heads/develop")
+    box.clone(repo.origin.path, "bare", "--bare").git("worktree", "add", "../topic")
+    topic = Repo(box, box.root / "topic")
+    topic.commit({"mine.py": "1\n"})
+    topic.push(expect=0)
+    assert policy_tip(inside.open(topic)).name == "develop"
+    [landing] = inside.push(topic, "origin", "HEAD:develop")
+    assert (paths(landing), landing.protected) == (["mine.py"], True)
+    repo.commit({"later.py": "1\n"})
+    repo.push(expect=0)
+    topic.git("switch", "-c", "second", "develop")
+    topic.commit({"second.py": "1\n"})
+    assert paths(*inside.push(topic)) == ["second.py"]
+
+
+@pytest.mark.parametrize("way", ["remote", "url", "pushurl", "second url"])
+@pytest.mark.parametrize("has_history", [True, False])
+def test_only_what_a_fork_lacks_goes_out(inside, box, feature, connections, way, has_history):
+    fork = box.clone(feature.origin.path, "fork", "--bare") if has_history else box.init("fork", "--bare")
+    feature.commit({"mine.py": "1\n"})
+    if way == "remote":
+        feature.git("remote", "add", "mine", fork.path)
+    elif way != "url":
+        feature.git("remote", "set-url", "--push" if way == "pushurl" else "--add", "origin", fork.path)
+    target = {"remote": "mine", "url": fork.path}.get(way, "origin")
+    change, _ = inside.push(feature, target, "HEAD", "HEAD:refs/heads/copy")
+    assert (paths(change), len(change.outgoing)) == (["mine.py"], 1 if has_history else 2)
+    assert connections == ["ls-remote"]
+
+
+@pytest.mark.parametrize("failure", ["exit 1", "exec sleep 5"])
+def test_a_receiver_that_does_not_answer_is_taken_to_have_nothing(inside, box, feature, monkeypatch, failure):
+    monkeypatch.setattr("panelkit.git.receiver.TIMEOUT", 0.3)
+    feature.git("remote", "add", "mine", feature.origin.path)
+    feature.git("config", "remote.mine.uploadpack", script(box.root / "upload-pack", failure))
+    receiver = Receiver(inside.land(feature), "mine")
+    update = pushes.Update("HEAD", feature.commit({"mine.py": "1\n"}), "refs/heads/feature", None)
+    assert len(pushes.change_for_push(receiver, update).outgoing) == 2
+    assert receiver.did_not_answer
+
+
+def test_syncing_a_fork_whose_default_is_develop_sends_nothing(inside, box, repo):
+    repo.git("switch", "-c", "develop")
+    repo.push(expect=0)
+    repo.git("remote", "set-head", "origin", "develop")
+    upstream = box.clone(repo.origin.path, "upstream", "--branch=develop")
+    upstream.git("branch", "main")
+    upstream.commit({"theirs.py": "1\n"})
+    repo.git("remote", "add", "upstream", upstream.path)
+    repo.git("fetch", "upstream")
+    repo.git("merge", "upstream/develop")
+    assert paths(*inside.push(repo)) == []
