@@ -174,3 +174,19 @@ def test_opencode_through_a_provider_that_its_configuration_fills_from_variables
     exported = {"CORP_URL": f"{server.url}/v1", "CORP_KEY": KEY}
     review("opencode", {".config/opencode/opencode.json": config}, exported, model="corp/devstral")
     assert [request.key for request in server.requests] == [KEY]
+
+
+def test_install_seats_gemini_after_one_live_review(box, repo, server):
+    install(box, "gemini")
+    (box.home / ".gemini").mkdir()
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": SEATS["gemini"][2]}}
+    (box.home / ".gemini/settings.json").write_text(json.dumps(settings))
+    box.env |= {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": server.url, **server.fence}
+
+    said = repo.panel("install", expect=0).stdout
+
+    assert "one tiny live review" in said
+    assert "`auto` now means gemini" in said
+    (request,) = server.requests
+    assert "hello.py" in request.text
+    assert "prices" not in request.text

@@ -59,7 +59,11 @@ _EXITS: dict[int, Cause] = {
     244: "server_error",
     247: "server_error",
 }
-_LOGIN_ENDED = "no longer supported for Gemini Code Assist"
+# Its own advice misleads here: to sign in again, or to export a key that a seat does not get unasked.
+_NO_LOGIN = {
+    "no longer supported for Gemini Code Assist": "Gemini CLI's Google login has ended for individuals",
+    "Please set an Auth method": "gemini is not set to use any login, and a key that is only exported is not used",
+}
 _TELEMETRY = "telemetry.json"
 
 
@@ -140,8 +144,9 @@ class Gemini(VendorCli):
 def _failure(done: Finished, reply: Reply, message: str) -> Reply:
     if "empty response" in message:
         return replace(reply, cause="empty")
-    if _LOGIN_ENDED in message + done.stderr:
-        return replace(reply, cause="logged_out", detail="Gemini CLI's Google login has ended for individuals")
+    for sign, detail in _NO_LOGIN.items():
+        if sign in message + done.stderr:
+            return replace(reply, cause="logged_out", detail=detail)
     reply = failed(done, reply, message)
     return replace(reply, cause=_EXITS.get(done.returncode, reply.cause))
 

@@ -45,6 +45,13 @@ def test_the_end_of_the_google_login_is_an_outage_that_points_to_a_key(box):
     assert "GEMINI_API_KEY" in leg.remedy
 
 
+def test_a_gemini_with_no_login_chosen_does_not_advise_an_export_alone(box):
+    StandIn(box, "gemini", stdout="", stderr="Please set an Auth method, or specify GEMINI_API_KEY\n", code=41)
+    leg = leg_of(Seat("gemini"))
+    assert "only exported is not used" in leg.detail
+    assert "/auth" in leg.remedy
+
+
 def test_only_our_own_session_is_deleted_even_after_a_crash(box):
     chats = box.home / ".gemini/tmp/work/chats"
     chats.mkdir(parents=True)
