@@ -1,0 +1,186 @@
+"""One pull request: its body, its comments, and who is who there. The differences between forges end here."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from msgspec import Struct
+
+from panelkit.model.errors import UsageError
+from panelkit.teams.forge.api import Api, ForgeDown, ForgeRefused, decoded
+
+VARIABLES = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")
+WRITE_ACCESS = ("write", "admin", "owner")  # GitHub reports its role "maintain" as "write"
+ACTIONS_USER = "github-actions[bot]"
+VIEWER_QUERY = "query { viewer { login } }"
+EDITOR_QUERY = """
+query($id: ID!) {
+  node(id: $id) { ... on IssueComment { body lastEditedAt author { __typename login } editor { __typename login } } }
+}
+"""
+
+
+class User(Struct):
+    login: str
+
+
+class Comment(Struct):
+    id: int
+    created_at: str
+    updated_at: str
+    body: str = ""
+    user: User | None = None  # None where the account was deleted
+    node_id: str = ""  # its id in GitHub's GraphQL API; Gitea and Forgejo have none
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
+
+    @property
+    def was_edited(self) -> bool:
+        return self.updated_at != self.created_at
+
+
+class Head(Struct):
+    sha: str
+
+
+class Details(Struct):
+    head: Head
+    body: str | None = None
+
+
+class _Permission(Struct):
+    permission: str
+
+
+class _Team(Struct):
+    id: int
+    units_map: dict[str, str] | None = None
+
+    @property
+    def may_write(self) -> bool:
+        return (self.units_map or {}).get("repo.code") in WRITE_ACCESS
+
+
+@contextmanager
+def open_pull_request(number: int) -> Iterator["PullRequest"]:
+    """The pull request of the repository that the environment names. Nothing is sent yet."""
+    url, repository, token = (os.environ.get(name, "").strip() for name in VARIABLES)
+    if missing := [name for name in VARIABLES if not os.environ.get(name, "").strip()]:
+        hint = "For Gitea or Forgejo, GITHUB_API_URL is https://HOST/api/v1; GITHUB_REPOSITORY is OWNER/NAME."
+        raise UsageError(f"--pull-request needs {', '.join(missing)} in the environment", hint)
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
+        raise UsageError(f"GITHUB_REPOSITORY is {repository!r}", "Give it as OWNER/NAME.")
+    if not re.fullmatch(r"[!-~]+", token):
+        raise UsageError("GITHUB_TOKEN holds a character that no token has", "Set it to the token alone.")
+    try:
+        address = httpx.URL(url)
+        if address.scheme not in ("http", "https") or not address.host:
+            raise ValueError("it does not start with https://")
+        api = Api(address, token)
+    except (httpx.InvalidURL, ValueError) as error:
+        hint = "Give an address such as https://api.github.com or https://HOST/api/v1, and check the proxy."
+        raise UsageError(f"GITHUB_API_URL cannot be used: {error}", hint) from None
+    with closing(api):
+        yield PullRequest(api, repository, number, token)
+
+
+class PullRequest:
+    def __init__(self, api: Api, repository: str, number: int, token: str) -> None:
+        self.api = api
+        self.name = f"{repository}#{number}"
+        self.number = number
+        self.token = token
+        self.repo_path = f"repos/{repository}"
+        self.is_gitea = api.url.path.rstrip("/").endswith("/api/v1")  # or Forgejo, which has the same API
+        self._writers: dict[str, bool] = {}
+
+    def details(self) -> Details:
+        return self.api.get(f"{self.repo_path}/pulls/{self.number}", Details)
+
+    def comments(self) -> list[Comment]:
+        """Oldest first."""
+        found = self.api.get_all(f"{self.repo_path}/issues/{self.number}/comments", Comment)
+        return sorted(found, key=lambda comment: comment.id)
+
+    def add_comment(self, body: str) -> Comment:
+        path = f"{self.repo_path}/issues/{self.number}/comments"
+        return decoded(self.api.request("POST", path, repeatable=False, json={"body": body}), Comment)
+
+    def edit_comment(self, comment: Comment, body: str) -> None:
+        self.api.request("PATCH", f"{self.repo_path}/issues/comments/{comment.id}", json={"body": body})
+
+    def delete_comment(self, comment: Comment) -> None:
+        self.api.request("DELETE", f"{self.repo_path}/issues/comments/{comment.id}")
+
+    @cached_property
+    def own_login(self) -> str:
+        """The token's user. On GitHub, the token of a job or of an app may not ask for /user."""
+        try:
+            return self.api.get("user", User).login
+        except ForgeRefused as error:
+            if self.is_gitea or error.status != 403:
+                raise
+        viewer = self._graphql(VIEWER_QUERY).get("viewer")
+        return f"{viewer['login'].removesuffix('[bot]')}[bot]" if viewer else ACTIONS_USER
+
+    def last_written_by_its_author(self, comment: Comment) -> bool:
+        """Whether the forge confirms that. Gitea and Forgejo do not say who edited a comment."""
+        if self.is_gitea or not comment.node_id:
+            return False
+        node = self._graphql(EDITOR_QUERY, id=comment.node_id).get("node")
+        if not node or node.get("body") != comment.body:
+            return False
+        return node.get("lastEditedAt") is None or bool(node.get("editor") and node["editor"] == node.get("author"))
+
+    def _graphql(self, query: str, **variables: str) -> dict[str, Any]:
+        """The data of the answer; empty where the query is refused."""
+        rest_path = self.api.url.path.rstrip("/")
+        url = self.api.url.copy_with(path=f"{rest_path.removesuffix('/v3')}/graphql")  # Enterprise Server has /api/v3
+        try:
+            answer = decoded(self.api.request("POST", url, json={"query": query, "variables": variables}), dict)
+        except ForgeRefused:
+            return {}
+        if any(error.get("type") == "RATE_LIMITED" for error in answer.get("errors") or ()):
+            raise ForgeDown("the token's rate limit for GraphQL is used up")
+        return answer.get("data") or {}
+
+    def may_write(self, login: str) -> bool:
+        """Whether the forge confirms that this user may write to the repository."""
+        if login not in self._writers:
+            permitted = bool(login) and self._permission(login) in WRITE_ACCESS
+            self._writers[login] = permitted or (self.is_gitea and self._may_write_on_gitea(login))
+        return self._writers[login]
+
+    def _permission(self, login: str) -> str:
+        try:
+            return self.api.get(f"{self.repo_path}/collaborators/{quote(login)}/permission", _Permission).permission
+        except ForgeRefused:
+            return "none"
+
+    def _may_write_on_gitea(self, login: str) -> bool:
+        """Gitea tells a user's permission only to an administrator, and leaves out what teams give.
+
+        Its list of possible assignees holds all who may write, and also the members of teams that only read.
+        """
+        if User(login) not in self.api.get_all(f"{self.repo_path}/assignees", User):
+            return False
+        try:
+            teams = self.api.get_all(f"{self.repo_path}/teams", _Team)
+        except ForgeRefused as error:
+            return error.status == 405  # the repository is a user's, and so has no teams
+        if all(team.may_write for team in teams):
+            return True
+        return any(team.may_write and self._is_member(login, team) for team in teams)
+
+    def _is_member(self, login: str, team: _Team) -> bool:
+        try:
+            return self.api.get(f"teams/{team.id}/members/{quote(login)}", User).login == login
+        except ForgeRefused:
+            return False
