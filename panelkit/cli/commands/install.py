@@ -1,27 +1,31 @@
 """git panel install"""
 
+import sys
+
 import click
 
 from panelkit.cli.commands.trust import accept
 from panelkit.config.load import load_config
 from panelkit.git.repo import Repo
 from panelkit.install.auto_board import pin_auto_board
-from panelkit.install.hooks import install_hooks
+from panelkit.install.hooks import edited_scripts, install_hooks, scripts_lacking_line
 from panelkit.install.printing import print_board, print_hooks
 from panelkit.install.status import all_routes, installed_options
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
+from panelkit.report.escape import plain
 
 
 @click.command("install")
 @click.option("--on-commit", is_flag=True, help="Review every commit too, not only pushes and merges.")
 @click.option("--background", is_flag=True, help="Start a review after each commit, so that the push need not wait.")
-def command(on_commit: bool, background: bool) -> None:
+@click.option("--edit-hooks", is_flag=True, help="Under husky or core.hooksPath, add our line to your hook scripts.")
+def command(on_commit: bool, background: bool, edit_hooks: bool) -> None:
     """Place the hooks in this repository, and check the reviewers.
 
     Hooks that are already there keep running. Run it again to change the options, to repair the hooks or to seat a
-    newly installed reviewer. A bare repository gets pre-receive. A CLI that cannot tell whether it is logged in is
-    seated only after one tiny live review.
+    newly installed reviewer. A bare repository gets pre-receive, and the other hooks too if it has work trees. A CLI
+    that cannot tell whether it is logged in is seated only after one tiny live review.
 
     \b
     Examples:
@@ -30,7 +34,13 @@ def command(on_commit: bool, background: bool) -> None:
     """
     repo = Repo.discover()
     before = installed_options(all_routes(repo)).split()
-    statuses = install_hooks(repo, on_commit=on_commit, background=background)
+    edited_before = edited_scripts(repo)
+    statuses = install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=edit_hooks)
+    if _agrees_to_edit(repo):
+        statuses = install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=True)
+    for script in edited_scripts(repo):
+        if script not in edited_before:
+            click.echo(plain(f"Added our line to {script}; `git panel uninstall` takes it out."))
     print_hooks(statuses)
     after = installed_options(all_routes(repo))
     if dropped := [flag for flag in before if flag not in after]:
@@ -39,3 +49,16 @@ def command(on_commit: bool, background: bool) -> None:
     print_board(pin_auto_board(load_config(repo), announce=click.echo))
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
+
+
+def _agrees_to_edit(repo: Repo) -> bool:
+    """On a terminal, offer to add the lines that are missing."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return False
+    scripts = scripts_lacking_line(repo)
+    if not scripts:
+        return False
+    click.echo("Git takes its hooks from scripts of your own, and each needs a line that calls the panel:")
+    for script in scripts:
+        click.echo(plain(f"  {script}" if script.exists() else f"  {script} (a new file)"))
+    return click.confirm("Add it? It does nothing in a clone without the panel", default=True)
