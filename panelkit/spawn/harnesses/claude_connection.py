@@ -116,7 +116,15 @@ def _settings_folder(call: Call) -> Path:
 
 def _state(call: Call) -> dict[str, Any]:
     """`.claude.json`, which has the account, and can have an `env` too."""
-    return config.read_json(Path(call.env.get("CLAUDE_CONFIG_DIR") or config.home(call), ".claude.json"))
+    return _read_own_file(Path(call.env.get("CLAUDE_CONFIG_DIR") or config.home(call), ".claude.json"))
+
+
+def _read_own_file(path: Path) -> dict[str, Any]:
+    """A file that claude writes, perhaps just now. It reads it in a review too, so no route is lost if we cannot."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
 
 
 def _user_settings(call: Call) -> dict[str, Any]:
@@ -181,7 +189,7 @@ def _exported_gateway_keys(call: Call, configured: Mapping[str, str], helpers: M
 def _has_stored_login(call: Call) -> bool:
     if call.env.get("CLAUDE_CODE_OAUTH_TOKEN") or _state(call).keys() & {"oauthAccount", "primaryApiKey"}:
         return True
-    return "claudeAiOauth" in config.read_json(_settings_folder(call) / ".credentials.json")
+    return "claudeAiOauth" in _read_own_file(_settings_folder(call) / ".credentials.json")
 
 
 def _billing(cloud: Cloud | None, env: Mapping[str, str], helpers: Mapping[str, str]) -> str | None:

@@ -52,7 +52,7 @@ def uses_stored_login(provider: Mapping[str, Any] | None) -> bool:
 
 def has_credentials(provider: Mapping[str, Any], connection: Connection) -> bool:
     """Whether a provider names credentials of its own. Raises Failure where its key is not there."""
-    variable = provider.get("env_key")
+    variable = str(provider.get("env_key", ""))
     if variable and not connection.env.get(variable, "").strip():
         detail = f"{variable}, which codex's provider {connection.settings['model_provider']} needs, is not set"
         raise Failure("logged_out", detail, f"export {variable}")
@@ -67,7 +67,7 @@ def _user_config(call: Call) -> dict[str, Any]:
         own_file = config.read_toml(folder / f"{profile}.config.toml")
         user = config.merged(user, config.table(user, "profiles", str(profile)), own_file)
     if catalog := user.get("model_catalog_json"):
-        user["model_catalog_json"] = str(folder / Path(catalog).expanduser())
+        user["model_catalog_json"] = str(folder / Path(str(catalog)).expanduser())
     return config.merged(user, config.read_toml(_SYSTEM / "managed_config.toml"))
 
 
@@ -85,8 +85,8 @@ def _through_provider(
         raise config.refusal(detail, "remove the seat's `auth`, or name the endpoint in its url")
 
     exported = config.exported(call)
-    key_variable = provider.get("env_key", "")
-    named = [key_variable, *config.table(provider, "env_http_headers").values()]
+    key_variable = str(provider.get("env_key", ""))
+    named = [key_variable, *map(str, config.table(provider, "env_http_headers").values())]
     env = {variable: exported[variable] for variable in named if variable in exported}
     env |= config.named_in(json.dumps(provider, default=str), exported)
     env |= config.matching(r"CODEX_OSS_\w+|CODEX_\w+_BASE_URL", exported)

@@ -34,7 +34,8 @@ def opencode_connection(call: Call, provider: str, billing: str) -> Connection:
     if not gateway:
         config.refuse_project_route(call, _PROJECT_FILES, has_route, "copy its provider to your own opencode.json")
     env = config.named_in(json.dumps(table), exported) | config.matching(url_variable, exported)
-    env |= {name: exported[name] for name in table.get("env", ()) if name in exported}
+    if isinstance(names := table.get("env"), list):
+        env |= {name: value for name, value in exported.items() if name in names}
     for cloud, variables in _CLOUDS.items():
         if provider.startswith(cloud):
             env |= config.matching(variables, exported)

@@ -7,7 +7,6 @@ import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from .base import Call, Failure
 
@@ -137,11 +136,11 @@ def _project_folders(call: Call) -> list[Path]:
     return []
 
 
-def is_gateway(url: str | None, *vendor_hosts: str) -> bool:
+def is_gateway(url: str | None, vendor_host: str) -> bool:
     """Whether this address is set, and is not the vendor's own."""
-    return bool(url) and urlsplit(url or "").hostname not in vendor_hosts
+    return bool(url) and not re.match(rf"https://{re.escape(vendor_host)}(?::443)?(?:/|$)", str(url))
 
 
 def same_address(one: str | None, other: str | None) -> bool:
     """Whether two base URLs differ at most by a slash at the end."""
-    return (one or "").rstrip("/") == (other or "").rstrip("/")
+    return str(one or "").rstrip("/") == str(other or "").rstrip("/")

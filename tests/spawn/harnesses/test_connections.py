@@ -170,6 +170,22 @@ def test_settings_that_cannot_be_read_stop_the_seat_and_are_no_outage(box, harne
     assert probe(Seat(harness)).problem == leg.detail
 
 
+@pytest.mark.parametrize(
+    ("harness", "name", "settings"),
+    [
+        ("claude", CLAUDE, {"env": {"ANTHROPIC_BASE_URL": "http://[oops"}, "apiKeyHelper": ["a"]}),
+        ("claude", CLAUDE, {"env": ["a"]}),
+        ("claude", ".claude.json", '{"half": '),
+        ("codex", CODEX, {"openai_base_url": 5, "model_catalog_json": 5}),
+        ("codex", CODEX, provider(env_http_headers={"X": ["a"]})),
+    ],
+)
+def test_odd_values_are_left_for_the_cli_to_judge(box, harness, name, settings):
+    save(name, settings)
+    StandIn(box, harness)
+    assert probe(Seat(harness)).problem is None
+
+
 def test_settings_as_people_save_them_are_read():
     save(CLAUDE, f'\ufeff{{\r\n // ours\r\n "env": {{"ANTHROPIC_BASE_URL": "{GATEWAY}", /* x */ }},\r\n}}')
     assert connection("claude").endpoint == GATEWAY
