@@ -8,6 +8,9 @@ from gc import freeze, set_threshold
 
 
 def main() -> int:
+    if problem := _unsupported_machine():
+        print(f"panel: {problem}", file=sys.stderr)
+        return 2
     set_threshold(100_000)  # imports make many objects and no garbage
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
@@ -24,7 +27,22 @@ def main() -> int:
     return code
 
 
-def _run(args: list[str]) -> object:
+def _unsupported_machine() -> str:
+    """This file must load on any Python 3.8 or later and on any system, to be able to say so."""
+    if sys.platform == "win32" or not hasattr(signal, "SIGHUP"):
+        return (
+            "git panel does not run on Windows itself, as it needs POSIX signals and file locks.\n"
+            "  Install it, and run git, inside WSL: `wsl --install` sets that up."
+        )
+    if tuple(sys.version_info) < (3, 11):
+        return (
+            f"git panel needs Python 3.11 or later, and this is Python {sys.version.split()[0]}.\n"
+            "  In its folder run `uv tool install --python 3.12 .` or `pipx install --python python3.12 .`"
+        )
+    return ""
+
+
+def _run(args: "list[str]") -> object:
     """A shim's call has no options, so it needs no parser."""
     if len(args) > 1 and args[0] == "hook" and not any(arg.startswith("-") for arg in args):
         from panelkit.cli.hook_impl import HOOKS, run_hook

@@ -11,6 +11,7 @@ from panelkit.git.hooks import git_version
 from panelkit.git.repo import Repo
 from panelkit.install.doctor_sandbox import ReproStatus, repro_status
 from panelkit.install.doctor_seats import BoardStatus, Problem, board_status, probe_seats
+from panelkit.install.doctor_signing import signing_problems
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.record import Record
@@ -73,7 +74,9 @@ def _config(config: Config) -> ConfigStatus:
         notes.append('mode is "warn", so nothing but a secret blocks.')
     if tip is None:
         notes.append(f"There is no default branch yet to read {FILE} from.")
-    return ConfigStatus(policy=tip.name if tip else None, sources=config.sources, notes=notes)
+    signs_here = config.settings.attest and config.repo.root is not None
+    problems = signing_problems(config.repo) if signs_here else []
+    return ConfigStatus(policy=tip.name if tip else None, sources=config.sources, problems=problems, notes=notes)
 
 
 def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
