@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from panelkit.config.load import Config
 from panelkit.config.schema import SeatTable
+from panelkit.config.schema import written_seat as written_seat
 from panelkit.config.trust import is_relative, repository_files
 from panelkit.model.errors import ConfigError
 from panelkit.model.record import Record
@@ -93,12 +93,6 @@ def seat_from(board: Board, spec: str) -> Seat:
         seat for seat in board.seats if seat.name == spec and (seat.name != seat.harness or seat.command or seat.url)
     )
     return next(own, None) or Seat.parse(spec)
-
-
-def written_seat(table: SeatTable) -> Seat:
-    """A seat as its table has it, with relative paths left as they are."""
-    fallback = replace(Seat.parse(table.fallback), lens=table.lens, timeout=table.timeout) if table.fallback else None
-    return Seat(**{**asdict(table), "fallback": fallback})
 
 
 def _seat(config: Config, table: SeatTable) -> Seat:

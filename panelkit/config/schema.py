@@ -1,8 +1,12 @@
 """The configuration's keys. The descriptions go into the JSON Schema that editors read."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from panelkit.spawn.seats import Seat
 
 LOCK_FILES = (
     "*.lock",
@@ -16,6 +20,14 @@ LOCK_FILES = (
     "go.sum",
     "Package.resolved",
     ".terraform.lock.hcl",
+)
+RULES_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+GUIDELINES = (
+    "REVIEW.md",  # the next pattern covers it, but the first release looks for this very entry in a receipt
+    *(f"**/{name}" for name in RULES_NAMES),
+    ".github/copilot-instructions.md",
+    ".github/instructions/",
+    ".cursor/rules/",
 )
 
 Mode = Literal["block", "warn"]
@@ -57,6 +69,12 @@ class SeatTable(Table, frozen=True, kw_only=True):
     proof: Annotated[bool | None, doc("Must an approval quote the bundle code? On for all but command.")] = None
     reads_files: Annotated[bool | None, doc("Can it read its working folder? If so, later rounds send less.")] = None
     fallback: Annotated[str | None, doc("harness[:model][@effort], asked only on an outage.")] = None
+
+
+def written_seat(table: SeatTable) -> Seat:
+    """A seat as its table has it, with relative paths left as they are."""
+    fallback = replace(Seat.parse(table.fallback), lens=table.lens, timeout=table.timeout) if table.fallback else None
+    return Seat(**{**asdict(table), "fallback": fallback})
 
 
 class BoardTable(Table, frozen=True, kw_only=True):

@@ -9,7 +9,9 @@ from subprocess import Popen
 from typing import IO, NamedTuple
 
 from panelkit.git.runner import Git, GitError
+from panelkit.git.tree_files import files_matching
 from panelkit.model.change import decode
+from panelkit.model.globs import compile_globs, normalize
 
 CHUNK_BYTES = 1 << 20
 # By default git unpacks a blob of up to 512 MB in memory, and maps whole packs.
@@ -79,8 +81,11 @@ class Objects:
         return b"".join(self.chunks(name))
 
     def find(self, tree: str, pattern: str) -> dict[str, str]:
-        """Path to blob id, for the files that match a path or glob in any letter case."""
-        first, _, rest = pattern.removeprefix("./").strip("/").partition("/")
+        """Path to blob id, for the files that match a path or glob in any letter case. `**` spans folders."""
+        pattern = normalize(pattern)
+        first, _, rest = pattern.partition("/")
+        if first == "**":
+            return {file.path: file.side.oid for file in files_matching(self._git, tree, compile_globs([pattern]))}
         found: dict[str, str] = {}
         for kind, oid, name in self._list(tree):
             if name.lower() != first.lower() and not fnmatchcase(name.lower(), first.lower()):

@@ -1,0 +1,98 @@
+"""Which rules files cover a change."""
+
+import pytest
+
+from panelkit.config.guidelines import Guidelines
+from panelkit.config.policy import Policy
+from panelkit.config.schema import GUIDELINES, Settings
+from panelkit.git.repo import Repo
+from panelkit.store.files import Store
+
+
+@pytest.fixture
+def rules(sealed, repo, monkeypatch):
+    def rules(files=None, links=None, **settings):
+        for name, target in (links or {}).items():
+            (repo.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (repo.path / name).symlink_to(target)
+        head = repo.commit(files) if files else repo.git("rev-parse", "HEAD")
+        monkeypatch.chdir(repo.path)
+        opened = Repo.discover()
+        return Guidelines(
+            Policy.of_tree(opened, head), Store.of(opened), Settings(**{"guidelines": GUIDELINES, **settings})
+        )
+
+    return rules
+
+
+def scopes(guidelines, *paths):
+    return {guideline.path: guideline.applies_to for guideline in guidelines.covering(paths)}
+
+
+def test_a_file_in_a_folder_or_with_globs_covers_only_those_changes(rules):
+    everywhere = ["review.md", "AGENTS.md", "GEMINI.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md"]
+    files = {name: f"Rules of {name}" for name in [*everywhere, "web/AGENTS.md", "web/REVIEW.md", "README.md"]}
+    files[".github/instructions/py.instructions.md"] = b'\xef\xbb\xbf---\r\napplyTo: "**/*.py"\r\n---\r\nType it.'
+    files[".cursor/rules/ui/css.mdc"] = "---\nglobs: *.css, assets\n---\nNo !important."
+    found = rules(files | {"empty/AGENTS.md": "\n"})
+
+    assert list(scopes(found, "website/a.js", "empty/a.js")) == everywhere
+    assert list(scopes(found, "web/deep/a.js"))[:2] == ["review.md", "web/REVIEW.md"]
+    assert scopes(found, "web/deep/a.js")["web/AGENTS.md"] == ["web/"]
+    assert scopes(found, "a.py")[".github/instructions/py.instructions.md"] == ["**/*.py"]
+    for path in ("x/a.css", "assets/logo.svg"):
+        assert scopes(found, path).keys() - everywhere == {".cursor/rules/ui/css.mdc"}
+    assert found.texts(["a.py"])[-1][1] == "Type it."
+
+
+def test_a_file_that_the_configuration_picks_out_covers_everything(rules):
+    names = ["docs/style.md", "docs/REVIEW.md", "adr/x/1.md", "web/STYLE.md", "web/REVIEW.md"]
+    patterns = ("docs/style.md", "docs/REVIEW.md", "adr/**/*.md", "*/STYLE.md", "web/REVIEW.md")
+    found = rules({name: name for name in names}, guidelines=patterns)
+    assert scopes(found, "a.py").keys() == set(names[:3])
+    assert scopes(found, "web/a.py").keys() == set(names)
+
+
+def test_copies_and_links_count_once(rules):
+    files = {"ai/rules.txt": "One.\n", "GEMINI.md": "@AGENTS.md\n", ".github/copilot-instructions.md": "One.\r\n\r\n"}
+    files |= {"a/AGENTS.md": "Two.", "b/AGENTS.md": "Two."}
+    found = rules(files, {"AGENTS.md": "ai/rules.txt", "CLAUDE.md": "AGENTS.md"})
+    (one, text), (two, _) = found.texts(["a/x", "b/x"])
+    assert (one.path, text, len(one.copies)) == ("AGENTS.md", "One.", 3)
+    assert (two.applies_to, scopes(found, "b/x")["b/AGENTS.md"]) == (["a/", "b/"], ["b/"])
+
+
+def test_past_16_kb_all_but_review_md_are_offered_as_files(rules):
+    found = rules({"AGENTS.md": "a" * 9000, "CLAUDE.md": "c" * 9000, "GEMINI.md": "g", "x/REVIEW.md": "r" * 20_000})
+    assert [each.sent for each in found.covering(["a.py"])] == ["in_prompt", "as_file", "in_prompt"]
+    assert [each.path for each in found.covering(["x/a.py"]) if each.sent == "in_prompt"] == ["x/REVIEW.md"]
+
+
+def test_what_cannot_or_must_not_be_sent_is_skipped_with_a_line(rules):
+    files = {"REVIEW.md": b"Caf\xe9", "AGENTS.md": "a" * 200_001, "CLAUDE.md": "a".encode("utf-16-le"), ".env": "A=1"}
+    files |= {"inner/AGENTS.md": "Ours.", "far/AGENTS.md": b"\xff"}
+    links = {"GEMINI.md": ".env", "x/AGENTS.md": "/etc/passwd", "x/CLAUDE.md": "CLAUDE.md", "x/GEMINI.md": "../../y"}
+    found = rules(files, links, private=(".env", "inner/"))
+    assert found.covering() == []
+    reasons = [line.partition(": ")[2] for line in found.skipped(["x/a", "inner/a"])]
+    assert sorted(reasons) == [
+        "AGENTS.md is larger than 200 KB.",
+        "CLAUDE.md is not a text file.",
+        "GEMINI.md is `private`.",
+        "REVIEW.md is not UTF-8 (line 1).",
+        "inner/AGENTS.md is `private`.",
+        *(f"x/{name}.md links to no file of the repository." for name in ("AGENTS", "CLAUDE", "GEMINI")),
+    ]
+
+
+def test_the_key_follows_only_the_rules_that_cover_the_change(rules):
+    before = rules({"AGENTS.md": "One.", "web/AGENTS.md": "Two."})
+    after = rules({"web/AGENTS.md": "Three."})
+    assert before.key(["a.py"]) == after.key(["a.py"])
+    assert before.key(["web/a.js"]) != after.key(["web/a.js"])
+
+
+def test_the_tree_is_searched_once_for_each_policy_commit(rules, monkeypatch):
+    first = rules({"AGENTS.md": "One."})
+    monkeypatch.setattr("panelkit.config.rules_search.find_rules_files", None)
+    assert rules().covering() == first.covering() != []
