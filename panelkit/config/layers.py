@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -48,10 +49,26 @@ def parse_layer(text: str, source: str) -> Layer:
         layer: Layer = _tidy(tomllib.loads(text), Settings, "")
         msgspec.convert(layer, Settings)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{source} is not valid TOML: {error}", "Mend that line.") from None
+        raise ConfigError(f"{source} is not valid TOML: {error}", "Fix that line.") from None
     except msgspec.ValidationError as error:
         problem = re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("[...]", ".*")
-        raise ConfigError(f"{source}: {problem}", "Mend that key.") from None
+        raise ConfigError(f"{source}: {problem}", "Fix that key.") from None
+    return layer
+
+
+def readable_keys(data: bytes) -> Layer:
+    """The top-level keys that are valid by themselves, in a file that as a whole may not be."""
+    top = re.split(r"^\s*\[+[\w.\"' -]+\]+\s*(?:#.*)?$", data.decode("utf-8-sig", "replace"), flags=re.MULTILINE)[0]
+    layer: Layer = {}
+    statement = ""
+    for line in top.splitlines():
+        if re.match(r"\s*\w+\s*=", line):
+            statement = ""
+        statement += f"{line}\n"
+        if statement.count("[") <= statement.count("]"):  # otherwise a list goes on in the next line
+            with suppress(ConfigError):
+                layer |= parse_layer(statement, "")
+            statement = ""
     return layer
 
 

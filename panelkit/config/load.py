@@ -1,16 +1,18 @@
 """The configuration in force."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from panelkit.config.fallback import BrokenPolicy, OwnLayers, policy_layer
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
 from panelkit.config.trust import Grant, grants, load_trust, rewritten_programs
 from panelkit.git.branches import BranchRules, Tip, policy_tip
 from panelkit.git.repo import Repo
+from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.store.files import Store
 
@@ -24,6 +26,8 @@ class Config:
     sources: list[str]  # the files that were read, weakest first
     untrusted: list[Grant]
     notices: list[str]
+    own: OwnLayers = field(default_factory=OwnLayers)
+    broken: BrokenPolicy | None = None  # the settings then stand in for those of the policy commit
 
     @property
     def branch_rules(self) -> BranchRules:
@@ -33,29 +37,59 @@ class Config:
     def guidelines(self) -> dict[str, str]:
         return self.policy.files(self.settings.guidelines)
 
-    def require_trust(self) -> None:
-        """Call this before anything that the configuration names is run or contacted."""
+    def require_trust(self, change: Change | None = None) -> None:
+        """Call this before anything that the configuration names is run or contacted.
+
+        Under a broken policy that may happen only for a change that repairs it.
+        """
+        if self.broken:
+            if change is None:
+                raise self.broken.error
+            self.broken.require_repair(change)
         if self.untrusted:
             shown = "".join(f"\n  {grant}" for grant in self.untrusted)
             message = f"the configuration runs programs or sends text in ways that this clone has not accepted:{shown}"
-            tip = self.policy.tip
-            remote = f" {tip.name.partition('/')[0]}" if tip and tip != policy_tip(self.repo) else ""
-            raise ConfigError(message, f"Read them, then run `git panel trust{remote}`.")
+            raise ConfigError(message, self._trust_hint())
+
+    def _trust_hint(self) -> str:
+        if self.repo.root is None:
+            return "An administrator must read them, then run `git panel trust` in the server's repository."
+        tip = self.policy.tip
+        remote = f" {tip.name.partition('/')[0]}" if tip and tip != policy_tip(self.repo) else ""
+        return f"Read them, then run `git panel trust{remote}`."
 
 
 def user_file() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git-panel", "config.toml")
 
 
-def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = None, at: Tip | None = None) -> Config:
-    """All the layers. `remote` is the one pushed to; `at` names the policy commit outright, with no edit over it."""
+def load_config(
+    repo: Repo,
+    *,
+    remote: str | None = None,
+    file: Path | None = None,
+    at: Tip | None = None,
+    board_given: bool = False,
+) -> Config:
+    """All the layers. `remote` is the one pushed to; `at` names the policy commit outright, with no edit over it.
+
+    `board_given` says that --board or --seat chooses the board, so that the configured one need not work.
+    """
     store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
     trust = load_trust(store)
     edit = trust.edit if at is None and trust.edit_of == policy.blob else None
     before, after = own_layers(store, file)
-    shared = {f"your trusted edit of {FILE}": parse_layer(edit, FILE)} if edit is not None else {}
-    if edit is None and policy.blob:
-        shared = {policy.source(): policy.layer()}
+    own = OwnLayers(list(before.values()), list(after.values()), board_given)
+    notices = [] if at else _edit_notices(policy, edit)
+    shared, broken = {}, None
+    if edit is not None:
+        shared[f"your trusted edit of {FILE}"] = parse_layer(edit, FILE)
+    elif policy.blob:
+        layer, broken = policy_layer(policy, own)
+        shared[f"the last working {policy.source()}" if broken else policy.source()] = layer
+    if broken:
+        notices = [f"The last policy that worked stands in, as this one is broken: {broken.problem}"]
+
     needed = [grant for layer in shared.values() for grant in grants(layer, policy)]
     if at or repo.root is None:  # a server or CI, where keys are near: only the machine's own files turn scripts on
         shared = {name: _without_repro_switch(layer) for name, layer in shared.items()}
@@ -63,8 +97,8 @@ def load_config(repo: Repo, *, remote: str | None = None, file: Path | None = No
             needed = [grant for grant in needed if grant.what != "repro"]
     needed += [] if at else rewritten_programs((before | after).values(), policy)
     untrusted = [grant for grant in needed if grant.key not in trust.accepted]
-    layers, notices = before | shared | after, [] if at else _edit_notices(policy, edit)
-    return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices)
+    layers = before | shared | after
+    return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices, own, broken)
 
 
 def _without_repro_switch(layer: Layer) -> Layer:
@@ -72,11 +106,17 @@ def _without_repro_switch(layer: Layer) -> Layer:
     return layer | {"repro": repro}
 
 
-def own_layers(store: Store, file: Path | None = None) -> tuple[dict[str, Layer], dict[str, Layer]]:
-    """The user's own files, by name: the one below the policy, and those above it."""
+def own_files(store: Store, file: Path | None = None) -> tuple[list[Path], list[Path]]:
+    """The user's own files: the one below the policy, and those above it."""
     named = file or os.environ.get("PANEL_CONFIG")
     before = [path for path in [user_file()] if path.exists()]
     after = [path for path in [store.root / "config.toml"] if path.exists()] + ([Path(named)] if named else [])
+    return before, after
+
+
+def own_layers(store: Store, file: Path | None = None) -> tuple[dict[str, Layer], dict[str, Layer]]:
+    """The keys of `own_files`, by the file's name."""
+    before, after = own_files(store, file)
     return {str(path): read_layer(path) for path in before}, {str(path): read_layer(path) for path in after}
 
 

@@ -1,6 +1,7 @@
 """The policy commit. Its files hold the rules, so that a change cannot loosen its own gate."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
 
 from panelkit.config.layers import Layer, parse_layer
@@ -9,10 +10,10 @@ from panelkit.git.history import last_edit_is_own
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError, UsageError
-from panelkit.model.texts import as_text, check_size, read_text
+from panelkit.model.texts import MAX_BYTES, as_text, check_size, read_text
 
 FILE = ".panel.toml"
-REPAIR = f"Mend {FILE} in your work tree and run `git panel trust`: that puts your copy in force, so you can push it."
+REPAIR = f"Fix {FILE} in your work tree and run `git panel trust`: that puts your copy in force, so you can push it."
 
 
 def blob_text(repo: Repo, oid: str, source: str) -> str:
@@ -34,6 +35,12 @@ class Policy:
     def __init__(self, repo: Repo, tip: Tip | None) -> None:
         self.repo = repo
         self.tip = tip
+        self._layer: Layer | None = None
+
+    @classmethod
+    def of_tree(cls, repo: Repo, tree: str) -> "Policy":
+        """The policy that a tree or commit would have, were it in force."""
+        return cls(repo, Tip("", tree))
 
     def blobs(self, pattern: str) -> dict[str, str]:
         return self.repo.objects.find(self.tip.oid, pattern) if self.tip else {}
@@ -44,7 +51,7 @@ class Policy:
         return {path: blob_text(self.repo, oid, self.source(path)) for path, oid in found.items()}
 
     def source(self, path: str = FILE) -> str:
-        return f"{path} on {self.tip.name}" if self.tip else path
+        return f"{path} on {self.tip.name}" if self.tip and self.tip.name else path
 
     @cached_property
     def blob(self) -> str:
@@ -52,10 +59,21 @@ class Policy:
         return self._blob_in(self.tip and self.tip.oid)
 
     def layer(self) -> Layer:
-        try:
-            return parse_layer(blob_text(self.repo, self.blob, self.source()), self.source()) if self.blob else {}
-        except UsageError as error:
-            raise ConfigError(error.message, REPAIR) from None
+        """The keys of its `.panel.toml`. Raises ConfigError where that cannot be read."""
+        if self._layer is None:
+            try:
+                text = blob_text(self.repo, self.blob, self.source()) if self.blob else ""
+                self._layer = parse_layer(text, self.source())
+            except UsageError as error:
+                raise ConfigError(error.message, REPAIR) from None
+        return self._layer
+
+    def first_bytes(self) -> bytes:
+        """Its `.panel.toml` as it is, up to the size that such a file may have."""
+        if not self.blob:
+            return b""
+        with closing(self.repo.objects.chunks(self.blob)) as chunks:
+            return next(chunks, b"")[:MAX_BYTES]
 
     def _blob_in(self, commit: str | None) -> str:
         found = self.repo.objects.find(commit, FILE) if commit else {}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from panelkit.config.fallback import OwnLayers, policy_layer
 from panelkit.config.layers import Layer, parse_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.model.record import Record
@@ -91,11 +92,19 @@ def _edited_programs(policy: Policy, layer: Layer) -> Iterator[tuple[Grant, str,
             yield Grant(what, {"sha256": content}), path, bool(released)
 
 
-def accept(store: Store, policy: Policy, own: Iterable[Layer]) -> tuple[list[Grant], Layer | None]:
+def accept(store: Store, policy: Policy, own: OwnLayers) -> tuple[list[Grant], Layer | None]:
     """Accept the user's own edit, else the policy's file. Returns what that grants, and the edit."""
     edit = policy.own_edit()
-    layer = policy.layer() if edit is None else parse_layer(edit, FILE)
-    granted = [*grants(layer, policy, untracked=True), *rewritten_programs(own, policy)]
-    accepted = sorted({*load_trust(store).accepted, *(grant.key for grant in granted)})
+    layers = _layers_of_policy(policy, own) if edit is None else [parse_layer(edit, FILE)]
+    granted: dict[str, Grant] = {}
+    for layer in layers:
+        granted |= {grant.key: grant for grant in grants(layer, policy, untracked=True)}
+    granted |= {grant.key: grant for grant in rewritten_programs([*own.below, *own.above], policy)}
+    accepted = sorted({*load_trust(store).accepted, *granted})
     store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob))
-    return granted, None if edit is None else layer
+    return list(granted.values()), None if edit is None else layers[0]
+
+
+def _layers_of_policy(policy: Policy, own: OwnLayers) -> list[Layer]:
+    """What may be in force, with --board or without. The two differ only where the policy's board is broken."""
+    return [policy_layer(policy, own._replace(board_given=given))[0] for given in (False, True)]

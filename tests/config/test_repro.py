@@ -46,7 +46,7 @@ def test_the_policy_needs_trust_to_run_scripts_or_show_them_folders(with_policy,
     config = load_config(git)
     with pytest.raises(ConfigError, match="repro: " + line.split()[0]):
         config.require_trust()
-    trust.accept(config.store, config.policy, [])
+    trust.accept(config.store, config.policy, config.own)
     assert load_config(git).untrusted == []
 
 

@@ -6,6 +6,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.config import trust
+from panelkit.config.fallback import OwnLayers
 from panelkit.config.load import own_layers
 from panelkit.config.policy import FILE, Policy
 from panelkit.git.branches import policy_tip
@@ -18,7 +19,8 @@ from panelkit.store.files import Store
 def accept(repo: Repo, remote: str | None = None, file: Path | None = None) -> bool:
     """Print and accept what `.panel.toml` asks for. Returns whether there was anything to say."""
     policy, store = Policy(repo, policy_tip(repo, remote)), Store.of(repo)
-    granted, edit = trust.accept(store, policy, [layer for own in own_layers(store, file) for layer in own.values()])
+    below, above = own_layers(store, file)
+    granted, edit = trust.accept(store, policy, OwnLayers(list(below.values()), list(above.values())))
     is_edit = edit is not None
     if edit is not None:
         until = f", until {policy.source()} changes" if policy.tip else ""
