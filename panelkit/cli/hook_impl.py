@@ -3,13 +3,15 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from panelkit.cli.errors import report, tell
 from panelkit.cli.gating import review_and_report, worst
 from panelkit.cli.output import emit
+from panelkit.cli.warn_mode import BLOCKED, FindChange, run_gate
 from panelkit.config.boards import choose_board
-from panelkit.config.load import load_config
+from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git import lfs, merges, pushes
@@ -31,7 +33,7 @@ class Call(NamedTuple):
     seats: Sequence[str]
 
     def context(self, remote: str | None = None) -> ReviewContext:
-        config = load_config(self.repo, remote=remote)
+        config = load_config(self.repo, remote=remote, board_given=bool(self.board or self.seats))
         return ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
 
 
@@ -51,7 +53,14 @@ def framework_push(call: Call) -> int:
 
 def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> int:
     """`args` are those of pre-push: the remote's name, and its URL."""
-    code = _review_push(call, args[0], args[-1], updates)
+    remote = remote_named(call.repo, args[0])
+    url = args[-1] if args[-1] != remote else None
+
+    def changes(config: Config) -> list[FindChange]:
+        receiver = Receiver(config.branch_rules, remote, url)
+        return [partial(pushes.change_for_push, receiver, update) for update in updates]
+
+    code = run_gate(call.repo, partial(_review_push, call, args[0], url, updates), changes, remote=remote)
     if code == 0 and lfs.is_used(call.repo):
         from panelkit.install.lfs import upload_lfs_files
 
@@ -59,11 +68,11 @@ def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> 
     return code
 
 
-def _review_push(call: Call, destination: str, url: str, updates: Sequence[pushes.Update]) -> int:
+def _review_push(call: Call, destination: str, url: str | None, updates: Sequence[pushes.Update]) -> int:
     """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
     context, decisions, passed, codes = call.context(remote), [], [], []
-    receiver = Receiver(context.config.branch_rules, remote, url if url != remote else None)
+    receiver = Receiver(context.config.branch_rules, remote, url)
     for update in updates:  # ahead of the progress display, which would draw over a prompt for a passphrase
         if update.new:
             receiver.branches(update.ref, is_new=update.old is None)
@@ -84,7 +93,8 @@ def _review_push(call: Call, destination: str, url: str, updates: Sequence[pushe
     if decisions:
         remember(context.store, context.repo, decisions)
     code = worst([*codes, *(decision.exit_code for decision in decisions)])
-    if code and len(updates) > 1:
+    stops = code == BLOCKED if context.settings.mode == "warn" else code != 0
+    if stops and len(updates) > 1:
         failed = len(codes) + sum(bool(decision.exit_code) for decision in decisions)
         tell(f"{failed} of {len(updates)} refs did not pass, so none is pushed.")
     if code or not passed or not context.settings.attest:
@@ -101,8 +111,11 @@ def pre_receive(call: Call) -> int:
 
 
 def _index(call: Call, resolve: Callable[[BranchRules], Change]) -> int:
-    context = call.context()
-    return review_and_report(context, resolve(context.config.branch_rules), sys.stderr).exit_code
+    def review_index() -> int:
+        context = call.context()
+        return review_and_report(context, resolve(context.config.branch_rules), sys.stderr).exit_code
+
+    return run_gate(call.repo, review_index, lambda config: [partial(resolve, config.branch_rules)])
 
 
 def framework_merge(call: Call) -> int:

@@ -54,7 +54,8 @@ class Scanner:
     A distinctive value that was found in one place is masked in every other, where it may not look like a secret.
     """
 
-    def __init__(self, repo: Repo, store: Store) -> None:
+    def __init__(self, repo: Repo, store: Store | None) -> None:
+        """With no store, nothing is kept."""
         self.saw_secrets = False
         self._repo = repo
         self._scans = Scans(store, _version())

@@ -35,7 +35,7 @@ class Shard(Record, kw_only=True):
 class Scans:
     """Scans by content id. Those of another scanner version count as absent."""
 
-    def __init__(self, store: Store, scanner: str) -> None:
+    def __init__(self, store: Store | None, scanner: str) -> None:
         self._store = store
         self._scanner = scanner
         self._shards: dict[str, dict[str, Scan]] = {}
@@ -43,7 +43,7 @@ class Scans:
 
     def _shard(self, key: str) -> dict[str, Scan]:
         if key[:2] not in self._shards:
-            shard = self._store.load(f"scans/{key[:2]}.json", Shard)
+            shard = self._store.load(f"scans/{key[:2]}.json", Shard) if self._store else None
             self._shards[key[:2]] = shard.scans if shard and shard.scanner == self._scanner else {}
         return self._shards[key[:2]]
 
@@ -57,7 +57,7 @@ class Scans:
 
     def flush(self) -> None:
         """Two runs may drop each other's entries, which only costs a second scan."""
-        while self._changed:
+        while self._store and self._changed:
             name = self._changed.pop()
             newest = dict(list(self._shards[name].items())[-SHARD_ENTRIES:])
             self._store.save(f"scans/{name}.json", Shard(scanner=self._scanner, scans=newest))

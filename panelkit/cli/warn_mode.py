@@ -1,0 +1,57 @@
+"""In warn mode only a secret stops a push. So after an error in a hook, the secret scan alone decides."""
+
+from collections.abc import Callable, Iterable
+
+from panelkit.cli.errors import exit_code_of, tell
+from panelkit.config.load import Config
+from panelkit.config.warn_mode import config_in_warn_mode
+from panelkit.git.branches import Tip
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change
+from panelkit.model.decision import Secret
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.review import Notes
+from panelkit.report.phrases import secret_place
+from panelkit.secrets.detect import new_secrets
+from panelkit.secrets.scanner import Scanner
+from panelkit.store.overrides import secret_override
+
+ERROR_CODES = (UsageError.exit_code, PanelError.exit_code)
+BLOCKED = 1
+SECRETS_NAMED = 20
+
+FindChange = Callable[[], Change]
+
+
+def run_gate(
+    repo: Repo,
+    review: Callable[[], int],
+    changes: Callable[[Config], Iterable[FindChange]],
+    *,
+    remote: str | None = None,
+    at: Tip | None = None,
+) -> int:
+    """The exit code of `review`, unless that is an error's and the mode is "warn". `changes` are what it was about."""
+    code = exit_code_of(review)
+    config = config_in_warn_mode(repo, remote=remote, at=at) if code in ERROR_CODES else None
+    if config is None:
+        return code
+    secrets: list[Secret] = []
+    for find_change in changes(config):
+        try:
+            secrets += new_secrets(repo, Scanner(repo, store=None), find_change(), Notes())
+        except Exception as error:
+            tell(f"the secret scan could not run either: {error}")
+    secrets = [secret for secret in secrets if not _is_accepted(config, secret)]
+    if not secrets:
+        tell('This goes ahead without a full review, as mode is "warn".')
+        return 0
+    for secret in secrets[:SECRETS_NAMED]:
+        tell(f"a new secret in {secret_place(secret)} ({secret.rule})")
+    hint = "Take it out of its commits. If it is no secret, fix the error above; the next try then offers an override."
+    tell('Stopped for a secret, though mode is "warn".', hint)
+    return BLOCKED
+
+
+def _is_accepted(config: Config, secret: Secret) -> bool:
+    return secret_override(config.store, f"secret:{secret.fingerprint}") is not None
