@@ -1,13 +1,12 @@
 """Which blocks of some notes are criteria, and which of them belong together."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import dropwhile, zip_longest
 
 from panelkit.notes import patterns
 from panelkit.notes.headings import Role, is_aside, role_of_heading
-from panelkit.notes.markdown import LABEL_LEVEL, Block, outline
+from panelkit.notes.markdown import LABEL_LEVEL, Block, outline, without_fences
 from panelkit.notes.patterns import tidy
 
 _TITLE_WORDS = 3
@@ -120,7 +119,7 @@ def _joined(blocks: list[Block]) -> list[Block]:
         if block.kind == "code" and last:
             last.text += "".join(f" `{line.strip()}`" for line in block.text.splitlines() if line.strip())
         elif block.kind == "code":
-            inside = [line for line in block.text.splitlines() if not re.search("```|~~~", line)]
+            inside = without_fences(block.text.splitlines())
             joined += [Block("item", found.text, [], 1) for found in find_criteria(outline(inside)[1])]
         elif last and block.kind != "heading" and _belongs(last, block):
             last.text, last.lines = f"{last.text} {block.text}", [*last.lines, *block.lines]

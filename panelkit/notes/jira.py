@@ -7,13 +7,13 @@ from panelkit.notes.headings import role_of_name
 
 _MARKUP = re.compile(r"^ *(?:[hH][1-6]\. |\{(?:code|noformat|panel)[:}]|\|\|\S.*\|\|$)|\A\s*(?:# .*\n+){2,}\Z", re.M)
 _ABOVE_A_NUMBERED_LIST = re.compile(r"^([^#\n].*)\n+ *# (.*)", re.M)
-_CODE = re.compile(r"\{(code|noformat)(?::(\w*)[^}\n]*)?\}\n?(.*?)\n?\{\1\}", re.S)
+_CODE = re.compile(r"\{(code|noformat)(?::(\w*+)[^{}\n]*)?\}\n?((?:(?!\{\1[:}]).)*?)\n?\{\1\}", re.S)
 _LIST_ITEM = re.compile(r"^( *)([*#]+|-+) +(.*)", re.M)
 _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^ *[hH]([1-6])\. +", lambda found: "#" * int(found[1]) + " "),
-    (r"\{panel:[^}\n]*?title=([^|}\n]*)[^}\n]*\}((?s:.*?))\{panel\}", r"## \1\n\2\n## End of panel"),
-    (r"\{(?:panel|quote|color)(?::[^}\n]*)?\}|^bq\. |(?<=- )\([/x!?]\) +", ""),
-    (r"\{\{(.+?)\}\}", r"`\1`"),
+    (r"\{panel:[^{}\n]*?title=([^|{}\n]*+)[^{}\n]*\}((?s:(?!\{panel).)*)\{panel\}", r"## \1\n\2\n## End of panel"),
+    (r"\{(?:panel|quote|color)(?::[^{}\n]*)?\}|^bq\. |(?<=- )\([/x!?]\) +", ""),
+    (r"\{\{(.{1,200}?)\}\}", r"`\1`"),
     (r"(?<![\w*`])\*(?=\S)([^*\n]+)(?<=\S)\*(?![\w*])", r"**\1**"),
     (r"\[([^|\[\]\n]+)\|(https?:[^\]\n]+)\]", r"\1 (\2)"),
     (r"^\|\|.*\|\|$", lambda found: "\n" + found[0].replace("||", "|") + "\n|" + "-|" * (found[0].count("||") - 1)),

@@ -51,6 +51,11 @@ def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
     return lines, list(_blocks(_PARSER.parse("\n".join(_evenly_nested(marked, code))), source))
 
 
+def without_fences(lines: list[str]) -> list[str]:
+    """The inside of a code block, to be read as notes, in which no further code block can open."""
+    return [re.sub("```+|~~~+", "", line) for line in lines]
+
+
 def _span(token: Token) -> range:
     return range(*token.map or (0, 0))
 
@@ -127,7 +132,7 @@ def _gherkin(lines: list[str], first_line: int, depth: int) -> Iterator[Block]:
         blocks = [Block("item", text, numbers, 1) for text, numbers in read_scenarios(lines)]
     except InvalidGherkin:
         blocks = []
-    for block in blocks or outline(lines)[1]:
+    for block in blocks or outline(without_fences(lines))[1]:
         level = LABEL_LEVEL if block.kind == "heading" else depth + block.level
         yield Block(block.kind, block.text, [first_line + number for number in block.lines], level)
 

@@ -16,7 +16,7 @@ STEP = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _STEPS.item
 LATER_STEP = re.compile(rf"\b(?:(?P<when>{_STEPS['when']})|(?P<then>{_STEPS['then']}))", re.I)
 # What a form or a template holds where nobody has filled it in.
 UNFILLED = re.compile(
-    r"[\W_]*(?:no response|none|n/?a|tb[adc]|todo|to be (?:defined|determined)|criterion \d)?[\W_]*"
+    r"[\W_]*+(?:no response|none|n/?a|tb[adc]|todo|to be (?:defined|determined)|criterion \d)?[\W_]*"
     r"|\[[^][]*\]|\{\{[^{}]*\}\}|.*\[(?:NEEDS CLARIFICATION|initial state\]|specific capability).*",
     re.I,
 )

@@ -138,6 +138,10 @@ def test_a_file_without_clear_criteria_is_all_context(text):
     assert found == [] and "Kept." in context
 
 
+def test_unclosed_gherkin_blocks_do_not_nest():
+    assert criteria("```gherkin\n" * 1000 + "- One")[-1] == "One"
+
+
 LINES = ["Feature: {}", "Scenario: {}", "Given {}", "Background:", "Rule: {}", "Examples:", "| {} |", '"""', "@{}"]
 LINES += ["# {}", "# language: xx", "h2. {}", "{{code}}", "||{}||", "```gherkin", "```", "{}", ""]
 
