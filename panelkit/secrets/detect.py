@@ -21,12 +21,14 @@ def new_secrets(repo: Repo, scanner: Scanner, change: Change, notes: Notes) -> l
     for commit in change.commits:
         if commit.oid not in scanned:
             found += secrets_in(scanner, commit.message, "the commit message", commit.oid)
-    for criterion in notes.criteria:
+    own = [criterion for criterion in notes.criteria if not criterion.earlier]
+    for criterion in own:
         found += secrets_in(scanner, criterion.text, f"the notes ({criterion.source})")
     # A key of several lines is read as several criteria.
-    found += secrets_in(
-        scanner, "\n".join([*(criterion.text for criterion in notes.criteria), notes.context]), "the notes"
-    )
+    found += secrets_in(scanner, "\n".join([*(criterion.text for criterion in own), notes.context]), "the notes")
+    for criterion in notes.criteria:
+        if criterion.earlier:  # a secret that is already pushed is not new, but must be known to be masked
+            scanner.text(criterion.text)
     scanner.save()
     first: dict[str, Secret] = {}
     for secret in found:

@@ -159,4 +159,4 @@ class Scanner:
             return self.mask_text(text) if text and (self.text(text).hits or self.saw_secrets) else text
 
         criteria = tuple(replace(criterion, text=masked(criterion.text)) for criterion in notes.criteria)
-        return Notes(criteria, masked(notes.context))
+        return replace(notes, criteria=criteria, context=masked(notes.context))

@@ -2,7 +2,10 @@ import json
 
 import pytest
 
+from tests.support.fakes import token
 from tests.support.in_process import in_process
+from tests.support.traces import holding
+from tests.teams.team import Team, receipts
 
 WITH_CRITERION = "Add a\n\nAcceptance: a is 1"
 
@@ -59,6 +62,29 @@ def test_earlier_criteria_cost_no_second_call(box, gated):
     assert box.calls() == 2
 
 
+@pytest.mark.slow
+def test_pushes_under_earlier_criteria_earn_receipts_that_verify(box):
+    team = Team(box, {"shared.txt": "shared\n"}, attest=True)
+    team.work.panel("install", expect=0)
+    team.work.commit({"a.py": "a = 1\n"}, WITH_CRITERION)
+    team.work.push(expect=0)
+    team.work.commit({"b.py": "b = 2\n"})
+    team.work.push(expect=0)
+    assert [criterion["earlier"] for criterion in team.work.last()["criteria"]] == [True]
+    assert len(receipts(team.origin)) == 2
+    assert "2 commits covered by 2 receipts" in team.verify("main..feature", expect=0)
+
+
+@pytest.mark.slow
+def test_a_secret_in_an_earlier_criterion_is_masked_and_does_not_block(box, work):
+    work.commit({"a.py": "a = 1\n"}, f"Add a\n\nAcceptance: it logs in with {token(1)}")
+    work.git("push", "origin", "feature")
+    work.commit({"b.py": "b = 2\n"})
+    work.review(expect=0)
+    assert "it logs in with" in box.prompts("ann")[0]
+    assert holding(token(1), work.store, box.seats) == []
+
+
 @pytest.mark.parametrize("has_commits", [True, False])
 def test_a_description_is_in_force_before_the_first_commit(box, work, has_commits):
     if not has_commits:
@@ -66,6 +92,7 @@ def test_a_description_is_in_force_before_the_first_commit(box, work, has_commit
     work.git("config", f"branch.{work.git('branch', '--show-current')}.description", "- Totals are exact")
     assert in_force(work) == [("Totals are exact", False)]
     assert [criterion["text"] for criterion in work.review(expect=0)["criteria"]] == ["Totals are exact"]
+    assert "A1  Totals are exact" in work.panel("review", expect=0).stdout
     assert box.calls() == 0
 
 

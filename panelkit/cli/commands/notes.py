@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from panelkit.cli import options
 from panelkit.cli.gating import chosen_change
@@ -46,8 +45,8 @@ def command(
     if edit:
         edit_description()
     config = load_config(Repo.discover(), file=config_file)
-    gathered = gather_notes(config, chosen_change(config, span, staged), accept, notes_file)
-    notes = replace(Scanner(config.repo, config.store).mask_notes(gathered), notices=gathered.notices)
+    notes = gather_notes(config, chosen_change(config, span, staged), accept, notes_file)
+    notes = Scanner(config.repo, config.store).mask_notes(notes)
     if format == "json":
         print_json({"format": 1, "criteria": notes.criteria, "context": notes.context, "notices": notes.notices})
     else:
