@@ -9,7 +9,7 @@ from panelkit.config.fallback import BrokenPolicy, OwnLayers, policy_layer
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
-from panelkit.config.trust import Grant, grants, load_trust, rewritten_programs
+from panelkit.config.trust import Grant, follow_draft, grants, load_trust, rewritten_programs
 from panelkit.git.branches import BranchRules, Tip, policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
@@ -77,13 +77,15 @@ def load_config(
     """
     store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
     trust = load_trust(store)
+    if at is None:
+        trust = follow_draft(store, policy, trust)
     edit = trust.edit if at is None and trust.edit_of == policy.blob else None
     before, after = own_layers(store, file)
     own = OwnLayers(list(before.values()), list(after.values()), board_given)
     notices = [] if at else _edit_notices(policy, edit)
     shared, broken = {}, None
     if edit is not None:
-        shared[f"your trusted edit of {FILE}"] = parse_layer(edit, FILE)
+        shared[f"your own {FILE}" if trust.drafting else f"your trusted edit of {FILE}"] = parse_layer(edit, FILE)
     elif policy.blob:
         layer, broken = policy_layer(policy, own)
         shared[f"the last working {policy.source()}" if broken else policy.source()] = layer
@@ -125,8 +127,10 @@ def _edit_notices(policy: Policy, in_force: str | None) -> list[str]:
         edit = policy.own_edit()
     except UsageError as error:
         return [f"{error.message}, so it is not in force."]
-    if edit is not None and edit != in_force:
+    if edit is not None and in_force is None:
         return [f"Your edit of {FILE} is not in force; `git panel trust` puts it in force."]
+    if edit is not None and edit != in_force:
+        return [f"{FILE} has changed since you trusted it; `git panel trust` takes up those changes."]
     if edit is None and in_force is not None:
         return [f"An edit of {FILE} that you trusted earlier is still in force; `git panel trust` drops it."]
     return []

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from panelkit.config.fallback import OwnLayers, policy_layer
 from panelkit.config.layers import Layer, parse_layer
 from panelkit.config.policy import FILE, Policy
+from panelkit.git import merges
 from panelkit.model.record import Record
 from panelkit.store.files import Store, digest
 
@@ -19,6 +22,7 @@ class Trust(Record, kw_only=True):
     accepted: list[str] = []
     edit: str | None = None  # the user's own text of the file
     edit_of: str = ""  # the policy's blob that the edit stands in for
+    drafting: bool = False  # `init` wrote the file here, and the policy commit has none yet
 
 
 class Grant(NamedTuple):
@@ -100,11 +104,37 @@ def accept(store: Store, policy: Policy, own: OwnLayers) -> tuple[list[Grant], L
     for layer in layers:
         granted |= {grant.key: grant for grant in grants(layer, policy, untracked=True)}
     granted |= {grant.key: grant for grant in rewritten_programs([*own.below, *own.above], policy)}
-    accepted = sorted({*load_trust(store).accepted, *granted})
-    store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob))
+    before = load_trust(store)
+    accepted = sorted({*before.accepted, *granted})
+    drafting = before.drafting and edit is not None and not policy.blob
+    store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob, drafting=drafting))
     return list(granted.values()), None if edit is None else layers[0]
 
 
 def _layers_of_policy(policy: Policy, own: OwnLayers) -> list[Layer]:
     """What may be in force, with --board or without. The two differ only where the policy's board is broken."""
     return [policy_layer(policy, own._replace(board_given=given))[0] for given in (False, True)]
+
+
+def start_draft(store: Store, policy: Policy, suggested: Layer) -> None:
+    """Accept the file that `init` wrote, with the check that it suggests, and from now on follow its edits."""
+    accept(store, policy, OwnLayers())
+    trust = load_trust(store)
+    accepted = sorted({*trust.accepted, *(grant.key for grant in grants(suggested, policy))})
+    store.save("trust.json", replace(trust, accepted=accepted, drafting=not policy.blob))
+
+
+def follow_draft(store: Store, policy: Policy, trust: Trust) -> Trust:
+    """Put the user's latest edit of the first policy in force. What it runs or contacts still needs consent.
+
+    During a merge the work tree holds somebody else's text, which must not loosen its own gate.
+    """
+    if not trust.drafting or policy.blob or merges.under_way(policy.repo) or merges.incoming(policy.repo):
+        return trust
+    edit = policy.own_edit()
+    if edit is None or edit == trust.edit:
+        return trust
+    parse_layer(edit, FILE)  # a broken edit is reported, and not kept
+    trust = replace(trust, edit=edit)
+    store.save("trust.json", trust)  # so that it holds on a branch without the file too
+    return trust

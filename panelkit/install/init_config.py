@@ -32,21 +32,26 @@ SEAT_KEYS = """\
 # lens = "security"          # what this seat should look at most
 # optional = true            # its outage only warns
 """
-CHECK = """
+CHECK_COMMENT = """
 # A check runs before any reviewer is asked, and its failure blocks.
-# [[checks]]
-# name = "tests"
-# run = {run}
-# link = {link}
+# After you name any other program or address in this file, run `git panel trust`.
 """
+CHECK = '[[checks]]\nname = "tests"\nrun = {run}\nlink = {link}\n'
 
 
 def starter(root: Path, harnesses: Sequence[str]) -> str:
     """Checks are only suggested: they run the code under review, which is for the user to choose."""
     board = TEAM.format(vendors=min(2, len(harnesses))) if harnesses else AUTO
     seats = "".join(SEAT.format(harness=harness) for harness in harnesses) + (SEAT_KEYS if harnesses else "")
-    run, link = next((rest for marker, *rest in PROJECTS if (root / marker).exists()), (["make", "test"], []))
-    return HEAD.format(board=board) + seats + CHECK.format(run=json.dumps(run), link=json.dumps(link))
+    commented = "".join(f"# {line}\n" for line in suggested_check(root).splitlines())
+    return HEAD.format(board=board) + seats + CHECK_COMMENT + commented
+
+
+def suggested_check(root: Path) -> str:
+    for marker, run, link in PROJECTS:
+        if (root / marker).exists():
+            return CHECK.format(run=json.dumps(run), link=json.dumps(link))
+    return CHECK.format(run='["make", "test"]', link="[]")
 
 
 def write_starter(root: Path, harnesses: Sequence[str]) -> None:

@@ -1,15 +1,22 @@
 """git panel init"""
 
+from collections.abc import Sequence
+
 import click
 
-from panelkit.cli.commands.trust import accept
+from panelkit.config.boards import pinned
+from panelkit.config.layers import parse_layer
 from panelkit.config.policy import FILE, Policy
+from panelkit.config.trust import start_draft
 from panelkit.git.branches import policy_tip
 from panelkit.git.repo import Repo
-from panelkit.install.init_config import write_starter
+from panelkit.install.doctor_seats import probe_seats
+from panelkit.install.init_config import suggested_check, write_starter
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 from panelkit.spawn.boards import available_panel_legs
+from panelkit.spawn.seats import Seat
+from panelkit.store.files import Store
 
 
 @click.command("init")
@@ -17,6 +24,7 @@ def command() -> None:
     """Write a short .panel.toml for the reviewers found here.
 
     The file is for sharing a policy with a team; the gate works without it. An existing one is never overwritten.
+    Until the default branch has the file, your edits of it are in force in this clone.
 
     \b
     Examples:
@@ -28,8 +36,15 @@ def command() -> None:
     policy = Policy(repo, policy_tip(repo))
     if policy.blob and not (repo.root / FILE).exists():
         raise UsageError(f"there is already a {policy.source()}", "Merge that branch, and edit its file.")
-    found = available_panel_legs()
+    store = Store.of(repo)
+    found = pinned(store) or _logged_in(available_panel_legs())
     write_starter(repo.root, found)
     click.echo(f"Wrote {FILE}, " + (f"seating {listed(found)}." if found else "with no seats: no reviewer was found."))
-    accept(repo)
+    start_draft(store, policy, parse_layer(suggested_check(repo.root), FILE))
+    click.echo("It is in force in this clone, as your edits of it will be, the check that it suggests included.")
     click.echo("Commit it for your team, and run `git panel install` in each clone.")
+
+
+def _logged_in(harnesses: Sequence[str]) -> list[str]:
+    """A seat that is known not to work would stop the first push."""
+    return [status.harness for status in probe_seats([Seat(name) for name in harnesses]) if not status.problem]
