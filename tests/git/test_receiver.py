@@ -4,6 +4,7 @@ import pytest
 
 from panelkit.git import pushes
 from panelkit.git.branches import policy_tip
+from panelkit.git.earlier_commits import earlier_commits
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo as Opened
 from tests.support.hooked import script
@@ -58,7 +59,7 @@ def test_a_narrow_clone_builds_on_a_branch_that_has_since_moved(inside, box, fea
 
 def test_a_bare_clone_knows_its_sources_default_branch(inside, box, repo):
     repo.git("switch", "-c", "develop")
-    repo.commit({"theirs.py": "1\n"})
+    repo.commit({"theirs.py": "1\n"}, "Acceptance: long since met")
     repo.push(expect=0)
     repo.origin.git("symbolic-ref", "HEAD", "refs/heads/develop")
     box.clone(repo.origin.path, "bare", "--bare").git("worktree", "add", "../topic")
@@ -72,7 +73,9 @@ def test_a_bare_clone_knows_its_sources_default_branch(inside, box, repo):
     repo.push(expect=0)
     topic.git("switch", "-c", "second", "develop")
     topic.commit({"second.py": "1\n"})
-    assert paths(*inside.push(topic)) == ["second.py"]
+    [change] = inside.push(topic)
+    assert paths(change) == ["second.py"]
+    assert earlier_commits(inside.land(topic), change, mentioning="acceptance") == []
 
 
 @pytest.mark.parametrize("way", ["remote", "url", "pushurl", "second url"])
