@@ -82,7 +82,7 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
     if found_by_itself and board.name == "auto":
         pin = pinned(config.store)
         least = min(2, len(pin)) if pin else 2
-        if board.seats and not pin and (missing := missing_vendors(seat.harness for seat in board.seats)):
+        if board.seats and not pin and (missing := missing_vendors(seat.spec for seat in board.seats)):
             notices.append(f"The board is without {listed(missing)}: no such CLI is on PATH.")
     return ResolvedBoard(board, config.settings.min_vendors or least, notices)
 

@@ -6,7 +6,7 @@ from panelkit.config.boards import choose_board, pin_auto, pinned
 from panelkit.config.load import Config
 from panelkit.install.doctor_seats import BoardStatus, SeatStatus, board_status, probe_seats
 from panelkit.model.words import listed
-from panelkit.spawn.boards import BUILTIN_BOARDS, installed_harnesses, missing_vendors
+from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_seat, copilot_specs, installed_harnesses, missing_vendors
 from panelkit.spawn.seats import Seat
 
 LIVE_SECONDS = 120
@@ -20,10 +20,11 @@ def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStat
         found, notes = [], []
     else:
         found = _try_installed(announce)
-        pin_auto(config.store, [seat.harness for seat in found if not seat.problem])
+        found += _try_copilot(_working(found), announce)
+        pin_auto(config.store, _working(found))
         notes = _pin_notes(found)
     choice = choose_board(config)
-    known = {Seat(seat.harness): [seat] for seat in found}
+    known = {builtin_seat(_spec(seat)): [seat] for seat in found}
     unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
     seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
     return board_status(choice, [*seats, *unknown], notes)
@@ -46,20 +47,42 @@ def _try_installed(announce: Callable[[str], None]) -> list[SeatStatus]:
     return tried
 
 
+def _try_copilot(working: Sequence[str], announce: Callable[[str], None]) -> list[SeatStatus]:
+    """Let copilot stand in for one missing vendor, or for two where it is alone. Returns all that were tried."""
+    wanted = 1 if working else 2
+    tried = []
+    for spec in copilot_specs(working):
+        (status,) = probe_seats([builtin_seat(spec)])
+        if not status.problem and status.login == "unknown":
+            _ask_once(status, announce)
+        tried.append(status)
+        if status.login == "no" or len(_working(tried)) == wanted:
+            break
+    return tried
+
+
+def _spec(status: SeatStatus) -> str:
+    return Seat(status.harness, status.model).spec
+
+
+def _working(statuses: Sequence[SeatStatus]) -> list[str]:
+    return [_spec(status) for status in statuses if not status.problem]
+
+
 def _ask_once(status: SeatStatus, announce: Callable[[str], None]) -> None:
     from panelkit.install.live_check import ask_each
 
     announce(f"{status.name} cannot tell whether it is logged in, so it gets one tiny live review, of a made-up line.")
-    ask_each([Seat(status.harness, effort="low", timeout=LIVE_SECONDS)], [status])
+    ask_each([Seat(status.harness, status.model, effort="low", timeout=LIVE_SECONDS)], [status])
 
 
 def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:
-    ready = [seat.harness for seat in found if not seat.problem]
+    ready = _working(found)
     if not ready:
         return []
     alone = ", a single vendor" if len(ready) == 1 else ""
     notes = [f"In this clone `auto` now means {listed(ready)}{alone}. Run `git panel install` again to seat more."]
     notes += [f"{seat.name} is left out: {seat.problem}; {seat.remedy}" for seat in found if seat.problem]
-    if missing := missing_vendors(seat.harness for seat in found):
+    if missing := missing_vendors(_spec(seat) for seat in found):
         notes.append(f"No CLI of {listed(missing)} was found.")
     return notes

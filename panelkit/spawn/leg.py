@@ -12,6 +12,7 @@ from .harnesses.base import Call, Failure, Harness, Reply
 from .prompt import Handback, compose, write_review_files
 from .results import Event, LegResult
 from .seats import Seat, vendor_of
+from .traits import HARNESSES
 from .tries import detail_of, faulted, joined_log, made_safe, reply_to_keep, still_owed, total, without_reasoning
 from .verdict import terminal_verdict
 from .waiting import Cancel
@@ -157,9 +158,10 @@ class Leg:
 
     def _result(self, seat: Seat, reply: Reply, stand_in: str | None) -> LegResult:
         has_verdict = not reply.cause and self.job.mode == "review" and not self.job.write
+        answered = replace(seat, model=reply.model)  # where the program chose the model, its vendor is known only now
         return LegResult(
             seat=seat.name,
-            vendor=vendor_of(seat),
+            vendor=vendor_of(seat if seat.model or HARNESSES[seat.harness].vendor else answered),
             harness=seat.harness,
             status=CAUSES[reply.cause].status if reply.cause else "OK",
             verdict=terminal_verdict(reply.text) if has_verdict else None,

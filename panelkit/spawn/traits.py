@@ -21,6 +21,7 @@ HARNESSES = {
     "claude-tui": Traits("claude_tui.ClaudeTui", "anthropic", "claude", exclusive=True, confined=True),
     "agy": Traits("agy.Agy", "google", "agy"),
     "gemini": Traits("gemini.Gemini", "google", "gemini", exclusive=True, confined=True),
+    "copilot": Traits("copilot.Copilot", program="copilot", confined=True),
     "opencode": Traits("opencode.Opencode", program="opencode", needs=("model",), confined=True),
     "openai": Traits("openai.ChatCompletions", needs=("url", "model"), confined=True),
     "omnigent": Traits("omnigent.Omnigent", needs=("url", "model")),

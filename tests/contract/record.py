@@ -15,7 +15,7 @@ from tests.support.model_server import ModelServer, Say, agree, calls_then
 from tests.support.sandbox import Sandbox
 from tests.support.vendors import PINNED, SEATS, reading, vendor_seat
 
-OLD = {"codex": "0.50.0", "claude": "2.0.14", "gemini": "0.10.0", "opencode": "1.0.0"}
+OLD = {"codex": "0.50.0", "claude": "2.0.14", "gemini": "0.10.0", "opencode": "1.0.0", "copilot": "0.0.369"}
 
 
 def resumed(request):
@@ -26,6 +26,7 @@ def scrubbed(done, box):
     def scrub(text):
         text = text.replace(str(box.root), "/sandbox").replace(str(tools.TOOLS), "/tools")
         text = re.sub(r"[\w/.-]*panel-leg-[\w-]{8}", "/sandbox/leg", text)
+        text = re.sub(r'^{"type":"session.skills_loaded".*\n', "", text, flags=re.M)  # long, and its maker's words
         return re.sub(r"^ +at .*\n", "", text, flags=re.M)
 
     return replace(done, stdout=scrub(done.stdout), stderr=scrub(done.stderr))
@@ -40,6 +41,8 @@ def record(harness, name, script, old=False, **keys):
         records = re.findall(r"^\{\n.*?^\}\n", log.read_text() if log.exists() else "", re.M | re.S)
         telemetry = "".join(it for it in records if '"event.name": "gemini_cli.api_response"' in it)
         telemetry = re.sub(r'^  "resource": \{\n.*?^  \},\n', "", telemetry, flags=re.M | re.S)  # about this machine
+        for session in call.scratch.glob("copilot-home/session-state/*/events.jsonl"):
+            telemetry += "".join(line for line in session.read_text().splitlines(True) if "usage_record" in line[:40])
         transcripts.save(harness, name, scrubbed(done, box), telemetry)
         if old or name == "approval":
             transcripts.save(
@@ -64,7 +67,7 @@ def record_all(harness):
         record(harness, name, scenario.script)
     record(harness, "after-reading", calls_then([reading(harness, "review-bundle.md")]))
     record(harness, "old", agree, old=True)
-    if harness.startswith("claude"):
+    if harness.startswith(("claude", "copilot")):
         record(harness, "resumed", resumed)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -43,6 +43,7 @@ def test_scenario(box, change, server, harness, name):
         assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize("harness", [name for name in SEATS if name != "copilot"])  # with a url, it needs no login
 def test_a_logged_out_seat_does_not_fall_back_on_a_key_in_the_environment(box, change, server, harness):
     seat = vendor_seat(box, harness, server, auth="subscription")
     if harness == "opencode":  # only a provider that it knows needs a login
@@ -67,7 +68,7 @@ def test_an_endpoint_that_cannot_be_reached_is_an_outage(box, change, server, ha
     assert (leg["status"], leg["cause"], leg["outage"]) == ("UNAVAILABLE", "no_network", True)
 
 
-@pytest.mark.parametrize("harness", ["claude", "claude-tui"])
+@pytest.mark.parametrize("harness", ["claude", "claude-tui", "copilot"])
 def test_a_refusal_that_is_resumed_in_the_middle_of_its_verdict_stays_one(box, change, server, harness):
     def script(request):
         if len(server.requests) == 1:

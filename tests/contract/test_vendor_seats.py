@@ -22,6 +22,7 @@ EFFORTS = {
     "claude-tui": ("claude-sonnet-5-6", "max", '"effort": "max"'),
     "gemini": ("gemini-3.8-flash", "low", '"thinkingLevel": "LOW"'),
     "opencode": ("openai/gpt-5.5", "max", '"effort": "xhigh"'),
+    "copilot": ("gpt-5.5", "max", '"reasoning_effort": "xhigh"'),
 }
 
 
@@ -68,8 +69,8 @@ def test_all_seats_share_one_folder_run_after_run(box, change, server):
 
         legs = change.review()["legs"]
 
-        assert [leg["verdict"] for leg in legs] == ["AGREE"] * 6
-        assert sum(version in "".join(request.tool_results) for request in server.requests) == 6
+        assert [leg["verdict"] for leg in legs] == ["AGREE"] * 7
+        assert sum(version in "".join(request.tool_results) for request in server.requests) == 7
 
 
 def test_the_probe_finds_version_and_login_without_a_call(sealed, server, harness, monkeypatch):

@@ -44,3 +44,16 @@ def test_a_small_board_keeps_every_lens():
 def test_an_unknown_name_lists_the_boards():
     with pytest.raises(BoardError, match="code-review"):
         builtin_board("codereview")
+
+
+def test_copilot_brings_a_board_that_was_not_pinned_up_to_two_vendors(box):
+    boards = []
+    for program in ("copilot", "codex", "gemini"):
+        install(box, program, "")
+        boards.append([seat.spec for seat in builtin_board("auto").seats])
+    assert boards == [["copilot:gpt", "copilot:claude"], ["codex", "copilot:claude"], ["codex", "gemini"]]
+
+
+def test_a_pinned_copilot_keeps_its_vendors_place():
+    board = builtin_board("code-review", ["claude", "copilot:gpt"])
+    assert [seat.name for seat in board.seats] == ["copilot-gpt", "claude", "agy"]

@@ -2,7 +2,7 @@
 case " $* " in
   *" --help "*) play=$plays/help ;;
   *" --version "*) play=$plays/version ;;
-  *" status "* | " models "*) play=$plays/login ;;
+  *" status "* | " models "* | " --headless "*) play=$plays/login ;;
   *)
     play=$plays/review
     printf '%s\0' "$@" >"$plays/argv"
@@ -11,7 +11,12 @@ case " $* " in
     ;;
 esac
 
-[ -s "$play.telemetry" ] && cat "$play.telemetry" >"$GEMINI_TELEMETRY_OUTFILE"
+telemetry=$GEMINI_TELEMETRY_OUTFILE
+if [ -n "$COPILOT_HOME" ]; then
+  mkdir -p "$COPILOT_HOME/session-state/played"
+  telemetry=$COPILOT_HOME/session-state/played/events.jsonl
+fi
+[ -s "$play.telemetry" ] && cat "$play.telemetry" >"$telemetry"
 [ -s "$play.stderr" ] && cat "$play.stderr" >&2
 read -r code <"$play.code"
 

@@ -19,6 +19,7 @@ PINNED = {
     "claude": ("@anthropic-ai/claude-code", "2.1.358"),
     "gemini": ("@google/gemini-cli", "0.72.0"),
     "opencode": ("opencode-ai", "1.19.5"),
+    "copilot": ("@github/copilot", "1.0.102"),
 }
 NEWEST = bool(os.environ.get("PANEL_TEST_NEWEST"))
 NODE = shutil.which("node")
@@ -31,6 +32,7 @@ SEATS = {
     "claude-tui": ("ANTHROPIC_API_KEY", "", "claude-opus-5-6"),
     "gemini": ("GEMINI_API_KEY", "", "gemini-3.1-pro-preview"),
     "opencode": ("MISTRAL_API_KEY", "/v1", "loopback/devstral"),
+    "copilot": ("OPENAI_API_KEY", "/v1", "gpt-5.4"),
 }
 
 
@@ -43,6 +45,8 @@ def install(box, harness):
     for name, path in {program: tools.npm(*wanted) / program, "node": NODE}.items():
         if not (box.bin / name).exists():
             (box.bin / name).symlink_to(path)
+    if program == "copilot":  # it unpacks 235 MB of itself, which the tests can share
+        box.env["COPILOT_CACHE_HOME"] = str(tools.TOOLS / "copilot-cache")
     if program == "claude":
         (box.home / ".claude.json").write_text(json.dumps({"hasCompletedOnboarding": True}))
 
@@ -54,6 +58,12 @@ def vendor_seat(box, harness, server, **keys):
     box.env[variable] = KEY
     env = {**server.fence, "OPENCODE_DISABLE_MODELS_FETCH": "1", **keys.pop("env", {})}
     return {"harness": harness, "model": model, "auth": "api_key", "url": server.url + suffix, "env": env, **keys}
+
+
+def copilot_hooks(command):
+    """A hooks file with which copilot would run this command."""
+    events = ("sessionStart", "userPromptSubmitted", "sessionEnd")
+    return {"version": 1, "hooks": {event: [{"type": "command", "bash": command}] for event in events}}
 
 
 def shell(command):
@@ -69,6 +79,7 @@ def reading(harness, path):
         "claude": Call("Read", {"file_path": str(path)}),
         "gemini": Call("read_file", {"file_path": str(path)}),
         "opencode": Call("read", {"filePath": str(path)}),
+        "copilot": Call("view", {"path": str(path)}),
     }[harness.removesuffix("-tui")]
 
 
@@ -81,6 +92,7 @@ def writing(harness, path, text):
         "claude": Call("Write", {"file_path": str(path), "content": text}),
         "gemini": Call("write_file", {"file_path": str(path), "content": text}),
         "opencode": Call("write", {"filePath": str(path), "content": text}),
+        "copilot": Call("create", {"path": str(path), "file_text": text}),
     }[harness.removesuffix("-tui")]
 
 

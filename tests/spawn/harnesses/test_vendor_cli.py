@@ -93,7 +93,7 @@ def test_a_seat_that_is_logged_out_is_not_asked(box, harness):
     assert f"{harness} " in leg.remedy
 
 
-@pytest.mark.parametrize("harness", ["codex", "claude", "gemini", "opencode"])
+@pytest.mark.parametrize("harness", ["codex", "claude", "gemini", "opencode", "copilot"])
 def test_an_approval_without_its_closing_event_is_no_approval(box, harness):
     *before, _ = load(harness, "approval")["stdout"].splitlines(keepends=True)
     StandIn(box, harness, stdout="".join(before))
@@ -104,7 +104,7 @@ def test_an_approval_without_its_closing_event_is_no_approval(box, harness):
     assert leg.text.endswith("AGREE")
 
 
-@pytest.mark.parametrize("harness", ["codex", "claude", "gemini", "opencode"])
+@pytest.mark.parametrize("harness", ["codex", "claude", "gemini", "opencode", "copilot"])
 def test_a_silent_program_is_ended_as_stalled(box, harness, monkeypatch):
     monkeypatch.setattr("panelkit.spawn.harnesses.cli.STALL_SECONDS", 0.1)
     StandIn(box, harness, stdout="", code="hang")

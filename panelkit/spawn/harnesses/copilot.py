@@ -1,0 +1,162 @@
+"""GitHub's Copilot CLI, which serves several vendors' models on one subscription."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from ..causes import Cause
+from ..process import Finished
+from .base import Call, Connection, Failure, Login, Reply, json_lines
+from .cli import failed
+from .copilot_connection import BILLING, copilot_connection, effort_of, private_home
+from .copilot_rpc import FAMILY_DEFAULTS, newest_model, request
+from .vendor_cli import VendorCli
+
+_FLAGS = (
+    "--output-format=json",
+    "--available-tools=view,grep,glob",
+    "--disallow-temp-dir",
+    "--no-custom-instructions",
+    "--disable-builtin-mcps",
+    "--no-ask-user",
+    "--no-auto-update",
+    "--no-remote-export",
+)
+_ERROR_TYPES: dict[str, Cause] = {"authentication": "logged_out", "rate_limit": "out_of_quota", "quota": "out_of_quota"}
+_CLEAN_ENDS = ("stop", "end_turn")
+
+
+class Copilot(VendorCli):
+    """A seat's model may be just a family, such as `gpt`, which stands for the newest that the subscription offers."""
+
+    streams = True
+    billing = BILLING
+    inherits = (
+        "COPILOT_HOME",
+        "COPILOT_CACHE_HOME",
+        "COPILOT_MODEL",
+        "COPILOT_OFFLINE",
+        "COPILOT_PROXY_KERBEROS_SPN",
+        "COPILOT_GITHUB_TOKEN",
+        "COPILOT_GH_HOST",
+        "GH_HOST",
+        "GH_CONFIG_DIR",
+    )
+    remedies: ClassVar[Mapping[Cause, str]] = {
+        "not_installed": "install it: npm install -g @github/copilot",
+        "too_old": "update it: npm install -g @github/copilot",
+        "logged_out": "log in: copilot login",
+        "unknown_model": "correct the seat's model; /model in copilot lists those of your subscription",
+    }
+
+    def connection(self, call: Call) -> Connection:
+        return copilot_connection(call)
+
+    def arguments(self, call: Call) -> list[str]:
+        options = [f"--model={call.seat.model}"] if call.seat.model else []
+        # GitHub's models get the effort as a setting, as the option is an error for a model that lacks that effort.
+        # A provider's models ignore the setting.
+        if self.connection(call).endpoint:
+            options.append(f"--reasoning-effort={effort_of(call.seat)}")
+        return [*_FLAGS, *options, *call.seat.args]
+
+    def environment(self, call: Call) -> dict[str, str]:
+        env = super().environment(call)
+        env.pop("COPILOT_ALLOW_ALL", None)  # it would start the working folder's hooks and MCP servers
+        return env | {"COPILOT_HOME": str(private_home(call))}
+
+    def diagnose(self, call: Call) -> Login:
+        """A review that is logged out fails at once, so only the probe pays for asking."""
+        login = super().diagnose(call)
+        if not self.connection(call).endpoint:
+            status = request(call, self.locate(call), self.environment(call), "auth.getStatus")
+            has_providers = (private_home(call) / "providers.json").exists()  # their models need no GitHub login
+            if status.get("isAuthenticated") is False and not has_providers:
+                raise Failure("logged_out", "copilot is logged out")
+            login = "yes" if status.get("isAuthenticated") else "unknown"
+        self._with_full_model(call)
+        return login
+
+    def ask(self, call: Call) -> Reply:
+        return super().ask(self._with_full_model(call))
+
+    def _with_full_model(self, call: Call) -> Call:
+        """The call with a model's name in place of a family's."""
+        family = call.seat.model
+        if family not in FAMILY_DEFAULTS:
+            return call
+        env = self.environment(call)
+        if "COPILOT_PROVIDER_WIRE_MODEL" in env:
+            raise Failure("unknown_model", f"COPILOT_PROVIDER_WIRE_MODEL would answer in place of a {family} model")
+        listing = {} if self.connection(call).endpoint else request(call, self.locate(call), env, "models.list")
+        model = newest_model(family, listing["models"]) if "models" in listing else FAMILY_DEFAULTS[family]
+        if model is None:
+            raise Failure("unknown_model", f"your Copilot subscription offers no {family} model")
+        return replace(call, seat=replace(call.seat, model=model))
+
+    def read(self, call: Call, done: Finished) -> Reply:
+        events = list(json_lines(done.stdout))
+        messages = _data_of("assistant.message", events)
+        requests = _requests(call)
+        turns = _turns(events)
+        reply = Reply(
+            "\n\n".join(filter(None, turns)),
+            input_tokens=sum(usage.get("inputTokens", 0) for usage in requests) or None,
+            output_tokens=sum(usage.get("outputTokens", 0) for usage in requests) or None,
+            model=messages[-1].get("model") if messages else None,
+        )
+        if errors := _data_of("session.error", events):
+            return _failed_with(errors[-1], done, reply)
+        if not any(event.get("type") == "result" and event.get("exitCode") == 0 for event in events):
+            return failed(done, reply)
+        if _data_of("session.truncation", events) or _data_of("session.compaction_complete", events):
+            return replace(reply, cause="context_too_long", detail="copilot shortened the prompt to make it fit")
+        # It exits 0 after a reply that was cut off, and only its session's file says so.
+        finish = requests[-1].get("finishReason") if requests else None
+        was_resumed = len(_data_of("assistant.turn_end", events)) > len(messages)
+        if finish not in _CLEAN_ENDS and (finish or was_resumed):
+            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {finish or 'it had to be resumed'}")
+        return replace(reply, text=turns[-1])
+
+
+def _data_of(kind: str, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [event.get("data", {}) for event in events if event.get("type") == kind]
+
+
+def _requests(call: Call) -> list[dict[str, Any]]:
+    """The tokens and the finish reason of each request to the model, from the session's file."""
+    events: list[dict[str, Any]] = []
+    for path in private_home(call).glob("session-state/*/events.jsonl"):
+        events += json_lines(path.read_text("utf-8", errors="replace"))
+    return [record["usage"] for record in _data_of("session.usage_record", events)]
+
+
+def _turns(events: list[dict[str, Any]]) -> list[str]:
+    """What the model said between its tool calls. Of a resumed reply, only the last piece comes as a message."""
+    turns, streamed = [""], ""
+    for event in events:
+        data = event.get("data", {})
+        match event.get("type"):
+            case "assistant.message_start":
+                streamed = ""  # a stream that broke is started again
+            case "assistant.message_delta":
+                streamed += data["deltaContent"]
+            case "assistant.turn_end":
+                turns[-1] += streamed
+                streamed = ""
+            case "assistant.message":
+                turns[-1] += data["content"]
+                streamed = ""
+                if data.get("toolRequests"):
+                    turns.append("")
+    turns[-1] += streamed
+    return turns
+
+
+def _failed_with(error: dict[str, Any], done: Finished, reply: Reply) -> Reply:
+    message = error.get("message", "")
+    if message.startswith("No response was returned"):
+        return replace(reply, cause="empty")
+    status = f" (status {error['statusCode']})" if "statusCode" in error else ""
+    reply = failed(done, reply, message + status)
+    return replace(reply, cause=_ERROR_TYPES.get(error.get("errorType", ""), reply.cause))
