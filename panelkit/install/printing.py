@@ -83,7 +83,8 @@ def _facts(seat: SeatStatus) -> list[str]:
         "optional" if seat.optional else "",
     ]
     endpoint = f"endpoint: {seat.endpoint}" if seat.endpoint not in (None, seat.path) else ""
-    facts = [program, endpoint, ", ".join(filter(None, traits)), seat.live and f"live review: {seat.live}"]
+    live = f"live review: {seat.live}" if seat.live and not seat.problem else ""  # a problem is told by its cause
+    facts = [program, endpoint, ", ".join(filter(None, traits)), live]
     return [f"  {fact}" for fact in facts if fact]
 
 
