@@ -52,7 +52,7 @@ def print_diagnosis(found: Diagnosis) -> None:
     print_hooks(found.hooks)
     heading("Configuration")
     if found.config.policy:
-        _item("ok", f"the policy is read from {found.config.policy}")
+        _item("ok", f"the policy branch is {found.config.policy}")
     for source in found.config.sources or ([] if found.config.problems else ["only the defaults"]):
         _item("ok", f"in force: {source}")
     _remarks(found.config.problems, found.config.notes)
