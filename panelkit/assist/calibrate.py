@@ -9,16 +9,19 @@ from panelkit.assist.samples import Sample
 from panelkit.bundle.instructions import instructions
 from panelkit.config.boards import ResolvedBoard
 from panelkit.config.policy import Policy
+from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.budget import Budget, estimate
-from panelkit.gate.case import Case
+from panelkit.gate.cache import board_answers
+from panelkit.gate.calls import prompt_builder
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.hearing import compose
 from panelkit.gate.pipeline import review
+from panelkit.gate.review import Results, Review, start_review
 from panelkit.git.branches import Tip
 from panelkit.git.scratch import scratch
 from panelkit.model.change import printable
-from panelkit.model.decision import Leg
+from panelkit.model.decision import Leg, Obstacle
 from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.ledger import Ledger
 from panelkit.report import json
 from panelkit.report.calibration import Calibration, Trial, tally
 from panelkit.secrets.detect import new_secrets
@@ -58,17 +61,17 @@ class Calibrator:
         trial = Trial(label=sample.label, what=printable(sample.what), change=change.id, note=sample.note)
         task = _Task(sample, trial)
         with scratch(context.repo) as git:
-            case = Case(context, change, git)
-            if not case.view.shown:
+            started = start_review(context, change, git)
+            if not started.redacted.shown:
                 trial.skipped = "it has nothing to review"
-            elif new_secrets(context.repo, context.scanner, change, case.notes):
+            elif new_secrets(context.repo, context.scanner, change, started.notes):
                 trial.skipped = "it adds a secret"
-            elif (composer := compose(case)) is None:
+            elif isinstance(builder := prompt_builder(started, Results()), Obstacle):
                 trial.skipped = "it is too large to review"
             else:
-                _record_stored_answers(trial, case)
+                _record_stored_answers(trial, started)
                 task.due = [seat for seat in context.seats if seat.name not in trial.answers]
-                prompts = [instructions(change.kind) + part.text for part in composer.whole().parts] * len(task.due)
+                prompts = [instructions(change.kind) + part.text for part in builder.whole().parts] * len(task.due)
                 task.calls, task.tokens = len(prompts), estimate(prompts)
         return task
 
@@ -88,16 +91,16 @@ class Calibrator:
     def _ask(self, task: _Task, budget: Budget) -> None:
         """Only the seats that are due, and with `fresh`: else one seat's refusal would keep the others unasked."""
         context = _as_of(self._context, task.sample)
-        sitting = replace(context, choice=ResolvedBoard(Board(context.choice.board.name, task.due), 1))
-        sitting.options, sitting.scanner = replace(context.options, fresh=True), context.scanner
-        decision = review(sitting, task.sample.change, budget)
+        asking = replace(context, choice=ResolvedBoard(Board(context.choice.board.name, task.due), 1))
+        asking.options, asking.scanner = replace(context.options, fresh=True), context.scanner
+        decision = review(asking, task.sample.change, budget)
         for leg in decision.legs:
             if not leg.reused:
                 _record(task.trial, leg)
         # The decision's findings would include those of standing refusals, as by the seat's earlier model.
-        sitting.options = replace(sitting.options, fresh=False)
+        asking.options = replace(asking.options, fresh=False)
         with scratch(context.repo) as git:
-            _record_stored_answers(task.trial, Case(sitting, task.sample.change, git))
+            _record_stored_answers(task.trial, start_review(_as_of(asking, task.sample), task.sample.change, git))
         if decision.unasked:
             task.trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
 
@@ -108,21 +111,21 @@ def _apart(context: ReviewContext) -> ReviewContext:
     settings = msgspec.structs.replace(context.settings, fail_fast=False, checks=(), require_notes=False)
     board = Board(context.choice.board.name, [replace(seat, fallback=None) for seat in context.seats])
     config = replace(context.config, store=store, settings=settings)
-    return ReviewContext(config, ResolvedBoard(board, 1), context.progress, replace(context.options, rounds=False))
+    return ReviewContext(config, ResolvedBoard(board, 1), context.progress, context.options)
 
 
 def _as_of(context: ReviewContext, sample: Sample) -> ReviewContext:
     """The same gate with the rules files of the sample's own time. Today's may describe the very bug."""
     tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
     earlier = replace(context, config=replace(context.config, policy=Policy(context.repo, tip)))
+    earlier.options = replace(context.options, trial=TrialLedger(Ledger(key="")))  # no sample knows of another
     earlier.scanner = context.scanner
     return earlier
 
 
-def _record_stored_answers(trial: Trial, case: Case) -> None:
+def _record_stored_answers(trial: Trial, started: Review) -> None:
     """Record the stored answer of each seat, unless its call has just failed."""
-    case.collect()
-    for said in case.said[: len(case.evidence.legs)]:  # the rest are refusals by other seats
+    for said in board_answers(started).values():
         if said.leg.seat not in trial.failures:
             _record(trial, said.leg)
             trial.findings[said.leg.seat] = said.findings

@@ -51,5 +51,5 @@ def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Chan
         entries=(entry,),
     )
     settings = msgspec.structs.replace(context.settings, checks=(), exclude=(), notes=(), require_notes=False)
-    options = replace(context.options, rounds=False)
+    options = replace(context.options, ledger_key=change.id)
     return replace(context, config=replace(context.config, settings=settings), options=options), change

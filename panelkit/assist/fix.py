@@ -11,10 +11,10 @@ from panelkit.assist.fixers import Fixer, throw_away_copy
 from panelkit.assist.race import Judged, Race
 from panelkit.assist.session import Session
 from panelkit.config.load import Config
+from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.gate.program import program
-from panelkit.gate.rounds import current_round
 from panelkit.git.applying import apply_patch, holds
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.runner import GitError
@@ -28,7 +28,9 @@ from panelkit.report import json
 from panelkit.report.fix import Fix, Stop
 from panelkit.spawn.seats import Seat
 from panelkit.store.answers import Answers
-from panelkit.store.runs import load_run, remember
+from panelkit.store.ledgers import ledger_key, ledger_key_of_run, load_ledger
+from panelkit.store.recent import remember
+from panelkit.store.runs import load_run
 
 FIXABLE = ("check", "disagree", "rounds")
 
@@ -46,7 +48,8 @@ def with_blocked_push(config: Config, change: Change) -> Change:
     if change.kind == "commit":
         with suppress(UsageError):  # there is nothing to compare a push with
             push = change_for_next_push(config.branch_rules)
-            if push.entries and current_round(config.store, push).base == push.base:
+            ledger = load_ledger(config.store, ledger_key(push.branch, push.base))
+            if push.entries and any(tracked.base == push.base for tracked in ledger.blocking):
                 return with_head(config.repo, push, change.head, f"{push.label} and {change.label}")
     return change
 
@@ -64,9 +67,9 @@ def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, byte
         remember(context.store, context.repo, [blocked])
         if blocked.reason not in FIXABLE:
             return blocked
-        record = msgspec.structs.replace(current_round(context.store, change), refusals=0, seen={})
+        ledger = msgspec.structs.replace(load_ledger(context.store, ledger_key_of_run(blocked)), refusals=0, seen={})
         race = Race(session, git, change, copies)
-        fixers = [Fixer(seat, change, blocked, record) for seat in order.seats]
+        fixers = [Fixer(seat, change, blocked, TrialLedger(ledger)) for seat in order.seats]
         stop = (None if order.fresh else race.resume(fixers[0])) or race.run(fixers, order.attempts)
         return _finish(race, stop, order)
 

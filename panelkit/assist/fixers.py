@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from pathlib import Path
 
-import msgspec
-
 from panelkit.bundle.quoting import fenced, name
 from panelkit.bundle.rendering import BundleInputs, render
 from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
+from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange
 from panelkit.git.editable_snapshot import Copy
@@ -21,10 +20,8 @@ from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.notes.sources import gather_notes
-from panelkit.report.phrases import unexplained
 from panelkit.spawn.boards import BUILTIN_BOARDS
 from panelkit.spawn.seats import Board, BoardError, Seat, can_write, validate_board
-from panelkit.store.rounds import Round
 from panelkit.store.work_folders import lease
 
 HINT = "Name one with --with: codex, claude, or a `command` seat."
@@ -69,7 +66,7 @@ class Fixer:
     seat: Seat
     change: Change  # the user's, with this fixer's edits so far
     decision: Decision  # on that change
-    record: Round  # every finding so far, for the board to confirm as resolved
+    ledger: TrialLedger  # the branch's findings, and those about this fixer's attempts
     dropped: list[str] = field(default_factory=list)
     tried: set[tuple[str, ...]] = field(default_factory=set)
 
@@ -84,24 +81,21 @@ class Fixer:
     def learn(self, change: Change, decision: Decision) -> None:
         """Go on from a candidate that was refused."""
         self.change, self.decision = change, decision
-        findings = {f.id: f for f in (*self.record.open, *decision.findings) if f.severity == "blocking"}
-        self.record = msgspec.structs.replace(
-            self.record,
-            findings=list(findings.values()),
-            next_finding=max([self.record.next_finding, *(int(f.id[1:]) + 1 for f in decision.findings)]),
-            prose=self.record.prose | {leg.seat: leg.prose for leg in unexplained(decision)},
-        )
 
     def brief(self, context: ReviewContext, view: RedactedChange) -> str:
         """The bundle that the board read, with what is wrong now. One part of the diff will do beside the files."""
         decision, diffs = self.decision, view.diffs() or []
-        findings, refusals = self.record.open, self.record.prose
-        if decision.legs:  # the board has just said which of them still stand
-            findings = [finding for finding in decision.findings if finding.severity == "blocking"]
-            refusals = {leg.seat: leg.prose for leg in unexplained(decision)}
+        ledger = self.ledger.load()
+        findings = [tracked.as_finding() for tracked in ledger.blocking]
         notes = gather_notes(context.config, self.change, context.options.accept, context.options.notes)
         material = BundleInputs(
-            notes, context.config.guidelines, self.change.commits, (), view.files(diffs), findings, refusals
+            notes,
+            context.config.guidelines,
+            self.change.commits,
+            (),
+            view.files(diffs),
+            findings,
+            ledger.settled_by_people,
         )
         parts = split(diffs, context.settings.part_bytes)
         sections = [

@@ -43,7 +43,7 @@ class Judged(NamedTuple):
             decision.outcome != "pass",
             sum(not check.passed for check in decision.checks),
             sum(leg.refuses for leg in decision.legs),
-            sum(finding.severity == "blocking" for finding in decision.findings),
+            len(decision.blocking_findings),
             self.candidate.attempt.lines,
         )
 
@@ -132,7 +132,7 @@ class Race:
     def _judge(self, candidate: Candidate, fixer: Fixer) -> Stop | None:
         """Send it through the gate, as a trial that leaves the branch's rounds alone."""
         context, attempt = self.session.context, candidate.attempt
-        trial = replace(context, options=replace(context.options, rounds=False, carried=fixer.record))
+        trial = replace(context, options=replace(context.options, trial=fixer.ledger))
         trial.scanner = context.scanner
         save_fix(
             context.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat)

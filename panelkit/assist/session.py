@@ -10,7 +10,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure
 from panelkit.gate.replies import leg_of, masked
 from panelkit.model.change import printable
-from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Secret, Step, in_one_line
+from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Reason, Secret, Step, in_one_line
 from panelkit.model.review import Criterion
 from panelkit.report import render
 from panelkit.spawn.causes import CAUSES
@@ -19,7 +19,8 @@ from panelkit.spawn.results import Event, LegResult
 from panelkit.spawn.seats import Board, Seat
 from panelkit.store.files import digest
 from panelkit.store.pruning import prune_if_due
-from panelkit.store.runs import Run, remember
+from panelkit.store.recent import remember
+from panelkit.store.runs import Run
 
 LABEL_LENGTH = 72
 
@@ -104,7 +105,7 @@ class Session:
         leg.seat = f"{seat.name} ({stage})" if stage else seat.name
         leg.prose = result.text.strip() if result.usable else ""
         self.run.write(f"legs/{leg.seat}/prompt.md", prompt)
-        self.run.write_leg(leg.seat, result.text, result.log)
+        self.run.add_to_leg(leg.seat, result.text, result.log)
         return leg
 
     def _event(self, event: Event) -> None:
@@ -116,7 +117,7 @@ class Session:
         return [failure(leg) for leg in self.legs if leg.status != "OK" and not (leg.optional and leg.outage)]
 
     def close(
-        self, outcome: Outcome, reason: str, summary: str, steps: Sequence[Step], criteria: Sequence[Criterion] = ()
+        self, outcome: Outcome, reason: Reason, summary: str, steps: Sequence[Step], criteria: Sequence[Criterion] = ()
     ) -> Decision:
         context = self.context
         label = " ".join(context.scanner.mask_text(printable(self._label)).split())

@@ -3,12 +3,14 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from panelkit.bundle.findings import finding_sections
 from panelkit.bundle.quoting import fenced, name
 from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
+from panelkit.model.ledger import TrackedFinding
 from panelkit.model.review import Finding, Notes
 from panelkit.model.words import count
 
@@ -27,20 +29,20 @@ class BundleInputs:
     checks: Sequence[CheckResult]
     files: Sequence[FileChange]
     findings: Sequence[Finding] = ()
-    refusals: Mapping[str, str] = field(default_factory=dict)
+    settled: Sequence[TrackedFinding] = ()
 
 
-def render(material: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> str:
+def render(inputs: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> str:
     """The bundle, less its code. `scope` says which share of the diff this is, where it is not the whole."""
     sections = [
         "# Review bundle",
         scope,
-        *_notes(material.notes),
-        *(f"## House rules: {name(path)}\n\n{fenced(text)}" for path, text in material.guidelines.items()),
-        *_earlier(material.findings, material.refusals),
-        *_messages(material.commits),
-        *_checks(material.checks),
-        "## Files\n\n" + fenced("\n".join(_files(material.files))),
+        *_notes(inputs.notes),
+        *(f"## House rules: {name(path)}\n\n{fenced(text)}" for path, text in inputs.guidelines.items()),
+        *finding_sections(inputs.findings, inputs.settled),
+        *_messages(inputs.commits),
+        *_checks(inputs.checks),
+        "## Files\n\n" + fenced("\n".join(_files(inputs.files))),
         "## Diff\n\n" + fenced("".join(piece.text for piece in pieces), "diff"),
     ]
     return "\n\n".join(filter(None, sections))
@@ -68,19 +70,6 @@ def _notes(notes: Notes) -> Iterator[str]:
         yield "There are none. Look for defects only."
     if notes.context:
         yield f"## Context, not criteria\n\n{fenced(notes.context)}"
-
-
-def _earlier(findings: Sequence[Finding], refusals: Mapping[str, str]) -> Iterator[str]:
-    if findings:
-        yield "## Open findings\n\n" + fenced("\n".join(map(describe, findings)))
-    for seat, prose in refusals.items():
-        yield f"## Why {seat} refused an earlier version\n\n{fenced(prose)}"
-
-
-def describe(finding: Finding) -> str:
-    place = f" at {name(finding.path)}{f':{finding.line}' if finding.line else ''}" if finding.path else ""
-    scenario = f"\n    {finding.scenario}" if finding.scenario else ""
-    return f"{finding.id}{place}: {finding.title} (raised by {', '.join(finding.seats)}){scenario}"
 
 
 def _messages(commits: Sequence[Commit]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from panelkit.git import changes, merges, pushes
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.store.runs import remember
+from panelkit.store.recent import remember
 
 
 def chosen_change(config: Config, span: str | None = None, staged: bool = False) -> Change:

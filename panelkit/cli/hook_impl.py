@@ -13,6 +13,7 @@ from panelkit.cli.warn_mode import BLOCKED, FindChange, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
+from panelkit.gate.known import with_unapproved_commits
 from panelkit.gate.pipeline import review
 from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
@@ -21,7 +22,8 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
-from panelkit.store.runs import remember
+from panelkit.store.files import Store
+from panelkit.store.recent import begin_command, remember
 
 
 class Call(NamedTuple):
@@ -33,6 +35,7 @@ class Call(NamedTuple):
     seats: Sequence[str]
 
     def context(self, remote: str | None = None) -> ReviewContext:
+        begin_command(Store.of(self.repo), self.repo)
         config = load_config(self.repo, remote=remote, board_given=bool(self.board or self.seats))
         return ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
 
@@ -82,6 +85,7 @@ def _review_push(call: Call, destination: str, url: str | None, updates: Sequenc
         for update in updates:
             try:
                 change = pushes.change_for_push(receiver, update)
+                change = with_unapproved_commits(context, change)  # a receipt must be for what was reviewed
                 decisions.append(review(context, change))
             except UsageError:
                 raise

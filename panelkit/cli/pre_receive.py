@@ -16,7 +16,8 @@ from panelkit.git.repo import Repo
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
-from panelkit.store.runs import remember
+from panelkit.store.files import Store
+from panelkit.store.recent import begin_command, remember
 from panelkit.teams import messages, server
 from panelkit.teams.next_steps import for_the_pusher
 from panelkit.teams.verify import Verifier, verifier
@@ -26,6 +27,7 @@ def receive(repo: Repo, board: str | None, seats: Sequence[str]) -> int:
     if sys.stdin.isatty():
         raise UsageError("pre-receive needs git's stdin", "To review now, run `git panel review A..B`.")
     updates = server.read_arrivals(sys.stdin.buffer.read())
+    begin_command(Store.of(repo), repo)
     return Reception(repo, board, seats).receive(updates)
 
 

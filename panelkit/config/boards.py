@@ -17,6 +17,8 @@ from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_board, missing_vendors
 from panelkit.spawn.seats import Board, BoardError, Seat, validate_board
 from panelkit.store.files import Store
 
+SEATS_BOARD = "seats"  # the name of a board that is made of --seat options alone
+
 
 class Pin(Record, kw_only=True):
     """What `auto` means in this clone, and the PATH on which its programs were found."""
@@ -70,7 +72,7 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
     board = named_board(config, (name or config.settings.board).lower())
     if specs:
         extra = [seat_from(board, spec) for spec in specs]
-        board = Board(board.name, [*board.seats, *extra]) if name else Board("seats", extra)
+        board = Board(board.name, [*board.seats, *extra]) if name else Board(SEATS_BOARD, extra)
     found_by_itself = board.name in BUILTIN_BOARDS and board.name not in config.settings.boards
     try:
         if board.seats or not found_by_itself:

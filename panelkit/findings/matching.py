@@ -1,155 +1,139 @@
-"""Check findings against the snapshot, and make one list of what several seats found."""
+"""Telling whether two findings are the same defect.
+
+In doubt they are not: a defect that is listed twice costs a glance, and one that hides behind a dismissal ships.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
 from functools import lru_cache
+from itertools import islice
 
-from msgspec.structs import replace
+from panelkit.findings.events import Answered
+from panelkit.model.ledger import Ledger, TrackedFinding
+from panelkit.model.review import Finding
 
-from panelkit.model.review import CodeLine, Finding
-
-_RANK = {"blocking": 0, "warning": 1, "nit": 2}
-_EXCERPT_LINES = 6
-_EXCERPT_COLUMNS = 200
-_NEAR = 3  # lines
-_FILLER = re.compile(r"a|an|the|is|are|be|can|may|of|to|in|on|for|and|or|it|its|that|when|with|by|not|no|does|than")
-
-
-def locate(finding: Finding, read: Callable[[str], str | None]) -> Finding:
-    """The finding with its true path and its code, or marked as being at a place that does not exist."""
-    if not finding.path:
-        return replace(finding, located=finding.line is None, excerpt=[])
-    for path in _spellings(finding.path):
-        if (text := read(path)) is not None:
-            return _with_excerpt(replace(finding, path=path), text)
-    return replace(finding, located=False, excerpt=[])
+NEAR = 3  # lines
+CANDIDATES = 50  # at one line; this keeps the time linear where thousands of findings name the same place
+TITLE_SHARE = 0.75
+SCENARIO_SHARE = 0.3
+FILLER = frozenset(
+    "a an the is are be was can could may might will of to in on for and or it its this that when with by does do "
+    "than here still again possible possibly potential potentially".split()
+)
+NEGATIONS = frozenset(("not", "no", "never", "cannot", "without"))
 
 
-def _spellings(written: str) -> Iterator[str]:
-    """The paths inside the tree that a reviewer may have meant, the most literal first."""
-    paths = [written, written.replace("\\", "/")]
-    paths += [
-        written[found.end() :] for found in re.finditer("/tree(?=/)", written) if written.startswith(("/", "file:"))
-    ]
-    for index, path in enumerate(paths):
-        path = path.removeprefix("/") if index > 1 else path
-        while True:
-            if not {"", ".", ".."} & set(path.split("/")):
-                yield path
-            if not (prefix := re.match(r"(?:a|b|tree|\.)/", path)):
-                break
-            path = path[prefix.end() :]
+@lru_cache(maxsize=16_384)
+def stems(text: str) -> frozenset[str]:
+    """The words that carry a text's meaning, less their endings."""
+    words = re.findall(r"\w+", re.sub(r"n['\u2019]t\b", " not", text.lower()))
+    meaningful = ("not" if word in NEGATIONS else word for word in words if word not in FILLER)
+    return frozenset(re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in meaningful)
 
 
-def _with_excerpt(finding: Finding, text: str) -> Finding:
-    if finding.line is None:
-        return replace(finding, located=True, excerpt=[])
-    lines = text.removesuffix("\n").split("\n")
-    if not 1 <= finding.line <= len(lines):
-        return replace(finding, located=False, excerpt=[])
-    end = finding.end_line and min(finding.end_line, len(lines))
-    first = finding.line - (finding.line > 1 and bool(lines[finding.line - 2].strip()))
-    numbers = range(first, max(end or 0, finding.line) + 1)[:_EXCERPT_LINES]
-    excerpt = [CodeLine(number, _clip(lines[number - 1].removesuffix("\r"))) for number in numbers]
-    return replace(finding, located=True, end_line=end if end and end > finding.line else None, excerpt=excerpt)
+def _share(one: frozenset[str], other: frozenset[str]) -> float:
+    return 1.0 if one == other else 2 * len(one & other) / (len(one) + len(other))
 
 
-def _clip(line: str) -> str:
-    return line if len(line) <= _EXCERPT_COLUMNS else line[: _EXCERPT_COLUMNS - 1] + "…"
+def same_words(old: Finding, new: Finding) -> bool:
+    """A title may gain or lose a word. Where one word stands in place of another, it names another defect."""
+    first, second = stems(old.title), stems(new.title)
+    if not (first <= second or second <= first) or len(second - first) > 1 or "not" in first ^ second:
+        return False
+    if _share(first, second) < TITLE_SHARE:
+        return False
+    if not (old.scenario and new.scenario):
+        return True
+    if old.path is None:  # its prose is all that tells it from another
+        return stems(new.scenario) <= stems(old.scenario)
+    return _share(stems(old.scenario), stems(new.scenario)) >= SCENARIO_SHARE
 
 
-def merge_findings(found: list[Finding], carried: list[Finding], first_number: int) -> list[Finding]:
-    """One finding for each defect, worst first. A defect from an earlier round keeps its id.
-
-    In doubt two findings stay apart: a defect shown twice costs a glance, and one hidden in another costs a round.
-    """
-    known = {old.id: old for old in carried}
-    groups: list[list[Finding]] = []
-    for finding in found:
-        if finding.id and not (finding.id in known and _may_repeat(finding, known[finding.id])):
-            finding = replace(finding, id="")
-        group = max(groups, key=lambda group: _fit(finding, group), default=None)
-        if group and _fit(finding, group):
-            group.append(finding)
-        else:
-            groups.append([finding])
-    merged = sorted(map(_merge, groups), key=lambda f: (_RANK[f.severity], f.path or "", f.line or 0, f.title))
-    _inherit_ids(merged, known)
-    for number, finding in enumerate((finding for finding in merged if not finding.id), first_number):
-        finding.id = f"F{number}"
-    return sorted(merged, key=lambda finding: (_RANK[finding.severity], len(finding.id), finding.id))
+def _lines(finding: Finding) -> tuple[int, int]:
+    return finding.line or 0, finding.end_line or finding.line or 0
 
 
-def _may_repeat(finding: Finding, old: Finding) -> bool:
-    """Models also number new findings F1, F2, ... unasked, so an id on something wholly different is not believed."""
-    return not (finding.path and old.path) or finding.path == old.path or _overlap(finding.title, old.title) > 0
+def _gap(one: Finding, other: Finding) -> int:
+    """The distance between two places in a file; 0 or less where they overlap."""
+    (start, end), (other_start, other_end) = _lines(one), _lines(other)
+    return max(start - other_end, other_start - end)
 
 
-def _fit(finding: Finding, group: list[Finding]) -> float:
-    """How surely a finding is the defect that a group describes; 0 where it is not."""
-    ids = {member.id for member in group if member.id}
-    if any(set(finding.seats) & set(member.seats) and not _is_copy(finding, member) for member in group):
-        return 0
-    if finding.id and ids:
-        return 2 if finding.id in ids else 0
-    return min(_likeness(finding, member) for member in group)
+def is_near(one: Finding, other: Finding) -> bool:
+    return one.path == other.path and (one.line is None or other.line is None or _gap(one, other) <= NEAR)
 
 
-def _is_copy(one: Finding, other: Finding) -> bool:
-    """A seat that reads a change in parts may say the very same thing about each."""
-    return replace(one, excerpt=[]) == replace(other, excerpt=[])
+def may_repeat(old: TrackedFinding, new: Finding) -> bool:
+    """Whether to believe the id that a seat gives. Models also number new findings F1, F2, ... unasked."""
+    if not (old.finding.path and new.path) or is_near(old.finding, new):
+        return True
+    shares_a_word = bool(stems(old.finding.title) & stems(new.title))
+    return new.path == old.finding.path and (shares_a_word or old.edited == "lines")
 
 
-def _likeness(one: Finding, other: Finding) -> float:
-    """The nearer two findings are, the fewer words they need to share."""
-    if one.path != other.path:
-        return 0
-    titles = _overlap(one.title, other.title)
-    if one.line is None or other.line is None:
-        return titles if titles >= 0.8 else 0
-    gap = max(one.line - (other.end_line or other.line), other.line - (one.end_line or one.line))
-    if gap <= 0:
-        words = max(titles, _overlap(f"{one.title} {one.scenario}", f"{other.title} {other.scenario}"))
-        return words if words > 0.5 else 0
-    return titles / 2 if gap <= _NEAR and titles >= 0.8 else 0
+def is_about_the_settled_lines(old: TrackedFinding, new: Finding, tree: str) -> bool:
+    """Whether a finding is about the very lines that a person saw, and those have not changed since."""
+    if old.tree != tree or old.edited == "lines" or not new.located:
+        return False
+    if old.finding.line is None or new.line is None:
+        return old.edited == "nothing" and old.finding.line == new.line
+    (start, end), (new_start, new_end) = _lines(old.finding), _lines(new)
+    return _gap(old.finding, new) <= 0 if old.edited == "nothing" else start <= new_start and new_end <= end
 
 
-def _overlap(one: str, other: str) -> float:
-    """The share of their words that two texts have in common."""
-    first, second = _stems(one), _stems(other)
-    return 1.0 if one == other else 2 * len(first & second) / (len(first) + len(second) or 1)
+def match_findings(ledger: Ledger, answer: Answered) -> dict[str, str]:
+    """For each finding of an answer that the ledger already has: its key, and the key that it has in the ledger."""
+    known = ledger.by_key()
+    matches = {new.key: known[new.key].key for new in answer.findings if new.key in known}
+    if len(matches) == len(answer.findings):
+        return matches
+
+    candidates = _Candidates(ledger, answer, taken=set(matches.values()))
+    for search in (candidates.at_the_place_of, candidates.anywhere_in_the_file_of):
+        for new in answer.findings:
+            if new.key not in matches and (old := search(new)):
+                matches[new.key] = old.key
+                candidates.taken.add(old.key)
+    return matches
 
 
-@lru_cache(maxsize=4096)
-def _stems(text: str) -> frozenset[str]:
-    words = (word for word in re.findall(r"\w+", text.lower()) if not _FILLER.fullmatch(word))
-    return frozenset(re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words)
+class _Candidates:
+    """The findings of a ledger that an answer may repeat without their ids, indexed by place and by title."""
 
+    def __init__(self, ledger: Ledger, answer: Answered, taken: set[str]) -> None:
+        self.taken = taken  # an answer's own findings are different defects, so each matches another one
+        self._answer = answer
+        self._by_line: dict[tuple[str | None, int], list[TrackedFinding]] = defaultdict(list)
+        self._by_title: dict[tuple[str | None, frozenset[str]], list[TrackedFinding]] = defaultdict(list)
+        self._resolved = set(answer.resolved)
+        for old in ledger.findings:
+            if old.holders:
+                self._by_line[old.finding.path, old.finding.line or 0].append(old)
+                self._by_title[old.finding.path, stems(old.finding.title)].append(old)
 
-def _merge(group: list[Finding]) -> Finding:
-    best = min(group, key=lambda finding: (_RANK[finding.severity], not finding.located, not finding.scenario))
-    return replace(
-        best,
-        id=next((finding.id for finding in group if finding.id), ""),
-        scenario=best.scenario or next((finding.scenario for finding in group if finding.scenario), ""),
-        seats=list(dict.fromkeys(seat for finding in group for seat in finding.seats)),
-        criteria=list(dict.fromkeys(name for finding in group for name in finding.criteria)),
-    )
+    def at_the_place_of(self, new: Finding) -> TrackedFinding | None:
+        line = new.line or 0
+        lines = sorted(range(line - NEAR, line + NEAR + 1), key=lambda other: abs(other - line))
+        groups = [self._by_line.get((new.path, other), []) for other in lines]
+        for group in (*groups, self._by_title.get((new.path, stems(new.title)), [])):
+            for old in islice(group, CANDIDATES):
+                if old.key not in self.taken and self._is_same(old, new):
+                    return old
+        return None
 
+    def _is_same(self, old: TrackedFinding, new: Finding) -> bool:
+        if old.is_settled_for_good:
+            return is_about_the_settled_lines(old, new, self._answer.head) and same_words(old.finding, new)
+        is_accepted_here = old.settlement_for(self._answer.change) is not None
+        if is_accepted_here and (self._answer.seat not in old.raised_by or _gap(old.finding, new) > 0):
+            return False  # an override covers what it printed, and no more
+        return is_near(old.finding, new) and same_words(old.finding, new)
 
-def _inherit_ids(merged: list[Finding], known: dict[str, Finding]) -> None:
-    """Give each old id to one finding at most: the first that names it, else the likeliest by place and title."""
-    free = dict(known)
-    for finding in merged:
-        if not free.pop(finding.id, None):
-            finding.id = ""
-    pairs = [(_sameness(new, old), new, old.id) for new in merged if not new.id for old in free.values()]
-    for score, new, name in sorted(pairs, key=lambda pair: -pair[0]):
-        if score and not new.id and name in free:
-            del free[name]
-            new.id = name
-
-
-def _sameness(new: Finding, old: Finding) -> float:
-    """Lines move between rounds, so the same title anywhere in the file is enough."""
-    return _likeness(new, old) + _likeness(replace(new, line=None), old)
+    def anywhere_in_the_file_of(self, new: Finding) -> TrackedFinding | None:
+        """A seat that has not resolved its open finding, and says the same of another line, means that finding."""
+        for old in islice(self._by_title.get((new.path, stems(new.title)), []), CANDIDATES):
+            is_its_own = old.state == "open" and self._answer.seat in old.holders and old.change != self._answer.change
+            is_free = old.key not in self.taken and self._resolved.isdisjoint(old.keys)
+            if is_its_own and is_free and same_words(old.finding, new):
+                return old
+        return None

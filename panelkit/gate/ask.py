@@ -2,163 +2,149 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
-from panelkit.bundle.instructions import instructions
-from panelkit.gate.budget import Budget, estimate
-from panelkit.gate.context import ReviewContext
+from panelkit.findings.events import Remarked
+from panelkit.findings.parts import Question
+from panelkit.findings.seat_answers import SeatAnswer, seat_answer
+from panelkit.gate import cache
+from panelkit.gate.budget import estimate
+from panelkit.gate.launch import Launcher
 from panelkit.gate.prompts import Prompts
-from panelkit.gate.recall import Said, combine, latest
-from panelkit.gate.redacted import RedactedChange
-from panelkit.gate.replies import complaint, leg_of, masked, understand
+from panelkit.gate.recording import save_answer
+from panelkit.gate.replies import invalid_approval_reason, parse_answer
+from panelkit.gate.review import Review
 from panelkit.gate.workspaces import Workspaces
-from panelkit.model.change import Change
 from panelkit.model.decision import Leg
-from panelkit.model.review import Notes
-from panelkit.spawn.invoke import invoke_board
-from panelkit.spawn.results import Event, LegResult
-from panelkit.spawn.seats import Board, Seat, vendor_of
+from panelkit.spawn.results import LegResult
+from panelkit.spawn.seats import Seat, needs_proof, vendor_of
 from panelkit.spawn.verdict import holds_refusal
-from panelkit.spawn.waiting import Stop
-from panelkit.store.answers import Answer, Answers, PartAnswer
+from panelkit.store.answers import Answer, PartAnswer
 from panelkit.store.files import digest
-from panelkit.store.runs import Run, now
+from panelkit.store.runs import now
 
 HANDED_BACK = 30_000  # characters, from the end, where the verdict is
 
 
 @dataclass
-class Sitting:
+class SeatProgress:
     """One seat's way through its prompts."""
 
     seat: Seat
     prompts: Prompts
     answer: Answer  # the conforming replies so far
-    unsettled: dict[int, str]
+    unsettled: dict[int, str]  # by part, the replies that did not conform
     resumes: Answer | None
     failures: list[PartAnswer] = field(default_factory=list)
-    results: list[LegResult] = field(default_factory=list)
 
     def wants(self, part: int) -> bool:
-        down = any(failure.leg.outage or failure.leg.cause in ("cancelled", "budget") for failure in self.failures)
-        return part < self.answer.count and part not in self.answer.parts and not down
+        is_down = any(failure.leg.outage or failure.leg.cause in ("cancelled", "budget") for failure in self.failures)
+        return part < self.answer.count and part not in self.answer.parts and not is_down
 
 
-@dataclass
-class Asking:
-    context: ReviewContext
-    run: Run
-    change: Change
-    notes: Notes
-    view: RedactedChange
-    bundle: str
-    question: str
-    budget: Budget
-
-    def __post_init__(self) -> None:
-        self._answers = Answers(self.context.store, self.change.id)
-        self._instructions = instructions(self.change.kind)
-        self._cancel = Stop(self.context.stop)
-        self._read = cache(self.view.read)
-
-    def ask(self, prompts: Mapping[str, Prompts]) -> list[Said]:
-        """Ask the seats that have prompts here."""
-        sittings = [self._sit(seat, prompts[seat.name]) for seat in self.context.seats if seat.name in prompts]
-        count = max(sitting.answer.count for sitting in sittings)
-        with Workspaces(self.view.git, self.view.snapshot) as workspaces:
-            for part in range(count):
-                if due := [sitting for sitting in sittings if sitting.wants(part)]:
-                    if count > 1:
-                        self.context.progress.say(f"part {part + 1} of {count}")
-                    self._ask_part(due, part, workspaces)
-                self.context.stop_if_asked()
-        return [combine([*each.answer.parts.values(), *each.failures], each.answer.time) for each in sittings]
-
-    def _sit(self, seat: Seat, prompts: Prompts) -> Sitting:
-        """Parts that an interrupted or failed run got answered are not asked again."""
-        key, split = self.context.seat_key(seat), digest(prompts.diffs)
-        begun = None if self.context.options.fresh else latest(self._answers.all(), key, self.question, complete=False)
-        unsettled = self._answers.unsettled().get(key, {})
-        if max(unsettled, default=0) >= len(prompts.parts):  # the change is divided in another way now
-            unsettled = {0: "\n\n".join(unsettled.values())}
-        kept = begun.parts if begun and begun.split == split else {}
-        answer = Answer(
-            change=self.change.id,
-            seat=key,
-            question=self.question,
-            run=self.run.id,
-            time=now(),
-            split=split,
-            count=len(prompts.parts),
-            parts={part: said for part, said in kept.items() if part not in unsettled},
-        )
-        return Sitting(seat, prompts, answer, unsettled, begun if kept and answer.parts == kept else None)
-
-    def _ask_part(self, due: Sequence[Sitting], part: int, workspaces: Workspaces) -> None:
-        by_name = {sitting.seat.name: sitting for sitting in due}
-        texts = {name: sitting.prompts.parts[part].text for name, sitting in by_name.items()}
-        if self._cancel.is_set():
-            return self._leave(due, "cancelled", "stopped after another seat's refusal", None)
-        if not self.budget.allows(estimate(texts.values())):
-            detail = f"the run has used {self.budget.spent:,} of its {self.budget.limit:,} tokens"
-            return self._leave(due, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept")
-        invoke_board(
-            Board(self.context.choice.board.name, [sitting.seat for sitting in due]),
-            self.bundle,
-            instructions=self._instructions,
-            prompts=texts,
-            workspace=workspaces,
-            check=lambda seat, text: complaint(seat, text, by_name[seat.name].prompts.parts[part], self.bundle),
-            handback={name: s.unsettled[part] for name, s in by_name.items() if part in s.unsettled},
-            on_leg=lambda result: self._keep(by_name[result.seat], part, result),
-            cancel=self._cancel,
-            may_retry=lambda used: self.budget.allows(used + max(estimate([text]) for text in texts.values())),
-            max_concurrency=self.context.options.jobs,
-            sink=self._event,
-        )
-        return None
-
-    def _leave(self, sittings: Sequence[Sitting], cause: str, detail: str, remedy: str | None) -> None:
-        for sitting in sittings:
-            seat = sitting.seat
-            leg = Leg(seat=seat.name, vendor=vendor_of(seat), status="ERROR", cause=cause, detail=detail, remedy=remedy)
-            sitting.failures.append(PartAnswer(leg=leg, findings=[], resolved=[]))
-
-    def _event(self, event: Event) -> None:
-        self.context.progress.event(event)
-        ending = {"status": event.leg.status, "verdict": event.leg.verdict} if event.leg else {}
-        self.run.event(event.kind, seat=event.seat, **ending)
-
-    def _keep(self, sitting: Sitting, part: int, result: LegResult) -> None:
-        result = masked(result, self.context.scanner.mask_text)
-        self.budget.charge(result, self._instructions + sitting.prompts.parts[part].text)
-        leg = leg_of(result, sitting.seat, self.run.id)
-        said = understand(leg, result.text, self.notes.criteria, self._read, strict=self.context.settings.strict)
-        if result.usable:
-            sitting.answer.parts[part] = said
-            self._answers.save(sitting.answer)
-            if sitting.resumes:  # all of it is in the new one
-                self._answers.delete(sitting.resumes)
-            sitting.unsettled.pop(part, None)
-            self._lift(sitting.answer)
-        else:
-            sitting.failures.append(said)
-            if result.cause in ("nonconforming", "cut_off") or holds_refusal(result.text):
-                sitting.unsettled.setdefault(part, result.text[-HANDED_BACK:])
-        self._answers.set_unsettled(sitting.answer.seat, {n: text for n, text in sitting.unsettled.items() if text})
-        sitting.results.append(result)
-        self.run.write_leg(result.seat, *(_joined(sitting.results, name) for name in ("text", "log")))
-        if said.leg.refuses and self.context.settings.fail_fast:
-            self._cancel.set()
-
-    def _lift(self, answer: Answer) -> None:
-        """Under --fresh, a seat's whole answer replaces its earlier refusals. That of its fallback does not."""
-        stand_ins = {part.leg.fallback for part in answer.parts.values()}
-        for earlier in self._answers.all() if self.context.options.fresh and answer.complete else ():
-            same_voice = stand_ins <= {None, *(part.leg.fallback for part in earlier.parts.values())}
-            if earlier.seat == answer.seat and earlier.run != answer.run and same_voice:
-                self._answers.delete(earlier)
+def ask_board(review: Review, bundle: str, prompts: Mapping[str, Prompts]) -> list[SeatAnswer]:
+    """Ask the seats that have prompts here. `bundle` is the whole change, which they can open as a file."""
+    context = review.context
+    seats = [_start(review, seat, prompts[seat.name]) for seat in context.seats if seat.name in prompts]
+    parts = max(progress.answer.count for progress in seats)
+    with Workspaces(review.redacted.git, review.redacted.snapshot) as workspaces:
+        launcher = Launcher(review, bundle, workspaces)
+        for part in range(parts):
+            if due := [progress for progress in seats if progress.wants(part)]:
+                if parts > 1:
+                    context.progress.say(f"part {part + 1} of {parts}")
+                _ask_part(review, launcher, due, part)
+            context.stop_if_asked()
+    return [_whole_answer(review, progress) for progress in seats]
 
 
-def _joined(results: Sequence[LegResult], name: str) -> str:
-    return "\n\n---\n\n".join(getattr(result, name) for result in results)
+def _start(review: Review, seat: Seat, prompts: Prompts) -> SeatProgress:
+    seat_key, split = review.context.seat_key(seat), digest(prompts.diffs)
+    begun = cache.unfinished_answer(review, seat, split)
+    unsettled = review.answers.unsettled().get(seat_key, {})
+    if max(unsettled, default=0) >= len(prompts.parts):  # the change is divided in another way now
+        unsettled = {0: "\n\n".join(unsettled.values())}
+    answer = Answer(
+        change=review.change.id,
+        seat=seat_key,
+        answer_key=cache.answer_key(review),
+        run=review.run.id,
+        time=now(),
+        split=split,
+        count=len(prompts.parts),
+        parts={part: said for part, said in begun.parts.items() if part not in unsettled} if begun else {},
+    )
+    resumes = begun if begun and answer.parts == begun.parts else None
+    answer.follow_ups = resumes.follow_ups if resumes else []
+    return SeatProgress(seat, prompts, answer, unsettled, resumes)
+
+
+def _whole_answer(review: Review, progress: SeatProgress) -> SeatAnswer:
+    strict = review.context.settings.strict
+    return seat_answer(progress.answer, review.notes.criteria, strict=strict, failures=progress.failures)
+
+
+def _ask_part(review: Review, launcher: Launcher, due: Sequence[SeatProgress], part: int) -> None:
+    by_name = {progress.seat.name: progress for progress in due}
+    texts = {name: progress.prompts.parts[part].text for name, progress in by_name.items()}
+    budget = review.budget
+    if launcher.cancel.is_set():
+        _skip(due, "cancelled", "stopped after another seat's refusal")
+        return
+    if not budget.allows(estimate(texts.values())):
+        detail = f"the run has used {budget.spent:,} of its {budget.limit:,} tokens"
+        _skip(due, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept")
+        return
+
+    def check(seat: Seat, text: str) -> str | None:
+        sent = by_name[seat.name].prompts.parts[part]
+        owed = () if review.context.options.fresh else sent.findings
+        return invalid_approval_reason(seat, text, [sent.text, launcher.bundle], owed, review.notes.criteria)
+
+    def keep(result: LegResult) -> None:
+        if _keep(review, by_name[result.seat], part, result) and review.context.settings.fail_fast:
+            launcher.cancel.set()
+
+    handback = {name: progress.unsettled[part] for name, progress in by_name.items() if part in progress.unsettled}
+    launcher.launch([progress.seat for progress in due], texts, check, keep, handback)
+
+
+def _skip(seats: Sequence[SeatProgress], cause: str, detail: str, remedy: str | None = None) -> None:
+    for progress in seats:
+        seat = progress.seat
+        leg = Leg(seat=seat.name, vendor=vendor_of(seat), status="ERROR", cause=cause, detail=detail, remedy=remedy)
+        progress.failures.append(PartAnswer(leg=leg))
+
+
+def _keep(review: Review, progress: SeatProgress, part: int, result: LegResult) -> bool:
+    """Save a reply. Returns whether it refuses."""
+    question = _question(review, progress, part)
+    said = parse_answer(review, progress.seat, result, question)
+    if result.usable:
+        progress.answer.parts[part] = said
+        progress.unsettled.pop(part, None)
+        save_answer(review, _whole_answer(review, progress))
+        if replied_to := [tracked.key for tracked in question.shown if result.seat in tracked.unanswered_by]:
+            review.ledger.record_early(Remarked(replied_to, said.as_remark()))
+        resumed = [progress.resumes] if progress.resumes else []  # all of it is in the new one
+        for old in (*resumed, *cache.replaced_answers(review, progress.answer)):
+            review.answers.delete(old)
+    else:
+        progress.failures.append(said)
+        if result.cause in ("nonconforming", "cut_off") or holds_refusal(result.text):
+            progress.unsettled.setdefault(part, result.text[-HANDED_BACK:])
+    review.answers.set_unsettled(progress.answer.seat, {n: text for n, text in progress.unsettled.items() if text})
+    return said.leg.refuses
+
+
+def _question(review: Review, progress: SeatProgress, part: int) -> Question:
+    ledger = review.ledger.at_start
+    known = ledger.by_key()
+    return Question(
+        name=str(part),
+        change=review.change,
+        criteria=review.notes.criteria,
+        ledger=ledger,
+        shown=[known[finding.key] for finding in progress.prompts.parts[part].findings],
+        approval_resolves=review.context.options.fresh or not needs_proof(progress.seat),
+        strict=review.context.settings.strict,
+    )

@@ -21,7 +21,8 @@ from panelkit.model.errors import PanelError
 from panelkit.report import render
 from panelkit.report.progress import Progress
 from panelkit.store.files import Store
-from panelkit.store.runs import Run, worktree_key
+from panelkit.store.recent import worktree_key
+from panelkit.store.runs import Run
 
 QUIET_SECONDS = 2.0  # commits closer together than this are one burst
 PATIENCE_SECONDS = 3600  # for a rebase that waits on its user

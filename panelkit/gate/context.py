@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 
-from panelkit.bundle.instructions import instructions
 from panelkit.config.boards import ResolvedBoard
 from panelkit.config.load import Config
-from panelkit.model.change import Kind
+from panelkit.gate.branch_ledger import TrialLedger
+from panelkit.model.review import Criterion
 from panelkit.report.progress import Progress
 from panelkit.secrets.scanner import Scanner
 from panelkit.spawn.seats import Seat
 from panelkit.store.files import digest
-from panelkit.store.rounds import Round
 
 OPERATIONAL = ("timeout", "optional", "fallback", "reads_files")  # keys of a seat that cannot change its answer
 
@@ -28,8 +27,9 @@ class Options:
     fresh: bool = False
     background: bool = False
     manual: bool = False
-    rounds: bool = True  # False for a trial that must leave the branch's open findings as they are
-    carried: Round | None = None  # the open findings that such a trial answers to
+    ledger_key: str | None = None  # names the ledger to use, in place of the branch's
+    trial: TrialLedger | None = None  # for a review that must leave the branch's findings as they are
+    criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
 
 
 @dataclass
@@ -59,14 +59,3 @@ class ReviewContext:
         keys = {key.name: getattr(seat, key.name) for key in fields(seat) if key.name not in OPERATIONAL}
         command = [os.fsencode(word.removeprefix(f"{self.repo.cwd}/")) for word in seat.command]
         return digest({key: value for key, value in (keys | {"command": command}).items() if value or value is False})
-
-    def question(self, kind: Kind, criteria: Sequence[str], shown: Sequence[bytes] = ()) -> str:
-        """All that an approval depends on beside the change and the seat."""
-        return digest(sorted(criteria), self.config.guidelines, shown, instructions(kind))
-
-    def rules(self, kind: Kind) -> str:
-        """All that a pass depends on beside the change and its criteria."""
-        seats = sorted((self.seat_key(s), s.optional, s.fallback and s.fallback.spec) for s in self.seats)
-        settings = self.settings
-        limits = (self.choice.min_vendors, settings.strict, settings.exclude, settings.private)
-        return digest(seats, limits, self.question(kind, ()))

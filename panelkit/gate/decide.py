@@ -5,14 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from panelkit.model.decision import Leg, Obstacle, Outcome
+from panelkit.findings.overrides import refusal_key
+from panelkit.gate.reasons import REASONS, UNREAD
+from panelkit.model.decision import Excuse, Leg, Obstacle, Outcome, Reason
 from panelkit.model.words import count
+from panelkit.spawn.causes import in_words
 
-# In order of precedence. The blocking ones are a "no"; the others mean that there is no trustworthy answer.
-BLOCKING = ("secret", "check", "no_notes", "disagree", "rounds", "receipts")
-REASONS = (*BLOCKING, "fault", "too_large", "budget", "no_board", "leg", "vendors")
-# These keep the board from being asked, so to accept one is to accept the change unread.
-WAIVING = ("rounds", "receipts", "fault", "too_large", "budget", "no_board")
 APPROVALS = ("AGREE", "PARTIALLY AGREE")
 
 
@@ -22,31 +20,31 @@ class Evidence(Struct):
     legs: list[Leg] = []  # the board's answers to this very question
     refusals: list[Leg] = []  # earlier ones of this change, by any seat under any notes
     obstacles: list[Obstacle] = []  # those found without asking the board
-    accepted: Mapping[str, str] = {}  # an obstacle's key to the reason given for its override
-    excused: str | None = None  # why no board is needed
+    accepted: Mapping[str, str] = {}  # an obstacle's key to the reason for which a person accepted it
+    excused: Excuse | None = None  # why no board is needed
 
 
 class Ruling(Struct, frozen=True):
     outcome: Outcome
-    reason: str
+    reason: Reason
     obstacles: list[Obstacle]
 
 
 def decide(evidence: Evidence) -> Ruling:
     """Pass only where nothing stands in the way, and every seat is accounted for."""
     obstacles = _found(evidence)
-    waived = evidence.excused or any(found.override and found.reason in WAIVING for found in obstacles)
+    waived = evidence.excused or any(found.override and found.reason in UNREAD for found in obstacles)
     if not waived and (all(found.override for found in obstacles) or not unanswered(evidence)):
         obstacles += _marked(evidence, list(_shortfalls(evidence)))
-    obstacles.sort(key=lambda found: REASONS.index(found.reason))
+    obstacles.sort(key=lambda found: list(REASONS).index(found.reason))
     if standing := [found for found in obstacles if not found.override]:
-        return Ruling("blocked" if standing[0].reason in BLOCKING else "incomplete", standing[0].reason, obstacles)
+        return Ruling(REASONS[standing[0].reason].outcome, standing[0].reason, obstacles)
     return Ruling("pass", "overridden" if obstacles else evidence.excused or "approved", obstacles)
 
 
 def unanswered(evidence: Evidence) -> list[str]:
-    heard = {leg.seat for leg in evidence.legs if leg.cause != "cancelled"}
-    return [seat for seat in evidence.seats if seat not in heard]
+    answered = {leg.seat for leg in evidence.legs if leg.cause != "cancelled"}
+    return [seat for seat in evidence.seats if seat not in answered]
 
 
 def is_stopped(evidence: Evidence) -> bool:
@@ -59,7 +57,7 @@ def failure_key(seat: str) -> str:
 
 
 def failure(leg: Leg) -> Obstacle:
-    text = f"{leg.seat} gave no usable answer ({leg.status})"
+    text = f"{leg.seat} gave no usable answer ({in_words(leg.status, leg.cause)})"
     return Obstacle(reason="leg", key=failure_key(leg.seat), text=text, seat=leg.seat)
 
 
@@ -75,9 +73,7 @@ def _objections(legs: Sequence[Leg]) -> Iterator[Obstacle]:
     for leg in legs:
         if leg.refuses or leg.verdict == "DISAGREE":
             how = "disagrees" if leg.verdict == "DISAGREE" else "does not approve it as it is"
-            yield Obstacle(
-                reason="disagree", key=f"refusal:{leg.seat}:{leg.run}", text=f"{leg.seat} {how}", seat=leg.seat
-            )
+            yield Obstacle(reason="disagree", key=refusal_key(leg), text=f"{leg.seat} {how}", seat=leg.seat)
         if not _answered(leg) and leg.cause != "cancelled" and not (leg.optional and leg.outage):
             yield failure(leg)
 

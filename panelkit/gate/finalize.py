@@ -1,4 +1,4 @@
-"""Turning a case into its decision, and saving what later runs need of it."""
+"""Turning a review's results into its decision, and saving what later runs need of it."""
 
 import time
 from collections.abc import Iterator
@@ -6,41 +6,104 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from panelkit.config.policy import broken_edit
-from panelkit.gate.case import Case
-from panelkit.gate.decide import WAIVING, decide, unanswered
-from panelkit.gate.next_steps import advise, summarise
-from panelkit.gate.rounds import after_refusal, findings_of, keep, narrowed
-from panelkit.git.segments import span
-from panelkit.model.change import printable
-from panelkit.model.decision import ChangeSummary, Decision, in_one_line
+from panelkit.findings import events
+from panelkit.findings.ledger import round_number
+from panelkit.findings.overrides import lifted_refusals
+from panelkit.gate.cache import pass_key
+from panelkit.gate.decide import Evidence, Ruling, decide, unanswered
+from panelkit.gate.known import note_passed_push
+from panelkit.gate.next_steps import Situation
+from panelkit.gate.reasons import REASONS, is_unread
+from panelkit.gate.review import Results, Review
+from panelkit.git.coverage import span
+from panelkit.git.history import starting_commits
+from panelkit.model.change import FileChange, printable
+from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
+from panelkit.model.ledger import Ledger, worst_first
+from panelkit.model.review import Finding
+from panelkit.model.words import listed
 from panelkit.notes.saved_plan import drift_notices
 from panelkit.report import render
 from panelkit.store.parsed_notes import save_parsed
 from panelkit.store.passes import Pass, note_span, save_pass
 from panelkit.store.pruning import prune_if_due
-from panelkit.store.rounds import Round, Seen
 
 SLOW_PUSH_SECONDS = 240  # servers drop an idle connection after about six minutes
+OBSTACLES_NAMED = 3
+PASSES: dict[Reason, str] = {
+    "approved": "approved",
+    "covered": "every part of it has passed before",
+    "overridden": "accepted by an override",
+    "nothing_to_review": "nothing to review",
+}
 
 
-def close(case: Case, *, save: bool = True) -> Decision:
-    decision = _decision(case)
-    if save:
-        _remember(case, decision)
-        for leg in decision.legs:
-            if leg.reused:
-                case.run.borrow(leg.run, leg.seat)
-        case.run.finish(decision, render(decision, "markdown"))
-        case.context.scanner.save()
-        prune_if_due(case.context.store, case.context.repo)
+def evidence_of(review: Review, results: Results) -> Evidence:
+    context = review.context
+    lifted = lifted_refusals(results.ledger, results.answers, review.change.id) if results.ledger else {}
+    return Evidence(
+        seats=[seat.name for seat in context.seats],
+        min_vendors=context.choice.min_vendors,
+        legs=[answer.leg for answer in results.board],
+        refusals=[answer.leg for answer in results.refusals],
+        obstacles=list(results.obstacles),
+        accepted={**results.accepted, **lifted},
+        excused=results.excuse if review.redacted.shown else "nothing_to_review",
+    )
+
+
+def finalize(review: Review, results: Results) -> Decision:
+    """Decide, and save the run."""
+    context = review.context
+    if results.ledger is not None:
+        ruling = decide(evidence_of(review, results))
+        results = replace(results, ledger=review.ledger.record(*_end_of_round(review, results, ruling)))
+    decision = decision_of(review, results)
+    if review.change.entries:
+        _save_for_reuse(review, decision)
+    for leg in decision.legs:
+        if leg.reused:
+            review.run.borrow(leg.run, leg.seat)
+    review.run.finish(decision, render(decision, "markdown"))
+    context.scanner.save()
+    prune_if_due(context.store, context.repo)
     return decision
 
 
-def _decision(case: Case) -> Decision:
-    context, change, ruling = case.context, case.change, decide(case.evidence)
-    findings = findings_of(case.round, change, case.said) if case.said else []
+def _end_of_round(review: Review, results: Results, ruling: Ruling) -> Iterator[events.Event]:
+    context, change, options = review.context, review.change, review.context.options
+    asked = [answer.leg for answer in results.answers if not answer.leg.reused]
+    if ruling.reason == "disagree":
+        can_stop_someone = context.settings.mode == "block" and not options.background and not options.trial
+        yield events.Refused(change.id, review.path_digests, can_stop_someone and any(leg.refuses for leg in asked))
+        return
+    passed = ruling.outcome == "pass"
+    lets_out = passed and change.kind in ("push", "merge") and not (options.manual or options.background)
+    if lets_out and any(answer.leg.status == "OK" for answer in results.board):
+        yield events.BoardPassed([seat.name for seat in context.seats])
+    if lets_out or (asked and (passed or options.fresh)):
+        yield events.RoundsReset()
+
+
+def _save_for_reuse(review: Review, decision: Decision) -> None:
+    context, change, store = review.context, review.change, review.context.store
+    note_span(store, span(change.entries))
+    if not context.scanner.saw_secrets:
+        save_parsed(store, change.id, review.parsed_notes)
+    if decision.outcome == "pass":
+        save_pass(store, Pass(change=change.id, rules=decision.rules, run=decision.run, criteria=review.criteria_keys))
+        if change.kind == "push" and not (context.options.manual or context.options.background):
+            note_passed_push(store, change)
+
+
+def decision_of(review: Review, results: Results) -> Decision:
+    context, change, options = review.context, review.change, review.context.options
+    evidence = evidence_of(review, results)
+    ruling = decide(evidence)
+    ledger = results.ledger or Ledger(key="")
+    findings, settled = _findings(review, results, ledger, ruling)
     decision = Decision(
-        run=case.run.id,
+        run=review.run.id,
         outcome=ruling.outcome,
         reason=ruling.reason,
         next="",
@@ -48,76 +111,112 @@ def _decision(case: Case) -> Decision:
             id=change.id,
             base=change.base,
             head=change.head,
-            files=case.files,
+            files=review.redacted.files(results.diffs),
             kind=change.kind,
             label=printable(change.label),
             branch=change.branch and printable(change.branch),
             commit=change.commits[-1].oid if change.commits else None,
+            builds_on=starting_commits(change),
         ),
-        criteria=list(context.scanner.mask_notes(case.notes).criteria),
-        legs=[said.leg for said in case.said],
-        findings=case.round.open if ruling.reason == "rounds" else findings,
-        artifacts=printable(str(case.run.folder)),
-        summary=summarise(ruling),
-        time=case.run.time,
-        seconds=round(time.monotonic() - case.started, 2),
+        criteria=list(context.scanner.mask_notes(review.notes).criteria),
+        legs=[answer.leg for answer in results.answers],
+        findings=findings,
+        settled=settled,
+        ledger=ledger.key,
+        artifacts=printable(str(review.run.folder)),
+        summary=_summary(ruling, evidence),
+        time=review.run.time,
+        seconds=round(time.monotonic() - review.started, 2),
         board=context.choice.board.name,
-        rules=context.rules(change.kind) if change.entries else "",
+        rules=pass_key(context, change.kind) if change.entries else "",
         mode=context.settings.mode,
-        round=case.round.number + (case.round.change != change.id) if case.said else 1,
-        fresh=context.options.fresh,
-        background=context.options.background,
-        manual=context.options.manual,
-        unasked=unanswered(case.evidence) if case.view.shown else [],
+        round=round_number(review.ledger.at_start, change.id) if results.answers else 1,
+        fresh=options.fresh,
+        background=options.background,
+        manual=options.manual,
+        unasked=unanswered(evidence) if review.redacted.shown else [],
         obstacles=ruling.obstacles,
-        secrets=case.secrets,
-        checks=case.checks,
+        secrets=list(results.secrets),
+        checks=list(results.checks),
     )
-    if ruling.outcome == "pass" and not decision.legs and any(found.reason in WAIVING for found in ruling.obstacles):
-        for file in case.files:
-            file.reviewed, file.why = False, file.why or "overridden"
-    decision.notices = list(_notices(case, decision))
-    if ruling.outcome != "pass":
-        decision.steps = advise(decision, context.repo, change, elsewhere=case.refused_elsewhere)
+    decision.change.files = _with_unread_marked(decision)
+    decision.notices = list(_notices(review, results, decision))
+    if standing := [obstacle for obstacle in ruling.obstacles if not obstacle.override]:
+        own = {context.seat_key(seat) for seat in context.seats}
+        elsewhere = any(answer.stored.seat not in own for answer in results.refusals)
+        decision.steps = REASONS[standing[0].reason].steps(Situation(decision, context.repo, change, elsewhere))
         decision.next = in_one_line(decision.steps)
     return decision
 
 
-def _notices(case: Case, decision: Decision) -> Iterator[str]:
-    if case.change.entries:
-        yield from case.context.config.notices
-        yield from case.context.choice.notices
-        yield from broken_edit(case.context.repo, case.change)
-        yield from drift_notices(case.context.repo, case.change.branch)
-    if decision.outcome == "pass" and case.change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:
+def _findings(review: Review, results: Results, ledger: Ledger, ruling: Ruling) -> tuple[list[Finding], list[Finding]]:
+    """Those that the run reports, and the earlier ones about this work that are settled.
+
+    An open blocking finding is left out where it is not what stands in this change's way: an override of the run
+    dismisses all that the run reports.
+    """
+    raised = {finding.key for answer in results.answers for finding in answer.findings}
+    resolved = {key for answer in results.answers for key in answer.resolved}
+    approving = {answer.leg.seat for answer in results.board if answer.leg.status == "OK" and not answer.leg.refuses}
+    owing = {seat.name for seat in review.context.seats} - approving if ruling.outcome != "pass" else set()
+    paths = {entry.path for entry in review.change.entries}
+    reported, settled = [], []
+    for tracked in ledger.findings:
+        is_raised = tracked.holders and not raised.isdisjoint(tracked.keys)
+        is_carried = tracked.state == "open" and (not tracked.blocks or not owing.isdisjoint(tracked.holders))
+        is_accepted_here = tracked.holders and tracked.settlement and tracked.change == review.change.id
+        if is_raised or is_carried or is_accepted_here:
+            reported.append(tracked.as_finding())
+        elif not tracked.holders:
+            settled += [] if resolved.isdisjoint(tracked.keys) else [tracked.as_finding()]
+        elif tracked.is_settled_for_good and tracked.finding.path in paths:
+            settled.append(tracked.as_finding())
+    return worst_first(reported), worst_first(settled)
+
+
+def _with_unread_marked(decision: Decision) -> list[FileChange]:
+    files = decision.change.files
+    if any(obstacle.reason == "too_large" and not obstacle.override for obstacle in decision.obstacles):
+        return [replace(file, reviewed=False, why=file.why or "too large") for file in files]
+    if decision.outcome == "pass" and not decision.legs and is_unread(decision):
+        return [replace(file, reviewed=False, why=file.why or "overridden") for file in files]
+    return files
+
+
+def _summary(ruling: Ruling, evidence: Evidence) -> str:
+    if ruling.outcome == "pass":
+        return PASSES[ruling.reason]
+    standing = [found for found in ruling.obstacles if found.reason == ruling.reason and not found.override]
+    seats = list(dict.fromkeys(found.seat for found in standing if found.seat))
+    disagreeing = {leg.seat for leg in (*evidence.legs, *evidence.refusals) if leg.verdict == "DISAGREE"}
+    if ruling.reason == "disagree" and len(seats) > 1 and disagreeing.issuperset(seats):
+        return f"{listed(seats)} disagree"
+    texts = list(dict.fromkeys(found.text for found in standing))
+    if len(texts) > OBSTACLES_NAMED:
+        texts[OBSTACLES_NAMED:] = [f"{len(texts) - OBSTACLES_NAMED} more"]
+    return listed(texts)
+
+
+def _notices(review: Review, results: Results, decision: Decision) -> Iterator[str]:
+    context, change = review.context, review.change
+    if change.entries:
+        yield from context.config.notices
+        yield from context.choice.notices
+        yield from broken_edit(context.repo, change)
+        yield from drift_notices(context.repo, change.branch)
+        yield from review.notes.notices
+    yield from results.notices
+    if decision.outcome == "pass":
+        yield from _unclear_criteria(decision)
+    if decision.outcome == "pass" and change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:
         yield "If the remote has hung up meanwhile, push again: the answer is kept, so that is instant."
 
 
-def _remember(case: Case, decision: Decision) -> None:
-    context, change, store = case.context, case.change, case.context.store
-    if not change.entries:
-        return
-    note_span(store, span(change.entries))
-    if not context.scanner.saw_secrets:
-        save_parsed(store, change.id, case.parsed)
-    if decision.outcome == "pass":
-        save_pass(store, Pass(change=change.id, rules=decision.rules, run=decision.run, criteria=case.criteria))
-    if context.options.rounds and case.view.shown and (record := _next_round(case, decision)).number:
-        keep(store, record)
-
-
-def _next_round(case: Case, decision: Decision) -> Round:
-    context, change, passed = case.context, case.change, decision.outcome == "pass"
-    if decision.reason == "disagree":
-        answered = {leg.seat for leg in case.evidence.legs if leg.status == "OK"}
-        seen = {
-            context.seat_key(s): Seen(change.base, change.head, case.terms) for s in context.seats if s.name in answered
-        }
-        stops = not context.options.background and context.settings.mode == "block"
-        counts = stops and any(said.leg.refuses for said in case.heard)
-        return after_refusal(case.round, change, case.said, decision.findings, seen, counts=counts)
-    # A seat that has left the board can never let go, so the board that lets the work out does it.
-    lets_out = passed and change.kind in ("push", "merge") and not context.options.manual
-    absent = case.round.holders - {seat.name for seat in context.seats} if lets_out else set()
-    record = narrowed(case.round, change, case.said, absent)
-    return replace(record, refusals=0) if lets_out or (case.heard and (passed or context.options.fresh)) else record
+def _unclear_criteria(decision: Decision) -> Iterator[str]:
+    """A criterion that a seat could not judge, or that none judged, passes only with a line that names it."""
+    legs = [leg for leg in decision.legs if leg.status == "OK"]
+    for criterion in decision.criteria if legs else ():
+        if unsure := [leg.seat for leg in legs if leg.criteria.get(criterion.id) == "unclear"]:
+            yield f"{criterion.id} is unclear to {listed(unsure)}: {criterion.text}"
+        elif not any(criterion.id in leg.criteria for leg in legs):
+            yield f"{criterion.id} was judged by no seat: {criterion.text}"

@@ -1,32 +1,120 @@
-"""A ruling in words: what happened, and what to do next."""
+"""What to do next, for each reason why a run does not pass. reasons.py says which applies."""
 
 import shlex
+from typing import NamedTuple
 
-from panelkit.gate.decide import Ruling
 from panelkit.gate.program import program
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision, Step
-from panelkit.model.words import listed
 
-PASSES = {
-    "approved": "approved",
-    "covered": "every part of it has passed before",
-    "overridden": "accepted by an override",
-    "nothing_to_review": "nothing to review",
-}
 AGAIN = {"push": "push again", "merge": "merge again", "commit": "commit again"}
-NAMED = 3
 
 
-def summarise(ruling: Ruling) -> str:
-    if ruling.outcome == "pass":
-        return PASSES[ruling.reason]
-    texts = [found.text for found in ruling.obstacles if found.reason == ruling.reason and not found.override]
-    texts = list(dict.fromkeys(texts))
-    if len(texts) > 1 and all(text.endswith(" disagrees") for text in texts):
-        return f"{listed(text.removesuffix(' disagrees') for text in texts)} disagree"
-    return listed([*texts[:NAMED], f"{len(texts) - NAMED} more"] if len(texts) > NAMED else texts)
+class Situation(NamedTuple):
+    decision: Decision
+    repo: Repo
+    change: Change
+    refused_elsewhere: bool  # by a seat that this board lacks, or has with other settings
+
+    @property
+    def again(self) -> str:
+        return "review again" if self.decision.manual else AGAIN.get(self.change.kind, "review again")
+
+
+def _override(text: str = "accept the risk, on record") -> Step:
+    return Step(text, f'{program()} override --reason "..."')
+
+
+def after_secret(now: Situation) -> list[Step]:
+    no_secret = _override("if it is no secret, say so")
+    oldest = next((secret.commit for secret in now.decision.secrets if secret.commit), None)
+    if oldest is None:
+        return [Step(f"take it out and {now.again}"), no_secret]
+    start = f"{oldest[:12]}~1" if now.repo.resolve(f"{oldest}~1") else "--root"
+    return [Step("take it out of its commits; a later commit is not enough", f"git rebase -i {start}"), no_secret]
+
+
+def after_check(now: Situation) -> list[Step]:
+    return [Step(f"fix it and {now.again}, or read more", f"{program()} show"), _override()]
+
+
+def after_no_notes(now: Situation) -> list[Step]:
+    write = Step("write them, or add an `Acceptance:` line to a commit message", f"{program()} notes --edit")
+    return [write, _override()]
+
+
+def after_refusal(now: Situation) -> list[Step]:
+    decision, panel, run = now.decision, program(), _run_option(now)
+    blocking = decision.blocking_findings
+    first, them = blocking[0].id, "it" if len(blocking) == 1 else "them"
+    steps = [Step(f"fix {them} and {now.again}, or go through {them}", f"{panel} triage{run}")]
+    if now.refused_elsewhere:
+        steps.append(Step("this was refused under another board or other settings, which this one cannot take back"))
+    elif not any(obstacle.reason == "rounds" for obstacle in decision.obstacles):
+        one = "it" if len(blocking) == 1 else "one"
+        steps.append(Step(f"if {one} is wrong, tell its reviewer", f'{panel} reply{run} {first} "..."'))
+        if any(leg.refuses and leg.reused for leg in decision.legs):
+            steps.append(Step("this was refused before; to ask again", _fresh_review(now)))
+    steps.append(_dismiss(now))
+    return [*steps, _override("or accept them all" if len(blocking) > 1 else "or accept it for this change only")]
+
+
+def after_rounds(now: Situation) -> list[Step]:
+    ask = Step("think it over with a person, then ask once more", _fresh_review(now))
+    return [ask, _dismiss(now), _override()] if now.decision.blocking_findings else [ask, _override()]
+
+
+def _dismiss(now: Situation) -> Step:
+    first = now.decision.blocking_findings[0].id
+    return Step("or settle it yourself, on record", f'{program()} dismiss{_run_option(now)} {first} --reason "..."')
+
+
+def _run_option(now: Situation) -> str:
+    """Without --run, the verbs about findings mean those of the branch that is checked out."""
+    is_checked_out = (
+        now.repo.root is not None and now.change.branch is not None and now.change.branch == now.repo.branch
+    )
+    return "" if is_checked_out else f" --run {now.decision.run}"
+
+
+def after_missing_receipts(now: Situation) -> list[Step]:
+    return [Step("have it reviewed, then send its receipts", f"{program()} attest --push"), _override()]
+
+
+def after_interrupt(now: Situation) -> list[Step]:
+    return [Step(f"{now.again}: the answers that were complete are kept")]
+
+
+def after_fault(now: Situation) -> list[Step]:
+    return [Step(f"fix that and {now.again}; to look for the cause", f"{program()} doctor"), _override()]
+
+
+def after_too_large(now: Situation) -> list[Step]:
+    return [Step("split the change, list generated files under `exclude`, or raise `max_parts`"), _override()]
+
+
+def after_budget(now: Situation) -> list[Step]:
+    return [Step("split the change, or raise `budget_tokens`"), _override()]
+
+
+def after_no_board(now: Situation) -> list[Step]:
+    if not now.decision.unasked:
+        step = Step("install codex, claude or gemini and log in, then", f"{program()} install")
+    elif now.decision.board == "auto":
+        step = Step("add another vendor's CLI, or settle for those you have", f"{program()} install")
+    else:
+        step = Step("seat another vendor, or lower `min_vendors`; the boards", f"{program()} boards")
+    return [step, _override()]
+
+
+def after_failed_seat(now: Situation) -> list[Step]:
+    retry = Step(f"{now.again}: only the seats that failed are asked")
+    return [Step("find out what is wrong", f"{program()} doctor"), retry, _override()]
+
+
+def _fresh_review(now: Situation) -> str:
+    return f"{program()} review {shlex.join(['--fresh', *_review_arguments(now.repo, now.change)])}"
 
 
 def _review_arguments(repo: Repo, change: Change) -> list[str]:
@@ -40,50 +128,3 @@ def _review_arguments(repo: Repo, change: Change) -> list[str]:
     base = next((oid for oid in parents if repo.resolve(oid, "tree") == change.base), None)
     end = change.branch if repo.branches().get(change.branch or "") == last.oid else last.oid[:12]
     return [printable(f"{base[:12]}..{end}")] if base and last.tree == change.head else []
-
-
-def advise(decision: Decision, repo: Repo, change: Change, *, elsewhere: bool) -> list[Step]:
-    """`elsewhere`: a seat that this board lacks has refused, so asking this one again cannot help."""
-    panel = program()
-    again = "review again" if decision.manual else AGAIN.get(decision.change.kind, "review again")
-    afresh = f"{panel} review {shlex.join(['--fresh', *_review_arguments(repo, change)])}"
-    accept = Step("accept the risk, on record", f'{panel} override --reason "..."')
-    match decision.reason:
-        case "secret":
-            oldest = next((secret.commit for secret in decision.secrets if secret.commit), None)
-            start = f"{oldest[:12]}~1" if oldest and repo.resolve(f"{oldest}~1") else "--root"
-            remove = Step("take it out of its commits; a later commit is not enough", f"git rebase -i {start}")
-            return [
-                remove if oldest else Step(f"take it out and {again}"),
-                Step("if it is no secret, say so", accept.command),
-            ]
-        case "disagree" if elsewhere:
-            why = Step("this was refused under another board or other settings, and only that seat can take it back")
-            return [Step(f"fix it and {again}, or read more", f"{panel} show"), why, accept]
-        case "disagree" if any(leg.refuses and leg.reused for leg in decision.legs):
-            fresh = Step("this was refused before; to ask again", afresh)
-            return [Step(f"fix it and {again}, or read more", f"{panel} show"), fresh, accept]
-        case "disagree" | "check":
-            return [Step(f"fix it and {again}, or read more", f"{panel} show"), accept]
-        case "no_notes":
-            return [
-                Step("write them, or add an `Acceptance:` line to a commit message", f"{panel} notes --edit"),
-                accept,
-            ]
-        case "rounds":
-            return [Step("think it over with a person, then ask once more", afresh), accept]
-        case "too_large":
-            return [Step("split the change, list generated files under `exclude`, or raise `max_parts`"), accept]
-        case "budget":
-            return [Step("split the change, or raise `budget_tokens`"), accept]
-        case "no_board" if not decision.unasked:
-            return [Step("install codex, claude or gemini and log in, then", f"{panel} install"), accept]
-        case "no_board" if decision.board == "auto":
-            return [Step("add another vendor's CLI, or settle for those you have", f"{panel} install"), accept]
-        case "no_board":
-            return [Step("seat another vendor, or lower `min_vendors`; the boards", f"{panel} boards"), accept]
-        case "fault":
-            return [Step(f"mend that and {again}; to look for the cause", f"{panel} doctor"), accept]
-        case _:
-            retry = Step(f"{again}: only the seats that failed are asked")
-            return [Step("find out what is wrong", f"{panel} doctor"), retry, accept]

@@ -4,14 +4,19 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 
+from msgspec.structs import replace
+
 from panelkit.bundle.instructions import instructions
+from panelkit.findings.ledger import refusals_in_a_row
+from panelkit.gate import cache
 from panelkit.gate.budget import Budget
-from panelkit.gate.case import Case
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.coverage import covered
-from panelkit.gate.decide import WAIVING, decide, failure_key, is_stopped, unanswered
-from panelkit.gate.finalize import close
-from panelkit.gate.rounds import refusals_in_a_row
+from panelkit.gate.decide import decide, failure_key, is_stopped, unanswered
+from panelkit.gate.finalize import decision_of, evidence_of, finalize
+from panelkit.gate.known import with_unapproved_commits
+from panelkit.gate.reasons import UNREAD
+from panelkit.gate.recording import with_answers
+from panelkit.gate.review import Results, Review, start_review
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult, Decision, Obstacle
@@ -19,129 +24,173 @@ from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
 from panelkit.notes.sources import is_partial
 from panelkit.secrets.detect import new_secrets
-from panelkit.spawn.seats import vendor_of
+from panelkit.spawn.seats import Seat, vendor_of
 from panelkit.store.files import digest
 from panelkit.store.overrides import accepted_for, overrides_of, secret_override
+from panelkit.store.recent import remember
 
 LOCK_POLL = 0.05
+INTERRUPTED = Obstacle(reason="interrupted", key="interrupted", text="the run was interrupted")
+
+Stage = Callable[[Review, Results], Results]
 
 
 def review(context: ReviewContext, change: Change, budget: Budget | None = None) -> Decision:
     """Decide on a change, and save the run. Several runs may share one budget."""
+    change = with_unapproved_commits(context, change)
     if change.entries:
         context.config.require_trust()
     if context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
         import_module("panelkit.gate.ask")  # what is new to the scanner is as a rule new to the board
     with scratch(context.repo) as git:
-        case = Case(context, change, git, budget)
-        _scan(case)
-        if is_stopped(case.evidence) or not change.entries:
-            return close(case)
-        with case.answers.lock(_waiter(context)):  # a second run on this change waits, then finds the answers
-            case.accepted |= accepted_for(context.store, change.id)
-            try:
-                _examine(case)
-            except UsageError:
-                raise
-            except KeyboardInterrupt:
-                _keep_refusal(case)
-                raise
-            except (PanelError, OSError) as error:
-                fault = Obstacle(reason="fault", key=f"fault:{digest(str(error))}", text=str(error))
-                case.evidence.obstacles.append(fault)
-                case.collect()
-            return close(case)
+        current = start_review(context, change, git, budget)
+        results = _scan_for_secrets(current, Results())
+        if is_stopped(evidence_of(current, results)) or not change.entries:
+            return finalize(current, results)
+        with current.answers.lock(_waiter(context)):  # a second run on this change waits, then finds the answers
+            return _run_stages(current, results)
 
 
-def _keep_refusal(case: Case) -> None:
-    """A seat that refused before the run was interrupted has opened its findings all the same."""
-    case.collect()
-    if any(said.leg.refuses and said.leg.run == case.run.id for said in case.said):
-        close(case)
+def _run_stages(review: Review, results: Results) -> Decision:
+    try:
+        for stage in BEFORE_THE_BOARD:
+            results = stage(review, results)
+            if is_stopped(evidence_of(review, results)):
+                return finalize(review, results)
+        for stage in WITH_THE_BOARD:
+            results = stage(review, results)
+    except UsageError:
+        raise
+    except KeyboardInterrupt:
+        decision = finalize(review, _cut_short(review, results, INTERRUPTED))
+        if not review.context.options.background:
+            remember(review.context.store, review.context.repo, [decision])
+        raise
+    except (PanelError, OSError) as error:
+        fault = Obstacle(reason="fault", key=f"fault:{digest(str(error))}", text=str(error))
+        results = _cut_short(review, results, fault)
+    return finalize(review, results)
+
+
+def _cut_short(review: Review, results: Results, why: Obstacle) -> Results:
+    """The results with the answers that were saved before the run had to stop."""
+    return with_answers(review, replace(results, board=())).with_obstacles(why)
 
 
 def preview(context: ReviewContext, change: Change) -> str | Decision:
     """The prompts that a seat would be sent; or the decision, where it would be sent none. Nothing is run."""
-    from panelkit.gate.hearing import compose
+    from panelkit.gate.calls import prompt_builder
 
     with scratch(context.repo) as git:
-        case = Case(context, change, git)
-        _scan(case)
-        if case.view.shown and not is_stopped(case.evidence) and (composer := compose(case)):
-            return "\n".join(f"{instructions(change.kind)}\n{part.text}" for part in composer.whole().parts)
-        return close(case, save=False)
+        current = start_review(context, with_unapproved_commits(context, change), git)
+        results = _scan_for_secrets(current, Results())
+        if not current.redacted.shown or is_stopped(evidence_of(current, results)):
+            return decision_of(current, results)
+        builder = prompt_builder(current, results)
+        if isinstance(builder, Obstacle):
+            return decision_of(current, results.with_obstacles(builder))
+        return "\n".join(f"{instructions(change.kind)}\n{part.text}" for part in builder.whole().parts)
 
 
-def _scan(case: Case) -> None:
-    context = case.context
-    case.secrets = new_secrets(context.repo, context.scanner, case.change, case.notes)
-    for secret in case.secrets:
+def _scan_for_secrets(review: Review, results: Results) -> Results:
+    context = review.context
+    secrets = new_secrets(context.repo, context.scanner, review.change, review.written_notes)
+    obstacles, accepted = [], accepted_for(context.store, review.change.id)
+    for secret in secrets:
         key = f"secret:{secret.fingerprint}"
         if override := secret_override(context.store, key):
-            case.accepted[key] = override.reason
-        text = f"a new secret in {secret.where} ({secret.rule})"
-        case.evidence.obstacles.append(Obstacle(reason="secret", key=key, text=text))
+            accepted[key] = override.reason
+        obstacles.append(Obstacle(reason="secret", key=key, text=f"a new secret in {secret.where} ({secret.rule})"))
+    return replace(results, secrets=tuple(secrets), accepted=accepted).with_obstacles(*obstacles)
 
 
-def _examine(case: Case) -> None:
-    context, evidence = case.context, case.evidence
-    if (
-        context.settings.require_notes
-        and case.view.shown
-        and not case.criteria
-        and not is_partial(context.config, case.change)
-    ):
-        text = "the change has no acceptance criteria, and `require_notes` is set"
-        evidence.obstacles.append(Obstacle(reason="no_notes", key="no_notes", text=text))
-    if not is_stopped(evidence):
-        _check(case)
-    if is_stopped(evidence):
-        return
-    case.collect()
-    if case.view.shown and (context.options.fresh or not is_stopped(evidence)):
-        _consult(case)
+def _read_overrides(review: Review, results: Results) -> Results:
+    """Again, as one may have been made while this run waited for another."""
+    return replace(results, accepted={**results.accepted, **accepted_for(review.context.store, review.change.id)})
 
 
-def _check(case: Case) -> None:
+def _require_notes(review: Review, results: Results) -> Results:
+    context = review.context
+    is_required = context.settings.require_notes and not is_partial(context.config, review.change)
+    if not is_required or not review.redacted.shown or review.notes.criteria:
+        return results
+    text = "the change has no acceptance criteria, and `require_notes` is set"
+    return results.with_obstacles(Obstacle(reason="no_notes", key="no_notes", text=text))
+
+
+def _run_checks(review: Review, results: Results) -> Results:
     """A check whose failure has been accepted is not run again."""
-    checks = case.context.settings.checks
-    accepted = [check for check in checks if f"check:{check.name}" in case.accepted]
-    case.checks = [
-        CheckResult(name=check.name, passed=False, detail="not run again", reused=True) for check in accepted
-    ]
+    checks = review.context.settings.checks
+    accepted = [check for check in checks if f"check:{check.name}" in results.accepted]
+    ended = [CheckResult(name=check.name, passed=False, detail="not run again", reused=True) for check in accepted]
     if due := [check for check in checks if check not in accepted]:
         from panelkit.gate.checks import run_checks
 
-        case.checks += run_checks(case.context, case.change, due)
-    for result in case.checks:
-        if not result.passed:
-            text = f"the check {result.name} failed"
-            case.evidence.obstacles.append(Obstacle(reason="check", key=f"check:{result.name}", text=text))
+        ended += run_checks(review.context, review.change, due)
+    failed = [check.name for check in ended if not check.passed]
+    obstacles = [Obstacle(reason="check", key=f"check:{name}", text=f"the check {name} failed") for name in failed]
+    return replace(results, checks=tuple(ended)).with_obstacles(*obstacles)
 
 
-def _consult(case: Case) -> None:
+def _pass_on_replies(review: Review, results: Results) -> Results:
+    """Put the author's replies to the seats that have not yet answered them."""
+    open_findings = results.ledger.open if results.ledger else []
+    if review.context.options.fresh or not any(tracked.unanswered_by for tracked in open_findings):
+        return results
+    if obstacle := _too_many_rounds(review):
+        return results.with_obstacles(obstacle)
+    from panelkit.gate.follow_ups import pass_on_replies
+
+    return pass_on_replies(review, results)
+
+
+def _ask_the_board(review: Review, results: Results) -> Results:
     """Ask the seats that have not answered, where that is needed and allowed."""
-    context, evidence, fresh = case.context, case.evidence, case.context.options.fresh
+    context = review.context
+    if not review.redacted.shown or (is_stopped(evidence_of(review, results)) and not context.options.fresh):
+        return results
+    if obstacle := _no_board(context):
+        return results.with_obstacles(obstacle)
+    if not (seats := _seats_to_ask(review, results)):
+        return results
+    if cache.is_covered(review):
+        return replace(results, excuse="covered").with_obstacles(*_accepted_unread(review))
+    if obstacle := _too_many_rounds(review):
+        return results.with_obstacles(obstacle)
+    from panelkit.gate.calls import call_seats
+
+    return call_seats(review, results, seats)
+
+
+BEFORE_THE_BOARD: tuple[Stage, ...] = (_read_overrides, _require_notes, _run_checks)  # an obstacle here ends the run
+WITH_THE_BOARD: tuple[Stage, ...] = (with_answers, _pass_on_replies, _ask_the_board)
+
+
+def _seats_to_ask(review: Review, results: Results) -> list[Seat]:
+    evidence = evidence_of(review, results)
     missing = unanswered(evidence)
     if decide(evidence).reason == "vendors":  # a fallback's answer left too few, so its seat gets another chance
         missing = [leg.seat for leg in evidence.legs if leg.fallback]
-    due = [s for s in context.seats if s.name in missing and (fresh or failure_key(s.name) not in case.accepted)]
-    if obstacle := _no_board(context):
-        evidence.obstacles.append(obstacle)
-    elif not due:
-        return
-    elif not fresh and covered(context, case.change, case.criteria, in_stretches=not case.round.holders):
-        evidence.excused = "covered"
-        accepted = (found for override in overrides_of(context.store, case.change.id) for found in override.accepted)
-        evidence.obstacles += {found.key: found for found in accepted if found.reason in WAIVING}.values()
-    elif not fresh and refusals_in_a_row(case.round, case.change) >= context.settings.max_rounds:
-        text = f"{count(case.round.refusals, 'round')} in a row were refused, so the board was not asked again"
-        evidence.obstacles.append(Obstacle(reason="rounds", key="rounds", text=text))
-    else:
-        from panelkit.gate.hearing import hear
+    seats = [seat for seat in review.context.seats if seat.name in missing]
+    if review.context.options.fresh:
+        return seats
+    return [seat for seat in seats if failure_key(seat.name) not in results.accepted]
 
-        hear(case, due)
-        case.collect()
+
+def _accepted_unread(review: Review) -> list[Obstacle]:
+    """What kept the board from reading this change when a person accepted it."""
+    obstacles: dict[str, Obstacle] = {}
+    for override in overrides_of(review.context.store, review.change.id):
+        obstacles |= {obstacle.key: obstacle for obstacle in override.accepted if obstacle.reason in UNREAD}
+    return list(obstacles.values())
+
+
+def _too_many_rounds(review: Review) -> Obstacle | None:
+    refusals = refusals_in_a_row(review.ledger.at_start, review.path_digests)
+    if review.context.options.fresh or refusals < review.context.settings.max_rounds:
+        return None
+    text = f"{count(refusals, 'round')} in a row were refused, so the board was not asked again"
+    return Obstacle(reason="rounds", key="rounds", text=text)
 
 
 def _no_board(context: ReviewContext) -> Obstacle | None:

@@ -26,28 +26,37 @@ class Prompts(NamedTuple):
 
 
 class PromptBuilder:
-    def __init__(self, view: RedactedChange, material: BundleInputs, diffs: Sequence[FileDiff]) -> None:
-        self._view = view
-        self._material = material
-        self._parts = split(diffs, view.settings.part_bytes)
+    def __init__(self, redacted: RedactedChange, inputs: BundleInputs, diffs: Sequence[FileDiff]) -> None:
+        self._redacted = redacted
+        self.diffs = diffs
+        self._inputs = inputs
+        self._parts = split(diffs, redacted.settings.part_bytes)
         self.count = len(self._parts)
-        self.bundle = self._sealed(material, [piece for part in self._parts for piece in part], "")
+        self.bundle = self._bundle(inputs, [piece for part in self._parts for piece in part], "")
         self._since: dict[str, Prompts | None] = {}
 
-    def _sealed(self, material: BundleInputs, pieces: Sequence[Piece], scope: str) -> str:
-        return add_bundle_code(self._view.scanner.mask_text(render(material, pieces, scope)))
+    def _bundle(self, inputs: BundleInputs, pieces: Sequence[Piece], scope: str) -> str:
+        return add_bundle_code(self._redacted.scanner.mask_text(render(inputs, pieces, scope)))
 
     def whole(self) -> Prompts:
         if self.count == 1:
-            return Prompts([Prompt(self.bundle, self._material.findings)], _diffs(self._parts))
+            return Prompts([Prompt(self.bundle, self._inputs.findings)], _diffs(self._parts))
         parts = []
         shown = {piece.path for part in self._parts for piece in part}
         for number, part in enumerate(self._parts, 1):
             paths = {piece.path for piece in part}
-            findings = [f for f in self._material.findings if f.path in paths or (number == 1 and f.path not in shown)]
+            findings = [f for f in self._inputs.findings if f.path in paths or (number == 1 and f.path not in shown)]
             scope = prompt("part", number=number, count=self.count)
-            parts.append(Prompt(self._sealed(replace(self._material, findings=findings), part, scope), findings))
+            parts.append(Prompt(self._bundle(replace(self._inputs, findings=findings), part, scope), findings))
         return Prompts(parts, _diffs(self._parts))
+
+    def about(self, findings: Sequence[Finding], request: str) -> Prompt:
+        """A question about some findings, with the diff of their files where the whole does not fit in one prompt."""
+        paths = {finding.path for finding in findings}
+        pieces = self._parts[0]
+        if self.count > 1 and (diffs := [diff for diff in self.diffs if diff.path in paths]):
+            pieces = split(diffs, self._redacted.settings.part_bytes)[0]
+        return Prompt(self._bundle(replace(self._inputs, findings=findings), pieces, request), findings)
 
     def since(self, earlier_head: str) -> Prompts | None:
         """Only the edit since a tree; None where that tree is gone, or where it would not be shorter."""
@@ -56,7 +65,7 @@ class PromptBuilder:
         return self._since[earlier_head]
 
     def _edit(self, earlier_head: str) -> Prompts | None:
-        whole, repo = self._view, self._view.git.repo
+        whole, repo = self._redacted, self._redacted.git.repo
         if not repo.objects.info(earlier_head):
             return None
         entries = entries_between(repo, earlier_head, whole.head)
@@ -65,8 +74,8 @@ class PromptBuilder:
         parts = split(diffs or [], whole.settings.part_bytes)
         if not diffs or len(parts) > 1 or len("".join(_diffs(parts))) >= len("".join(_diffs(self._parts))):
             return None
-        text = self._sealed(replace(self._material, files=edit.files(diffs)), parts[0], prompt("since"))
-        return Prompts([Prompt(text, self._material.findings)], _diffs(parts))
+        text = self._bundle(replace(self._inputs, files=edit.files(diffs)), parts[0], prompt("since"))
+        return Prompts([Prompt(text, self._inputs.findings)], _diffs(parts))
 
 
 def _diffs(parts: Sequence[Sequence[Piece]]) -> list[str]:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from panelkit.config.schema import Settings
 from panelkit.git.encrypted import given_to_git_crypt, is_ciphertext
-from panelkit.git.objects import Objects
 from panelkit.git.patches import patches
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import Snapshot, harmless_tree, inert, inert_tree
@@ -155,13 +154,10 @@ class RedactedChange:
                 files[entry.raw_path] = Side(entry.old.mode, self._masked(entry.old.oid))
         return inert_tree(self.git, files)
 
-    def read(self, path: str) -> str | None:
+    def read_lines(self, path: str) -> list[str] | None:
         """A file of the snapshot, by its name in the repository. Files that did not change are masked too."""
-        objects = Objects(self.git)
-        try:
-            found = objects.info(f"{self.snapshot.tree}:{decode(inert(path.encode(errors='replace')))}")
-            if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
-                return None
-            return decode(as_utf8(self.scanner.mask(objects.read(found.oid))))
-        finally:
-            objects.close()
+        objects = self.git.objects
+        found = objects.info(f"{self.snapshot.tree}:{decode(inert(path.encode(errors='replace')))}")
+        if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
+            return None
+        return decode(self.scanner.mask(objects.read(found.oid))).removesuffix("\n").split("\n")

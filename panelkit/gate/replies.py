@@ -3,30 +3,36 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import msgspec
+from msgspec import structs
 
 from panelkit.bundle.rendering import bundle_code
-from panelkit.findings.matching import locate
-from panelkit.gate.prompts import Prompt
+from panelkit.findings.locations import locate
+from panelkit.findings.parts import Question, part_answer
+from panelkit.gate.review import Review
 from panelkit.model.decision import Leg
-from panelkit.model.review import Criterion
+from panelkit.model.review import Criterion, Finding
 from panelkit.reply.parse import read_reply
 from panelkit.spawn.results import LegResult
 from panelkit.spawn.seats import Seat, needs_proof
 from panelkit.spawn.verdict import terminal_verdict
 from panelkit.store.answers import PartAnswer
 
-PROSE_KEPT = 8_000  # the whole reply is in the run's folder
+PROSE_KEPT = 8_000  # in a leg; a finding made of prose holds all of it, and so does the run's folder
 
 
-def complaint(seat: Seat, text: str, sent: Prompt, bundle: str) -> str | None:
-    """Why an approval does not count. A refusal needs no proof."""
-    if not needs_proof(seat) or terminal_verdict(text) == "DISAGREE" or (reading := read_reply(text)).objects:
+def invalid_approval_reason(
+    seat: Seat, text: str, bundles: Sequence[str], findings: Sequence[Finding], criteria: Sequence[Criterion]
+) -> str | None:
+    """Why an approval of any of these bundles does not conform. A refusal needs no proof."""
+    if not needs_proof(seat) or terminal_verdict(text) == "DISAGREE" or (reply := read_reply(text)).objects:
         return None
-    if not any(bundle_code(read) in text.lower() for read in (sent.text, bundle)):
+    if not any(bundle_code(bundle) in text.lower() for bundle in bundles):
         return "it approves without quoting the code on the bundle's last line, so it may not have read the change"
-    if owed := [f.id for f in sent.findings if seat.name in f.seats and f.id not in reading.resolved]:
+    own = [finding.id for finding in findings if finding.severity == "blocking" and seat.name in finding.seats]
+    if owed := sorted(set(own).difference(reply.resolved), key=own.index):
         return f"it approves without listing its open findings as resolved: {', '.join(owed)}"
+    if unjudged := [criterion.id for criterion in criteria if criterion.id not in reply.criteria]:
+        return f"it approves without judging {', '.join(unjudged)} as met, unmet or unclear"
     return None
 
 
@@ -60,17 +66,12 @@ def leg_of(result: LegResult, seat: Seat, run: str) -> Leg:
     )
 
 
-def understand(
-    leg: Leg, text: str, criteria: Sequence[Criterion], read: Callable[[str], str | None], *, strict: bool
-) -> PartAnswer:
-    if leg.status != "OK":
-        return PartAnswer(leg=msgspec.structs.replace(leg, prose=text[-PROSE_KEPT:]), findings=[], resolved=[])
-    reading = read_reply(text)
-    refuses = leg.verdict == "DISAGREE" or reading.objects or (strict and leg.verdict != "AGREE")
-    asked = {criterion.id for criterion in criteria}
-    judged = {name: judgement for name, judgement in reading.criteria.items() if name in asked or judgement == "unmet"}
-    return PartAnswer(
-        leg=msgspec.structs.replace(leg, refuses=refuses, criteria=judged, prose=reading.prose[:PROSE_KEPT]),
-        findings=[locate(msgspec.structs.replace(found, seats=[leg.seat]), read) for found in reading.findings],
-        resolved=reading.resolved,
-    )
+def parse_answer(review: Review, seat: Seat, result: LegResult, question: Question) -> PartAnswer:
+    leg = leg_of(result, seat, review.run.id)
+    if not result.usable:
+        return PartAnswer(leg=structs.replace(leg, prose=result.text[-PROSE_KEPT:]))
+    reply = read_reply(result.text)
+    reply.findings = [locate(finding, review.read_lines) for finding in reply.findings]
+    said = part_answer(leg, reply, question)
+    said.leg.prose = said.leg.prose[:PROSE_KEPT]
+    return said

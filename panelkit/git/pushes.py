@@ -112,7 +112,7 @@ def change_for_ref_update(
     elif commits:
         base, label = base_of(repo, commits), f"{count(len(commits), 'commit')} to {where}"
     else:
-        return _nothing(repo, f"no new commits to {where}", outgoing)
+        base, label = tip, f"no new commits to {where}"
     branch = local_branch(repo, update.source) or (update.name if update.ref.startswith(HEADS) else None)
     return change_between(
         repo,

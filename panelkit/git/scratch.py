@@ -6,9 +6,10 @@ Attributes, diff drivers, filters and config can each hide a change or run a pro
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from panelkit.git.objects import Objects
 from panelkit.git.repo import Repo
 from panelkit.git.runner import Git, lines, without_git
 
@@ -24,6 +25,7 @@ class Scratch(Git):
         sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         place = {"GIT_DIR": str(folder / "git"), "GIT_WORK_TREE": str(folder / "empty")}
         super().__init__(folder / "empty", {**without_git(os.environ), **sealed, **place})
+        self.objects = Objects(self)
 
     def write_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", input=data)
@@ -46,7 +48,9 @@ class Scratch(Git):
 @contextmanager
 def scratch(repo: Repo) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
-        yield Scratch(Path(folder), repo)
+        git = Scratch(Path(folder), repo)
+        with closing(git.objects):
+            yield git
 
 
 def lay_out(git_dir: Path, repo: Repo, core: str = "", head: str = "ref: refs/heads/main") -> None:

@@ -7,8 +7,7 @@ from pathlib import Path
 from panelkit.bundle.instructions import instructions
 from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
 from panelkit.bundle.splitting import Piece
-from panelkit.gate.prompts import Prompt
-from panelkit.gate.replies import complaint
+from panelkit.gate.replies import invalid_approval_reason
 from panelkit.install.doctor_seats import SeatStatus, with_fallbacks
 from panelkit.model.change import FileChange
 from panelkit.model.review import Notes
@@ -30,7 +29,7 @@ def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
             bundle,
             instructions=instructions("range"),
             workspace=lambda seat: _workspace(Path(scratch, seat.name)),
-            check=lambda seat, text: complaint(seat, text, Prompt(bundle, ()), bundle),
+            check=lambda seat, text: invalid_approval_reason(seat, text, [bundle], (), ()),
         )
     for status, leg in zip(statuses, result.legs, strict=True):
         by = f" by {leg.answered_model}" if leg.answered_model else ""

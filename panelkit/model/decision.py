@@ -10,6 +10,25 @@ from panelkit.model.record import Record
 from panelkit.model.review import Criterion, Finding, Judgement
 
 Outcome = Literal["pass", "blocked", "incomplete"]
+# Why a run did not pass. gate/reasons.py has the outcome and the next steps of each.
+Failure = Literal[
+    "secret",
+    "check",
+    "no_notes",
+    "disagree",
+    "rounds",
+    "receipts",
+    "interrupted",
+    "fault",
+    "too_large",
+    "budget",
+    "no_board",
+    "leg",
+    "vendors",
+]
+Excuse = Literal["covered", "nothing_to_review"]  # why no seat had to be asked
+AssistResult = Literal["answered", "attempts", "no_progress", "fixer_failed", "incomplete", "not_applied"]
+Reason = Literal[Failure, Excuse, "approved", "overridden", AssistResult]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "blocked": 1, "incomplete": 3}
 
 
@@ -24,6 +43,7 @@ class ChangeSummary(Struct, kw_only=True):
     label: str = ""
     branch: str | None = None
     commit: str | None = None
+    builds_on: list[str] = []  # the commits that it starts from
 
 
 class Leg(Struct, kw_only=True):
@@ -80,7 +100,7 @@ class Secret(Struct, kw_only=True):
 class Obstacle(Struct, kw_only=True):
     """One thing in the way of a pass. An override accepts obstacles by `key`."""
 
-    reason: str
+    reason: Failure
     key: str
     text: str
     seat: str | None = None
@@ -103,7 +123,7 @@ class Decision(Record, kw_only=True):
 
     run: str
     outcome: Outcome
-    reason: str
+    reason: Reason
     next: str
     change: ChangeSummary
     criteria: list[Criterion]
@@ -126,6 +146,12 @@ class Decision(Record, kw_only=True):
     secrets: list[Secret] = []
     checks: list[CheckResult] = []
     notices: list[str] = []  # one line each, shown whatever the outcome
+    settled: list[Finding] = []  # earlier findings about this work that a seat or a person has settled
+    ledger: str = ""  # the key of the ledger that gives the findings their ids
+
+    @property
+    def blocking_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "blocking" and finding.state == "open"]
 
     @property
     def exit_code(self) -> int:
@@ -146,3 +172,5 @@ class Override(Record, kw_only=True):
     settles: bool = False  # whether it leaves nothing for a board to do
     rules: str | None = None  # those of the board that it settles for; None where it accepts the change unread
     criteria: list[str] = []  # digests of those in force
+    findings: list[str] | None = None  # the keys of those that it dismisses; None where it is older than findings' keys
+    agent: str | None = None  # the coding agent that did it in this person's name

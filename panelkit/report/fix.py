@@ -4,7 +4,7 @@ from typing import Literal, TextIO
 
 from msgspec import Struct
 
-from panelkit.model.decision import Leg, Outcome, Step
+from panelkit.model.decision import Leg, Outcome, Reason, Step
 from panelkit.model.record import Record
 from panelkit.model.words import count
 from panelkit.report import phrases
@@ -27,7 +27,7 @@ class Attempt(Struct, kw_only=True):
 class Fix(Record, kw_only=True):
     run: str
     outcome: Outcome = "blocked"
-    reason: str  # a Stop or "not_applied"; where no fixer was called for, the gate's own reason
+    reason: Reason  # a Stop or "not_applied"; where no fixer was called for, the gate's own reason
     summary: str
     patch: str = ""  # only ever an approved one
     patch_file: str | None = None  # that patch, else the best attempt

@@ -4,7 +4,7 @@ from typing import Literal
 
 from panelkit.model.change import FileChange
 from panelkit.model.decision import CheckResult, Decision, Leg, Secret
-from panelkit.model.review import Finding
+from panelkit.model.review import Finding, Remark
 from panelkit.model.words import count, listed
 from panelkit.spawn.causes import in_words
 
@@ -124,9 +124,34 @@ def place(finding: Finding) -> str:
 
 
 def grade(finding: Finding) -> str:
-    """Its severity, with what its script showed, such as "blocking, reproduced"."""
-    shown = finding.repro and _REPRO_LABELS.get(finding.repro.status)
-    return f"{finding.severity}, {shown}" if shown else finding.severity
+    """Its severity, with what its script showed and its state, such as "blocking, reproduced"."""
+    shown = _REPRO_LABELS.get(finding.repro.status) if finding.repro else None
+    return ", ".join(filter(None, [finding.severity, shown, "" if finding.state == "open" else finding.state]))
+
+
+def blocks(finding: Finding) -> bool:
+    return finding.state == "open" and finding.severity == "blocking"
+
+
+def settlement(finding: Finding) -> str:
+    """Who settled it and why, such as 'dismissed by Ann <ann@example.com>: "The caller holds the lock"'."""
+    if finding.state == "open":
+        return ""
+    if finding.state == "fixed":
+        return f"fixed, according to {finding.who}"
+    through = f", through {finding.agent}" if finding.agent else ""
+    return f"{finding.state} by {finding.who}{through}" + (f': "{finding.reason}"' if finding.reason else "")
+
+
+def remark(said: Remark) -> str:
+    return f"{said.who} {'says' if said.from_seat else 'replied'}: {said.text}"
+
+
+def was_answered(finding: Finding, decision: Decision) -> bool:
+    """Whether a seat that this run asked has had the last word on the author's reply to it."""
+    asked = {leg.seat for leg in decision.legs if not leg.reused}
+    has_reply = any(not said.from_seat for said in finding.remarks)
+    return has_reply and finding.remarks[-1].from_seat and finding.remarks[-1].who in asked
 
 
 def defect(finding: Finding) -> str:

@@ -3,11 +3,11 @@
 from typing import TextIO
 
 from panelkit.model.decision import Decision, Leg
-from panelkit.model.review import Finding
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.escape import plain_lines
 from panelkit.report.screen import Part, Screen, width_of
+from panelkit.report.terminal_findings import print_finding, print_headline, print_paragraphs
 
 _LINES = 20  # of any one text, unless everything is asked for
 _ITEMS = 10
@@ -41,7 +41,7 @@ def _seats(screen: Screen, decision: Decision, full: bool) -> None:
 
 def _remarks(screen: Screen, leg: Leg, indent: str, full: bool) -> None:
     for remark in phrases.remarks(leg):
-        _paragraphs(screen, remark, indent, full)
+        print_paragraphs(screen, remark, indent, full)
     if leg.remedy and leg.cause != "cancelled":
         screen.line(indent, ("to do: ", "quiet"), leg.remedy)
 
@@ -64,65 +64,24 @@ def _criteria(screen: Screen, decision: Decision, full: bool) -> None:
 
 
 def _findings(screen: Screen, decision: Decision, full: bool) -> None:
-    """Every blocking finding in full. Unless all is asked for, the others take a line each."""
-    lesser = [] if full else [finding for finding in decision.findings if finding.severity != "blocking"]
-    for finding in decision.findings:
-        if full or finding.severity == "blocking":
-            _headline(screen, finding)
-            _excerpt(screen, finding)
-            _paragraphs(screen, finding.scenario, "   ", full)
-            _reproduction(screen, finding, full)
-            screen.gap()
-    for finding in lesser[:_ITEMS]:
-        _headline(screen, finding)
-    if lesser[_ITEMS:]:
-        screen.line((f"{len(lesser) - _ITEMS:,} more that do not block: {_MORE}", "quiet"))
-
-
-def _headline(screen: Screen, finding: Finding) -> None:
-    place, credit = phrases.place(finding), phrases.credit(finding)
-    screen.prose(
-        (f"{finding.id} {phrases.grade(finding)}  ", phrases.tone(finding.severity)),
-        (f"{place}  " if place else "", "code"),
-        (finding.title, "strong"),
-        (f"  ({credit})" if credit else "", "quiet"),
-        hang=3,
-    )
-
-
-def _excerpt(screen: Screen, finding: Finding) -> None:
-    digits = max((len(str(code.line)) for code in finding.excerpt), default=0)
-    for code in finding.excerpt:
-        marked = phrases.is_marked(finding, code.line)
-        number = (f"   {code.line:>{digits}} | ", phrases.tone(finding.severity) if marked else "quiet")
-        screen.line(number, (code.text.expandtabs(4), "" if marked else "quiet"))
-
-
-def _reproduction(screen: Screen, finding: Finding, full: bool) -> None:
-    if defect := phrases.defect(finding):
-        screen.prose((defect, "bad"), lead=["   "])
-    if not full:
-        return
-    for caption, text in phrases.script_texts(finding).items():
-        screen.line((f"   {caption}:", "quiet"))
-        for line in plain_lines(text):
-            screen.line(("   | ", "quiet"), line)
+    """Every open blocking finding in full. Unless all is asked for, the others take a line each."""
+    briefly = []
+    for finding in [*decision.findings, *decision.settled]:
+        if full or phrases.blocks(finding) or phrases.was_answered(finding, decision):
+            print_finding(screen, finding, full=full)
+        elif finding.state not in ("fixed", "withdrawn"):
+            briefly.append(finding)
+    for finding in briefly[:_ITEMS]:
+        print_headline(screen, finding)
+    if briefly[_ITEMS:]:
+        screen.line((f"{len(briefly) - _ITEMS:,} more that do not block: {_MORE}", "quiet"))
 
 
 def _prose(screen: Screen, decision: Decision, full: bool) -> None:
     for leg in [leg for leg in decision.legs if leg.prose] if full else phrases.unexplained(decision):
         screen.line((f"{leg.seat} says:", "strong"))
-        _paragraphs(screen, leg.prose or "(it gave no reason)", "   ", full)
+        print_paragraphs(screen, leg.prose or "(it gave no reason)", "   ", full)
         screen.gap()
-
-
-def _paragraphs(screen: Screen, text: str, indent: str, full: bool) -> None:
-    lines = plain_lines(text) if text else []
-    shown = lines if full else lines[:_LINES]
-    for line in shown:
-        screen.prose(line if full or len(line) <= 2000 else line[:2000] + "…", lead=[indent])
-    if len(shown) < len(lines):
-        screen.line(indent, (f"{count(len(lines) - len(shown), 'more line')}: {_MORE}", "quiet"))
 
 
 def _secrets(screen: Screen, decision: Decision, full: bool) -> None:

@@ -3,31 +3,40 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from panelkit.model.decision import Leg
 from panelkit.model.record import Record
-from panelkit.model.review import Finding
+from panelkit.model.review import Finding, Remark
 from panelkit.store.files import Store
 
 
 class PartAnswer(Struct, kw_only=True):
+    """A seat's reply to one prompt."""
+
     leg: Leg
-    findings: list[Finding]
-    resolved: list[str]
+    findings: list[Finding] = []
+    resolved: list[str] = []  # ids, as the seat gave them
+    resolved_keys: list[str] = []
+    shown_keys: list[str] = []  # of the open findings in the prompt
+
+    def as_remark(self) -> Remark:
+        text = self.leg.prose or " ".join(finding.scenario for finding in self.findings) or "It gave no reason."
+        return Remark(self.leg.seat, text, from_seat=True)
 
 
 class Answer(Record, kw_only=True):
-    """One seat's conforming replies to one question about a change, saved after each part."""
+    """One seat's conforming replies about a change, saved after each part."""
 
     change: str
     seat: str  # a digest of the seat's settings
-    question: str  # a digest of all else that an approval depends on
+    answer_key: str = field(name="question")  # a digest of all else that an approval depends on
     run: str
     time: str
     split: str  # a digest of how the diff was divided
     count: int
     parts: dict[int, PartAnswer]
+    follow_ups: list[PartAnswer] = []  # what it said when it was asked again about its findings
 
     @property
     def complete(self) -> bool:
@@ -35,7 +44,13 @@ class Answer(Record, kw_only=True):
 
     @property
     def refuses(self) -> bool:
-        return any(part.leg.refuses for part in self.parts.values())
+        """Whether it has ever refused. It may have withdrawn that in a follow-up."""
+        return any(part.leg.refuses for part in (*self.parts.values(), *self.follow_ups))
+
+    @property
+    def fallbacks(self) -> set[str | None]:
+        """Who answered: None for the seat itself."""
+        return {part.leg.fallback for part in (*self.parts.values(), *self.follow_ups)}
 
 
 class Unsettled(Record, kw_only=True):

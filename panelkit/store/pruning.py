@@ -1,6 +1,7 @@
 """Keeping the store and the snapshots within bounds. Overrides and refusals stay."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from panelkit.git.repo import Repo
 from panelkit.git.snapshot import remove
 from panelkit.store.answers import Answers
 from panelkit.store.files import Store
+from panelkit.store.ledgers import ledger_key, load_ledger
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -55,8 +57,11 @@ def prune(store: Store, repo: Repo, days: float | None = None) -> Pruned:
 
     total.runs = sweep(store.path("runs/."), RUN_DAYS if days is None else days, RUN_BYTES, _drop_run)
     total.records = sweep(store.path("changes/."), ANSWER_DAYS, ANSWER_BYTES, lambda path: _drop_change(store, path))
-    for folder in ("checks", "scripts", "spans", "rounds", "recent"):
+    for folder in ("checks", "scripts", "spans", "rounds", "recent", "unread"):
         total.records += sweep(store.path(f"{folder}/."), ANSWER_DAYS, ANSWER_BYTES, _drop)
+    total.records += sweep(
+        store.path("ledgers/."), ANSWER_DAYS, sys.maxsize, lambda path: _drop_ledger(store, repo, path)
+    )
     age = SNAPSHOT_DAYS if days is None else days
     total.snapshots = sweep(slots.path("."), age, SNAPSHOT_BYTES, lambda path: _drop_slot(slots, path))
     return total
@@ -98,6 +103,12 @@ def _drop_change(store: Store, path: Path) -> bool:
     answers = Answers(store, path.name)
     with answers.lock() as held:
         return held and not any(answer.refuses for answer in answers.all()) and _drop(path)
+
+
+def _drop_ledger(store: Store, repo: Repo, path: Path) -> bool:
+    """A ledger stays for as long as its branch does, and for ever if a person has settled one of its findings."""
+    has_branch = path.stem in map(ledger_key, repo.branches())
+    return not has_branch and not load_ledger(store, path.stem).settled_by_people and _drop(path)
 
 
 def _drop_slot(slots: Store, path: Path) -> bool:

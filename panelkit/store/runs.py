@@ -8,12 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from panelkit.git.repo import Repo
 from panelkit.model.change import FileDiff, decode
 from panelkit.model.decision import Decision
-from panelkit.model.errors import UsageError
 from panelkit.model.record import Record
-from panelkit.store.files import Store, digest
+from panelkit.store.files import Store
 
 PROMPT_FILES = ("bundle.md", "instructions.md", "diff.json")
 LEG_FILES = ("reply.md", "log.txt")
@@ -21,13 +19,6 @@ LEG_FILES = ("reply.md", "log.txt")
 
 class Diff(Record, kw_only=True):
     files: list[FileDiff]
-
-
-class Recent(Record, kw_only=True):
-    """A worktree's latest run, and the failed runs of its last command that had any."""
-
-    latest: str
-    failed: list[str]
 
 
 def now() -> str:
@@ -53,9 +44,11 @@ class Run:
         self.write("bundle.md", bundle)
         self.write("diff.json", msgspec.json.encode(Diff(files=list(diffs))))
 
-    def write_leg(self, seat: str, reply: str, log: str) -> None:
+    def add_to_leg(self, seat: str, reply: str, log: str) -> None:
+        """A seat that is called several times has all its replies in one file, and all its logs in another."""
         for name, text in zip(LEG_FILES, (reply, log), strict=True):
-            self.write(f"legs/{seat}/{name}", text)
+            earlier = self.store.read(f"runs/{self.id}/legs/{seat}/{name}")
+            self.write(f"legs/{seat}/{name}", text if earlier is None else f"{decode(earlier)}\n\n---\n\n{text}")
 
     def event(self, kind: str, **fields: object) -> None:
         line = msgspec.json.encode({"format": 1, "time": now(), "event": kind, **fields}) + b"\n"
@@ -90,43 +83,6 @@ def all_runs(store: Store) -> Iterator[Decision]:
     for runs in by_second.values():
         found = [decision for run in runs if (decision := load_run(store, run))]
         yield from sorted(found, key=lambda decision: decision.time, reverse=True)
-
-
-def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:
-    """The run with this id, or the only one whose id starts or ends so; for None, this worktree's latest."""
-    if wanted is None:
-        last = recent(store, repo)
-        if decision := (last and load_run(store, last.latest)) or next(all_runs(store), None):
-            return decision
-        raise UsageError("there are no runs yet", "Run `git panel review`, or push.")
-    matches = [run for run in store.names("runs") if run.startswith(wanted) or run.endswith(wanted)]
-    if len(matches) == 1 and (decision := load_run(store, matches[0])):
-        return decision
-    problem = "matches several runs" if len(matches) > 1 else "is no finished run"
-    raise UsageError(f"{wanted} {problem}", "`git panel log` lists them.")
-
-
-def worktree_key(repo: Repo) -> str:
-    return digest(os.fsencode(os.path.relpath(repo.git_dir, repo.common_dir)))
-
-
-def _recent_name(repo: Repo) -> str:
-    return f"recent/{worktree_key(repo)}.json"
-
-
-def recent(store: Store, repo: Repo) -> Recent | None:
-    return store.load(_recent_name(repo), Recent)
-
-
-def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
-    """Note the runs of one command, for `show` and `override`."""
-    failed = [decision.run for decision in decisions if decision.outcome != "pass"]
-    if decisions[-1].change.kind == "question":  # advice is no gate, so there is nothing in it to override
-        failed = []
-    latest = failed[-1] if failed else decisions[-1].run
-    if not failed and (earlier := recent(store, repo)):
-        failed = earlier.failed
-    store.save(_recent_name(repo), Recent(latest=latest, failed=failed))
 
 
 def read_diff(decision: Decision) -> list[FileDiff]:

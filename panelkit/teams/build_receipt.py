@@ -7,9 +7,9 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from panelkit.gate.cache import passed_criteria
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.coverage import covered
-from panelkit.gate.decide import WAIVING
+from panelkit.gate.reasons import is_unread
 from panelkit.git.coverage import CommitRange, span
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change
@@ -52,7 +52,7 @@ class ReceiptBuilder:
         change = Change(id=commits.change, kind="push", label="", base="", head="", entries=tuple(commits.entries))
         if change.id not in self.runs or self.refusal(change.id):
             return None
-        if not covered(self.context, change, (), in_stretches=False):
+        if passed_criteria(self.context, change.id, "push") is None:
             return None
         overrides = overrides_of(self.store, change.id)
         settled = {override.run for override in overrides if override.settles}
@@ -144,5 +144,4 @@ def _readable(decision: Decision) -> bool:
 
 def _is_first_hand(decision: Decision) -> bool:
     """Whether the run itself accounts for every seat, rather than resting on earlier passes."""
-    waived = any(obstacle.reason in WAIVING for obstacle in decision.obstacles)
-    return waived or not _readable(decision) or (bool(decision.legs) and not decision.unasked)
+    return is_unread(decision) or not _readable(decision) or (bool(decision.legs) and not decision.unasked)

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from panelkit.config.boards import written_seat
 from panelkit.config.schema import Settings
-from panelkit.gate.decide import APPROVALS, WAIVING
+from panelkit.gate.decide import APPROVALS
+from panelkit.gate.reasons import UNREAD
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, decode
 from panelkit.model.errors import ConfigError
@@ -51,7 +52,7 @@ class Requirements:
                 yield f"was earned without the policy's check {check.name}"
         if hidden := self._withheld(receipt, entries):
             yield f"was earned with {decode(min(hidden))} kept from the reviewers, which the policy shows them"
-        if not receipt.readable or any(found.obstacle in WAIVING for found in receipt.overrides):
+        if not receipt.readable or any(found.obstacle in UNREAD for found in receipt.overrides):
             return
         if settings.require_notes and not (receipt.criteria or settings.partial or _accepts(receipt, "no_notes")):
             yield "was earned without acceptance criteria, which the policy requires"

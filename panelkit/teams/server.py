@@ -13,7 +13,7 @@ from panelkit.git.pushes import Update, change_for_ref_update, oid_or_none
 from panelkit.git.receipts import RECEIPTS, ref_name
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change, printable
-from panelkit.model.decision import ChangeSummary, Decision, Obstacle
+from panelkit.model.decision import ChangeSummary, Decision, Failure, Obstacle
 from panelkit.model.errors import ConfigError, PanelError, UsageError
 from panelkit.report import render
 from panelkit.store.overrides import accepted_for
@@ -24,7 +24,7 @@ from panelkit.teams.receipt import read_receipts
 from panelkit.teams.verification import Verification
 from panelkit.teams.verify import Verifier
 
-UNRECEIPTED = "receipts"  # the reason of the obstacle, and its key
+UNRECEIPTED: Failure = "receipts"  # the reason of the obstacle, and its key
 
 
 class Refused(PanelError):

@@ -84,8 +84,8 @@ def test_refused_attempts_leave_the_tree_the_rounds_and_the_override_alone(box, 
     assert done.stdout == "" and "Not fixed: no patch passed in 2 attempts." in done.stderr
     assert blocked.git("status", "--porcelain") == ""
     assert Path(blocked.last()["artifacts"], "best.patch").read_text().count("+x = 1") == 1
-    [record] = (json.loads(path.read_text()) for path in (blocked.store / "rounds").iterdir())
-    assert (record["change"], record["number"], record["refusals"]) == (own["change"]["id"], 1, 1)
+    [record] = (json.loads(path.read_text()) for path in (blocked.store / "ledgers").iterdir())
+    assert (record["refused_change"], record["round"], record["refusals"]) == (own["change"]["id"], 1, 1)
     blocked.panel("override", "--reason", "It is as meant", expect=0)
     assert "There is nothing to fix." in blocked.panel("fix", expect=0).stderr
 

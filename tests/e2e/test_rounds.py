@@ -38,9 +38,9 @@ def test_a_finding_cannot_vanish_after_an_unrelated_edit(box, gated):
     assert "open findings as resolved: F1" in " ".join(gated.push(expect=1).stderr.split())
 
     box.script("ann", "reply('DISAGREE')")
-    assert ids(gated.review()) == {"a.py": "F1"}
+    assert ids(gated.review()) == {"a.py": "F1", None: "F2"}, "its prose may be about something else"
     gated.commit({"a.py": "x = 1\n"})
-    box.script("ann", "reply('AGREE', resolved=['F1'])")
+    box.script("ann", "reply('AGREE', resolved=['F1', 'F2'])")
     gated.push(expect=0)
     gated.commit({"b.py": "y = 2\n"})
     box.script("ann", "reply('AGREE')")

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from panelkit.gate.decide import REASONS, Evidence, decide
+from panelkit.gate.decide import Evidence, decide
+from panelkit.gate.reasons import REASONS
 from panelkit.model.decision import Leg, Obstacle
 
 SEATS = ["a", "b", "c"]
@@ -47,7 +48,7 @@ def test_a_pass_is_exactly_a_whole_board_of_approvals(legs, min_vendors):
     assert outcome == ("blocked" if refused else "pass" if len(accounted) == 3 and enough else "incomplete")
 
 
-@given(boards, st.sets(st.sampled_from(REASONS)), st.sampled_from([None, "covered", "nothing_to_review"]))
+@given(boards, st.sets(st.sampled_from(list(REASONS))), st.sampled_from([None, "covered", "nothing_to_review"]))
 def test_no_other_override_or_excuse_lifts_a_refusal(legs, accepted, excused):
     evidence = Evidence(
         SEATS,

@@ -131,7 +131,7 @@ def test_a_short_or_common_value_is_masked_only_where_it_was_found(inside, repo,
     view = inside.view(repo, *inside.push(repo))
     view.files()
     assert view.git.text("cat-file", "blob", f"{view.snapshot.tree}:conf.py") == code.format(MASK).strip()
-    assert view.read("other.py") == f"{value}()\n"
+    assert view.read_lines("other.py") == [f"{value}()"]
     assert view.scanner.mask(database_url(value).encode("utf-16")).decode("utf-16") == database_url(MASK)
 
 

@@ -113,5 +113,5 @@ def saved(folder, decision, diffs=(DIFF,), reply="The whole reply.\nDISAGREE"):
     """The decision with a real folder of artifacts."""
     run = Run(Store(folder))
     run.write_prompt("", "", diffs)
-    run.write_leg("codex", reply, "")
+    run.add_to_leg("codex", reply, "")
     return replace(decision, artifacts=str(run.folder))

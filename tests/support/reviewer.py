@@ -41,7 +41,8 @@ def judge():
     if findings := list(bugs()):
         reply("DISAGREE", findings=findings)
     else:
-        reply("AGREE", findings=[], resolved=sorted(set(re.findall(r"\bF\d+\b", prompt))))
+        met = dict.fromkeys(re.findall(r"^- (A\d+): ", prompt, re.M), "met")
+        reply("AGREE", findings=[], criteria=met, resolved=sorted(set(re.findall(r"\bF\d+\b", prompt))))
 
 
 if os.path.exists(f"{folder}/script.py"):

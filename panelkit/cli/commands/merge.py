@@ -15,6 +15,8 @@ from panelkit.git.repo import Repo
 from panelkit.git.runner import run_attached
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
+from panelkit.store.files import Store
+from panelkit.store.recent import begin_command
 
 TAKES_VALUE = re.compile(r"-[enqv]*[msFX]|--(message|file|strategy|strategy-option|into-name|cleanup)")
 
@@ -36,6 +38,7 @@ def command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[
     """
     _only_options(args)
     repo = Repo.discover()
+    begin_command(Store.of(repo), repo)
     config = load_config(repo)
     theirs = repo.commit(branch)
     context = ReviewContext(config, choose_board(config, board, seats), Progress())

@@ -1,14 +1,15 @@
 """git panel override"""
 
+import sys
 from collections.abc import Iterator
 
 import click
 
-from panelkit.gate.override import accept_run, failed_runs
+from panelkit.gate.override import accept_run, acceptable, failed_runs, open_findings_of
 from panelkit.gate.program import program
+from panelkit.gate.settle import checked_reason
 from panelkit.git.repo import Repo
-from panelkit.model.change import printable
-from panelkit.model.decision import Decision, Override
+from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 from panelkit.secrets.scanner import Scanner
@@ -21,29 +22,38 @@ _NAMED = 20
 @click.argument("run", required=False)
 @click.option("--reason", required=True, metavar="TEXT", help="Why this is acceptable. It goes on record.")
 def command(run: str | None, reason: str) -> None:
-    """Accept a failed push, merge or review, on record.
+    """Accept all that stopped a push, merge or review, on record.
 
-    It takes this worktree's last failure, or RUN, and covers only that change and those reasons.
+    It takes the last command on this branch, or RUN, and covers only that change and those reasons. On a terminal it
+    asks before it accepts several findings. To settle just one, use `git panel dismiss`.
 
     \b
     Examples:
-      git panel override --reason "F1 is wrong: the caller holds the lock"
+      git panel override --reason "Hotfix during the outage at our vendor"
     """
-    if not reason.strip(". \t\n"):
-        raise UsageError("an override needs a reason", "Say why this is acceptable; your team can read it later.")
     repo = Repo.discover()
     store = Store.of(repo)
+    reason = checked_reason(Scanner(repo, store), reason)
     decisions = failed_runs(store, repo, run)
-    reason = Scanner(repo, store).mask_text(printable(reason.strip()))
-    for decision in decisions:
+    lists = [list(map(plain, _what_it_accepts(decision, store))) for decision in decisions]
+    if sys.stdin.isatty() and sum(len(open_findings_of(store, decision)) for decision in decisions) > 1:
+        _confirm([line for lines in lists for line in lines])
+    for decision, lines in zip(decisions, lists, strict=True):
         override = accept_run(store, repo, decision, reason)
-        click.echo("\n".join(map(plain, _confirmation(decision, override))))
+        click.echo("\n".join([f"Accepted for {lines[0]}", *lines[1:]]))
+        click.echo("Try again now." if override.settles else "Try again now; the rest of the review is still to come.")
 
 
-def _confirmation(decision: Decision, override: Override) -> Iterator[str]:
-    yield f"Accepted for {decision.change.label} (run {decision.run}):"
-    yield from (f"  {obstacle.text}" for obstacle in override.accepted[:_NAMED])
-    if rest := override.accepted[_NAMED:]:
+def _confirm(lines: list[str]) -> None:
+    click.echo("\n".join([f"This accepts, for {lines[0]}", *lines[1:]]), err=True)
+    if not click.confirm("Accept all of it?", err=True):
+        raise UsageError("nothing was accepted", "To settle findings one by one, run `git panel triage`.")
+
+
+def _what_it_accepts(decision: Decision, store: Store) -> Iterator[str]:
+    obstacles = acceptable(decision)
+    yield f"{decision.change.label} (run {decision.run}):"
+    yield from (f"  {obstacle.text}" for obstacle in obstacles[:_NAMED])
+    if rest := obstacles[_NAMED:]:
         yield f"  and {len(rest):,} more: {program()} show {decision.run}"
-    yield from (f"    {found.id} {found.title}" for found in decision.findings if found.severity == "blocking")
-    yield "Try again now." if override.settles else "Try again now; the rest of the review is still to come."
+    yield from (f"    {finding.id} {finding.title}" for finding in open_findings_of(store, decision))

@@ -16,6 +16,8 @@ from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain_lines
 from panelkit.report.progress import Progress
+from panelkit.store.files import Store
+from panelkit.store.recent import begin_command
 
 
 @click.command("review")
@@ -59,7 +61,10 @@ def command(
     """
     if file and (span is not None or staged):
         raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
-    config = load_config(Repo.discover(), file=config_file)
+    repo = Repo.discover()
+    if not dry_run:
+        begin_command(Store.of(repo), repo)
+    config = load_config(repo, file=config_file)
     chosen = Options(accept, notes_file, jobs, fresh, manual=True)
     context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
     if file:

@@ -13,7 +13,7 @@ from panelkit.model.errors import UsageError
 from panelkit.report import render
 from panelkit.report.escape import plain
 from panelkit.store.files import Store
-from panelkit.store.runs import find_run
+from panelkit.store.recent import find_run
 
 
 @click.command("show")
@@ -21,7 +21,7 @@ from panelkit.store.runs import find_run
 @options.formats()
 @click.option("--open", "browse", is_flag=True, help="Save the HTML page in the run's folder and open it in a browser.")
 def command(run: str | None, format: str, browse: bool) -> None:
-    """Show everything about a run: by default, this worktree's latest.
+    """Show everything about a run: by default, the last one on this branch.
 
     RUN is an id from `git panel log`, or enough of its start or its end. The exit code is 0 whatever the run decided.
 

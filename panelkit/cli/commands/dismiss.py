@@ -1,0 +1,80 @@
+"""git panel dismiss"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.config.load import load_config
+from panelkit.gate.review_rules import remember_rule
+from panelkit.gate.selection import Selection, select
+from panelkit.gate.settle import Choice, checked_reason, settle
+from panelkit.git.repo import Repo
+from panelkit.model.errors import UsageError
+from panelkit.model.ledger import Ledger, TrackedFinding
+from panelkit.model.words import listed
+from panelkit.report.escape import plain
+from panelkit.secrets.scanner import Scanner
+
+NAMED = 10
+
+
+@click.command("dismiss")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--reason", metavar="TEXT", help="Why it is wrong, intended or can wait. It goes on record.")
+@click.option("--later", is_flag=True, help="Defer it: it is true, and will be fixed later.")
+@click.option("--remember", is_flag=True, help="Also add the reason, as a rule, to the nearest REVIEW.md.")
+@click.option("--undo", is_flag=True, help="Reopen it.")
+@options.run
+def command(ids: tuple[str, ...], reason: str | None, later: bool, remember: bool, undo: bool, run: str | None) -> None:
+    """Settle single findings yourself, on record.
+
+    Once all of a seat's blocking findings are settled, its refusal is lifted, and nobody is asked again. Reviewers
+    are told the reason in later rounds.
+
+    \b
+    Examples:
+      git panel dismiss F2 --reason "The caller holds the lock"
+      git panel dismiss F3 F4 --later --reason "Fixed with the new parser"
+      git panel dismiss --undo F2
+    """
+    if undo and (later or remember):
+        raise UsageError("--undo goes with neither --later nor --remember", "Leave one of them out.")
+    if reason is None and not undo:
+        raise UsageError("a dismissal needs a reason", 'Add --reason "..."; reviewers and your team can read it later.')
+    selection = select(load_config(Repo.discover()), run)
+    state: Choice = "open" if undo else "deferred" if later else "dismissed"
+    ledger = dismiss(selection, ids, state, reason or "", remember=remember)
+    click.echo(what_is_left(ledger))
+
+
+def dismiss(selection: Selection, ids: Sequence[str], state: Choice, reason: str, *, remember: bool = False) -> Ledger:
+    """Settle findings, and say so."""
+    repo, store = selection.config.repo, selection.config.store
+    rule_files: list[Path] = []
+
+    def add_rule(chosen: list[TrackedFinding]) -> None:
+        rule = checked_reason(Scanner(repo, store), reason)
+        rule_files.extend(remember_rule(repo.root, [tracked.finding for tracked in chosen], rule))
+
+    ledger = settle(selection, ids, state, reason, add_rule if remember else None)
+    for line in _confirmation(selection.find(ledger, ids), [file.relative_to(repo.cwd) for file in rule_files]):
+        click.echo(plain(line))
+    return ledger
+
+
+def _confirmation(settled: Sequence[TrackedFinding], rule_files: Sequence[Path]) -> Iterator[str]:
+    for tracked in settled:
+        state = "reopened" if tracked.state == "open" else tracked.state
+        limit = " for this change only, as it names no lines" if tracked.settlement and not tracked.has_place else ""
+        yield f"{tracked.finding.id} {state}{limit}: {tracked.finding.title}"
+    for file in rule_files:
+        yield f"The reason is now a rule in {file}. Commit it: it counts once it is on the default branch."
+
+
+def what_is_left(ledger: Ledger) -> str:
+    ids = [tracked.finding.id for tracked in ledger.blocking]
+    if not ids:
+        return "No open finding blocks now. Try again."
+    return f"Still blocking: {listed(ids if len(ids) <= NAMED else [*ids[:NAMED], f'{len(ids) - NAMED:,} more'])}."

@@ -1,0 +1,79 @@
+"""git panel reply"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.gating import review_and_report
+from panelkit.config.boards import SEATS_BOARD, choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.author_replies import change_of_run, open_finding, record_reply, run_to_repeat
+from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.selection import Selection, select
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision
+from panelkit.model.errors import UsageError
+from panelkit.report.progress import Progress
+
+
+@click.command("reply")
+@click.argument("name", metavar="ID")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@options.run
+@options.board
+@options.seats
+@options.config
+@options.formats()
+def command(
+    name: str,
+    words: tuple[str, ...],
+    run: str | None,
+    board: str | None,
+    seats: tuple[str, ...],
+    config_file: Path | None,
+    format: str,
+) -> int:
+    """Tell a finding's reviewer why it is wrong.
+
+    Only the seats that raised it are asked. They withdraw it, or say why not. A reply counts as a round, and exits
+    as a review does.
+
+    \b
+    Examples:
+      git panel reply F2 "The caller holds the lock: see shop/api.py:40"
+    """
+    selection = select(load_config(Repo.discover(), file=config_file), run)
+    context, change = prepare_reply(selection, name, " ".join(words), board, seats)
+    return review_and_report(context, change, sys.stdout, format).exit_code
+
+
+def prepare_reply(
+    selection: Selection, name: str, text: str, board: str | None = None, seats: Sequence[str] = ()
+) -> tuple[ReviewContext, Change]:
+    """Put the reply on record. Returns the review that passes it on: that of the run which reported the finding."""
+    config = selection.config
+    run = run_to_repeat(selection, open_finding(selection, selection.load(), name))
+    if not board and not seats:
+        board, seats = (None, [leg.seat for leg in run.legs]) if run.board == SEATS_BOARD else (run.board, ())
+    chosen = Options(manual=True, ledger_key=selection.key, criteria=tuple(run.criteria))
+    context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
+    if run.change.kind == "document":
+        context, change = _document_of(context, run)
+    else:
+        change = change_of_run(config.repo, run)
+    config.require_trust()
+    record_reply(selection, context, name, text)
+    return context, change
+
+
+def _document_of(context: ReviewContext, run: Decision) -> tuple[ReviewContext, Change]:
+    from panelkit.assist.documents import as_document
+
+    context, change = as_document(context, context.repo.cwd / run.change.label)
+    if change.id != run.change.id:
+        raise UsageError(f"{run.change.label} has changed since that run", "Review it again, then reply.")
+    return context, change

@@ -1,0 +1,107 @@
+"""Following a finding's lines from the tree in which it was raised into another tree."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from panelkit.findings.events import Move, Moved
+from panelkit.findings.locations import ReadLines, locate
+from panelkit.git.edits import FileEdit, changed_ranges, file_edits
+from panelkit.git.scratch import Scratch
+from panelkit.model.ledger import Ledger, TrackedFinding
+
+
+def follow(git: Scratch, ledger: Ledger, tree: str, read: ReadLines) -> Moved:
+    """Where the findings that still stand are in `tree`. `read` gives its files, with secrets masked."""
+    by_origin: dict[str, list[TrackedFinding]] = defaultdict(list)
+    for tracked in ledger.findings:
+        if tracked.may_have_moved_in(tree):
+            by_origin[tracked.origin.tree].append(tracked)
+
+    moves: dict[str, Move] = {}
+    for origin, findings in by_origin.items():
+        if git.repo.objects.info(origin):
+            moves |= _moves(git, findings, file_edits(git, origin, tree), read)
+        else:  # git has pruned that tree, so nothing shows that the lines are as they were
+            moves |= {tracked.key: Move(tracked.origin, tracked.finding, "lines") for tracked in findings}
+    return Moved(tree, moves)
+
+
+def _moves(
+    git: Scratch, findings: Iterable[TrackedFinding], edits: dict[str, FileEdit], read: ReadLines
+) -> dict[str, Move]:
+    maps = {path: LineMap(git, edit) for path, edit in edits.items()}
+    moves = {}
+    for tracked in findings:
+        origin = tracked.origin
+        raised = replace(tracked.finding, path=origin.path, line=origin.line, end_line=origin.end_line)
+        edit = edits.get(origin.path or "")
+        if edit is None:
+            unmoved = raised == tracked.finding and tracked.edited == "nothing"
+            moves[tracked.key] = Move(origin, raised if unmoved else locate(raised, read), "nothing")
+        elif edit.new is None:
+            moves[tracked.key] = Move(origin, replace(raised, located=False, excerpt=[]), "lines")
+        elif edit.new == edit.old:
+            moves[tracked.key] = Move(origin, replace(raised, path=edit.path, located=True), "nothing")
+        elif origin.line is None:
+            moves[tracked.key] = Move(origin, replace(raised, path=edit.path, located=True), "lines")
+        else:
+            line, end_line, intact = maps[origin.path or ""].find(origin.line, origin.end_line or origin.line)
+            moved = locate(replace(raised, path=edit.path, line=line, end_line=end_line), read)
+            moves[tracked.key] = Move(origin, moved, "file" if intact else "lines")
+    return moves
+
+
+class LineMap:
+    """Where the lines of a file are after an edit."""
+
+    def __init__(self, git: Scratch, edit: FileEdit) -> None:
+        self._git = git
+        self._edit = edit
+
+    @cached_property
+    def _changes(self) -> list[tuple[range, range]]:
+        return changed_ranges(self._git, self._edit.old, self._edit.new or self._edit.old)
+
+    @cached_property
+    def _texts(self) -> tuple[bytes, bytes]:
+        objects = self._git.repo.objects
+        return objects.read(self._edit.old), objects.read(self._edit.new or self._edit.old)
+
+    @cached_property
+    def _lines(self) -> tuple[list[bytes], list[bytes]]:
+        old, new = (text.removesuffix(b"\n").split(b"\n") for text in self._texts)
+        return old, new
+
+    def find(self, first: int, last: int) -> tuple[int, int, bool]:
+        """The new first and last line, and whether the lines between are as they were."""
+        old_lines, new_lines = self._lines
+        start, end = self._new_line(first), self._new_line(last)
+        wanted = old_lines[first - 1 : last]
+        was_edited = first in self._change_at_or_before(first)[0]
+        if not was_edited and new_lines[start - 1 : end] == wanted:
+            return start, end, True
+        if moved_to := self._only_copy(wanted):
+            return moved_to, moved_to + last - first, True
+        return min(start, len(new_lines)), min(end, len(new_lines)), False
+
+    def _change_at_or_before(self, line: int) -> tuple[range, range]:
+        count = bisect_right(self._changes, line, key=lambda change: change[0].start)
+        return self._changes[count - 1] if count else (range(1, 1), range(1, 1))
+
+    def _new_line(self, line: int) -> int:
+        old, new = self._change_at_or_before(line)
+        if line not in old:
+            return new.stop + line - old.stop
+        return max(new.start, min(new.start + line - old.start, new.stop - 1))
+
+    def _only_copy(self, lines: list[bytes]) -> int | None:
+        """The line at which a block now starts, if the file had it once and has it once. Git shows that as an edit."""
+        block = b"\n" + b"\n".join(lines) + b"\n"
+        old, new = (b"\n" + text + b"\n" for text in self._texts)
+        if old.count(block) == new.count(block) == 1:
+            return new.count(b"\n", 0, new.index(block)) + 1
+        return None

@@ -1,0 +1,114 @@
+"""From a seat's reply to the record that is stored."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from panelkit.findings.events import Answered
+from panelkit.findings.matching import match_findings, may_repeat
+from panelkit.findings.refusals import findings_of_refusal, with_criteria_findings
+from panelkit.model.change import Change
+from panelkit.model.decision import Leg
+from panelkit.model.ledger import Ledger, TrackedFinding
+from panelkit.model.review import Criterion, Finding, ParsedReply
+from panelkit.store.answers import PartAnswer
+from panelkit.store.files import digest
+
+
+class Question(NamedTuple):
+    """What one prompt put to a seat."""
+
+    name: str  # tells it from the seat's other prompts in this run
+    change: Change
+    criteria: Sequence[Criterion]
+    ledger: Ledger  # as it was when the prompt was written
+    shown: Sequence[TrackedFinding]  # the open findings in the prompt
+    approval_resolves: bool  # whether an approval resolves the seat's blocking findings without naming them
+    strict: bool = False
+    follows: Sequence[Finding] | None = None  # in a follow-up: the findings of the answer that it follows
+
+
+def part_answer(leg: Leg, reply: ParsedReply, question: Question) -> PartAnswer:
+    """A refusal comes out with all that the seat objects to, including its open findings that it did not resolve."""
+    asked = {criterion.id for criterion in question.criteria}
+    judged = {name: judgement for name, judgement in reply.criteria.items() if name in asked or judgement == "unmet"}
+    refuses = leg.verdict == "DISAGREE" or reply.objects or (question.strict and leg.verdict != "AGREE")
+    leg = replace(leg, refuses=refuses, criteria=judged, prose=reply.prose)
+
+    own = [tracked for tracked in question.shown if tracked.is_blocking_for(leg.seat)]
+    resolved = _resolved(leg, reply, question, own)
+    unresolved = [tracked for tracked in own if tracked.key not in resolved]
+    by_id = {tracked.finding.id: tracked for tracked in question.shown}
+    findings = [_with_claimed_key(finding, by_id.get(finding.id), reply) for finding in reply.findings]
+    if refuses:
+        findings = _completed(leg, findings, question, resolved, unresolved)
+    findings = with_keys(findings, leg, question.name)
+    if refuses and question.follows is None:
+        findings += _not_repeated(unresolved, findings, leg, question, resolved)
+    return PartAnswer(
+        leg=leg,
+        findings=findings,
+        resolved=reply.resolved,
+        resolved_keys=resolved,
+        shown_keys=[tracked.key for tracked in question.shown],
+    )
+
+
+def with_keys(findings: Sequence[Finding], leg: Leg, prompt_name: str) -> list[Finding]:
+    return [
+        replace(finding, key=finding.key or digest(leg.run, leg.seat, prompt_name, index)[:16], seats=[leg.seat])
+        for index, finding in enumerate(findings)
+    ]
+
+
+def _resolved(leg: Leg, reply: ParsedReply, question: Question, own: Sequence[TrackedFinding]) -> list[str]:
+    """Every key of the findings that this reply resolves."""
+    named = set(reply.resolved)
+    resolved = [tracked for tracked in question.shown if tracked.finding.id in named]
+    for tracked in question.ledger.settled_by_people:
+        if tracked.state == "deferred" and tracked.edited == "lines" and tracked.finding.id in named:
+            resolved.append(tracked)
+    if question.approval_resolves and not leg.refuses:
+        resolved += [tracked for tracked in own if _is_same_work(tracked, question.change)]
+    return list(dict.fromkeys(key for tracked in resolved for key in tracked.keys))
+
+
+def _is_same_work(tracked: TrackedFinding, change: Change) -> bool:
+    """An approval of one more commit on top of refused work says nothing about that work."""
+    trees = {commit.tree for commit in change.commits}
+    return change.kind == "push" or change.base == tracked.base or tracked.origin.tree in trees
+
+
+def _with_claimed_key(finding: Finding, old: TrackedFinding | None, reply: ParsedReply) -> Finding:
+    """A finding that repeats an open one under its id gets that one's key."""
+    is_another = finding.severity == "blocking" and finding.id in reply.resolved
+    return replace(finding, key=old.key if old and not is_another and may_repeat(old, finding) else "")
+
+
+def _completed(
+    leg: Leg, findings: list[Finding], question: Question, resolved: Collection[str], unresolved: list[TrackedFinding]
+) -> list[Finding]:
+    unmet = [name for name, judgement in leg.criteria.items() if judgement == "unmet"]
+    standing = [old for old in question.follows or () if old.severity == "blocking" and old.key not in resolved]
+    if standing:  # a follow-up only explains why those stand
+        cited = {name for old in standing for name in old.criteria}
+        newly_unmet = [name for name in unmet if name not in cited]
+        return with_criteria_findings(findings, newly_unmet, question.criteria, "Not met", leg.prose)
+    uncited = set(unmet).difference(name for finding in findings for name in finding.criteria)
+    about_those = [tracked for tracked in unresolved if uncited.intersection(tracked.finding.criteria)]
+    return findings_of_refusal(leg, [*findings, *map(_repeated, about_those)], question.criteria)
+
+
+def _not_repeated(
+    unresolved: list[TrackedFinding], findings: list[Finding], leg: Leg, question: Question, resolved: list[str]
+) -> list[Finding]:
+    change = question.change
+    answer = Answered(leg.seat, "", leg.run, change.id, change.base, change.head, findings, resolved)
+    matches = match_findings(question.ledger, answer)
+    repeated = {matches.get(finding.key) for finding in findings if finding.severity == "blocking"}
+    return [_repeated(tracked) for tracked in unresolved if tracked.key not in repeated]
+
+
+def _repeated(tracked: TrackedFinding) -> Finding:
+    return replace(tracked.finding, key=tracked.key, severity="blocking", remarks=[], repro=None)

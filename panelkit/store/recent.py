@@ -1,0 +1,84 @@
+"""What a bare `show` or `override` refers to: the last command in this worktree on this branch. Under recent/."""
+
+import os
+from collections.abc import Sequence
+
+from panelkit.git.repo import Repo
+from panelkit.model.change import printable
+from panelkit.model.decision import Decision
+from panelkit.model.errors import UsageError
+from panelkit.model.record import Record
+from panelkit.store.files import Store, digest
+from panelkit.store.runs import all_runs, load_run
+
+
+class Recent(Record, kw_only=True):
+    """The runs of a command. Both fields are empty until it has a result."""
+
+    latest: str = ""
+    failed: list[str] = []
+
+
+def worktree_key(repo: Repo) -> str:
+    return digest(os.fsencode(os.path.relpath(repo.git_dir, repo.common_dir)))
+
+
+def _name(repo: Repo, branch: str | None) -> str:
+    return f"recent/{digest(worktree_key(repo), branch and printable(branch))}.json"
+
+
+def _name_without_branch(repo: Repo) -> str:
+    """Older releases kept one record for a worktree. It counts until the next command there."""
+    return f"recent/{worktree_key(repo)}.json"
+
+
+def recent(store: Store, repo: Repo) -> Recent | None:
+    return store.load(_name(repo, repo.branch), Recent) or store.load(_name_without_branch(repo), Recent)
+
+
+def begin_command(store: Store, repo: Repo) -> None:
+    """If this command ends without a result, an older run must not be taken for it."""
+    store.save(_name(repo, repo.branch), Recent())
+    store.delete(_name_without_branch(repo))
+
+
+def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
+    """Note the runs of one command, for the branch that is checked out and for each branch that they are about."""
+    if decisions[-1].change.kind == "question":  # advice is no gate, so there is nothing in it to override
+        earlier = recent(store, repo) or Recent()
+        store.save(_name(repo, repo.branch), Recent(latest=decisions[-1].run, failed=earlier.failed))
+        return
+    for branch in {decision.change.branch for decision in decisions} - {None, repo.branch}:
+        store.save(_name(repo, branch), _record([each for each in decisions if each.change.branch == branch]))
+    store.save(_name(repo, repo.branch), _record(decisions))
+
+
+def _record(decisions: Sequence[Decision]) -> Recent:
+    failed = [decision.run for decision in decisions if decision.outcome != "pass"]
+    return Recent(latest=failed[-1] if failed else decisions[-1].run, failed=failed)
+
+
+def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:
+    """The run with this id, or the only one whose id starts or ends so; for None, that of the last command."""
+    if wanted is None:
+        return _latest_run(store, repo)
+    matches = [run for run in store.names("runs") if run.startswith(wanted) or run.endswith(wanted)]
+    if len(matches) == 1 and (decision := load_run(store, matches[0])):
+        return decision
+    problem = "matches several runs" if len(matches) > 1 else "is no finished run"
+    raise UsageError(f"{wanted} {problem}", "`git panel log` lists them.")
+
+
+def _latest_run(store: Store, repo: Repo) -> Decision:
+    name_one = "To see another, name it; `git panel log` lists them."
+    if last := recent(store, repo):
+        if decision := load_run(store, last.latest) if last.latest else None:
+            return decision
+        why = "was pruned" if last.latest else "is still under way, or ended without a result"
+        raise UsageError(f"the last push, merge or review on this branch {why}", name_one)
+    here = (None, repo.branch and printable(repo.branch))
+    if decision := next((run for run in all_runs(store) if run.change.branch in here), None):  # of a hook elsewhere
+        return decision
+    if store.names("runs"):
+        raise UsageError("there are no runs on this branch yet", name_one)
+    raise UsageError("there are no runs yet", "Run `git panel review`, or push.")
