@@ -139,7 +139,7 @@ def is_about_code(decision: Decision) -> bool:
 
 
 def _readable(decision: Decision) -> bool:
-    return any(file.why not in (*WITHHELD, "binary", "submodule") for file in decision.change.files)
+    return any(file.why not in (*WITHHELD, "binary", "encrypted", "submodule") for file in decision.change.files)
 
 
 def _is_first_hand(decision: Decision) -> bool:

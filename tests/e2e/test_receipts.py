@@ -341,3 +341,11 @@ def test_a_relative_command_an_optional_seat_that_is_away_and_a_change_accepted_
     work.panel("override", "--reason", "Generated", expect=0)
     work.panel("attest", expect=0)
     assert "too large to review" in team.verify(expect=0)
+
+
+def test_an_edit_of_an_encrypted_file_alone_gets_a_receipt(team):
+    team.on_main({".gitattributes": "prod.py filter=git-crypt\n"})
+    team.work.git("merge", "-q", "origin/main")
+    team.work.commit({"prod.py": b"\0GITCRYPT\0" + bytes(range(200))})
+    earn(team.work)
+    assert team.uncovered() == {}
