@@ -12,9 +12,8 @@ from panelkit.findings.seat_answers import SeatAnswer, seat_answer
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure_key
 from panelkit.gate.review import Review
-from panelkit.git.coverage import MODULUS, span
-from panelkit.git.segments import divide, steps_of
-from panelkit.model.change import Change, Entry, Kind
+from panelkit.git.coverage import MODULUS, Approvals, History, net_change
+from panelkit.model.change import Kind, change_id
 from panelkit.model.decision import Override
 from panelkit.model.ledger import Ledger, TrackedFinding
 from panelkit.spawn.seats import Seat, can_read_files
@@ -156,18 +155,23 @@ def is_covered(review: Review) -> bool:
         return True
     if review.ledger.at_start.blocking or len(change.commits) < 2 or not (known := spans(context.store)):
         return False
-    steps = steps_of(context.repo, change)
-    if not steps or _holds_a_refused_range(context, change, steps):
+    history = History(context.repo, change.commits)
+    if _holds_a_refused_range(context, history):
         return False
-    stretches = divide(steps, known, lambda stretch: stretch != change.id and has_passed(stretch))
-    return stretches is not None and judge_all_criteria(stretches)
+    passed = Approvals(known, set(), lambda part: part.change != change.id and has_passed(part.change))
+    parts, uncovered = history.cover_in_parts(passed)
+    # The parts must make exactly this change. They do not where a merge has joined two edits of one file.
+    net = net_change(part.entries for part in parts)
+    if uncovered or net is None or change_id(net) != change.id:
+        return False
+    return judge_all_criteria(part.change for part in parts)
 
 
-def _holds_a_refused_range(context: ReviewContext, change: Change, steps: Sequence[Sequence[Entry]]) -> bool:
+def _holds_a_refused_range(context: ReviewContext, history: History) -> bool:
     """Commits that each passed may have been refused together."""
     sums = [0]
-    for step in steps:
-        sums.append((sums[-1] + span(step)) % MODULUS)
+    for commit in reversed(list(history.first_parents(history.commits[history.tip]))):
+        sums.append((sums[-1] + history.own_span(commit)) % MODULUS)
     starts = set(sums)
     for refused, width in refused_spans(context.store).items():
         is_in_history = any((end - width) % MODULUS in starts for end in sums)

@@ -96,7 +96,7 @@ def start_review(context: ReviewContext, change: Change, git: Scratch, budget: B
     options, settings = context.options, context.settings
     run = Run(context.store)
     parsed = load_parsed(context.store, change.id)
-    notes = gather_notes(context.config, change, options.accept, options.notes, parsed)
+    notes = gather_notes(context.config, change, options.accept, options.notes, parsed, options.pull_request_body)
     if options.criteria is not None:
         notes = replace(notes, criteria=options.criteria)
     redacted = RedactedChange(git, context.scanner, settings, change.entries, change.head)

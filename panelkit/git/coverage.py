@@ -31,6 +31,18 @@ def _checksum(path: bytes, side: Side) -> int:
     return int.from_bytes(hashlib.blake2b(f"{side.mode} {side.oid} ".encode() + path, digest_size=8).digest())
 
 
+def net_change(steps: Iterable[Iterable[Entry]]) -> list[Entry] | None:
+    """What changes come to, one after the other; None where one does not start from what the last one left."""
+    net: dict[bytes, Entry] = {}
+    for entries in steps:
+        for entry in entries:
+            earlier = net.get(entry.raw_path)
+            if earlier and earlier.new != entry.old:
+                return None
+            net[entry.raw_path] = entry._replace(old=earlier.old) if earlier else entry
+    return [entry for entry in net.values() if entry.old != entry.new]
+
+
 class CommitRange(NamedTuple):
     """The commits up to `tip` that come after the commits `after`, with the id and the files of their change."""
 
@@ -56,27 +68,38 @@ class Coverage(NamedTuple):
 
 
 class History:
-    """The commits under `tip` that no commit of `floor` holds. Those in `excused` need no approval."""
+    """Some commits, parents first, of which the last is the tip. Those in `excused` need no approval."""
 
-    def __init__(self, repo: Repo, tip: str, floor: Sequence[str], excused: Set[str] = frozenset()) -> None:
+    def __init__(self, repo: Repo, commits: Sequence[Commit], excused: Set[str] = frozenset()) -> None:
         self.repo = repo
-        self.tip = tip
-        self.floor = floor
+        self.tip = commits[-1].oid if commits else ""
+        self.floor = [oid for oid in built_on(commits) if repo.objects.info(oid)]  # a shallow clone lacks some
         self.excused = excused
-        self.commits = {commit.oid: commit for commit in new_commits(repo, tip, floor)}  # parents first
+        self.commits = {commit.oid: commit for commit in commits}
         with_first_parents = [" ".join((commit.oid, *commit.parents[:1])) for commit in self.commits.values()]
         self.diffs = entries_of(repo, with_first_parents)
         self._ranges: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
 
     def cover(self, approvals: Approvals) -> Coverage:
-        if self.tip not in self.commits:
+        if not self.commits:
             return Coverage([], [])
         whole = self.range_after(self.tip, ())
         if not whole.entries:
             return Coverage([], [])
         if approvals.accept(whole):
             return Coverage([whole], [])
+        return self.cover_in_parts(approvals)
+
+    def cover_in_parts(self, approvals: Approvals) -> Coverage:
+        """Without the first try at the whole. Where there are no merges, this runs no git command."""
         return _Search(self, approvals).run()
+
+    def own_span(self, commit: Commit) -> int:
+        """What a commit adds to the span of a range. Earlier work that it merges, such as main, is part of the base."""
+        merged = commit.parents[1:]
+        if merged and not any(parent in self.commits for parent in merged):
+            return 0
+        return span(self.diffs[commit.oid])
 
     def range_after(self, tip: str, known: tuple[str, ...]) -> CommitRange:
         """What a push of `tip` brings to someone who has `known`. An edit made while merging is part of it."""
@@ -89,16 +112,15 @@ class History:
 
     def range_from(self, oldest: Commit, tip: Commit) -> CommitRange:
         """The range from a first-parent ancestor of `tip` to `tip`, both included."""
-        net: dict[bytes, Entry] = {}
+        steps = []
         for commit in self.first_parents(tip):
             if len(commit.parents) > 1:
                 return self.range_after(tip.oid, oldest.parents[:1])
-            for entry in self.diffs[commit.oid]:
-                later = net.get(entry.raw_path, entry)
-                net[entry.raw_path] = Entry(entry.raw_path, entry.old, later.new)
+            steps.append(self.diffs[commit.oid])
             if commit is oldest:
                 break
-        entries = [entry for entry in net.values() if entry.old != entry.new]
+        entries = net_change(reversed(steps))
+        assert entries is not None  # each commit starts from its parent
         return CommitRange(change_id(entries), entries, tip.oid, oldest.parents[:1])
 
     def range_of(self, commit: Commit) -> CommitRange:
@@ -149,7 +171,7 @@ class _Search:
     def _advance(self, commit: Commit, previous: str | None) -> None:
         """Bring `sums` and `starts` up to this commit. Only a jump to another branch needs a walk through history."""
         before = self.sums.get(commit.first_parent, 0)
-        self.sums[commit.oid] = (before + span(self.history.diffs[commit.oid])) % MODULUS
+        self.sums[commit.oid] = (before + self.history.own_span(commit)) % MODULUS
         if commit.first_parent == previous:
             self.starts[before] = commit
             return

@@ -1,4 +1,4 @@
-"""Collecting a change's acceptance notes from their four sources."""
+"""Collecting a change's acceptance notes from their sources."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,7 +23,12 @@ class _Source(NamedTuple):
 
 
 def gather_notes(
-    config: Config, change: Change, accept: Sequence[str] = (), file: Path | None = None, parsed: Parsed | None = None
+    config: Config,
+    change: Change,
+    accept: Sequence[str] = (),
+    file: Path | None = None,
+    parsed: Parsed | None = None,
+    pull_request_body: str = "",
 ) -> Notes:
     """The criteria, numbered in the order of their sources. One that is written twice counts once.
 
@@ -39,7 +44,7 @@ def gather_notes(
 
     for text in accept:
         add(" ".join(printable(text).split()), "--accept")
-    for source in _sources(config, change, file):
+    for source in _sources(config, change, file, pull_request_body):
         key = digest(__version__, source.format, source.text)
         found = parsed[key] = parsed.get(key) or _parse(source)
         for text in found.criteria:
@@ -60,11 +65,13 @@ def is_partial(config: Config, change: Change) -> bool:
     return change.kind in config.settings.partial and not change.protected
 
 
-def _sources(config: Config, change: Change, file: Path | None) -> Iterator[_Source]:
+def _sources(config: Config, change: Change, file: Path | None, pull_request_body: str) -> Iterator[_Source]:
     files = [(printable(str(file)), read_text(file))] if file else []
     files += [(path, blob_text(config.repo, oid, path)) for path, oid in _edited_files(config, change).items()]
     for name, text in files:
         yield _Source(name, text, "gherkin" if name.lower().endswith(".feature") else "notes")
+    if pull_request_body.strip():
+        yield _Source("the pull request's body", pull_request_body, "notes")
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
         yield _Source(printable(f"the description of {change.branch}"), printable(description), "notes")
     for commit in change.commits:

@@ -11,7 +11,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.git import receipts
 from panelkit.git.changes import ancestor_with_tree, change_between, change_for_range, staged
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
-from panelkit.git.history import built_on, new_commits
+from panelkit.git.history import new_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, Commit
 from panelkit.model.decision import ChangeSummary, Decision
@@ -139,7 +139,7 @@ class Attester:
         for runs in self.builder.runs.values():
             heads.update(run.change.head for run in runs)
         passed = Approvals(spans(self.context.store), heads, lambda part: self.builder.receipt(part) is not None)
-        history = History(self.repo, change.tip, built_on(change.commits))
+        history = History(self.repo, change.commits)
         ranges, uncovered = history.cover(passed)
         if not ranges:
             return None

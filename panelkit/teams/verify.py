@@ -11,7 +11,7 @@ from panelkit.config.policy import Policy
 from panelkit.config.signers import SIGNERS
 from panelkit.git.branches import Tip
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
-from panelkit.git.history import entries_between
+from panelkit.git.history import entries_between, new_commits
 from panelkit.git.receipts import fetch, stored
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
@@ -67,7 +67,7 @@ class Verifier:
         self, tip: str, floor: Sequence[str], excused: Set[str] = frozenset(), *, follow_squashes: bool = True
     ) -> Verification:
         """The commits under `tip` that no commit of `floor` holds, less the `excused` ones."""
-        history = History(self.repo, tip, floor, excused)
+        history = History(self.repo, new_commits(self.repo, tip, floor), excused)
         coverage, tried = self._cover(history)
         result = Verification(commits=len(history.commits.keys() - excused))
         for covered in coverage.ranges:

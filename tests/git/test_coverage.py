@@ -3,7 +3,7 @@
 import pytest
 
 from panelkit.git.coverage import Approvals, History, span
-from panelkit.git.history import entries_between
+from panelkit.git.history import entries_between, new_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import change_id
 
@@ -21,7 +21,7 @@ def bare(work, *known, floor=None):
     repo = Repo.discover()
     changes = [entries_between(repo, base, head) for base, head in known]
     ids, heads = set(map(change_id, changes)), {repo.tree(head) for _, head in known}
-    history = History(repo, work.git("rev-parse", "HEAD"), [floor or work.start])
+    history = History(repo, new_commits(repo, work.git("rev-parse", "HEAD"), [floor or work.start]))
     coverage = history.cover(Approvals(set(map(span, changes)), heads, lambda commits: commits.change in ids))
     return [commit.oid for commit in coverage.uncovered]
 
