@@ -90,7 +90,7 @@ class Fixer:
         notes = gather_notes(context.config, self.change, context.options.accept, context.options.notes)
         material = BundleInputs(
             notes,
-            context.config.guidelines,
+            context.config.house_rules.texts(view.shown_paths),
             self.change.commits,
             (),
             view.files(diffs),

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from panelkit.bundle.findings import finding_sections
+from panelkit.bundle.guidelines import guideline_sections
 from panelkit.bundle.quoting import fenced, name
 from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
+from panelkit.model.guidelines import Guideline
 from panelkit.model.ledger import TrackedFinding
 from panelkit.model.review import Finding, Notes
 from panelkit.model.words import count
@@ -24,7 +26,7 @@ class BundleInputs:
     """All that goes into a bundle beside the diff."""
 
     notes: Notes
-    guidelines: Mapping[str, str]
+    guidelines: Sequence[tuple[Guideline, str]]  # each with its text
     commits: Sequence[Commit]
     checks: Sequence[CheckResult]
     files: Sequence[FileChange]
@@ -38,7 +40,7 @@ def render(inputs: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> st
         "# Review bundle",
         scope,
         *_notes(inputs.notes),
-        *(f"## House rules: {name(path)}\n\n{fenced(text)}" for path, text in inputs.guidelines.items()),
+        *guideline_sections(inputs.guidelines),
         *finding_sections(inputs.findings, inputs.settled),
         *_messages(inputs.commits),
         *_checks(inputs.checks),

@@ -7,7 +7,9 @@ from functools import cached_property, partial
 from panelkit.cli.errors import report, tell
 from panelkit.cli.gating import worst
 from panelkit.cli.output import emit
+from panelkit.cli.warn_mode import FindChange, run_gate
 from panelkit.config.boards import choose_board
+from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.changes import without_work_tree
@@ -27,41 +29,52 @@ def receive(repo: Repo, board: str | None, seats: Sequence[str]) -> int:
     if sys.stdin.isatty():
         raise UsageError("pre-receive needs git's stdin", "To review now, run `git panel review A..B`.")
     updates = server.read_arrivals(sys.stdin.buffer.read())
-    begin_command(Store.of(repo), repo)
-    return Reception(repo, board, seats).receive(updates)
+    receipts, others = server.split_receipts(updates)
+    bare = without_work_tree(repo)
+    tip = server.policy_commit(bare)
+
+    def judge_refs() -> int:
+        begin_command(Store.of(repo), repo)
+        config = server.server_config(bare, tip, board_given=bool(board or seats))
+        return Reception(config, board, seats).receive(others, receipts)
+
+    def changes(config: Config) -> list[FindChange]:
+        return [partial(server.received, config, update) for update in others]
+
+    codes = [_judge(partial(server.admit_receipt, bare), update) for update in receipts]  # in warn mode too
+    return worst([*codes, run_gate(bare, judge_refs, changes, at=tip)])
+
+
+def _judge(action: Callable[[Update], None], update: Update) -> int:
+    try:
+        action(update)
+    except UsageError:
+        raise
+    except PanelError as error:
+        return report(error)
+    return 0
 
 
 class Reception:
     """One push. Every ref is judged, whatever became of the one before; git takes all of them or none."""
 
-    def __init__(self, repo: Repo, board: str | None, seats: Sequence[str]) -> None:
-        self.config = server.server_config(without_work_tree(repo))
+    def __init__(self, config: Config, board: str | None, seats: Sequence[str]) -> None:
+        self.config = config
         self.board, self.seats = board, seats
         self.progress = Progress()
         self.decisions: list[Decision] = []
 
-    def receive(self, updates: Sequence[Update]) -> int:
+    def receive(self, others: Sequence[Update], receipts: Sequence[Update]) -> int:
         config = self.config
-        receipts, others = server.split_receipts(updates)
-        codes = [self._judge(partial(server.admit_receipt, config.repo), update) for update in receipts]
         if others and config.settings.server == "verify":
             with verifier(config.policy, [update.new for update in receipts if update.new]) as judge:
-                codes += [self._judge(partial(self._verify, judge), update) for update in others]
+                codes = [_judge(partial(self._verify, judge), update) for update in others]
         else:
             with self.progress:
-                codes += [self._judge(self._review, update) for update in others]
+                codes = [_judge(self._review, update) for update in others]
         if self.decisions:
             remember(config.store, config.repo, self.decisions)
         return worst([*codes, *(decision.exit_code for decision in self.decisions)])
-
-    def _judge(self, action: Callable[[Update], None], update: Update) -> int:
-        try:
-            action(update)
-        except UsageError:
-            raise
-        except PanelError as error:
-            return report(error)
-        return 0
 
     @cached_property
     def _context(self) -> ReviewContext:
@@ -69,12 +82,11 @@ class Reception:
 
     def _review(self, update: Update) -> None:
         change = server.received(self.config, update)
-        if change.entries:
-            server.require_trust(self.config)
         self._tell(for_the_pusher(review(self._context, change)))
 
     def _verify(self, judge: Verifier, update: Update) -> None:
         change = server.received(self.config, update)
+        server.require_working_policy(self.config, change)
         verification = server.check_receipts(self.config, judge, update, change)
         if verification.uncovered:
             self._tell(server.record_refusal(self.config, change, verification))

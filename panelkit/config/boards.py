@@ -7,8 +7,7 @@ from dataclasses import replace
 from msgspec import Struct
 
 from panelkit.config.load import Config
-from panelkit.config.schema import SeatTable
-from panelkit.config.schema import written_seat as written_seat
+from panelkit.config.schema import SeatTable, written_seat
 from panelkit.config.trust import is_relative, repository_files
 from panelkit.model.errors import ConfigError
 from panelkit.model.record import Record

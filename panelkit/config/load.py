@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from panelkit.config.fallback import BrokenPolicy, OwnLayers, policy_layer
+from panelkit.config.guidelines import Guidelines
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
@@ -34,8 +35,13 @@ class Config:
         return BranchRules(self.repo, self.settings.protected, self.settings.trusted_remotes)
 
     @cached_property
-    def guidelines(self) -> dict[str, str]:
-        return self.policy.files(self.settings.guidelines)
+    def house_rules(self) -> Guidelines:
+        return Guidelines(self.policy, self.store, self.settings)
+
+    @property
+    def guidelines(self) -> str:
+        """Changes whenever any of the house rules does."""
+        return self.house_rules.key()
 
     def require_trust(self, change: Change | None = None) -> None:
         """Call this before anything that the configuration names is run or contacted.

@@ -1,6 +1,6 @@
 """The policy commit. Its files hold the rules, so that a change cannot loosen its own gate."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from functools import cached_property
 
@@ -8,12 +8,11 @@ from panelkit.config.layers import Layer, parse_layer
 from panelkit.git.branches import Tip
 from panelkit.git.history import last_edit_is_own
 from panelkit.git.repo import Repo
-from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.texts import MAX_BYTES, as_text, check_size, read_text
 
 FILE = ".panel.toml"
-REPAIR = f"Fix {FILE} in your work tree and run `git panel trust`: that puts your copy in force, so you can push it."
+REPAIR = f"Fix {FILE} in a commit and push that. It is reviewed under the last policy that worked."
 
 
 def blob_text(repo: Repo, oid: str, source: str) -> str:
@@ -21,14 +20,8 @@ def blob_text(repo: Repo, oid: str, source: str) -> str:
     return as_text(repo.objects.read(oid), source)
 
 
-def broken_edit(repo: Repo, change: Change) -> Iterator[str]:
-    """A warning where a change brings a policy that cannot be read. Once it lands, it stops everybody's pushes."""
-    for entry in change.entries:
-        if entry.raw_path == FILE.encode() and entry.new.is_blob:
-            try:
-                parse_layer(blob_text(repo, entry.new.oid, FILE), FILE)
-            except UsageError as error:
-                yield f"Mend this before it reaches the default branch, where it stops every push: {error.message}"
+def _lenient_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 class Policy:
@@ -46,9 +39,9 @@ class Policy:
         return self.repo.objects.find(self.tip.oid, pattern) if self.tip else {}
 
     def files(self, patterns: Iterable[str]) -> dict[str, str]:
-        """Path to text, for the files of the policy commit that match."""
+        """Path to text, for the files of the policy commit that match. An odd byte in one does not spoil the rest."""
         found = {path: oid for pattern in patterns for path, oid in self.blobs(pattern).items()}
-        return {path: blob_text(self.repo, oid, self.source(path)) for path, oid in found.items()}
+        return {path: _lenient_text(self.repo.objects.read(oid)) for path, oid in found.items()}
 
     def source(self, path: str = FILE) -> str:
         return f"{path} on {self.tip.name}" if self.tip and self.tip.name else path

@@ -128,7 +128,7 @@ class Settings(Table, frozen=True, kw_only=True):
     notes: Annotated[Words, doc("Files with acceptance criteria; globs work.")] = ("ACCEPTANCE.md",)
     require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
     partial: Annotated[tuple[Stage, ...], doc("Where, off protected branches, criteria are only context.")] = ()
-    guidelines: Annotated[Words, doc("Files with house rules, read from the policy commit.")] = ("REVIEW.md",)
+    guidelines: Annotated[Words, doc("Files with house rules, read from the policy commit; globs work.")] = GUIDELINES
     part_bytes: Annotated[int, Meta(ge=1000), doc("Bytes of diff in one prompt.")] = 200_000
     max_parts: Annotated[Positive, doc("A change that needs more parts is refused.")] = 8
     max_rounds: Annotated[Positive, doc("Refusals in a row after which the gate stops asking.")] = 5

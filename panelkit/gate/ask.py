@@ -13,7 +13,7 @@ from panelkit.gate.prompts import Prompts
 from panelkit.gate.recording import save_answer
 from panelkit.gate.replies import invalid_approval_reason, parse_answer
 from panelkit.gate.review import Review
-from panelkit.gate.workspaces import Workspaces
+from panelkit.gate.workspaces import workspaces_for
 from panelkit.model.decision import Leg
 from panelkit.spawn.results import LegResult
 from panelkit.spawn.seats import Seat, needs_proof, vendor_of
@@ -46,7 +46,7 @@ def ask_board(review: Review, bundle: str, prompts: Mapping[str, Prompts]) -> li
     context = review.context
     seats = [_start(review, seat, prompts[seat.name]) for seat in context.seats if seat.name in prompts]
     parts = max(progress.answer.count for progress in seats)
-    with Workspaces(review.redacted.git, review.redacted.snapshot) as workspaces:
+    with workspaces_for(review) as workspaces:
         launcher = Launcher(review, bundle, workspaces)
         for part in range(parts):
             if due := [progress for progress in seats if progress.wants(part)]:

@@ -28,7 +28,7 @@ def prompt_builder(review: Review, results: Results) -> PromptBuilder | Obstacle
     ledger = review.ledger.at_start
     inputs = BundleInputs(
         notes=review.notes,
-        guidelines=review.context.config.guidelines,
+        guidelines=review.context.config.house_rules.texts(review.redacted.shown_paths),
         commits=review.change.commits,
         checks=results.checks,
         files=review.redacted.files(diffs),

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from panelkit.config.policy import broken_edit
 from panelkit.findings import events
 from panelkit.findings.ledger import round_number
 from panelkit.findings.overrides import lifted_refusals
@@ -202,7 +201,8 @@ def _notices(review: Review, results: Results, decision: Decision) -> Iterator[s
     if change.entries:
         yield from context.config.notices
         yield from context.choice.notices
-        yield from broken_edit(context.repo, change)
+        yield from context.config.house_rules.skipped(review.redacted.shown_paths)
+        yield from context.config.house_rules.unreadable_in(change)
         yield from drift_notices(context.repo, change.branch)
         yield from review.notes.notices
     yield from results.notices

@@ -15,7 +15,7 @@ from panelkit.gate.launch import Launcher
 from panelkit.gate.recording import save_answer, with_answers
 from panelkit.gate.replies import invalid_approval_reason, parse_answer
 from panelkit.gate.review import Results, Review
-from panelkit.gate.workspaces import Workspaces
+from panelkit.gate.workspaces import workspaces_for
 from panelkit.model.decision import Obstacle
 from panelkit.model.ledger import TrackedFinding
 from panelkit.spawn.results import LegResult
@@ -80,7 +80,7 @@ def follow_up(
         if before in results.board:
             answers.append(answer)
 
-    with Workspaces(review.redacted.git, review.redacted.snapshot) as workspaces:
+    with workspaces_for(review) as workspaces:
         Launcher(review, builder.bundle, workspaces).launch(seats, texts, check, keep)
     context.stop_if_asked()
     results = replace(results, diffs=tuple(builder.diffs), notices=(*results.notices, *notices))

@@ -35,6 +35,10 @@ def after_secret(now: Situation) -> list[Step]:
     return [Step("take it out of its commits; a later commit is not enough", f"git rebase -i {start}"), no_secret]
 
 
+def after_bad_policy(now: Situation) -> list[Step]:
+    return [Step(f"fix .panel.toml and {now.again}; on the default branch it would stop every push"), _override()]
+
+
 def after_check(now: Situation) -> list[Step]:
     return [Step(f"fix it and {now.again}, or read more", f"{program()} show"), _override()]
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from panelkit.bundle.instructions import instructions
+from panelkit.config.policy_check import problems_in
 from panelkit.findings.ledger import refusals_in_a_row
 from panelkit.gate import cache
 from panelkit.gate.budget import Budget
@@ -39,7 +40,7 @@ def review(context: ReviewContext, change: Change, budget: Budget | None = None)
     """Decide on a change, and save the run. Several runs may share one budget."""
     change = with_unapproved_commits(context, change)
     if change.entries:
-        context.config.require_trust()
+        context.config.require_trust(change)
     if context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
         import_module("panelkit.gate.ask")  # what is new to the scanner is as a rule new to the board
     with scratch(context.repo) as git:
@@ -109,6 +110,12 @@ def _read_overrides(review: Review, results: Results) -> Results:
     return replace(results, accepted={**results.accepted, **accepted_for(review.context.store, review.change.id)})
 
 
+def _check_policy(review: Review, results: Results) -> Results:
+    problems = problems_in(review.context.config, review.change)
+    obstacles = [Obstacle(reason="policy", key=f"policy:{digest(text)}", text=text) for text in problems]
+    return results.with_obstacles(*obstacles)
+
+
 def _require_notes(review: Review, results: Results) -> Results:
     context = review.context
     is_required = context.settings.require_notes and not is_partial(context.config, review.change)
@@ -162,7 +169,8 @@ def _ask_the_board(review: Review, results: Results) -> Results:
     return call_seats(review, results, seats)
 
 
-BEFORE_THE_BOARD: tuple[Stage, ...] = (_read_overrides, _require_notes, _run_checks)  # an obstacle here ends the run
+# An obstacle here ends the run.
+BEFORE_THE_BOARD: tuple[Stage, ...] = (_read_overrides, _check_policy, _require_notes, _run_checks)
 WITH_THE_BOARD: tuple[Stage, ...] = (with_answers, _pass_on_replies, _ask_the_board)
 
 

@@ -17,6 +17,7 @@ class Meaning(NamedTuple):
 # Where several apply, the first one counts.
 REASONS: dict[Failure, Meaning] = {
     "secret": Meaning("blocked", next_steps.after_secret),
+    "policy": Meaning("blocked", next_steps.after_bad_policy),
     "check": Meaning("blocked", next_steps.after_check),
     "no_notes": Meaning("blocked", next_steps.after_no_notes),
     "disagree": Meaning("blocked", next_steps.after_refusal),

@@ -56,6 +56,10 @@ class RedactedChange:
     def shown(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.raw_path not in self.hidden]
 
+    @cached_property
+    def shown_paths(self) -> list[str]:
+        return [entry.path for entry in self.shown]
+
     def _is_text(self, entry: Entry, side: Side) -> bool:
         if not side.is_blob:
             return False

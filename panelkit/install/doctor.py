@@ -14,6 +14,7 @@ from panelkit.install.doctor_seats import BoardStatus, Problem, board_status, pr
 from panelkit.install.doctor_signing import signing_problems
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import UsageError
+from panelkit.model.guidelines import Guideline
 from panelkit.model.record import Record
 from panelkit.spawn.boards import installed_harnesses
 
@@ -30,6 +31,7 @@ class ConfigStatus(Struct, kw_only=True):
 
     policy: str | None = None
     sources: list[str] = []
+    guidelines: list[Guideline] = []
     problems: list[Problem] = []
     notes: list[str] = []
 
@@ -50,7 +52,7 @@ def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
     git, hooks, config, board = _git(repo), hook_statuses(repo), ConfigStatus(), None
     repro = None
     try:
-        loaded = load_config(repo)
+        loaded = load_config(repo, board_given=board_name is not None)
         config = _config(loaded)
         loaded.require_trust()  # a probe runs programs and calls addresses
         repro = repro_status(loaded)
@@ -69,14 +71,20 @@ def _git(repo: Repo) -> GitStatus:
 
 
 def _config(config: Config) -> ConfigStatus:
-    tip, notes = config.policy.tip, list(config.notices)
+    tip, notes = config.policy.tip, [*config.notices, *config.house_rules.skipped()]
     if config.settings.mode == "warn":
         notes.append('mode is "warn", so nothing but a secret blocks.')
     if tip is None:
         notes.append(f"There is no default branch yet to read {FILE} from.")
     signs_here = config.settings.attest and config.repo.root is not None
     problems = signing_problems(config.repo) if signs_here else []
-    return ConfigStatus(policy=tip.name if tip else None, sources=config.sources, problems=problems, notes=notes)
+    return ConfigStatus(
+        policy=tip.name if tip else None,
+        sources=config.sources,
+        guidelines=config.house_rules.covering(),
+        problems=problems,
+        notes=notes,
+    )
 
 
 def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:

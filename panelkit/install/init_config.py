@@ -20,7 +20,7 @@ HEAD = """\
 {board}
 # mode = "warn"              # report, and block nothing but a secret
 # require_notes = true       # block a change that has no acceptance criteria
-# guidelines = ["REVIEW.md"] # house rules for the reviewers
+# guidelines = ["REVIEW.md"] # only these house rules; by default also AGENTS.md, CLAUDE.md and the like
 """
 TEAM = """\
 board = "team"               # everybody needs these CLIs; "auto" seats what each has

@@ -22,7 +22,7 @@ PATCH = f"diff --git a/{FILE} b/{FILE}\n--- /dev/null\n+++ b/{FILE}\n@@ -0,0 +1 
 def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
     """Add each seat's answer to its status. Either verdict shows that it works."""
     added = FileChange(path=FILE, reviewed=True, status="added", added=1, removed=0)
-    bundle = add_bundle_code(render(BundleInputs(Notes(), {}, [], [], [added]), [Piece(FILE, PATCH)]))
+    bundle = add_bundle_code(render(BundleInputs(Notes(), [], [], [], [added]), [Piece(FILE, PATCH)]))
     with tempfile.TemporaryDirectory(prefix="panel-live-", ignore_cleanup_errors=True) as scratch:
         result = invoke_board(
             Board("live", [seat for seat, _ in with_fallbacks(seats)]),

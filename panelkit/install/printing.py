@@ -10,6 +10,7 @@ from panelkit.install.doctor_seats import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
 from panelkit.report.escape import plain, plain_lines
+from panelkit.report.guidelines import describe_guideline
 from panelkit.spawn.traits import HARNESSES
 
 MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
@@ -55,6 +56,8 @@ def print_diagnosis(found: Diagnosis) -> None:
         _item("ok", f"the policy branch is {found.config.policy}")
     for source in found.config.sources or ([] if found.config.problems else ["only the defaults"]):
         _item("ok", f"in force: {source}")
+    for guideline in found.config.guidelines:
+        _item("ok", f"house rules: {describe_guideline(guideline)}")
     _remarks(found.config.problems, found.config.notes)
     if found.board:
         print_board(found.board, full=True)

@@ -15,6 +15,7 @@ Failure = Literal[
     "secret",
     "check",
     "no_notes",
+    "policy",
     "disagree",
     "rounds",
     "receipts",

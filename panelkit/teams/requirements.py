@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from panelkit.config.boards import written_seat
-from panelkit.config.schema import Settings
+from panelkit.config.schema import GUIDELINES, Settings, written_seat
 from panelkit.gate.decide import APPROVALS
 from panelkit.gate.reasons import UNREAD
 from panelkit.git.scratch import Scratch
@@ -56,10 +55,17 @@ class Requirements:
             return
         if settings.require_notes and not (receipt.criteria or settings.partial or _accepts(receipt, "no_notes")):
             yield "was earned without acceptance criteria, which the policy requires"
-        if missing := sorted(set(settings.guidelines) - set(receipt.guidelines)):
+        if missing := self._missing_guidelines(receipt):
             yield f"was earned without the guidelines in {listed(missing)}"
         for problem in (*self._seat_problems(receipt), *self._verdict_problems(receipt)):
             yield f"was earned with a weaker board than the policy's: {problem}"
+
+    def _missing_guidelines(self, receipt: Receipt) -> list[str]:
+        """The first release, whose receipts list no files, had only REVIEW.md as its default."""
+        wanted = self.settings.guidelines
+        if wanted == GUIDELINES and not receipt.files:
+            wanted = ("REVIEW.md",)
+        return sorted(set(wanted) - set(receipt.guidelines))
 
     def _withheld(self, receipt: Receipt, entries: Sequence[Entry]) -> set[bytes]:
         theirs, ours = (receipt.exclude, receipt.private), (list(self.settings.exclude), list(self.settings.private))

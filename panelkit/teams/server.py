@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from panelkit.config.load import Config, load_config
-from panelkit.config.policy import FILE, Policy
+from panelkit.config.policy import FILE
+from panelkit.config.policy_check import problems_in
 from panelkit.config.signers import SIGNERS
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids
@@ -44,25 +45,20 @@ def read_arrivals(data: bytes) -> list[Update]:
     return updates
 
 
-def server_config(repo: Repo) -> Config:
-    """The policy is that of the server's own default branch, as it was before this push."""
+def policy_commit(repo: Repo) -> Tip | None:
+    """The server's own default branch, as it was before this push."""
     name = default_branch(repo, None)
     if name is None and (foreign := policy_tip(repo)):
         hint = "An administrator can point HEAD at the default branch with `git symbolic-ref`."
         raise ConfigError(f"this server has no default branch, and takes no policy from {foreign.name}", hint)
-    try:
-        return load_config(repo, at=Tip(name, repo.branches()[name]) if name else None)
-    except ConfigError as error:
-        hint = "An administrator must mend that on the server; `git fetch` there can bring in a repaired branch."
-        raise ConfigError(error.message, hint) from None
+    return Tip(name, repo.branches()[name]) if name else None
 
 
-def require_trust(config: Config) -> None:
+def server_config(repo: Repo, tip: Tip | None, *, board_given: bool) -> Config:
     try:
-        config.require_trust()
+        return load_config(repo, at=tip, board_given=board_given)
     except ConfigError as error:
-        hint = "An administrator must read them, then run `git panel trust` in the server's repository."
-        raise ConfigError(error.message, hint) from None
+        raise ConfigError(error.message, "An administrator must fix that on the server.") from None
 
 
 def admit_receipt(repo: Repo, update: Update) -> None:
@@ -80,16 +76,15 @@ def received(config: Config, update: Update) -> Change:
     branch_rules, repo = config.branch_rules, config.repo
     protected = update.ref.startswith(HEADS) and branch_rules.protects(None, update.name)
     known, present = branch_rules.tips(None, protected_only=protected), branch_rules.tips(None, protected_only=False)
-    if update.new and config.policy.tip and update.ref == HEADS + config.policy.tip.name:
-        _require_readable_policy(Policy(repo, Tip(f"the new {update.name}", update.new)))
     return change_for_ref_update(repo, update, where=update.name, protected=protected, known=known, present=present)
 
 
-def _require_readable_policy(policy: Policy) -> None:
-    try:
-        policy.layer()
-    except ConfigError as error:
-        raise Refused(error.message, f"Mend {FILE} first: once it is here, no later push could pass.") from None
+def require_working_policy(config: Config, change: Change) -> None:
+    """For a server that verifies; a review has an obstacle for this. No receipt lets in a broken policy."""
+    if config.broken and change.entries:
+        config.broken.require_repair(change)
+    if problems := problems_in(config, change):
+        raise ConfigError("\n".join(problems), f"Fix {FILE} first: on the default branch it would stop every push.")
 
 
 def check_receipts(config: Config, judge: Verifier, update: Update, change: Change) -> Verification:

@@ -47,7 +47,7 @@ def edit(box, repo, opened):
 
 def test_edits_come_back_under_their_real_names_with_their_real_secrets(box, repo, edit):
     (repo.path / "link").symlink_to("app.py")
-    files = {".env": "A=1\n", "AGENTS.md": "Be brief.\n", "CLAUDE.md": "Be kind.\n", "keys.py": KEYS, "old.py": "1\n"}
+    files = {".env": "A=1\n", "CONTEXT.md": "Be brief.\n", "CLAUDE.md": "Be kind.\n", "keys.py": KEYS, "old.py": "1\n"}
     repo.commit(files | {".gitignore": "build/\n", "dos.txt": "a\r\nb\r\n"})
     (box.home / ".config/git").mkdir(parents=True)
     (box.home / ".config/git/ignore").write_text("*.swp\n")
@@ -56,7 +56,7 @@ def test_edits_come_back_under_their_real_names_with_their_real_secrets(box, rep
     def editor(copy):
         keys = (copy.path / "keys.py").read_text()
         assert token() not in keys
-        copy.write({"keys.py": "import os\n" + keys.replace("= 1", "= 3"), "AGENTS.md.inert": "Be exact.\n"})
+        copy.write({"keys.py": "import os\n" + keys.replace("= 1", "= 3"), "CONTEXT.md.inert": "Be exact.\n"})
         copy.write({"old.py": None, "old.py/é x.py": "x = 1  \n", "dos.txt": "a\r\nc\r\n"})
         copy.write({"build/out.txt": "litter", ".app.py.swp": "litter", ".cache/.gitignore": "*", ".cache/v": "1"})
         (copy.path / "app.py").chmod(0o755)
@@ -64,7 +64,7 @@ def test_edits_come_back_under_their_real_names_with_their_real_secrets(box, rep
 
     assert edit(editor) == {}
     assert repo.git("-c", "core.quotePath=false", "diff", "HEAD", "--name-status").split("\n") == [
-        *("M\tAGENTS.md", "M\tapp.py", "M\tdos.txt", "M\tkeys.py", "D\told.py", "A\told.py/é x.py")
+        *("M\tCONTEXT.md", "M\tapp.py", "M\tdos.txt", "M\tkeys.py", "D\told.py", "A\told.py/é x.py")
     ]
     assert (repo.path / "keys.py").read_text() == "import os\n" + KEYS.replace("= 1", "= 3")
     assert (repo.path / "dos.txt").read_bytes() == b"a\r\nc\r\n"

@@ -10,22 +10,26 @@ from panelkit.bundle.rendering import HIDDEN_NAMED, MESSAGE_BYTES, BundleInputs,
 from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
+from panelkit.model.guidelines import Guideline
 from panelkit.model.review import Criterion, Finding, Notes
 
-EMPTY = BundleInputs(Notes(), {}, [], [], [])
+EMPTY = BundleInputs(Notes(), [], [], [], [])
 TRICKS = ["```", "````", "~~~", "`", "\n", "\r", " ", "## Diff", "AGREE", "Bundle code: 00000000", "<!--"]
+
+
+def rules(path, sent):
+    return Guideline(path=path, applies_to=[path], copies=[], size=1, sent=sent, blob="", text_id="")
 
 
 def outside_of_code(text):
     """The bundle's own words, as a Markdown parser sees them, where this text is in every place that takes any."""
     material = BundleInputs(
         notes=Notes((Criterion("A1", text),), text),
-        guidelines={"REVIEW.md": text},
+        guidelines=[(rules(text, "in_prompt"), text), (rules(text, "as_file"), text)],
         commits=[Commit("1" * 40, "2" * 40, (), text)],
         checks=[CheckResult(name="tests", passed=True, output=f"{text}.")],
         files=[FileChange(path=text, reviewed=True), FileChange(path=text, reviewed=False, why="binary")],
         findings=[Finding(id="F1", severity="blocking", path=text, title=text, scenario=text)],
-        refusals={"ann": text},
     )
     tokens = MarkdownIt().parse(render(material, [Piece(text, text)]))
     return [(token.type, token.content) for token in tokens if token.type != "fence"]

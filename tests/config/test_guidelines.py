@@ -4,7 +4,7 @@ import pytest
 
 from panelkit.config.guidelines import Guidelines
 from panelkit.config.policy import Policy
-from panelkit.config.schema import GUIDELINES, Settings
+from panelkit.config.schema import Settings
 from panelkit.git.repo import Repo
 from panelkit.store.files import Store
 
@@ -18,9 +18,7 @@ def rules(sealed, repo, monkeypatch):
         head = repo.commit(files) if files else repo.git("rev-parse", "HEAD")
         monkeypatch.chdir(repo.path)
         opened = Repo.discover()
-        return Guidelines(
-            Policy.of_tree(opened, head), Store.of(opened), Settings(**{"guidelines": GUIDELINES, **settings})
-        )
+        return Guidelines(Policy.of_tree(opened, head), Store.of(opened), Settings(**settings))
 
     return rules
 

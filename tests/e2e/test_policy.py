@@ -2,6 +2,7 @@
 
 import sys
 
+from tests.support.in_process import in_process
 from tests.support.sandbox import REVIEWER, toml_file
 
 BUG = {"a.py": "x = 'BUG'\n"}
@@ -99,20 +100,27 @@ def test_the_older_policy_on_an_old_branch_is_no_edit(box, repo):
     assert "not in force" not in repo.panel("review", expect=1).stdout
 
 
-def test_a_broken_policy_says_how_to_push_its_repair(box, repo):
+def test_a_broken_policy_lets_only_its_repair_through_and_that_is_reviewed(box, repo):
     box.board("ann")
-    repo.panel("install", expect=0)
-    other = box.clone(repo.origin.path, "other")
-    other.commit({".panel.toml": "strikt = true\n"})
-    other.push(expect=0)
-    repo.git("pull", "--ff-only")
-    repo.commit({".panel.toml": "strict = true\n"})
-
-    refused = repo.push(expect=1).stderr
-
-    assert all(word in refused for word in (".panel.toml on origin/main", "`strikt`", "`strict`", "git panel trust"))
-    repo.panel("trust", expect=0)
+    repo.commit({".panel.toml": "strikt = true\n"})
     repo.push(expect=0)
+    repo.panel("install", expect=0)
+    repo.commit({"b.py": "x = 1\n"})
+    refused = repo.push(expect=1).stderr
+    assert all(word in refused for word in (".panel.toml on origin/main", "`strikt`", "`strict`", "in a commit"))
+
+    repo.commit({".panel.toml": 'mode = "warn"\n', **BUG})
+    assert "A defect in a.py" in repo.push(expect=1).stderr
+    repo.commit({"a.py": None})
+    repo.push(expect=0)
+
+
+def test_a_policy_that_would_stop_later_pushes_is_refused_before_any_call(box, repo):
+    box.board("ann")
+    in_process(repo).commit({".panel.toml": 'board = "tema"\n'})
+    decision = repo.review(expect=1)
+    assert (decision["reason"], box.calls()) == ("policy", 0)
+    assert "no board called 'tema'" in decision["summary"]
 
 
 def test_a_merge_cannot_rewrite_the_reviewer_that_the_users_own_config_names(box, repo):
@@ -160,4 +168,4 @@ def test_the_hint_reaches_the_policy_of_the_remote_that_is_pushed_to(box, gated)
     assert "`git panel trust upstream`" in gated.push("upstream", "HEAD", expect=1).stderr
     gated.git("switch", "main")
     gated.panel("trust", "upstream", expect=0)
-    assert "stops every push: .panel.toml: unknown key" in gated.push("upstream", "feature", expect=0).stderr
+    assert ".panel.toml: unknown key" in gated.push("upstream", "feature", expect=1).stderr

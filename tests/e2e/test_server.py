@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.support.fakes import token
 from tests.support.sandbox import toml_file
 from tests.teams.team import ALL_RECEIPTS, RECEIPTS, Team, configure, earn, receipts
 
@@ -146,3 +147,13 @@ def test_receipts_on_a_server_only_ever_get_more(verifying):
     assert "a receipt cannot be deleted" in stderr and stderr.count("is not a receipt under its own name") == 2
     assert "a receipt cannot be replaced" in work.push("origin", f"+HEAD:{ref}", expect=1).stderr
     assert receipts(server) == [ref]
+
+
+@pytest.mark.slow
+def test_in_warn_mode_a_server_takes_a_push_despite_an_error_but_not_with_a_secret(box):
+    team = serving(box)
+    configure(team.origin, mode="warn", board="tema")
+    team.work.commit({"a.py": "one = 1\n"})
+    assert "goes ahead without a full review" in team.work.push(expect=0).stderr
+    team.work.commit({"key.py": token()})
+    assert "a new secret in key.py" in team.work.push(expect=1).stderr

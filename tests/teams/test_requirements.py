@@ -118,6 +118,13 @@ def test_notes_and_guidelines_cannot_be_switched_off():
     assert "guidelines in REVIEW.md" in shortfall(BOTH, guidelines=[])
 
 
+def test_a_receipt_of_the_first_release_counts_under_the_wider_default_for_guidelines():
+    assert SAMPLE.guidelines == ["REVIEW.md"]
+    assert shortfall(BOTH) is None
+    assert "**/AGENTS.md" in shortfall(BOTH, files=["a newer receipt lists its files"])
+    assert "guidelines in AGENTS.md" in shortfall(BOTH, {"guidelines": ["REVIEW.md", "AGENTS.md"]})
+
+
 def test_a_built_in_board_asks_for_vendors_and_effort():
     assert shortfall(BOTH, {"board": "auto"}) is None
     assert "of 2 needed" in shortfall(BOTH[:1], {"board": "auto"})

@@ -62,7 +62,7 @@ def command(
       git panel attest --push
       git panel attest v1.2..main
     """
-    config = load_config(Repo.discover(), file=config_file)
+    config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
     last = last_run(config.store)
     if last and last.board in config.settings.boards and not seats:
         board = board or last.board

@@ -63,7 +63,7 @@ def command(
 
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
-    config = load_config(Repo.discover(), file=config_file)
+    config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
     context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs, fresh=fresh))
     with context.progress as progress:
         if labels:

@@ -78,7 +78,7 @@ def command(
 
     if len(fixers) > (number or MOST_AT_ONCE):
         raise UsageError(f"--with is given {len(fixers)} times", f"Give it at most {number or MOST_AT_ONCE} times.")
-    config = load_config(Repo.discover(), file=config_file)
+    config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
     change = chosen_change(config, span, staged)
     change = change if staged else with_blocked_push(config, change)
     context = ReviewContext(

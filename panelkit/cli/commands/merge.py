@@ -39,7 +39,7 @@ def command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[
     _only_options(args)
     repo = Repo.discover()
     begin_command(Store.of(repo), repo)
-    config = load_config(repo)
+    config = load_config(repo, board_given=bool(board or seats))
     theirs = repo.commit(branch)
     context = ReviewContext(config, choose_board(config, board, seats), Progress())
     change = change_for_planned_merge(config.branch_rules, theirs, squash="--squash" in args)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from panelkit.cli import options
 from panelkit.cli.gating import chosen_change
@@ -33,7 +34,7 @@ def command(
     edit: bool,
     format: str,
 ) -> None:
-    """Show the acceptance criteria in force, and where each comes from.
+    """Show the acceptance criteria and the rules files in force, and where each comes from.
 
     They are those that `git panel review` would judge with the same arguments.
 
@@ -45,9 +46,14 @@ def command(
     if edit:
         edit_description()
     config = load_config(Repo.discover(), file=config_file)
-    notes = gather_notes(config, chosen_change(config, span, staged), accept, notes_file)
+    change = chosen_change(config, span, staged)
+    notes = gather_notes(config, change, accept, notes_file)
+    paths = [entry.path for entry in change.entries] or None  # with no change yet, all rules are of interest
+    guidelines = config.house_rules.covering(paths)
     notes = Scanner(config.repo, config.store).mask_notes(notes)
+    notes = replace(notes, notices=(*notes.notices, *config.house_rules.skipped(paths)))
     if format == "json":
-        print_json({"format": 1, "criteria": notes.criteria, "context": notes.context, "notices": notes.notices})
+        shown = {"format": 1, "criteria": notes.criteria, "context": notes.context, "notices": notes.notices}
+        print_json(shown | {"guidelines": guidelines})
     else:
-        print_notes(notes, sys.stdout)
+        print_notes(notes, sys.stdout, guidelines)

@@ -65,7 +65,7 @@ def prepare_reply(
         context, change = _document_of(context, run)
     else:
         change = change_of_run(config.repo, run)
-    config.require_trust()
+    config.require_trust(change)
     record_reply(selection, context, name, text)
     return context, change
 

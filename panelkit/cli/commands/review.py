@@ -64,7 +64,7 @@ def command(
     repo = Repo.discover()
     if not dry_run:
         begin_command(Store.of(repo), repo)
-    config = load_config(repo, file=config_file)
+    config = load_config(repo, file=config_file, board_given=bool(board or seats))
     chosen = Options(accept, notes_file, jobs, fresh, manual=True)
     context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
     if file:
