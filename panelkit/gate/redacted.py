@@ -164,4 +164,5 @@ class RedactedChange:
         found = objects.info(f"{self.snapshot.tree}:{decode(inert(path.encode(errors='replace')))}")
         if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
             return None
-        return decode(self.scanner.mask(objects.read(found.oid))).removesuffix("\n").split("\n")
+        text = decode(as_utf8(self.scanner.mask(objects.read(found.oid))))
+        return text.removesuffix("\n").split("\n")

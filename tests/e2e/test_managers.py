@@ -187,6 +187,7 @@ def test_a_config_hook_without_its_program_blocks_and_can_be_removed(hooked, new
     hooked.repo.git("config", "core.hooksPath", ".githooks")
     hooked.install()
     hooked.program.unlink()
+    (hooked.box.bin / "git-panel").unlink()
     hooked.push(expect=1)
     hooked.repo.run("sh", "-c", hooked.pushed.stderr.split("to remove the hook:")[1].split("\n")[0], expect=0)
     hooked.push()
