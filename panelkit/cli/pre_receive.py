@@ -86,7 +86,7 @@ class Reception:
 
     def _verify(self, judge: Verifier, update: Update) -> None:
         change = server.received(self.config, update)
-        server.require_working_policy(self.config, change)
+        server.require_working_policy(self.config, judge, change)
         verification = server.check_receipts(self.config, judge, update, change)
         if verification.uncovered:
             self._tell(server.record_refusal(self.config, change, verification))

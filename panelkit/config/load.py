@@ -38,11 +38,6 @@ class Config:
     def house_rules(self) -> Guidelines:
         return Guidelines(self.policy, self.store, self.settings)
 
-    @property
-    def guidelines(self) -> str:
-        """Changes whenever any of the house rules does."""
-        return self.house_rules.key()
-
     def require_trust(self, change: Change | None = None) -> None:
         """Call this before anything that the configuration names is run or contacted.
 

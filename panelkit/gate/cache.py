@@ -27,20 +27,24 @@ from panelkit.store.trees import refused_spans
 # Keys
 
 
-def _question(context: ReviewContext, kind: Kind, criteria: Iterable[str], shown: Sequence[bytes] = ()) -> str:
-    return digest(sorted(criteria), context.config.guidelines, shown, instructions(kind))
+def _question(house_rules: str, kind: Kind, criteria: Iterable[str], shown: Sequence[bytes] = ()) -> str:
+    return digest(sorted(criteria), house_rules, shown, instructions(kind))
+
+
+def _house_rules_key(review: Review) -> str:
+    return review.context.config.house_rules.key(review.redacted.shown_paths)
 
 
 def answer_key(review: Review) -> str:
     """All that an approval depends on beside the change and the seat."""
     shown = [entry.raw_path for entry in review.redacted.shown]
-    return _question(review.context, review.change.kind, review.criteria_keys, shown)
+    return _question(_house_rules_key(review), review.change.kind, review.criteria_keys, shown)
 
 
 def round_key(review: Review) -> str:
     """The same less the paths shown, which differ from round to round."""
     settings = review.context.settings
-    question = _question(review.context, review.change.kind, review.criteria_keys)
+    question = _question(_house_rules_key(review), review.change.kind, review.criteria_keys)
     return digest(question, settings.exclude, settings.private)
 
 
@@ -49,7 +53,7 @@ def pass_key(context: ReviewContext, kind: Kind) -> str:
     seats = sorted((context.seat_key(s), s.optional, s.fallback and s.fallback.spec) for s in context.seats)
     settings = context.settings
     limits = (context.choice.min_vendors, settings.strict, settings.exclude, settings.private)
-    return digest(seats, limits, _question(context, kind, ()))
+    return digest(seats, limits, _question(context.config.house_rules.key(), kind, ()))
 
 
 # Answers about this very change

@@ -79,10 +79,11 @@ def received(config: Config, update: Update) -> Change:
     return change_for_ref_update(repo, update, where=update.name, protected=protected, known=known, present=present)
 
 
-def require_working_policy(config: Config, change: Change) -> None:
+def require_working_policy(config: Config, judge: Verifier, change: Change) -> None:
     """For a server that verifies; a review has an obstacle for this. No receipt lets in a broken policy."""
-    if config.broken and change.entries:
-        config.broken.require_repair(change)
+    broken = config.broken or judge.broken
+    if broken and change.entries:
+        broken.require_repair(change)
     if problems := problems_in(config, change):
         raise ConfigError("\n".join(problems), f"Fix {FILE} first: on the default branch it would stop every push.")
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 
+from panelkit.config.fallback import OwnLayers, policy_layer
 from panelkit.config.layers import merge
 from panelkit.config.policy import Policy
 from panelkit.config.signers import SIGNERS
@@ -53,7 +54,8 @@ class Verifier:
         self.repo = policy.repo
         self.git = git
         self.policy = policy
-        self.requirements = Requirements(merge([policy.layer()]), git)
+        layer, self.broken = policy_layer(policy, OwnLayers())
+        self.requirements = Requirements(merge([layer]), git)
         self.hidden = HiddenFiles(git, self.requirements.settings)
         self.signers = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
         self.keys = Keys(git, self.signers["SSH"], self.signers["PGP"])

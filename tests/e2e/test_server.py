@@ -157,3 +157,28 @@ def test_in_warn_mode_a_server_takes_a_push_despite_an_error_but_not_with_a_secr
     assert "goes ahead without a full review" in team.work.push(expect=0).stderr
     team.work.commit({"key.py": token()})
     assert "a new secret in key.py" in team.work.push(expect=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["review", "verify"])
+def test_a_server_with_a_misspelt_board_takes_the_repair_and_nothing_else(box, mode):
+    team = Team(box, server=mode)
+    work, good = team.work, toml_file(team.policy)
+    work.commit({".panel.toml": toml_file({**team.policy, "board": "tema"})})
+    work.push("origin", "HEAD:main", expect=0)
+    team.origin.panel("install", expect=0)
+
+    work.commit({"a.py": "one = 1\n"})
+    assert "no board called 'tema'" in work.push("origin", "HEAD:main", expect=1).stderr
+    work.commit({".panel.toml": good, "b.py": "BUG\n"})
+    refused = work.push("origin", "HEAD:main", expect=1).stderr
+    assert {"review": "A defect in b.py", "verify": "not covered"}[mode] in refused
+    work.panel("ci", "origin/main..HEAD", expect=1)
+
+    work.commit({"b.py": None})
+    work.panel("ci", "origin/main..HEAD", expect=0)
+    work.panel("ci", "origin/main..HEAD~2", expect=2)
+    earn(work, "origin/main..HEAD")
+    team.verify(expect=0)
+    team.verify("origin/main..HEAD~2", expect=2)
+    work.push("origin", "HEAD:main", ALL_RECEIPTS, expect=0)

@@ -4,8 +4,10 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.output import print_json
+from panelkit.config.fallback import OwnLayers, policy_layer
+from panelkit.config.policy import Policy
 from panelkit.git.branches import push_remote
-from panelkit.git.changes import whole_range
+from panelkit.git.changes import change_for_range, whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
@@ -39,6 +41,9 @@ def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
     """
     repo = Repo.discover()
     start, end = whole_range(repo, span)
+    _, broken = policy_layer(Policy(repo, start), OwnLayers())
+    if broken:
+        broken.require_repair(change_for_range(repo, span))
     verification, _ = verify_range(repo, start, end, fetch_from=chosen_remote(repo, remote) if fetch else None)
     if format == "json":
         print_json(verification)
