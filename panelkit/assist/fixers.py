@@ -9,6 +9,7 @@ from pathlib import Path
 
 from panelkit.bundle.quoting import fenced, name
 from panelkit.bundle.rendering import BundleInputs, render
+from panelkit.bundle.scripts import as_a_test
 from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
 from panelkit.gate.branch_ledger import TrialLedger
@@ -103,6 +104,7 @@ class Fixer:
             for check in decision.checks
             if not check.passed and not check.reused
         ]
+        sections += [as_a_test(finding) for finding in findings if finding.is_reproduced]
         if self.dropped:
             sections.append("## Left out of your last attempt\n\n" + fenced("\n".join(self.dropped)))
         if len(parts) > 1:

@@ -19,6 +19,7 @@ def finding_sections(open_findings: Sequence[Finding], settled: Sequence[Tracked
 
 def describe(finding: Finding) -> str:
     grade = "" if finding.severity == "blocking" else f"{finding.severity}, "
+    grade += "reproduced by a script, " if finding.is_reproduced else ""
     lines = [f"{_headline(finding)} ({grade}raised by {', '.join(finding.seats)})", *finding.scenario.splitlines()]
     for remark in finding.remarks:
         speaker = f"{remark.who} said" if remark.from_seat else "The author replied"

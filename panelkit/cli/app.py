@@ -9,7 +9,7 @@ from panelkit.cli.errors import PIPE_CLOSED
 # Each is a module of `commands` with a click command called `command`.
 VERBS = {
     "Review": ("review", "merge", "notes"),
-    "Answer a block": ("findings", "triage", "reply", "dismiss", "override"),
+    "Answer a block": ("findings", "triage", "reply", "repro", "dismiss", "override"),
     "Assist": ("ask", "plan", "fix", "calibrate"),
     "Results": ("show", "log", "stats", "gc"),
     "Teams": ("attest", "verify", "ci"),

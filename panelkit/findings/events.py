@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from panelkit.model.ledger import Edited, Ledger, Place, Seen, Settlement
-from panelkit.model.review import Finding, Remark
+from panelkit.model.review import Finding, Remark, Repro
 
 
 class Inherited(NamedTuple):
@@ -65,6 +65,13 @@ class Remarked(NamedTuple):
     remark: Remark
 
 
+class ScriptRan(NamedTuple):
+    """More is known about a finding's script. That never settles the finding."""
+
+    key: str
+    repro: Repro
+
+
 class BoardPassed(NamedTuple):
     """A push or a merge was let through by a board of these seats."""
 
@@ -83,4 +90,4 @@ class RoundsReset(NamedTuple):
     """The refusals so far no longer count towards `max_rounds`."""
 
 
-Event = Inherited | Moved | Reviewed | Answered | Settled | Remarked | BoardPassed | Refused | RoundsReset
+Event = Inherited | Moved | Reviewed | Answered | Settled | Remarked | ScriptRan | BoardPassed | Refused | RoundsReset

@@ -38,6 +38,8 @@ def _after(ledger: Ledger, event: events.Event) -> Ledger:
             return _update(ledger, event.keys, lambda tracked: _settled(tracked, event))
         case events.Remarked():
             return _update(ledger, event.keys, lambda tracked: _remarked(tracked, event))
+        case events.ScriptRan():
+            return _update(ledger, [event.key], lambda tracked: _with_repro(tracked, event))
         case events.BoardPassed():
             open_keys = [tracked.key for tracked in ledger.open]
             return _update(ledger, open_keys, lambda tracked: _without_absent_seats(tracked, event.seats, ledger.step))
@@ -88,6 +90,10 @@ def _settled(tracked: TrackedFinding, event: events.Settled) -> TrackedFinding:
 
 def _remarked(tracked: TrackedFinding, event: events.Remarked) -> TrackedFinding:
     return replace(tracked, finding=replace(tracked.finding, remarks=[*tracked.finding.remarks, event.remark]))
+
+
+def _with_repro(tracked: TrackedFinding, event: events.ScriptRan) -> TrackedFinding:
+    return replace(tracked, finding=replace(tracked.finding, repro=event.repro))
 
 
 def _without_absent_seats(tracked: TrackedFinding, board: Collection[str], step: int) -> TrackedFinding:

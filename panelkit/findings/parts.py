@@ -70,11 +70,11 @@ def _resolved(leg: Leg, reply: ParsedReply, question: Question, own: Sequence[Tr
         if tracked.state == "deferred" and tracked.edited == "lines" and tracked.finding.id in named:
             resolved.append(tracked)
     if question.approval_resolves and not leg.refuses:
-        resolved += [tracked for tracked in own if _is_same_work(tracked, question.change)]
+        resolved += [tracked for tracked in own if is_same_work(tracked, question.change)]
     return list(dict.fromkeys(key for tracked in resolved for key in tracked.keys))
 
 
-def _is_same_work(tracked: TrackedFinding, change: Change) -> bool:
+def is_same_work(tracked: TrackedFinding, change: Change) -> bool:
     """An approval of one more commit on top of refused work says nothing about that work."""
     trees = {commit.tree for commit in change.commits}
     return change.kind == "push" or change.base == tracked.base or tracked.origin.tree in trees

@@ -30,6 +30,7 @@ class Options:
     ledger_key: str | None = None  # names the ledger to use, in place of the branch's
     trial: TrialLedger | None = None  # for a review that must leave the branch's findings as they are
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
+    reproduce: Sequence[str] = ()  # the keys of findings whose scripts are to be run, even where `repro` is off
     pull_request_body: str = ""  # more notes
 
 

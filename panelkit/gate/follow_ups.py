@@ -36,26 +36,31 @@ def pass_on_replies(review: Review, results: Results) -> Results:
     def remark(seat: str, said: PartAnswer) -> list[events.Event]:
         return [events.Remarked([tracked.key for tracked in at_issue[seat]], said.as_remark())]
 
-    return follow_up(review, results, at_issue, prompt("reply"), remark)
+    return follow_up(review, results, at_issue, lambda _seat: prompt("reply"), remark)
 
 
 def follow_up(
     review: Review,
     results: Results,
     at_issue: AtIssue,
-    request: str,
+    request_for: Callable[[str], str],
     events_of: Callable[[str, PartAnswer], Sequence[events.Event]],
+    *,
+    approval_resolves: bool = True,
 ) -> Results:
-    """Send each seat `request` with its findings. Its reply is added to its stored answer, and `events_of` it recorded.
+    """Send each seat a request with its findings. Its reply is added to its stored answer, and `events_of` it recorded.
 
     A seat that has no answer about this change is left out. Where a call fails, the findings stay as they were.
+    Without `approval_resolves`, even a seat without `proof` must name the findings that it takes back.
     """
     context = review.context
     earlier = {answer.stored.seat: answer for answer in (*results.refusals, *results.board) if answer.stored.parts}
     seats = [seat for seat in context.seats if seat.name in at_issue and context.seat_key(seat) in earlier]
     if not seats or isinstance(builder := prompt_builder(review, results), Obstacle):
         return results
-    sent = {seat.name: builder.about([each.as_finding() for each in at_issue[seat.name]], request) for seat in seats}
+    sent = {}
+    for seat in seats:
+        sent[seat.name] = builder.about([each.as_finding() for each in at_issue[seat.name]], request_for(seat.name))
     texts = {name: each.text for name, each in sent.items()}
     if not review.budget.allows(estimate(texts.values())):
         return replace(results, notices=(*results.notices, "`budget_tokens` leaves nothing for a follow-up question."))
@@ -70,7 +75,9 @@ def follow_up(
     def keep(result: LegResult) -> None:
         seat = by_name[result.seat]
         before = earlier[context.seat_key(seat)]
-        said = parse_answer(review, seat, result, _question(review, results, seat, before, at_issue[seat.name]))
+        question = _question(review, results, seat, before, at_issue[seat.name])
+        question = question._replace(approval_resolves=question.approval_resolves and approval_resolves)
+        said = parse_answer(review, seat, result, question)
         if not result.usable or result.fallback:  # only the seat itself can take back what it raised
             notices.append(f"Asked about its findings, {failure(said.leg).text}. The next run asks again.")
             return

@@ -151,6 +151,30 @@ def _pass_on_replies(review: Review, results: Results) -> Results:
     return pass_on_replies(review, results)
 
 
+def _rerun_scripts(review: Review, results: Results) -> Results:
+    has_blocking_findings = results.ledger is not None and bool(results.ledger.blocking)
+    if not has_blocking_findings or not _runs_scripts(review) or review.context.options.fresh:
+        return results
+    if not review.redacted.shown or is_stopped(evidence_of(review, results)):
+        return results
+    from panelkit.gate.reproductions import rerun_scripts
+
+    return rerun_scripts(review, results)
+
+
+def _reproduce_findings(review: Review, results: Results) -> Results:
+    if results.ledger is None or not results.ledger.open or not _runs_scripts(review):
+        return results
+    from panelkit.gate.reproductions import reproduce_findings
+
+    return reproduce_findings(review, results)
+
+
+def _runs_scripts(review: Review) -> bool:
+    is_wanted = review.context.settings.repro.enabled or bool(review.context.options.reproduce)
+    return is_wanted and review.change.kind != "document"
+
+
 def _ask_the_board(review: Review, results: Results) -> Results:
     """Ask the seats that have not answered, where that is needed and allowed."""
     context = review.context
@@ -171,7 +195,13 @@ def _ask_the_board(review: Review, results: Results) -> Results:
 
 # An obstacle here ends the run.
 BEFORE_THE_BOARD: tuple[Stage, ...] = (_read_overrides, _check_policy, _require_notes, _run_checks)
-WITH_THE_BOARD: tuple[Stage, ...] = (with_answers, _pass_on_replies, _ask_the_board)
+WITH_THE_BOARD: tuple[Stage, ...] = (
+    with_answers,
+    _pass_on_replies,
+    _rerun_scripts,
+    _ask_the_board,
+    _reproduce_findings,
+)
 
 
 def _seats_to_ask(review: Review, results: Results) -> list[Seat]:

@@ -17,6 +17,9 @@ from panelkit.install.printing import heading, styled
 from panelkit.install.shims import own_program
 from panelkit.model.errors import PanelError
 from panelkit.model.words import listed
+from panelkit.repro.links import python_folders
+from panelkit.repro.probe import find_sandbox
+from panelkit.repro.sandbox import NoSandbox
 
 BRANCH = "refunds"
 OFFLINE = (
@@ -36,6 +39,8 @@ def _play(shop: DemoRepo, board: str | None) -> None:
     heading("git panel demo")
     _say(f"Your own reviewers, the board `{board}`, will read two small pushes." if board else OFFLINE)
     _set_up(shop, board)
+    if board is None:
+        _turn_on_reproductions(shop)
     _add_bug(shop)
     if (first := _push(shop)) != "blocked":
         raise _surprise(shop, first, "the board let the bug through")
@@ -73,6 +78,20 @@ def _set_up(shop: DemoRepo, board: str | None) -> None:
     _prompt("git panel install")
     if not shop.show("panel", "install"):
         raise PanelError("the demo could not install its hooks", "The lines above say why.")
+
+
+def _turn_on_reproductions(shop: DemoRepo) -> None:
+    click.echo()
+    try:
+        sandbox = find_sandbox()
+    except NoSandbox as error:
+        _say(f"With a sandbox, the gate would also run a script that shows each finding. Here, {error.problem}.")
+        return
+    python = [str(folder) for folder in python_folders(Path(sys.base_prefix))]
+    own_config = shop.path / ".git/panel/config.toml"
+    own_config.parent.mkdir(exist_ok=True)
+    own_config.write_text(f"[repro]\nenabled = true\ntools = {json.dumps(python, ensure_ascii=False)}\n", "utf-8")
+    _say(f"{sandbox.name} works here, so the gate will run the script that comes with each finding in a sandbox.")
 
 
 def _add_bug(shop: DemoRepo) -> None:

@@ -49,7 +49,10 @@ class Repro(Struct, kw_only=True):
     defect: str = ""  # the line that starts with "DEFECT:"
     head_output: str = ""
     base_output: str = ""
+    head_ending: str = ""  # such as "exit 1" or "ran out of time after 120 s"
+    base_ending: str = ""
     tree: str = ""  # the head that it ran on
+    script_id: str = ""  # a digest of the script that ran
     shown: bool = False  # whether the seat has been shown the output
 
 
@@ -75,6 +78,10 @@ class Finding(Struct, kw_only=True):
     remarks: list[Remark] = []
     script: str = ""
     repro: Repro | None = None
+
+    @property
+    def is_reproduced(self) -> bool:
+        return self.repro is not None and self.repro.status == "reproduced"
 
 
 class ParsedReply(Struct, kw_only=True):

@@ -36,7 +36,7 @@ def _list_findings(value: object, **given: str) -> list[dict[str, Any]]:
             findings += _list_findings(item, **given)
     elif isinstance(value, str) and not is_nothing(value):
         findings.append({**given, "title": value})
-    elif fields.keys() & {*TITLE_KEYS, *SCENARIO_KEYS, *SEVERITY_KEYS, *PATH_KEYS}:
+    elif fields.keys() & {*TITLE_KEYS, *SCENARIO_KEYS, *SEVERITY_KEYS, *PATH_KEYS, "script"}:
         if isinstance(fields.get("location"), dict):
             fields = snake_case_keys(fields.pop("location")) | fields
         findings.append(given | fields)

@@ -168,9 +168,18 @@ def script_texts(finding: Finding) -> dict[str, str]:
         return {"script, not run": finding.script}
     return {
         f"script, {finding.repro.status.replace('_', ' ')}": finding.script,
-        "after the change": finding.repro.head_output or "(no output)",
-        "before the change": finding.repro.base_output or "(no output)",
+        f"after the change, {finding.repro.head_ending}": finding.repro.head_output or "(no output)",
+        f"before the change, {finding.repro.base_ending}": finding.repro.base_output or "(no output)",
     }
+
+
+def script_result(finding: Finding) -> str:
+    """What came of its script, in one line."""
+    repro = finding.repro
+    if not finding.script or repro is None:
+        return "was not run" if finding.script else "has no script"
+    result = f"{repro.status.replace('_', ' ')}: {repro.defect or repro.head_ending}"
+    return result if finding.state == "open" else f"{result} (now {finding.state})"
 
 
 def credit(finding: Finding) -> str:

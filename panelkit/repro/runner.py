@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,27 +42,29 @@ class Runner:
         self._table = config.settings.repro
         self._scanner = scanner
         self._cancel = cancel
+        self._sandbox: Sandbox | None = None
         self._borrowed = borrowed_folders(config.repo, self._table)
         self._tools = tool_folders(config.repo, self._table)
         self._files_with_secrets = [entry.raw_path for entry in changed if self._holds_a_secret(entry)]
 
-    @cached_property
-    def sandbox(self) -> Sandbox:
+    def require_sandbox(self) -> Sandbox:
         """Raises NoSandbox where none works."""
-        return find_sandbox()
+        self._sandbox = self._sandbox or find_sandbox()
+        return self._sandbox
 
-    def run(self, jobs: Iterable[Job], *, fresh: bool = False) -> dict[Job, ScriptRun]:
-        """Raises NoSandbox where something has to be run and cannot be. `fresh` ignores the kept results."""
+    def run(self, jobs: Iterable[Job], *, retry_crashes: bool = False) -> dict[Job, ScriptRun]:
+        """Raises NoSandbox where something has to be run and cannot be."""
         results, missing = {}, []
         for job in dict.fromkeys(jobs):
-            if not fresh and (kept := load_script_run(self._config.store, self._key(job))):
+            kept = load_script_run(self._config.store, self._key(job))
+            if kept and (kept.passed or kept.shows_defect or not retry_crashes):
                 results[job] = kept
             else:
                 missing.append(job)
         if not missing:
             return results
 
-        sandbox, stop = self.sandbox, Stop(self._cancel)
+        sandbox, stop = self.require_sandbox(), Stop(self._cancel)
         pool = ThreadPoolExecutor(min(MOST_AT_ONCE, max(2, os.cpu_count() or 1)))
         try:
             running = {job: pool.submit(self._execute, sandbox, job, stop) for job in missing}

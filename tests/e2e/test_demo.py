@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.bubblewrap import add_bubblewrap
 from tests.support.hooked import contents, script
 from tests.support.sandbox import FIXTURES, Repo
 
@@ -30,6 +31,14 @@ def test_the_demo_blocks_then_passes_whatever_the_user_has_set_up(box, repo):
     runs = sorted(scratch_repo(box).path.glob(".git/panel/runs/*/decision.json"))
     assert sorted(json.loads(run.read_text())["outcome"] for run in runs) == ["blocked", "pass"]
     assert all(run.parent.name in said for run in runs)
+
+
+@pytest.mark.slow
+def test_where_a_sandbox_works_the_finding_is_reproduced(box):
+    add_bubblewrap(box)
+    said = box.run("git", "panel", "demo", expect=0).stdout
+    assert "F1 blocking, reproduced" in said
+    assert "DEFECT: expected that refund(100, [40, 40], 40) raises ValueError; it gives 40" in said
 
 
 def test_a_board_of_the_users_takes_the_place_of_the_scripts(box):

@@ -55,8 +55,17 @@ def prepare_reply(
     selection: Selection, name: str, text: str, board: str | None = None, seats: Sequence[str] = ()
 ) -> tuple[ReviewContext, Change]:
     """Put the reply on record. Returns the review that passes it on: that of the run which reported the finding."""
-    config = selection.config
     run = run_to_repeat(selection, open_finding(selection, selection.load(), name))
+    context, change = repeat_review(selection, run, board, seats)
+    record_reply(selection, context, name, text)
+    return context, change
+
+
+def repeat_review(
+    selection: Selection, run: Decision, board: str | None, seats: Sequence[str]
+) -> tuple[ReviewContext, Change]:
+    """The change of an earlier run, with that run's criteria and, unless another is named, its board."""
+    config = selection.config
     if not board and not seats:
         board, seats = (None, [leg.seat for leg in run.legs]) if run.board == SEATS_BOARD else (run.board, ())
     chosen = Options(manual=True, ledger_key=selection.key, criteria=tuple(run.criteria))
@@ -66,7 +75,6 @@ def prepare_reply(
     else:
         change = change_of_run(config.repo, run)
     config.require_trust(change)
-    record_reply(selection, context, name, text)
     return context, change
 
 

@@ -1,0 +1,142 @@
+"""git panel repro"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from panelkit.cli import options
+from panelkit.cli.commands.reply import repeat_review
+from panelkit.cli.gating import review_and_report, worst
+from panelkit.config.load import load_config
+from panelkit.gate.author_replies import open_finding, run_to_repeat
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.pipeline import review
+from panelkit.gate.selection import Selection, select
+from panelkit.git.history import entries_between
+from panelkit.git.repo import Repo
+from panelkit.git.trees import current_tree
+from panelkit.model.decision import Decision
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.ledger import TrackedFinding
+from panelkit.model.review import Finding
+from panelkit.model.words import listed
+from panelkit.report.escape import plain, plain_lines
+from panelkit.report.phrases import script_result
+from panelkit.repro.probe import find_sandbox
+from panelkit.repro.runner import Job, Runner
+from panelkit.repro.sandbox import NoSandbox
+
+
+@click.command("repro")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--print", "only_print", is_flag=True, help="Show the scripts, and run nothing.")
+@options.run
+@options.board
+@options.seats
+@options.config
+def command(
+    ids: tuple[str, ...],
+    only_print: bool,
+    run: str | None,
+    board: str | None,
+    seats: tuple[str, ...],
+    config_file: Path | None,
+) -> int:
+    """Run the scripts that show findings, in a sandbox.
+
+    Without an ID it takes every open finding but the nits. Their seats are asked for the scripts that they have not
+    given. It exits as a review does. If you have committed or staged something since the review, the scripts are run
+    on that, and it exits 1 while one of them shows its defect.
+
+    \b
+    Examples:
+      git panel repro
+      git panel repro F1 --print > refund_test.sh
+    """
+    selection = select(load_config(Repo.discover(), file=config_file), run)
+    if only_print:
+        _print_scripts(selection, ids)
+        return 0
+    ledger = selection.load()
+    chosen = [open_finding(selection, ledger, name) for name in ids]
+    chosen = chosen or [tracked for tracked in ledger.open if tracked.finding.script or tracked.severity != "nit"]
+    if not chosen:
+        click.echo("There are no open findings to reproduce.")
+        return 0
+    try:
+        return _reproduce(selection, chosen, board, seats)
+    except NoSandbox as error:
+        raise PanelError(f"no script was run, as no sandbox works here: {error.problem}", error.remedy) from None
+
+
+def _print_scripts(selection: Selection, ids: Sequence[str]) -> None:
+    """One script comes out as it is, to be saved. A terminal gets its control characters as visible escapes."""
+    ledger = selection.load()
+    chosen = selection.find(ledger, ids) if ids else [tracked for tracked in ledger.open if tracked.finding.script]
+    lacking = [tracked.finding.id for tracked in chosen if not tracked.finding.script]
+    if lacking or not chosen:
+        message = f"there is no script for {listed(lacking) if lacking else 'any open finding'}"
+        raise UsageError(message, "`git panel repro` asks the reviewers for scripts.")
+    for tracked in chosen:
+        finding = tracked.finding
+        if len(chosen) > 1:
+            click.echo(plain(f"# {finding.id}: {finding.title}"))
+        for line in finding.script.removesuffix("\n").split("\n"):
+            click.echo("\t".join(map(plain, line.removesuffix("\r").split("\t"))))
+
+
+def _reproduce(selection: Selection, chosen: list[TrackedFinding], board: str | None, seats: Sequence[str]) -> int:
+    config = selection.config
+    if config.repo.root is None and not config.settings.repro.enabled:
+        hint = "An administrator can set `enabled = true` under [repro] in the server's panel/config.toml."
+        raise UsageError("scripts do not run on a server unless its own configuration turns them on", hint)
+    run = max((run_to_repeat(selection, tracked) for tracked in chosen), key=lambda decision: decision.time)
+    if run.change.kind == "document":
+        raise UsageError("the findings of a document have nothing to run", "Answer them with `git panel reply`.")
+    context, change = repeat_review(selection, run, board, seats)
+    find_sandbox()
+    context.options = replace(context.options, reproduce=[tracked.key for tracked in chosen])
+
+    is_own_branch = selection.run is None and config.repo.root is not None
+    if is_own_branch and (tree := current_tree(config.repo)) != change.head:
+        if not all(tracked.finding.script for tracked in chosen):
+            with context.progress:
+                review(context, change)
+        return _run_on_newer_code(context, _as_they_are_now(selection, chosen), run, tree)
+
+    decision = review_and_report(context, change, sys.stdout)
+    click.echo()
+    for finding in _as_they_are_now(selection, chosen):
+        click.echo(plain(f"{finding.id} {script_result(finding)}"))
+    return decision.exit_code
+
+
+def _as_they_are_now(selection: Selection, chosen: list[TrackedFinding]) -> list[Finding]:
+    known = selection.load().by_key()
+    return [known[tracked.key].as_finding() for tracked in chosen]
+
+
+def _run_on_newer_code(context: ReviewContext, findings: list[Finding], run: Decision, tree: str) -> int:
+    """No seat has read this tree, so the results are only shown."""
+    changed = entries_between(context.repo, run.change.base, tree)
+    jobs = {finding.id: Job(finding.script, tree) for finding in findings if finding.script}
+    runs = Runner(context.config, context.scanner, changed).run(jobs.values(), retry_crashes=True)
+    click.echo("On what is now committed or staged:")
+    codes = []
+    for finding in findings:
+        done = runs[jobs[finding.id]] if finding.script else None
+        if done is None:
+            click.echo(f"{finding.id} has no script")
+        elif done.shows_defect:
+            click.echo(plain(f"{finding.id} still shows: {done.defect}"))
+            codes.append(1)
+        elif done.passed:
+            click.echo(f"{finding.id} passes its script, and stays open until the next review confirms the fix")
+        else:
+            click.echo(plain(f"{finding.id} inconclusive ({done.ending})"))
+            click.echo("\n".join(f"   | {line}" for line in plain_lines(done.output)))
+            codes.append(3)
+    return worst(codes)
