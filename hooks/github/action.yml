@@ -6,7 +6,10 @@ branding:
 
 inputs:
   mode:
-    description: '"verify" checks receipts and needs no key. "review" runs the board of the base commit.'
+    description: >-
+      "verify" checks receipts and needs no key. "review" runs the board of the base commit; with GITHUB_TOKEN in the
+      step's environment, it also keeps a comment on the pull request. "rerun" is for the event issue_comment: it
+      starts the pull request's own run again, which then reads the comment.
     default: verify
   board:
     description: The board for "review". By default, the one that the base commit's .panel.toml names.

@@ -7,13 +7,32 @@ refuse() {
 	exit 2
 }
 
-case $PANEL_ACTION_MODE in
-verify | review) ;;
-*) refuse 'The input "mode" must be verify or review.' ;;
-esac
-case $PANEL_ACTION_BASE in
-*[!0]*) ;;
-*) refuse 'This event names no base commit. Set the input "base", for instance to origin/main.' ;;
+# The number of the pull request that this event is about, if any. A merge queue names it only in its branch.
+pull_request() {
+	python3 -I - "$GITHUB_EVENT_PATH" <<'END'
+import json, re, sys
+
+with open(sys.argv[1], "rb") as file:
+    event = json.load(file)
+queued = re.search(r"/pr-([0-9]+)-[0-9a-f]+$", event.get("merge_group", {}).get("head_ref", ""))
+print(queued[1] if queued else event.get("pull_request", event.get("issue", {})).get("number", ""))
+END
+}
+
+event=${GITHUB_EVENT_NAME-}
+case $PANEL_ACTION_MODE:$event in
+rerun:issue_comment) ;;
+rerun:*) refuse 'The mode rerun is for the event issue_comment.' ;;
+verify:issue_comment | review:issue_comment)
+	refuse 'A job that a comment starts reports on the default branch, not on the pull request. Use the mode rerun.'
+	;;
+verify:* | review:*)
+	case $PANEL_ACTION_BASE in
+	*[!0]*) ;;
+	*) refuse 'This event names no base commit. Set the input "base", for instance to origin/main.' ;;
+	esac
+	;;
+*) refuse 'The input "mode" must be verify, review or rerun.' ;;
 esac
 
 work=$(mktemp -d "$RUNNER_TEMP/git-panel.XXXXXX")
@@ -27,16 +46,29 @@ if [ -z "$program" ]; then
 	program=$work/venv/bin/git-panel
 fi
 
-if [ "$PANEL_ACTION_MODE" = verify ]; then
-	set -- verify --fetch
-else
-	set -- ci --reports "$reports" ${PANEL_ACTION_BOARD:+"--board=$PANEL_ACTION_BOARD"}
-fi
+case $PANEL_ACTION_MODE in
+verify)
+	set -- verify --fetch -- "$range"
+	;;
+rerun)
+	workflow=${GITHUB_WORKFLOW_REF%%@*}
+	set -- ci "--pull-request=$(pull_request)" "--rerun=${workflow##*/}"
+	;;
+review)
+	set -- ci --fetch --reports "$reports" ${PANEL_ACTION_BOARD:+"--board=$PANEL_ACTION_BOARD"}
+	number=${GITHUB_TOKEN:+$(pull_request)}
+	if [ -n "$number" ]; then
+		set -- "$@" "--pull-request=$number"
+		[ "$event" != merge_group ] || set -- "$@" --merge-queue
+	fi
+	set -- "$@" -- "$range"
+	;;
+esac
 
 # The log quotes commit subjects and reviewers, so the runner must take no line of it for a command.
 token=$(python3 -I -c 'import secrets; print(secrets.token_hex())')
 echo "::stop-commands::$token"
-{ "$program" "$@" -- "$range" 2>&1 && echo 0 >"$work/status" || echo $? >"$work/status"; } | tee "$work/log"
+{ "$program" "$@" 2>&1 && echo 0 >"$work/status" || echo $? >"$work/status"; } | tee "$work/log"
 echo "::$token::"
 status=$(cat "$work/status")
 

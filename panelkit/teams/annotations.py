@@ -4,6 +4,8 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from panelkit.model.decision import Decision
 from panelkit.report import phrases, render
 
@@ -13,8 +15,12 @@ IN_PROPERTY = IN_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotations(decision: Decision) -> str:
-    """One line for each SARIF result, so that the two never differ, and one for an outcome that is no pass."""
-    lines = [_annotation(result) for result in json.loads(render(decision, "sarif"))["runs"][0]["results"]]
+    """One line for each SARIF result that is not settled, and one for an outcome that is no pass."""
+    still_open = [finding for finding in decision.findings if finding.state == "open"]
+    objecting = {obstacle.seat for obstacle in decision.obstacles if not obstacle.override}
+    legs = [leg for leg in decision.legs if leg.seat in objecting or not leg.refuses]
+    sarif = json.loads(render(replace(decision, findings=still_open, settled=[], legs=legs), "sarif"))
+    lines = [_annotation(result) for result in sarif["runs"][0]["results"]]
     if decision.outcome != "pass":
         lines.append(_command("error" if decision.exit_code else "warning", phrases.conclusion(decision)))
     return "".join(lines)

@@ -106,8 +106,8 @@ class Attester:
         """Receipts for a change: its own, or else those of its parts. Its last commit must be among them."""
         if refusal := self.builder.refusal(change.id):
             hint = (
-                "Fix it and review again, or accept the risk with "
-                f'`git panel override {refusal.run} --reason "..."`, then attest again.'
+                "Fix it, or answer its findings (`git panel findings`), and review again.\n"
+                f'Or accept the risk with `git panel override {refusal.run} --reason "..."`. Then attest again.'
             )
             raise NotPassed(f"no receipt for {change.label}: it was refused, as {refusal.summary}", hint)
         coverage = self._coverage(change)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from panelkit.gate.cache import passed_criteria
+from panelkit.gate.cache import is_contested, pass_key, passed_criteria
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.reasons import is_unread
 from panelkit.git.coverage import CommitRange, span
@@ -17,10 +17,12 @@ from panelkit.model.decision import Decision, Obstacle, Override
 from panelkit.spawn.seats import Seat
 from panelkit.store.answers import Answers
 from panelkit.store.files import digest
+from panelkit.store.ledgers import ledger_key_of_run, load_ledger
 from panelkit.store.overrides import overrides_of, secret_override
 from panelkit.store.passes import check_key, load_check
 from panelkit.store.runs import all_runs
-from panelkit.teams.receipt import Accepted, Receipt, Seated, file_lines, seated
+from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Seated, file_lines, seated
+from panelkit.teams.receipt_findings import dismissals_of, findings_of
 from panelkit.teams.requirements import hidden_by
 
 WITHHELD = ("excluded", "private")
@@ -39,10 +41,11 @@ class ReceiptBuilder:
         return dict(found)
 
     def refusal(self, change: str) -> Decision | None:
-        """The latest run on a change, where it was blocked and nobody has overridden that."""
-        latest = next(iter(self.runs.get(change, ())), None)
-        settled = {override.run for override in overrides_of(self.store, change) if override.settles}
-        return latest if latest and latest.outcome == "blocked" and latest.run not in settled else None
+        """The latest run on a change, where it was blocked and nobody has settled that."""
+        runs = self.runs.get(change)
+        if runs and runs[0].outcome == "blocked" and not self._is_overridden(runs[0]) and not self._is_lifted(runs[0]):
+            return runs[0]
+        return None
 
     def has_passed(self, change: str) -> bool:
         return any(run.outcome == "pass" for run in self.runs.get(change, ()))
@@ -50,15 +53,31 @@ class ReceiptBuilder:
     def receipt(self, commits: CommitRange) -> Receipt | None:
         """None where this board has not itself passed the change: it may be refused, or pass only by its parts."""
         change = Change(id=commits.change, kind="push", label="", base="", head="", entries=tuple(commits.entries))
-        if change.id not in self.runs or self.refusal(change.id):
+        runs = self.runs.get(change.id)
+        if not runs or self.refusal(change.id):
             return None
-        if passed_criteria(self.context, change.id, "push") is None:
+        if self._is_lifted(runs[0]):
+            passed = runs[:1]
+        elif passed_criteria(self.context, change.id, "push") is not None:
+            passed = [run for run in runs if run.outcome == "pass" or self._is_overridden(run)]
+        else:
             return None
-        overrides = overrides_of(self.store, change.id)
-        settled = {override.run for override in overrides if override.settles}
-        passed = [run for run in self.runs[change.id] if run.outcome == "pass" or run.run in settled]
-        decision = next((run for run in passed if _is_first_hand(run) and self._fits(run, change)), None)
-        return self._state(decision, change, overrides) if decision else None
+        for run in passed:
+            if _is_first_hand(run) and self._fits(run, change):
+                return self._receipt_of(run, change)
+        return None
+
+    def _is_overridden(self, run: Decision) -> bool:
+        overrides = overrides_of(self.store, run.change.id)
+        return any(override.settles and override.run == run.run for override in overrides)
+
+    def _is_lifted(self, run: Decision) -> bool:
+        """Whether only findings blocked this run of the present board, and people have settled them all since."""
+        if {obstacle.reason for obstacle in run.obstacles if not obstacle.override} != {"disagree"}:
+            return False
+        if run.unasked or run.rules != pass_key(self.context, "push"):
+            return False
+        return not is_contested(self.context, run.change.id)
 
     def _fits(self, decision: Decision, change: Change) -> bool:
         """Whether the run had the seats, and hid no more than the patterns, that the receipt is about to name."""
@@ -81,7 +100,7 @@ class ReceiptBuilder:
             if key == answer.seat
         }
 
-    def _state(self, decision: Decision, change: Change, overrides: list[Override]) -> Receipt:
+    def _receipt_of(self, decision: Decision, change: Change) -> Receipt:
         settings, asked = self.context.settings, self._asked(change.id)
         heads = {run.change.head for run in self.runs[change.id]}
         passed = [
@@ -89,6 +108,8 @@ class ReceiptBuilder:
             for check in settings.checks
             if any(load_check(self.store, check_key(head, check.run, check.link)) for head in heads)
         ]
+        ledger = load_ledger(self.store, ledger_key_of_run(decision))
+        dismissals = dismissals_of(self.git, decision, ledger)
         return Receipt(
             change=change.id,
             span=f"{span(change.entries):016x}",
@@ -103,9 +124,11 @@ class ReceiptBuilder:
             private=list(settings.private),
             guidelines=list(settings.guidelines),
             checks={check.name: digest(check.run) for check in passed},
-            overrides=[self._accepted(obstacle, overrides) for obstacle in decision.obstacles],
+            overrides=[self._accepted(obstacle, change.id, dismissals) for obstacle in decision.obstacles],
             artifacts=dict(self._hashes(decision)),
             files=file_lines(change.entries),
+            dismissals=dismissals,
+            findings=findings_of(decision, ledger),
         )
 
     def _answer(self, seat: Seat, decision: Decision, asked: set[tuple[str, str]]) -> Seated:
@@ -116,16 +139,31 @@ class ReceiptBuilder:
         answer = {"verdict": leg.verdict, "refuses": leg.refuses, "outage": leg.outage, "fallback": leg.fallback}
         return replace(held, vendor=leg.vendor, **answer)
 
-    def _accepted(self, obstacle: Obstacle, overrides: list[Override]) -> Accepted:
-        own = (found for found in overrides if any(obstacle.key == known.key for known in found.accepted))
-        override = next(own, None) or secret_override(self.store, obstacle.key)
-        return Accepted(
+    def _accepted(self, obstacle: Obstacle, change: str, dismissals: list[Dismissal]) -> Accepted:
+        """A refusal that was lifted finding by finding has no override. Its dismissals say who did it, and why."""
+        accepted = Accepted(
             obstacle=obstacle.reason,
             about=obstacle.key.removeprefix("check:") if obstacle.reason == "check" else obstacle.seat,
             text=obstacle.text,
-            reason=override.reason if override else obstacle.override or "",
-            who=override.who if override else "",
+            reason=obstacle.override or "",
+            who="",
+            key=obstacle.key if obstacle.reason == "secret" else "",
         )
+        if override := self._override_of(obstacle, change):
+            return replace(accepted, reason=override.reason, who=override.who, agent=override.agent)
+        own = [each for each in dismissals if obstacle.seat in each.seats and each.severity == "blocking"]
+        return replace(
+            accepted,
+            reason=accepted.reason or "; ".join(dict.fromkeys(each.reason for each in own)),
+            who=", ".join(dict.fromkeys(each.who for each in own)),
+            agent=next((each.agent for each in own if each.agent), None),
+        )
+
+    def _override_of(self, obstacle: Obstacle, change: str) -> Override | None:
+        for override in overrides_of(self.store, change):
+            if any(obstacle.key == accepted.key for accepted in override.accepted):
+                return override
+        return secret_override(self.store, obstacle.key)
 
     def _hashes(self, decision: Decision) -> Iterator[tuple[str, str]]:
         replies = (f"legs/{leg.seat}/reply.md" for leg in decision.legs)

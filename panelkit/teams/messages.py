@@ -5,16 +5,24 @@ from collections.abc import Iterator
 from panelkit.model.words import count, listed
 from panelkit.report.escape import plain
 from panelkit.teams.attest import Attested
+from panelkit.teams.receipt import Dismissal
 from panelkit.teams.verification import Verification
 
 FILES_NAMED = 3
 
 
 def findings(verification: Verification) -> Iterator[str]:
-    """Each override, each commit with nothing to review, and each commit that is not covered."""
+    """Each override and dismissal, each commit with nothing to review, and each that is not covered."""
+    shown = set()  # later receipts of a branch repeat a dismissal
     for counted in verification.receipts:
+        commit = counted.commit[:12]
         for found in counted.overrides:
-            yield plain(f'overridden   {counted.commit[:12]}  {found.text}: "{found.reason}" ({counted.signer})')
+            yield plain(f'overridden   {commit}  {found.text}: "{found.reason}" {_by(counted.signer, found.agent)}')
+        for each in counted.dismissals:
+            if (each.key, each.state) not in shown:
+                shown.add((each.key, each.state))
+                by = _by(counted.signer, each.agent)
+                yield plain(f'{each.state:<12} {commit}  {_finding(each)}: "{each.reason}" {by}')
     for exempt in verification.nothing_to_review:
         files = [f"{path} ({why})" for path, why in exempt.files.items()]
         if len(files) > FILES_NAMED:
@@ -22,6 +30,15 @@ def findings(verification: Verification) -> Iterator[str]:
         yield plain(f"not reviewed {exempt.commit[:12]}  {exempt.subject}: nothing to review in {listed(files)}")
     for missing in verification.uncovered:
         yield plain(f"not covered  {missing.commit[:12]}  {missing.subject}: {missing.why}")
+
+
+def _by(signer: str, agent: str | None) -> str:
+    return f"({signer}, by the agent {agent})" if agent else f"({signer})"
+
+
+def _finding(dismissal: Dismissal) -> str:
+    place = f"{dismissal.path}:{dismissal.line}" if dismissal.path and dismissal.line else dismissal.path
+    return " ".join(filter(None, [dismissal.id, place, dismissal.title]))
 
 
 def conclusion(verification: Verification) -> str:

@@ -58,6 +58,23 @@ def for_the_job(decision: Decision) -> Decision:
     return _advised(decision, [_own_step(decision, Step("fix the cause and run the job again"))])
 
 
+def for_the_pull_request(decision: Decision, commits: str) -> Decision:
+    """A finding is answered in a comment. Whatever else is in the way takes an override that a listed key signs."""
+    steps = list(for_the_job(decision).steps)
+    blocking = [found.id for found in decision.findings if (found.state, found.severity) == ("open", "blocking")]
+    if decision.reason == "rounds":
+        steps = [Step("to have the board start again, a maintainer deletes this comment and runs the job again")]
+    if decision.reason == "disagree" and blocking:
+        steps.append(Step("if a finding is wrong, tell its reviewer in a comment", f"/panel reply {blocking[0]} TEXT"))
+    if decision.reason in ("disagree", "rounds") and blocking:
+        steps.append(Step("or settle it yourself, on record", f"/panel dismiss {blocking[0]} REASON"))
+        steps.append(Step("or leave it for later", f"/panel later {blocking[0]} REASON"))
+    elif commits:
+        signing = f'git panel review {commits}; git panel override --reason "..."; git panel attest --push {commits}'
+        steps.append(Step("or a listed signer who meets the same failure accepts it, and runs the job again", signing))
+    return _advised(decision, steps)
+
+
 def _own_step(decision: Decision, otherwise: Step) -> Step:
     if decision.reason in ("secret", "too_large", "budget"):  # the usual first step needs no store
         return decision.steps[0]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
@@ -12,6 +12,7 @@ from panelkit.git.receipts import Envelope, open_envelope
 from panelkit.git.repo import Repo
 from panelkit.model.change import Entry, Side, change_id
 from panelkit.model.record import Record
+from panelkit.model.review import Severity, State
 from panelkit.spawn.seats import Seat, needs_proof, vendor_of
 from panelkit.store.files import digest
 
@@ -43,6 +44,36 @@ class Accepted(Struct, kw_only=True):
     text: str
     reason: str
     who: str
+    agent: str | None = None  # the coding agent that did it in that person's name
+    key: str = ""  # for a secret, by which it is known again
+
+
+class Dismissal(Struct, kw_only=True):
+    """A finding that a person has dismissed or deferred, with enough of it to know it again."""
+
+    id: str
+    key: str
+    state: Literal["dismissed", "deferred"]
+    reason: str
+    who: str
+    agent: str | None
+    by_override: bool
+    severity: Severity
+    title: str
+    scenario: str
+    seats: list[str]
+    path: str | None
+    line: int | None
+    end_line: int | None
+    blob: str  # the id of the file in which those lines count; empty where the finding has no place
+
+
+class Raised(Struct, kw_only=True):
+    """What became of a finding, for a team's figures."""
+
+    key: str
+    state: State
+    seats: list[str]
 
 
 class Receipt(Record, kw_only=True):
@@ -62,6 +93,8 @@ class Receipt(Record, kw_only=True):
     overrides: list[Accepted]
     artifacts: dict[str, str]  # path in the run's folder to SHA-256
     files: list[str] = []  # see `file_lines`
+    dismissals: list[Dismissal] = []
+    findings: list[Raised] = []
 
     def entries(self) -> list[Entry]:
         """The files of its change; none where it lists none, or lists others."""

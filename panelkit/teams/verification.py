@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from panelkit.model.change import Hidden
 from panelkit.model.record import Record
-from panelkit.teams.receipt import Accepted
+from panelkit.teams.receipt import Accepted, Dismissal
 
 
 class Counted(Struct, kw_only=True):
@@ -15,6 +15,7 @@ class Counted(Struct, kw_only=True):
     commit: str
     signer: str
     overrides: list[Accepted]
+    dismissals: list[Dismissal]
 
 
 class Exempt(Struct, kw_only=True):

@@ -36,7 +36,7 @@ def verifier(policy: Policy, arriving: Iterable[str] = ()) -> Iterator["Verifier
 
 
 def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tuple[Verification, list[Receipt]]:
-    """Verify `start..end` under the policy of `start`. Also returns the receipts that count."""
+    """Verify `start..end` under the policy of `start`. Also returns the receipts that count, oldest first."""
     if fetch_from:
         fetch(repo, fetch_from)
     with verifier(Policy(repo, start)) as checker:
@@ -44,7 +44,8 @@ def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tu
         if fetch_from and fetch_pull_requests(repo, fetch_from, (missing.subject for missing in result.uncovered)):
             result = checker.verify(end.oid, [start.oid])
     counted = {found.receipt for found in result.receipts}
-    return result, [signed.receipt for signed in checker.receipts if signed.envelope.oid in counted]
+    oldest_first = sorted(checker.receipts, key=lambda signed: signed.envelope.time)
+    return result, [signed.receipt for signed in oldest_first if signed.envelope.oid in counted]
 
 
 class Verifier:
@@ -223,8 +224,15 @@ class Verifier:
         if signed is None:
             return []
         oid = signed.envelope.oid
-        signer = self.signatures[oid].signer
-        return [Counted(receipt=oid, change=change, commit=commit, signer=signer, overrides=signed.receipt.overrides)]
+        counted = Counted(
+            receipt=oid,
+            change=change,
+            commit=commit,
+            signer=self.signatures[oid].signer,
+            overrides=signed.receipt.overrides,
+            dismissals=signed.receipt.dismissals,
+        )
+        return [counted]
 
     def _rejected_ranges(self, history: History, tried: Iterable[CommitRange]) -> dict[str, CommitRange]:
         """For each commit that lies in a range whose receipts do not count, that range."""

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.support import tools
+from tests.support.github import REPO, GitHub
 from tests.support.model_server import ModelServer, disagree
 from tests.support.sandbox import FIXTURES, PROGRAM, ROOT, toml_file
 from tests.teams.team import Team, earn
@@ -82,6 +83,41 @@ def test_the_action_reviews_with_the_policy_and_programs_of_the_base_alone(box):
     assert "give tests a job of its own" in job.summary and "override" not in job.summary
     with open(job.outputs["sarif"]) as sarif:
         assert [result["ruleId"] for result in json.load(sarif)["runs"][0]["results"]] == ["blocking"]
+
+
+@pytest.mark.slow
+def test_the_action_keeps_a_comment_and_a_command_only_restarts_the_run_on_the_head(box):
+    team = Team(box)
+    head = team.work.commit({"a.py": "BUG\n"})
+    team.work.push(expect=0)
+
+    def on(name, event, **options):
+        (box.root / "event.json").write_text(json.dumps(event))
+        runner = {
+            "GITHUB_EVENT_NAME": name,
+            "GITHUB_EVENT_PATH": str(box.root / "event.json"),
+            "GITHUB_ACTOR": "writer",
+            "GITHUB_WORKFLOW_REF": "acme/shop/.github/workflows/panel.yml@refs/heads/main",
+        }
+        return run_action(team, env={**github.job_env(), **runner}, **options)
+
+    with GitHub(lambda: head) as github:
+        on("pull_request", {"pull_request": {"number": 1}}, mode="review", expect=1)
+        assert "A defect in a.py" in github.own_comment()["body"]
+
+        github.comment("writer", "/panel dismiss F1 Intended")
+        github.runs = [{"id": 5, "head_sha": head, "event": "pull_request", "status": "completed"}]
+        commented = {"issue": {"number": 1, "pull_request": {}}}
+        assert "Use the mode rerun" in on("issue_comment", commented, mode="review", expect=2).commands[0]
+        on("issue_comment", commented, mode="rerun", base="", expect=0)
+        assert github.requests[-1] == ("POST", f"{REPO}/actions/runs/5/rerun")
+
+        job = on("pull_request", {"pull_request": {"number": 1}}, mode="review", expect=0)
+        assert not [command for command in job.commands if command.startswith("::error")]
+        github.requests.clear()
+        queued = {"merge_group": {"head_ref": f"refs/heads/gh-readonly-queue/main/pr-1-{head}"}}
+        on("merge_group", queued, mode="review", expect=0)
+        assert "PATCH" not in dict(github.requests) and box.calls() == 2
 
 
 def test_the_manual_shows_the_sample_workflow():

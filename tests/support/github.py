@@ -91,11 +91,8 @@ class GitHub:
     def _page(self, path, query):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         following = {"Link": f'<{self.url}{path}?per_page={size}&page={page + 1}>; rel="next"'}
-        return (
-            200,
-            self.comments[(page - 1) * size : page * size],
-            following if len(self.comments) > page * size else {},
-        )
+        is_last = len(self.comments) <= page * size
+        return 200, self.comments[(page - 1) * size : page * size], {} if is_last else following
 
     def _graphql(self, variables):
         if not variables:

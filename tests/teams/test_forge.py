@@ -13,7 +13,7 @@ from panelkit.teams.forge.api import ForgeDown, ForgeRefused
 from panelkit.teams.forge.commands import Command, command_texts, parse_command
 from panelkit.teams.forge.comment import MARKER, comment_body, find_own_comment, publish
 from panelkit.teams.forge.pull_request import open_pull_request
-from panelkit.teams.forge.rerun import rerun
+from panelkit.teams.forge.rerun import rerun_workflow
 from tests.support.github import BOT, REPO, GitHub
 
 HEAD = "a" * 40
@@ -147,8 +147,8 @@ def test_a_writers_comment_restarts_the_run_on_the_head_once_that_has_ended(gith
     github.runs = [{**run, "id": 3}, run, {**run, "id": 8, "head_sha": "b" * 40}, {**run, "id": 9, "event": "push"}]
     monkeypatch.setattr("time.sleep", lambda wait: wait and run.update(status="completed"))
     with job() as pull:
-        assert "may not write" in rerun(pull, "panel.yml", "reader")
-        assert "runs again" in rerun(pull, "panel.yml", "writer")
+        assert "may not write" in rerun_workflow(pull, "panel.yml", "reader")
+        assert "runs again" in rerun_workflow(pull, "panel.yml", "writer")
     assert [path for method, path in github.requests if method == "POST"] == [f"{REPO}/actions/runs/5/rerun"]
 
 

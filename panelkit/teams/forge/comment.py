@@ -48,7 +48,7 @@ def find_own_comment(pull: PullRequest, comments: list[Comment]) -> OwnComment |
     comment = ours[-1]
     ending = ENDING.fullmatch(comment.body.strip())
     if ending is None:
-        return OwnComment(comment, None, editable=True)
+        return OwnComment(comment, None, editable=not pull.is_gitea)
     is_signed = hmac.compare_digest(ending["signature"].encode(), _signature(pull, ending["signed"]).encode())
     if is_signed or pull.last_written_by_its_author(comment):
         return OwnComment(comment, _unpacked(ending["state"]), editable=True)

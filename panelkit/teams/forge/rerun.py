@@ -25,7 +25,7 @@ class _Runs(Struct):
     workflow_runs: list[_Run]
 
 
-def rerun(pull: PullRequest, workflow: str, commenter: str) -> str:
+def rerun_workflow(pull: PullRequest, workflow: str, commenter: str) -> str:
     """Run the latest run of a workflow file on the pull request's head again. Returns what was done, for the log."""
     if not pull.may_write(commenter):
         return f"{commenter} may not write to this repository, so their comment changes nothing."

@@ -1,0 +1,155 @@
+"""A job on a pull request: read its notes, state and commands, review, and bring the comment up to date."""
+
+from dataclasses import replace as replace_field
+
+from msgspec.structs import replace
+
+from panelkit.gate.context import ReviewContext
+from panelkit.git.receipts import FETCH_ONLY
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision, Obstacle, Step, in_one_line
+from panelkit.model.errors import UsageError
+from panelkit.model.ledger import Ledger
+from panelkit.report import render
+from panelkit.store.ledgers import ledger_key, load_ledger, update_ledger
+from panelkit.teams.forge.api import ForgeDown, ForgeError, ForgeRefused
+from panelkit.teams.forge.apply_commands import carry_out_commands
+from panelkit.teams.forge.comment import OwnComment, comment_body, find_own_comment, is_ours, publish
+from panelkit.teams.forge.pull_request import PullRequest
+from panelkit.teams.forge.state import JobState, after_review, read_state, restore_records, written_state
+from panelkit.teams.next_steps import for_the_job, for_the_pull_request, range_of_change
+from panelkit.teams.signed_decisions import review_with_signed_decisions
+
+NOTICES_SHOWN = 10  # about commands; anybody can write those
+
+
+class PullRequestJob:
+    """`in_queue` is for a merge queue's commit. It has the pull request's findings, but must not speak for its head."""
+
+    def __init__(
+        self, pull: PullRequest, context: ReviewContext, change: Change, remote: str | None, *, in_queue: bool
+    ) -> None:
+        self.pull = pull
+        self.context = context
+        self.change = change
+        self.remote = remote
+        self.in_queue = in_queue
+        self.ledger_key = ledger_key(f"pull request {pull.number}")  # no branch can have that name
+        self.head = ""
+        self.own: OwnComment | None = None
+        self.state = JobState()
+        self.notices: list[str] = []
+
+    def run(self) -> Decision:
+        try:
+            body = self._read()
+        except ForgeDown as error:
+            return _without_the_forge(self._review(""), error)
+        decision = self._review(body)
+        decision = for_the_pull_request(decision, range_of_change(self.context.repo, self.change))
+        decision = replace(decision, notices=[*decision.notices, *self.notices])
+        if self.in_queue:
+            return decision
+        try:
+            problem = self._write(decision)
+        except ForgeRefused as error:
+            problem = f"{error.message}. The token may only read, as on a pull request from a fork."
+        except ForgeError as error:
+            problem = f"{error.message}. The next job will ask the board again."
+        if problem:
+            decision.notices.append(f"The verdict stands, but the comment was not brought up to date: {problem}")
+        return decision
+
+    def _read(self) -> str:
+        """Put what earlier jobs and people have said into the store. Returns the pull request's body."""
+        details = self.pull.details()
+        self.head = details.head.sha
+        self._require_the_head()
+        comments = self.pull.comments()
+        self.own = find_own_comment(self.pull, comments)
+        state = read_state(self.own.state) if self.own and self.own.state else None
+        if self.own and state is None:
+            self.notices.append("The earlier comment was edited by somebody else or is damaged, so it was not used.")
+        state = state or JobState()
+
+        store = self.context.store
+        ledger = state.ledger or load_ledger(store, self.ledger_key)
+        ledger, ignored = carry_out_commands(self.pull, comments, state, ledger, self.context.scanner)
+        self.notices += ignored[-NOTICES_SHOWN:]
+        self.state = replace(state, last_comment=max([state.last_comment, *(comment.id for comment in comments)]))
+        restore_records(store, state)
+        update_ledger(store, self.ledger_key, lambda _: ledger)
+        self._fetch_earlier_heads(ledger)
+        return details.body or ""
+
+    def _require_the_head(self) -> None:
+        """B may also be the merge commit that a forge makes for its jobs."""
+        tip = self.change.tip or ""
+        merged = self.change.commits[-1].parents[1:] if self.change.commits else ()
+        if not self.in_queue and self.head not in (tip, *merged):
+            raise UsageError(
+                f"the head of {self.pull.name} is {self.head[:12]}, but the range ends at {tip[:12]}",
+                "After a newer push, the job of that push reports. Otherwise end the range at the pull request's head.",
+            )
+
+    def _fetch_earlier_heads(self, ledger: Ledger) -> None:
+        """Findings are followed from the tree in which they were raised, which a forced push has left on no branch."""
+        repo = self.context.repo
+        trees = {tracked.origin.tree for tracked in ledger.findings if tracked.holders}
+        trees |= {seen.head for seen in ledger.seen.values()}
+        for head in self.state.heads:
+            if self.remote is None or all(map(repo.objects.info, trees)):
+                return
+            if not repo.objects.info(head):  # if the forge has dropped it, its findings count as edited
+                repo.call("fetch", *FETCH_ONLY, "--", self.remote, head)
+
+    def _review(self, body: str) -> Decision:
+        options = replace_field(self.context.options, ledger_key=self.ledger_key, pull_request_body=body)
+        return review_with_signed_decisions(replace_field(self.context, options=options), self.change)
+
+    def _write(self, decision: Decision) -> str | None:
+        """Returns why the comment was left as it is, if it was."""
+        comments = self.pull.comments()
+        bodies = [comment.body for comment in comments if is_ours(self.pull, comment)]
+        was_rewritten = bodies[-1:] != ([self.own.comment.body] if self.own else [])
+        if was_rewritten and self.pull.details().head.sha != self.head:
+            return "the job of a newer push has written it meanwhile."
+
+        store = self.context.store
+        newest = max([self.state.last_comment, *(comment.id for comment in comments)])
+        state = after_review(self.state, load_ledger(store, self.ledger_key), self.head, self.change.id, newest)
+        data, kept = written_state(store, state)
+        if kept.ledger is None:
+            decision.notices.append("The findings do not fit in a comment, so `/panel` commands cannot answer them.")
+        elif not kept.changes:
+            decision.notices.append("The answers do not fit in a comment, so the next job will ask the board again.")
+        body = comment_body(self.pull, render(decision, "markdown"), self._footer(decision), data)
+        publish(self.pull, self.own, comments, body)
+        return None
+
+    def _footer(self, decision: Decision) -> str:
+        footer = f"This is about commit {self.head[:12]}."
+        if any(finding.state == "open" for finding in decision.findings):
+            footer += (
+                " If you may write to this repository, answer a finding in a new comment with"
+                " `/panel reply ID TEXT`, `/panel dismiss ID REASON` or `/panel later ID REASON`."
+            )
+        return footer
+
+
+def _without_the_forge(decision: Decision, error: ForgeDown) -> Decision:
+    """A refusal stands. An approval is no pass: the board saw neither the request's criteria nor its open findings."""
+    text = f"the pull request could not be read ({error.message})"
+    if decision.outcome != "pass":
+        notice = f"This review had neither the notes nor the dismissals of the pull request, as {text}."
+        return for_the_job(replace(decision, notices=[*decision.notices, notice]))
+    steps = [Step("run the job again once the forge answers")]
+    return replace(
+        decision,
+        outcome="incomplete",
+        reason="fault",
+        summary=text,
+        obstacles=[Obstacle(reason="fault", key="fault:forge", text=text), *decision.obstacles],
+        steps=steps,
+        next=in_one_line(steps),
+    )
