@@ -136,6 +136,7 @@ class Settings(Table, frozen=True, kw_only=True):
     server: Annotated[Server, doc("What pre-receive does.")] = "review"
     attest: Annotated[bool, doc("pre-push signs and sends a receipt.")] = False
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
+    agent_overrides: Annotated[bool, doc("May a coding agent dismiss, override, pause, ask afresh or trust?")] = True
     boards: dict[str, BoardTable] = {}
     checks: tuple[Check, ...] = ()
     repro: ReproTable = ReproTable()

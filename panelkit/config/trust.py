@@ -12,6 +12,7 @@ from panelkit.config.fallback import OwnLayers, policy_layer
 from panelkit.config.layers import Layer, parse_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.git import merges
+from panelkit.model.agent import current_agent
 from panelkit.model.record import Record
 from panelkit.store.files import Store, digest
 
@@ -116,6 +117,12 @@ def _layers_of_policy(policy: Policy, own: OwnLayers) -> list[Layer]:
     return [policy_layer(policy, own._replace(board_given=given))[0] for given in (False, True)]
 
 
+def has_new_edit(store: Store, policy: Policy) -> bool:
+    """Whether `accept` would put an edit of the file in force."""
+    edit, trust = policy.own_edit(), load_trust(store)
+    return edit is not None and (edit, policy.blob) != (trust.edit, trust.edit_of)
+
+
 def start_draft(store: Store, policy: Policy, suggested: Layer) -> None:
     """Accept the file that `init` wrote, with the check that it suggests, and from now on follow its edits."""
     accept(store, policy, OwnLayers())
@@ -134,6 +141,8 @@ def follow_draft(store: Store, policy: Policy, trust: Trust) -> Trust:
     edit = policy.own_edit()
     if edit is None or edit == trust.edit:
         return trust
+    if current_agent() and not parse_layer(trust.edit or "", FILE).get("agent_overrides", True):
+        return trust  # to put an edit in force is to grant trust
     parse_layer(edit, FILE)  # a broken edit is reported, and not kept
     trust = replace(trust, edit=edit)
     store.save("trust.json", trust)  # so that it holds on a branch without the file too

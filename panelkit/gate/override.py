@@ -7,6 +7,7 @@ from panelkit.findings.overrides import dismissal_by
 from panelkit.gate.reasons import REASONS, is_unread
 from panelkit.gate.review import criterion_key
 from panelkit.git.repo import Repo
+from panelkit.model.agent import current_agent
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision, Obstacle, Override
 from panelkit.model.errors import UsageError
@@ -60,6 +61,7 @@ def accept_run(store: Store, repo: Repo, decision: Decision, reason: str) -> Ove
         run=decision.run,
         time=now(),
         who=printable(repo.user),
+        agent=current_agent(),
         reason=reason,
         accepted=acceptable(decision),
         settles=unread or (bool(decision.legs) and not decision.unasked),

@@ -5,6 +5,7 @@ from typing import Literal
 
 from panelkit.findings import events
 from panelkit.gate.selection import Selection
+from panelkit.model.agent import current_agent
 from panelkit.model.change import printable
 from panelkit.model.errors import UsageError
 from panelkit.model.ledger import Ledger, Settlement, TrackedFinding
@@ -43,7 +44,9 @@ def settle(
             _require_state(tracked, state, change or tracked.change)
         if before_saving:
             before_saving(chosen)
-        settlement = Settlement(state=state, reason=reason, who=printable(repo.user), time=now(), change=change)
+        settlement = Settlement(
+            state=state, reason=reason, who=printable(repo.user), time=now(), agent=current_agent(), change=change
+        )
         return [events.Settled([tracked.key for tracked in chosen], settlement)]
 
     return selection.update(events_for)

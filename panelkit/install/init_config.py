@@ -18,6 +18,7 @@ HEAD = """\
 # The policy of `git panel` for this repository. It is read from the default branch.
 
 {board}
+agent_overrides = false      # only people may dismiss a finding, override a block or grant trust
 # mode = "warn"              # report, and block nothing but a secret
 # require_notes = true       # block a change that has no acceptance criteria
 # guidelines = ["REVIEW.md"] # only these house rules; by default also AGENTS.md, CLAUDE.md and the like

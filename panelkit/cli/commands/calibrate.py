@@ -8,6 +8,7 @@ import click
 from panelkit.assist.samples import FORMS, Sample, listed_samples
 from panelkit.cli import options
 from panelkit.cli.output import print_json
+from panelkit.config.agents import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
@@ -64,6 +65,8 @@ def command(
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
     config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
+    if fresh:
+        refuse_agent(config.repo, "use --fresh", config_file)
     context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs, fresh=fresh))
     with context.progress as progress:
         if labels:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
+from panelkit.config.agents import refuse_agent
 from panelkit.config.load import load_config
 from panelkit.gate.review_rules import remember_rule
 from panelkit.gate.selection import Selection, select
@@ -52,6 +53,7 @@ def command(ids: tuple[str, ...], reason: str | None, later: bool, remember: boo
 def dismiss(selection: Selection, ids: Sequence[str], state: Choice, reason: str, *, remember: bool = False) -> Ledger:
     """Settle findings, and say so."""
     repo, store = selection.config.repo, selection.config.store
+    refuse_agent(repo, "dismiss, defer or reopen a finding")
     rule_files: list[Path] = []
 
     def add_rule(chosen: list[TrackedFinding]) -> None:

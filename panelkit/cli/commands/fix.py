@@ -8,6 +8,7 @@ import click
 from panelkit.cli import options
 from panelkit.cli.gating import chosen_change
 from panelkit.cli.output import print_json
+from panelkit.config.agents import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
@@ -79,6 +80,8 @@ def command(
     if len(fixers) > (number or MOST_AT_ONCE):
         raise UsageError(f"--with is given {len(fixers)} times", f"Give it at most {number or MOST_AT_ONCE} times.")
     config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
+    if fresh:
+        refuse_agent(config.repo, "use --fresh", config_file)
     change = chosen_change(config, span, staged)
     change = change if staged else with_blocked_push(config, change)
     context = ReviewContext(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from panelkit.config.agents import refuse_agent
 from panelkit.config.boards import pinned
 from panelkit.config.layers import parse_layer
 from panelkit.config.policy import FILE, Policy
@@ -33,6 +34,7 @@ def command() -> None:
     repo = Repo.discover()
     if repo.root is None:
         raise UsageError(f"there is no work tree to write {FILE} into", "Run this in a clone.")
+    refuse_agent(repo, "put a new policy in force")
     policy = Policy(repo, policy_tip(repo))
     if policy.blob and not (repo.root / FILE).exists():
         raise UsageError(f"there is already a {policy.source()}", "Merge that branch, and edit its file.")

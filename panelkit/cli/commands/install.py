@@ -5,7 +5,9 @@ import sys
 import click
 
 from panelkit.cli.commands.trust import accept
+from panelkit.config.agents import is_restricted_agent, refuse_agent
 from panelkit.config.load import load_config
+from panelkit.config.trust import has_new_edit
 from panelkit.git.repo import Repo
 from panelkit.install.auto_board import pin_auto_board
 from panelkit.install.hooks import edited_scripts, install_hooks, scripts_lacking_line
@@ -45,10 +47,20 @@ def command(on_commit: bool, background: bool, edit_hooks: bool) -> None:
     after = installed_options(all_routes(repo))
     if dropped := [flag for flag in before if flag not in after]:
         click.echo(f"Switched off, as you left it out this time: {' '.join(dropped)}")
-    accept(repo)
+    _grant_trust(repo)
     print_board(pin_auto_board(load_config(repo), announce=click.echo))
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
+
+
+def _grant_trust(repo: Repo) -> None:
+    """An agent that may not grant trust can still place the hooks."""
+    if not is_restricted_agent(repo):
+        accept(repo)
+        return
+    config = load_config(repo)
+    if config.untrusted or has_new_edit(config.store, config.policy):
+        refuse_agent(repo, "grant trust, which the rest of `install` needs")
 
 
 def _agrees_to_edit(repo: Repo) -> bool:

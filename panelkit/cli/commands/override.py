@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import click
 
+from panelkit.config.agents import refuse_agent
 from panelkit.gate.override import accept_run, acceptable, failed_runs, open_findings_of
 from panelkit.gate.program import program
 from panelkit.gate.settle import checked_reason
@@ -32,6 +33,7 @@ def command(run: str | None, reason: str) -> None:
       git panel override --reason "Hotfix during the outage at our vendor"
     """
     repo = Repo.discover()
+    refuse_agent(repo, "override a block")
     store = Store.of(repo)
     reason = checked_reason(Scanner(repo, store), reason)
     decisions = failed_runs(store, repo, run)

@@ -8,6 +8,7 @@ import click
 from panelkit.cli import options
 from panelkit.cli.gating import chosen_change, review_and_report
 from panelkit.cli.output import emit
+from panelkit.config.agents import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
@@ -62,6 +63,8 @@ def command(
     if file and (span is not None or staged):
         raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
     repo = Repo.discover()
+    if fresh:
+        refuse_agent(repo, "use --fresh", config_file)
     if not dry_run:
         begin_command(Store.of(repo), repo)
     config = load_config(repo, file=config_file, board_given=bool(board or seats))

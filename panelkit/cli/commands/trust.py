@@ -6,6 +6,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.config import trust
+from panelkit.config.agents import refuse_agent
 from panelkit.config.fallback import OwnLayers
 from panelkit.config.load import own_layers
 from panelkit.config.policy import FILE, Policy
@@ -51,5 +52,6 @@ def command(remote: str | None, config_file: Path | None) -> None:
     repo = Repo.discover()
     if remote is not None and remote not in repo.remotes:
         raise UsageError(f"there is no remote called {remote}", "`git remote` lists them.")
+    refuse_agent(repo, "grant trust", config_file)
     if not accept(repo, remote, config_file):
         click.echo(f"Nothing to accept: no {FILE} here runs a program or names an address.")

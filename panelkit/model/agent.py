@@ -1,0 +1,25 @@
+"""Which coding agent, if any, runs this command. Each marks the environment of its shell."""
+
+import os
+import re
+
+MARKERS = {
+    "claude": ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
+    "codex": ("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_CI", "CODEX_SANDBOX_NETWORK_DISABLED"),
+}
+GENERAL_MARKER = "AI_AGENT"  # holds the agent's name; any agent or script may set it
+NAME_LIMIT = 40
+
+
+def current_agent() -> str | None:
+    """The agent's name, or None for a person."""
+    for name, variables in MARKERS.items():
+        if any(_is_set(variable) for variable in variables):
+            return name
+    if not _is_set(GENERAL_MARKER):
+        return None
+    return re.sub(r"[^A-Za-z0-9._-]", "-", os.environ[GENERAL_MARKER])[:NAME_LIMIT]
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false")

@@ -1,0 +1,62 @@
+"""What a coding agent may do in its user's name, and how that goes on record."""
+
+import json
+
+import pytest
+
+from tests.support.in_process import in_process
+
+CLAUDE = {"CLAUDECODE": "1"}
+CHECK = '[[checks]]\nname = "tests"\nrun = ["true"]\n'
+
+
+@pytest.fixture
+def blocked(box, repo):
+    box.board("ann")
+    repo.git("switch", "-c", "feature")
+    repo.commit({"app.py": "BUG\n"})
+    in_process(repo).panel("review", expect=1)
+    return repo
+
+
+def test_a_restricted_agent_is_refused_and_a_person_is_not(box, blocked):
+    box.board("ann", agent_overrides=False)
+    (box.root / "loose.toml").write_text("agent_overrides = true\n")
+    box.env |= CLAUDE
+    for args in (
+        ["dismiss", "F1", "--reason", "It is fine"],
+        ["override", "--reason", "It is fine"],
+        ["review", "--fresh"],
+        ["review", "--fresh", "--config", box.root / "loose.toml"],
+        ["fix", "--fresh"],
+        ["calibrate", "--fresh"],
+        ["trust"],
+        ["init"],
+    ):
+        assert "`agent_overrides` is false" in blocked.panel(*args, expect=2).stderr
+    assert box.calls() == 1
+    del box.env["CLAUDECODE"]
+    blocked.panel("override", "--reason", "It is fine", expect=0)
+
+
+def test_a_restricted_agent_cannot_put_its_own_edit_of_a_new_policy_in_force(box, repo):
+    box.board("ann")
+    in_process(repo).panel("init", expect=0)
+    box.env |= CLAUDE
+    repo.panel("install", expect=0)
+    repo.write({".panel.toml": "agent_overrides = true\n" + CHECK})
+    repo.panel("trust", expect=2)
+    repo.panel("install", expect=2)
+    del box.env["CLAUDECODE"]
+    repo.panel("install", expect=0)
+    box.env |= CLAUDE
+    repo.panel("trust", expect=0)
+
+
+@pytest.mark.parametrize(("marker", "name"), [("CLAUDECODE", "claude"), ("CODEX_THREAD_ID", "codex")])
+@pytest.mark.parametrize("verb", [["dismiss", "F1"], ["override"]])
+def test_what_an_agent_settles_is_recorded_under_its_name(box, blocked, verb, marker, name):
+    box.env[marker] = "1"
+    blocked.panel(*verb, "--reason", "It is fine", expect=0)
+    [finding] = json.loads(blocked.panel("findings", "--all", "--format", "json").stdout)
+    assert (finding["state"], finding["agent"]) == ("dismissed", name)
