@@ -44,7 +44,9 @@ def part_answer(leg: Leg, reply: ParsedReply, question: Question) -> PartAnswer:
     if refuses:
         findings = _completed(leg, findings, question, resolved, unresolved)
     findings = with_keys(findings, leg, question.name)
-    if refuses and question.follows is None:
+    if question.follows is not None:
+        findings = _with_keys_of_repeated(findings, leg, question, resolved)
+    elif refuses:
         findings += _not_repeated(unresolved, findings, leg, question, resolved)
     return PartAnswer(
         leg=leg,
@@ -100,12 +102,23 @@ def _completed(
     return findings_of_refusal(leg, [*findings, *map(_repeated, about_those)], question.criteria)
 
 
+def _matches(findings: list[Finding], leg: Leg, question: Question, resolved: list[str]) -> dict[str, str]:
+    change = question.change
+    answer = Answered(leg.seat, "", leg.run, change.id, change.base, change.head, findings, resolved)
+    return match_findings(question.ledger, answer)
+
+
+def _with_keys_of_repeated(findings: list[Finding], leg: Leg, question: Question, resolved: list[str]) -> list[Finding]:
+    """A follow-up joins the answer that it follows. There, a finding under a second key would be a second defect."""
+    matches = _matches(findings, leg, question, resolved)
+    standing = {tracked.key for tracked in question.shown}.difference(resolved)
+    return [replace(each, key=matches[each.key]) if matches.get(each.key) in standing else each for each in findings]
+
+
 def _not_repeated(
     unresolved: list[TrackedFinding], findings: list[Finding], leg: Leg, question: Question, resolved: list[str]
 ) -> list[Finding]:
-    change = question.change
-    answer = Answered(leg.seat, "", leg.run, change.id, change.base, change.head, findings, resolved)
-    matches = match_findings(question.ledger, answer)
+    matches = _matches(findings, leg, question, resolved)
     repeated = {matches.get(finding.key) for finding in findings if finding.severity == "blocking"}
     return [_repeated(tracked) for tracked in unresolved if tracked.key not in repeated]
 
