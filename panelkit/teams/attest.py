@@ -104,14 +104,12 @@ class Attester:
 
     def attest(self, change: Change, send_to: str | None = None) -> Attested:
         """Receipts for a change: its own, or else those of its parts. Its last commit must be among them."""
-        if refusal := self.builder.refusal(change.id):
-            hint = (
-                "Fix it, or answer its findings (`git panel findings`), and review again.\n"
-                f'Or accept the risk with `git panel override {refusal.run} --reason "..."`. Then attest again.'
-            )
-            raise NotPassed(f"no receipt for {change.label}: it was refused, as {refusal.summary}", hint)
+        self._require_no_refusal(change.id, change.label)
         coverage = self._coverage(change)
         if coverage is None or any(commit.oid == change.tip for commit in coverage.uncovered):
+            for part, runs in self.builder.runs.items():
+                if change.tip and runs[0].change.commit == change.tip:
+                    self._require_no_refusal(part, runs[0].change.label)
             raise NotPassed(
                 f"no receipt for {change.label}: no run on record shows that the board "
                 f"{self.context.choice.board.name} passed it under the present settings",
@@ -125,6 +123,14 @@ class Attester:
             receipts.send(self.repo, send_to, attested.refs)
             attested.sent = True
         return attested
+
+    def _require_no_refusal(self, change: str, label: str) -> None:
+        if refusal := self.builder.refusal(change):
+            hint = (
+                f"Fix it and review again, or answer its findings: `git panel findings --run {refusal.run}`.\n"
+                f'Or accept the risk with `git panel override {refusal.run} --reason "..."`. Then attest again.'
+            )
+            raise NotPassed(f"no receipt for {label}: it was refused, as {refusal.summary}", hint)
 
     def _coverage(self, change: Change) -> Coverage | None:
         """None where the change has not passed as a whole, and has no commits to be divided by."""

@@ -15,7 +15,7 @@ WITHDRAWS = """
 if "holds the lock" in prompt:
     reply("AGREE", findings=[], resolved=["F1"])
 else:
-    reply("DISAGREE", findings=[{**bug, "id": "F1"} for bug in bugs()])
+    judge()
 """
 
 
@@ -90,7 +90,7 @@ def test_a_reply_goes_to_the_seat_once_and_only_the_seat_withdraws(box, project)
     project.github.comment("writer", "/panel reply F1 Trust me")
     project.github.comment("writer", f"/panel reply F1 It works with {token()}")
     assert "holds a secret" in notices(project.job(expect=1))
-    project.job(expect=1)
+    assert states(project.job(expect=1)) == {"F1": "open"}
     assert box.calls() == 2 and "Trust me" in box.prompts("ann")[-1] and token() not in box.prompts("ann")[-1]
     project.github.comment("writer", "/panel reply F1 The caller holds the lock")
     project.job(expect=0)
@@ -251,13 +251,14 @@ def test_receipts_carry_dismissals_to_verify_stats_and_ci(box, project):
     box.script("ann", 'reply("DISAGREE", findings=list(bugs()), resolved=["F3"])')
     work.commit({"c.py": "fine\n", "d.py": "BUG\n"})
     work.panel("review", expect=1)
-    work.panel("dismiss", "F4", "--reason", "Generated", expect=0)
+    work.run("git", "panel", "dismiss", "F4", "--reason", "Generated", env={"CLAUDECODE": "1"}, expect=0)
     work.panel("attest", expect=0)
     project.push()
 
     printed = team.verify(expect=0)
     assert 'F1 a.py:1 A defect in a.py: "Intended" (alice@example.invalid)' in printed
     assert "\ndeferred  " in printed and 'ann disagrees: "Intended; Next week; Generated"' in printed
+    assert 'A defect in d.py: "Generated" (alice@example.invalid, by the agent claude' in printed
     lead = in_process(box.clone(team.origin.path, "lead"))
     assert "Not counted: 2 commits" in lead.panel("stats", "origin/main..origin/feature", expect=0).stdout
     stats = json.loads(lead.panel("stats", "--fetch", "origin/main..origin/feature", "--format", "json").stdout)

@@ -145,3 +145,11 @@ def test_the_advice_of_attest_works_after_the_push(team):
     work.push(expect=0)
     follow(work, work.panel("attest", expect=1).stderr)
     team.verify("main..feature", repo=team.origin, expect=0)
+
+
+@pytest.mark.slow
+def test_attest_names_the_refusal_of_a_branchs_last_push(team):
+    push(team, {"a.py": "one = 1\n"})
+    team.work.commit({"b.py": "BUG\n"})
+    run = team.work.review(expect=1)["run"]
+    assert f"git panel override {run} --reason" in team.work.panel("attest", expect=1).stderr
