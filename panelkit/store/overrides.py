@@ -18,8 +18,11 @@ def overrides_of(store: Store, change: str) -> list[Override]:
 
 
 def accepted_for(store: Store, change: str) -> dict[str, str]:
-    """The key of each accepted obstacle, with the reason given."""
-    return {obstacle.key: found.reason for found in overrides_of(store, change) for obstacle in found.accepted}
+    """The key of each accepted obstacle, with the reason given. Of a refusal, the ledger has the last word."""
+    accepted: dict[str, str] = {}
+    for override in overrides_of(store, change):
+        accepted |= {obstacle.key: override.reason for obstacle in override.accepted if obstacle.reason != "disagree"}
+    return accepted
 
 
 def secret_override(store: Store, key: str) -> Override | None:

@@ -1,0 +1,136 @@
+"""Any history, through real git and the installed hooks.
+
+A marked line never arrives at a tip of the remote unless a person accepted it, and a clean change is never stuck.
+"""
+
+import re
+import shutil
+import tempfile
+from itertools import count
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+
+from tests.support.marked_lines import SCRIPT
+from tests.support.sandbox import Sandbox
+
+pytestmark = pytest.mark.slow
+
+FILES = ["a.py", "b.py"]
+LINES = 40  # so that an edit is shorter than the whole, and most merges are clean
+EDITS = st.tuples(st.sampled_from(FILES), st.sampled_from([0, 13, 26, 39]), st.booleans())
+PUSHES = st.sampled_from([None, "same name", "same name", "same name", "main", "new branch", "tag"])
+OUTAGES = st.sampled_from([None, None, None, None, "ann", "bob"])
+
+
+class Repository(RuleBasedStateMachine):
+    """`ann` reads files, so later rounds send her only the edit. `bob` gets the whole change each time."""
+
+    def __init__(self):
+        super().__init__()
+        self.box = box = Sandbox(tempfile.mkdtemp())
+        self.repo = box.project()
+        self.repo.commit({name: "".join(f"{name[0]}{line} = 0\n" for line in range(LINES)) for name in FILES})
+        self.repo.push(expect=0)
+        box.board(box.seat("ann", proof=True), "bob", max_rounds=1000)
+        for seat in ("ann", "bob"):
+            box.script(seat, SCRIPT)
+        self.repo.panel("install", expect=0)
+        self.repo.git("switch", "-c", "feature")
+        self.numbers, self.accepted, self.blocked = count(), set(), None
+
+    def marks(self, *revisions):
+        return set(re.findall(r"BUG\d+", self.repo.run("git", "grep", "-h", "BUG", *revisions).stdout))
+
+    def edit(self, path, line, marked):
+        lines = (self.repo.path / path).read_text().splitlines(keepends=True)
+        lines[line] = f"{'BUG' if marked else 'fine'}{next(self.numbers)} = 1\n"
+        self.repo.stage({path: "".join(lines)})
+
+    def attempt(self, command, *args):
+        """A conflict, or a hook's refusal, leaves all as it was."""
+        if self.repo.run("git", command, *args).returncode:
+            self.repo.run("git", command, "--abort")
+            self.repo.git("reset", "--hard")
+
+    def push(self, how, outage=None, revision="HEAD"):
+        if how is None:
+            return
+        ref = {
+            "same name": self.repo.git("symbolic-ref", "HEAD"),
+            "main": "refs/heads/main",
+            "new branch": f"refs/heads/new{next(self.numbers)}",
+            "tag": f"refs/tags/v{next(self.numbers)}",
+        }[how]
+        if outage:
+            (self.box.seats / outage / "down").touch()
+        done = self.repo.push("--force", "origin", f"{revision}:{ref}")
+        if outage:
+            (self.box.seats / outage / "down").unlink()
+        self.blocked = self.repo.last() if done.returncode else None
+        tips = self.repo.origin.git("for-each-ref", "--format=%(objectname)").split()
+        assert self.marks(*tips) <= self.accepted, done.stderr
+        assert done.returncode == 0 or outage or self.marks(revision), done.stderr
+
+    @rule(edit=EDITS, push=PUSHES, outage=OUTAGES)
+    def commit(self, edit, push, outage):
+        self.edit(*edit)
+        self.repo.git("commit", "-m", "Edit")
+        self.push(push, outage)
+
+    @precondition(lambda self: self.marks("HEAD"))
+    @rule(push=PUSHES, outage=OUTAGES)
+    def fix(self, push, outage):
+        path, line = self.repo.git("grep", "-n", "BUG").split(":")[:2]
+        self.commit((path, int(line) - 1, False), push, outage)
+
+    @rule(edit=EDITS, push=PUSHES, outage=OUTAGES)
+    def amend(self, edit, push, outage):
+        self.edit(*edit)
+        self.repo.git("commit", "--amend", "-m", "Amended")
+        self.push(push, outage)
+
+    @precondition(lambda self: int(self.repo.git("rev-list", "--first-parent", "--count", "HEAD")) > 2)
+    @rule(how=st.sampled_from(["revert", "reset", "publish the parent"]), push=PUSHES, outage=OUTAGES)
+    def go_back(self, how, push, outage):
+        if how == "revert":
+            self.attempt("revert", "--no-edit", "HEAD")
+        elif how == "reset":
+            self.repo.git("reset", "--hard", "HEAD~1")
+        self.push(push, outage, "HEAD~1" if how == "publish the parent" else "HEAD")
+
+    @rule(how=st.sampled_from(["rebase", "merge"]), edit=EDITS, push=PUSHES)
+    def take_in_other_work(self, how, edit, push):
+        branch = self.repo.git("branch", "--show-current")
+        self.repo.git("switch", "-C", "other", "origin/main")
+        self.commit(edit, "main", None)
+        self.repo.git("switch", branch)
+        self.attempt(how, "other")
+        self.push(push)
+
+    @rule(rename=st.booleans())
+    def branch(self, rename):
+        self.repo.git(*(["branch", "-m"] if rename else ["switch", "-c"]), f"topic{next(self.numbers)}")
+        self.blocked = None
+
+    @precondition(lambda self: self.blocked and self.blocked["findings"])
+    @rule(verb=st.sampled_from(["override", "dismiss"]))
+    def accept(self, verb):
+        run, findings = self.blocked["run"], [f for f in self.blocked["findings"] if f.get("state", "open") == "open"]
+        if verb == "override":
+            self.repo.panel("override", run, "--reason", "Accepted", expect=0)
+        elif findings := findings[:1]:
+            self.repo.panel("dismiss", "--run", run, findings[0]["id"], "--reason", "Accepted")
+        self.accepted |= {finding["title"] for finding in findings}
+        self.blocked = None
+
+    def teardown(self):
+        shutil.rmtree(self.box.root)
+
+
+TestRepository = Repository.TestCase
+TestRepository.settings = settings(
+    max_examples=10, stateful_step_count=14, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
