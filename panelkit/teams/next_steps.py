@@ -13,6 +13,7 @@ from panelkit.teams.verification import Verification
 
 AGAIN = Step("fix it and push again")
 OWN_STEPS = {
+    "policy": Step("fix .panel.toml and push again; on the default branch it would stop every push"),
     "check": AGAIN,
     "disagree": AGAIN,
     "no_notes": Step("add an `Acceptance:` line to a commit message, and push again"),

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.support.in_process import in_process
 from tests.support.sandbox import REVIEWER, toml_file
 
@@ -169,3 +171,14 @@ def test_the_hint_reaches_the_policy_of_the_remote_that_is_pushed_to(box, gated)
     gated.git("switch", "main")
     gated.panel("trust", "upstream", expect=0)
     assert ".panel.toml: unknown key" in gated.push("upstream", "feature", expect=1).stderr
+
+
+@pytest.mark.slow
+def test_ci_refuses_a_broken_policy_and_with_a_board_of_its_own_needs_none_from_the_policy(box, repo):
+    box.board("ann")
+    release(repo, {".panel.toml": 'board = "only-on-laptops"\n'})
+    repo.commit({"a.py": "x = 1\n"})
+    repo.panel("ci", "main..HEAD", expect=2)
+    repo.panel("ci", "main..HEAD", "--board", "test", expect=0)
+    repo.commit({".panel.toml": "strikt = true\n"})
+    assert "fix .panel.toml and push again" in repo.panel("ci", "main..HEAD", "--board", "test", expect=1).stdout

@@ -36,11 +36,13 @@ from panelkit.teams.signed_decisions import review_with_signed_decisions
 REPORTS = {"decision.json": "json", "report.md": "markdown", "report.sarif": "sarif", "report.html": "html"}
 
 
-def _base_config(repo: Repo, base: Tip, file: Path | None) -> Config:
+def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool) -> Config:
     """To run the job is to trust the base. Checks would run the change's own code beside the keys, so none runs."""
-    config = load_config(repo, file=file, at=base)
+    config = load_config(repo, file=file, at=base, board_given=board_given)
     names = [check.name for check in config.settings.checks]
-    notices = [f"Checks do not run beside the keys; give {listed(names)} a job of its own."] if names else []
+    notices = list(config.notices)
+    if names:
+        notices.append(f"Checks do not run beside the keys; give {listed(names)} a job of its own.")
     return replace(config, settings=structs.replace(config.settings, checks=()), untrusted=[], notices=notices)
 
 
@@ -120,7 +122,7 @@ def command(
         raise UsageError("ci needs a range", "For instance: git panel ci origin/main..HEAD")
 
     repo = without_work_tree(Repo.discover())
-    config = _base_config(repo, whole_range(repo, span)[0], config_file)
+    config = _base_config(repo, whole_range(repo, span)[0], config_file, board_given=bool(board or seats))
     change = change_for_range(repo, span)
     remote = remote or push_remote(repo, repo.branch)
     with open_pull_request(number) if number else nullcontext() as pull_request, Progress() as progress:

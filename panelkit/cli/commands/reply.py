@@ -46,7 +46,7 @@ def command(
     Examples:
       git panel reply F2 "The caller holds the lock: see shop/api.py:40"
     """
-    selection = select(load_config(Repo.discover(), file=config_file), run)
+    selection = select(load_config(Repo.discover(), file=config_file, board_given=bool(board or seats)), run)
     context, change = prepare_reply(selection, name, " ".join(words), board, seats)
     return review_and_report(context, change, sys.stdout, format).exit_code
 
