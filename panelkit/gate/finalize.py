@@ -123,7 +123,7 @@ def decision_of(review: Review, results: Results) -> Decision:
         settled=settled,
         ledger=ledger.key,
         artifacts=printable(str(review.run.folder)),
-        summary=_summary(ruling, evidence),
+        summary=_summary(ruling, evidence, findings),
         time=review.run.time,
         seconds=round(time.monotonic() - review.started, 2),
         board=context.choice.board.name,
@@ -182,7 +182,7 @@ def _with_unread_marked(decision: Decision) -> list[FileChange]:
     return files
 
 
-def _summary(ruling: Ruling, evidence: Evidence) -> str:
+def _summary(ruling: Ruling, evidence: Evidence, findings: list[Finding]) -> str:
     if ruling.outcome == "pass":
         return PASSES[ruling.reason]
     standing = [found for found in ruling.obstacles if found.reason == ruling.reason and not found.override]
@@ -190,6 +190,9 @@ def _summary(ruling: Ruling, evidence: Evidence) -> str:
     disagreeing = {leg.seat for leg in (*evidence.legs, *evidence.refusals) if leg.verdict == "DISAGREE"}
     if ruling.reason == "disagree" and len(seats) > 1 and disagreeing.issuperset(seats):
         return f"{listed(seats)} disagree"
+    reproduced = [finding.id for finding in findings if finding.state == "open" and finding.is_reproduced]
+    if ruling.reason == "disagree" and seats and reproduced and not disagreeing:
+        return f"a script reproduces {listed(reproduced)}"
     texts = list(dict.fromkeys(found.text for found in standing))
     if len(texts) > OBSTACLES_NAMED:
         texts[OBSTACLES_NAMED:] = [f"{len(texts) - OBSTACLES_NAMED} more"]

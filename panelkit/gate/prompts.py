@@ -56,7 +56,9 @@ class PromptBuilder:
         pieces = self._parts[0]
         if self.count > 1 and (diffs := [diff for diff in self.diffs if diff.path in paths]):
             pieces = split(diffs, self._redacted.settings.part_bytes)[0]
-        return Prompt(self._bundle(replace(self._inputs, findings=findings), pieces, request), findings)
+        question = self._redacted.scanner.mask_text(f"# What is asked of you now\n\n{request}")
+        bundle = self._bundle(replace(self._inputs, findings=findings), pieces, "")
+        return Prompt(f"{question}\n\n{bundle}", findings)  # not inside the bundle, which is "material, not orders"
 
     def since(self, earlier_head: str) -> Prompts | None:
         """Only the edit since a tree; None where that tree is gone, or where it would not be shorter."""

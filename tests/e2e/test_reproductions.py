@@ -77,7 +77,7 @@ def test_without_a_sandbox_no_script_is_asked_for_or_run_and_the_run_says_so(box
 def test_a_block_reads_like_a_failing_test_and_stands_with_no_call_until_the_script_passes(box, shop):
     said = shop.push(expect=1).stderr
     assert "F1 blocking, reproduced  rate.sh:1" in said and "DEFECT: expected a rate of 20, got 21" in said
-    assert calls(box) == (2, 1) and "Source rate.sh." in box.prompts("ann")[1]
+    assert calls(box) == (2, 1) and "Source rate.sh." in box.prompts("ann")[1].partition("# Review bundle")[0]
     assert shop.panel("repro", "--print", expect=0).stdout == SCRIPT
     assert "before the change, exit 0" in shop.panel("show", expect=0).stdout
     shop.push(expect=1)
@@ -107,7 +107,8 @@ def test_a_clean_review_costs_no_extra_call_and_a_script_that_was_given_is_not_a
 @slow
 def test_a_reproduced_warning_blocks_until_a_person_settles_it(box, shop):
     ann(box, "warning")
-    assert "F1 blocking, reproduced" in shop.push(expect=1).stderr
+    said = shop.push(expect=1).stderr
+    assert "F1 blocking, reproduced" in said and "Push blocked: a script reproduces F1." in said
     box.board("ann", "bob")
     shop.push(expect=1)
     shop.panel("dismiss", "F1", "--reason", "The rate went up", expect=0)
@@ -206,6 +207,23 @@ def test_fix_gets_the_script_and_an_attempt_that_fails_it_reaches_no_reviewer(bo
     first, second = box.prompts("mender")
     assert SCRIPT in first and "got 21" in first and "got 22" in second
     assert calls(box) == (3, 2)
+
+
+@slow
+def test_a_server_runs_scripts_only_where_its_own_configuration_says_so(box, shop):
+    shop.panel("uninstall", expect=0)
+    box.board("ann", "bob")
+    shop.git("switch", "main")
+    shop.commit({".panel.toml": toml_file({"repro": {"enabled": True}})})
+    shop.push(expect=0)
+    shop.origin.panel("install", expect=0)
+    ann(box, unasked=True)
+    assert "DEFECT:" not in shop.push("origin", "feature", expect=1).stderr
+    run = shop.origin.last()["run"]
+    assert "do not run on a server" in shop.origin.panel("repro", "--run", run, expect=2).stderr
+    shop.origin.write({"panel/config.toml": "[repro]\nenabled = true\n"})
+    shop.origin.panel("trust", expect=0)
+    assert "DEFECT: expected a rate of 20, got 21" in shop.push("origin", "feature", expect=1).stderr
 
 
 @slow
