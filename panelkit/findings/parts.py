@@ -41,6 +41,8 @@ def part_answer(leg: Leg, reply: ParsedReply, question: Question) -> PartAnswer:
     unresolved = [tracked for tracked in own if tracked.key not in resolved]
     by_id = {tracked.finding.id: tracked for tracked in question.shown}
     findings = [_with_claimed_key(finding, by_id.get(finding.id), reply) for finding in reply.findings]
+    if question.follows is not None:
+        findings = [_in_full(finding, by_id.get(finding.id)) for finding in findings]
     if refuses:
         findings = _completed(leg, findings, question, resolved, unresolved)
     findings = with_keys(findings, leg, question.name)
@@ -86,6 +88,13 @@ def _with_claimed_key(finding: Finding, old: TrackedFinding | None, reply: Parse
     """A finding that repeats an open one under its id gets that one's key."""
     is_another = finding.severity == "blocking" and finding.id in reply.resolved
     return replace(finding, key=old.key if old and not is_another and may_repeat(old, finding) else "")
+
+
+def _in_full(finding: Finding, old: TrackedFinding | None) -> Finding:
+    """Asked for scripts, a seat may give only the id with each. That changes neither its words nor its severity."""
+    if old and finding.key and finding.script and not (finding.path or finding.scenario):
+        return replace(_repeated(old), severity=old.severity, script=finding.script)
+    return finding
 
 
 def _completed(

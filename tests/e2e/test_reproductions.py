@@ -160,6 +160,15 @@ def test_an_approval_or_a_failure_in_place_of_scripts_lifts_nothing(box, shop, a
 
 
 @slow
+def test_a_script_that_comes_with_only_an_id_leaves_its_finding_as_it_was(box, shop):
+    first = [{"severity": "blocking", "title": "No test"}, {"severity": "warning", "path": "rate.sh", "title": "Odd"}]
+    scripts = [{"id": "F2", "script": "exit 2"}]
+    box.script("ann", f"reply('DISAGREE', findings={scripts} if {ASKED!r} in prompt else {first})")
+    _, odd = shop.review()["findings"]
+    assert (odd["severity"], odd["script"], odd["remarks"]) == ("warning", "exit 2", [])
+
+
+@slow
 def test_a_script_that_passes_does_not_lift_its_finding(box, shop):
     shop.panel("review", expect=1)
     shop.commit({"rate.sh": "rate=$((10 + 10))\n"})
