@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
+from panelkit.config.policy import FILE
 from panelkit.config.schema import Settings
+from panelkit.config.signers import SIGNERS
 from panelkit.git.scratch import Scratch
 from panelkit.model.binary import is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, Hidden
+
+# These say who may sign and for what. Nobody without a key may change them, whatever a pattern or their content says.
+ALWAYS_SIGNED_FOR = {name.encode() for name in (FILE, *SIGNERS.values())}
 
 
 class HiddenFiles:
@@ -19,7 +24,8 @@ class HiddenFiles:
 
     def match(self, entries: Iterable[Entry]) -> None:
         """Match paths against the patterns. Each call with new paths runs git, so give many at once."""
-        paths = {entry.raw_path for entry in entries} - self._matched
+        paths = {entry.raw_path for entry in entries if entry.raw_path.lower() not in ALWAYS_SIGNED_FOR}
+        paths -= self._matched
         if paths:
             self.by_pattern |= dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
             self.by_pattern |= dict.fromkeys(self.git.matching(self.settings.private, paths), "private")
@@ -30,6 +36,8 @@ class HiddenFiles:
         self.match(entries)
         hidden = {}
         for entry in entries:
+            if entry.raw_path.lower() in ALWAYS_SIGNED_FOR:
+                continue
             if why := self.by_pattern.get(entry.raw_path) or self._not_text(entry):
                 hidden[entry] = why
         return hidden

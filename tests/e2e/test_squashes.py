@@ -106,6 +106,7 @@ def test_a_commit_with_nothing_to_review_needs_no_receipt_and_is_listed(team):
         work.commit({"run.py": IMAGE}),
         work.commit({".panel.toml": 'exclude = ["*"]\n'}),
         work.commit({"notes": "text\n"}),
+        work.commit({".panel-signers": IMAGE}),
     ]
     assert list(team.uncovered()) == others
 
@@ -117,7 +118,7 @@ def test_the_advice_ends_in_a_receipt(team, state):
     for text in ("one = 1\n", "one = 2\n"):
         work.commit({"a.py": text})
         if state in ("runs pruned", "policy tightened"):
-            configure(work, guidelines=[] if state == "policy tightened" else ["REVIEW.md"])
+            configure(work, **({"guidelines": []} if state == "policy tightened" else {}))
             work.panel("review", expect=0)
         work.push(expect=0)
     start = work.git("rev-parse", "origin/main")
