@@ -13,8 +13,7 @@ from panelkit.cli.warn_mode import BLOCKED, FindChange, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.known import with_unapproved_commits
-from panelkit.gate.pipeline import review
+from panelkit.gate.refs import review_refs
 from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.receiver import Receiver
@@ -82,18 +81,15 @@ def _review_push(call: Call, destination: str, url: str | None, updates: Sequenc
     if receiver.did_not_answer:
         tell("the remote did not list its branches, so work that it already has may count as new.")
     with context.progress:
-        for update in updates:
-            try:
-                change = pushes.change_for_push(receiver, update)
-                change = with_unapproved_commits(context, change)  # a receipt must be for what was reviewed
-                decisions.append(review(context, change))
-            except UsageError:
-                raise
-            except PanelError as error:
-                codes.append(report(error))
-            else:
-                emit(decisions[-1], "text", sys.stderr)
-                passed += [change] if change.entries and decisions[-1].outcome == "pass" else []
+        for ended in review_refs(context, [partial(pushes.change_for_push, receiver, update) for update in updates]):
+            if isinstance(ended, PanelError):
+                codes.append(report(ended))
+                continue
+            change, decision = ended
+            decisions.append(decision)
+            emit(decision, "text", sys.stderr)
+            if change.entries and decision.outcome == "pass":
+                passed.append(change)
     if decisions:
         remember(context.store, context.repo, decisions)
     code = worst([*codes, *(decision.exit_code for decision in decisions)])

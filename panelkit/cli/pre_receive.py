@@ -11,7 +11,7 @@ from panelkit.cli.warn_mode import FindChange, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.pipeline import review
+from panelkit.gate.refs import review_refs
 from panelkit.git.changes import without_work_tree
 from panelkit.git.pushes import Update
 from panelkit.git.repo import Repo
@@ -71,7 +71,7 @@ class Reception:
                 codes = [_judge(partial(self._verify, judge), update) for update in others]
         else:
             with self.progress:
-                codes = [_judge(self._review, update) for update in others]
+                codes = self._review(others)
         if self.decisions:
             remember(config.store, config.repo, self.decisions)
         return worst([*codes, *(decision.exit_code for decision in self.decisions)])
@@ -80,9 +80,16 @@ class Reception:
     def _context(self) -> ReviewContext:
         return ReviewContext(self.config, choose_board(self.config, self.board, self.seats), self.progress)
 
-    def _review(self, update: Update) -> None:
-        change = server.received(self.config, update)
-        self._tell(for_the_pusher(review(self._context, change)))
+    def _review(self, updates: Sequence[Update]) -> list[int]:
+        """Returns the exit codes of the refs that got no decision."""
+        codes = []
+        finders = [partial(server.received, self.config, update) for update in updates]
+        for ended in review_refs(self._context, finders) if updates else ():
+            if isinstance(ended, PanelError):
+                codes.append(report(ended))
+            else:
+                self._tell(for_the_pusher(ended[1]))
+        return codes
 
     def _verify(self, judge: Verifier, update: Update) -> None:
         change = server.received(self.config, update)

@@ -18,6 +18,7 @@ from panelkit.model.decision import Override
 from panelkit.model.ledger import Ledger, TrackedFinding
 from panelkit.spawn.seats import Seat, can_read_files
 from panelkit.store.answers import Answer, Answers
+from panelkit.store.approvals import Approval, recent_approvals
 from panelkit.store.files import digest
 from panelkit.store.ledgers import all_ledgers
 from panelkit.store.overrides import accepted_for, overrides_of
@@ -138,6 +139,16 @@ def tree_last_read(review: Review, seat: Seat) -> str | None:
         return None
     seen = last_read(ledger, seat.name, review.context.seat_key(seat))
     return seen.head if seen and (seen.base, seen.round_key) == (review.change.base, round_key(review)) else None
+
+
+def approvals_of_the_same_files(review: Review) -> list[Approval]:
+    """Recent approvals of which this change may be a rebased version. rebased.py compares their hunks."""
+    context, change = review.context, review.change
+    if context.options.fresh or change.kind == "document" or review.ledger.at_start.blocking:
+        return []
+    key, paths = pass_key(context, change.kind), set(review.path_digests)
+    same = [each for each in recent_approvals(context.store) if each.pass_key == key and paths.intersection(each.shown)]
+    return same if any(approval.base != change.base for approval in same) else []
 
 
 def is_covered(review: Review) -> bool:

@@ -50,12 +50,16 @@ def _too_large(review: Review) -> Obstacle:
     return Obstacle(reason="too_large", key="too_large", text=text)
 
 
-def prompts_for(review: Review, builder: PromptBuilder, seats: Sequence[Seat]) -> dict[str, Prompts]:
-    """By seat name: only the edit since the tree that it last read where that will do, else the whole change."""
+def prompts_for(review: Review, results: Results, builder: PromptBuilder, seats: Sequence[Seat]) -> dict[str, Prompts]:
+    """By seat name: only what it has not read before, where that will do; else the whole change."""
     whole, prompts = builder.whole(), {}
     for seat in seats:
-        tree = tree_last_read(review, seat)
-        prompts[seat.name] = (builder.since(tree) if tree else None) or whole
+        if tree := tree_last_read(review, seat):
+            prompts[seat.name] = builder.since(tree) or whole
+        elif paths := results.only_files.get(seat.name):
+            prompts[seat.name] = builder.only(paths) or whole
+        else:
+            prompts[seat.name] = whole
     return prompts
 
 
@@ -65,7 +69,7 @@ def call_seats(review: Review, results: Results, seats: Sequence[Seat]) -> Resul
     if isinstance(builder, Obstacle):
         return results.with_obstacles(builder)
     results = replace(results, diffs=tuple(builder.diffs))
-    prompts, preamble = prompts_for(review, builder, seats), instructions(review.change.kind)
+    prompts, preamble = prompts_for(review, results, builder, seats), instructions(review.change.kind)
     review.run.write_prompt(preamble, builder.bundle, builder.diffs)
 
     needed = estimate(preamble + part.text for sent in prompts.values() for part in sent.parts)

@@ -13,7 +13,7 @@ from panelkit.gate.decide import Evidence, Ruling, decide, unanswered
 from panelkit.gate.known import note_passed_push
 from panelkit.gate.next_steps import Situation
 from panelkit.gate.reasons import REASONS, is_unread
-from panelkit.gate.review import Results, Review
+from panelkit.gate.review import Results, Review, criterion_key, path_digest
 from panelkit.git.coverage import span
 from panelkit.git.history import starting_commits
 from panelkit.model.change import FileChange, printable
@@ -23,6 +23,7 @@ from panelkit.model.review import Finding
 from panelkit.model.words import listed
 from panelkit.notes.saved_plan import drift_notices
 from panelkit.report import render
+from panelkit.store.approvals import Approval, save_approval
 from panelkit.store.parsed_notes import save_parsed
 from panelkit.store.passes import Pass, note_span, save_pass
 from panelkit.store.pruning import prune_if_due
@@ -59,7 +60,10 @@ def finalize(review: Review, results: Results) -> Decision:
         results = replace(results, ledger=review.ledger.record(*_end_of_round(review, results, ruling)))
     decision = decision_of(review, results)
     if review.change.entries:
-        _save_for_reuse(review, decision)
+        _save_for_reuse(review, results, decision)
+    options = context.options
+    if decision.outcome == "pass" and review.change.kind == "push" and not (options.manual or options.background):
+        note_passed_push(context.store, review.change)
     for leg in decision.legs:
         if leg.reused:
             review.run.borrow(leg.run, leg.seat)
@@ -84,15 +88,24 @@ def _end_of_round(review: Review, results: Results, ruling: Ruling) -> Iterator[
         yield events.RoundsReset()
 
 
-def _save_for_reuse(review: Review, decision: Decision) -> None:
+def _save_for_reuse(review: Review, results: Results, decision: Decision) -> None:
     context, change, store = review.context, review.change, review.context.store
     note_span(store, span(change.entries))
     if not context.scanner.saw_secrets:
         save_parsed(store, change.id, review.parsed_notes)
     if decision.outcome == "pass":
         save_pass(store, Pass(change=change.id, rules=decision.rules, run=decision.run, criteria=review.criteria_keys))
-        if change.kind == "push" and not (context.options.manual or context.options.background):
-            note_passed_push(store, change)
+        if answers := {each.stored.seat: each.stored.run for each in results.board if each.stored.complete}:
+            approval = Approval(
+                change=change.id,
+                base=change.base,
+                head=change.head,
+                pass_key=decision.rules,
+                criteria={criterion_key(criterion): criterion.id for criterion in review.notes.criteria},
+                answers=answers,
+                shown=[path_digest(entry.raw_path) for entry in review.redacted.shown],
+            )
+            save_approval(store, approval)
 
 
 def decision_of(review: Review, results: Results) -> Decision:
@@ -209,6 +222,8 @@ def _notices(review: Review, results: Results, decision: Decision) -> Iterator[s
         yield from drift_notices(context.repo, change.branch)
         yield from review.notes.notices
     yield from results.notices
+    if carried := [leg.seat for leg in decision.legs if leg.carried_from]:
+        yield f"Every hunk is as {listed(carried)} read it on an earlier base, so those answers still count."
     if decision.outcome == "pass":
         yield from _unclear_criteria(decision)
     if decision.outcome == "pass" and change.kind == "push" and decision.seconds > SLOW_PUSH_SECONDS:

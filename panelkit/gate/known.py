@@ -73,7 +73,8 @@ def _extended(repo: Repo, change: Change, commits: tuple[Commit, ...]) -> Change
 
 def note_passed_push(store: Store, change: Change) -> None:
     """Its head is now approved, and the trees on the way there are not."""
-    forget_tree(store, change.head)
+    if change.commits:
+        forget_tree(store, change.head)
     unread = UnreadTree(base=change.base, head=change.head, builds_on=list(built_on(change.commits)))
     for commit in change.commits[-UNREAD_KEPT:]:
         if commit.tree not in (change.base, change.head):

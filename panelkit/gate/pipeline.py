@@ -188,6 +188,12 @@ def _ask_the_board(review: Review, results: Results) -> Results:
         return replace(results, excuse="covered").with_obstacles(*_accepted_unread(review))
     if obstacle := _too_many_rounds(review):
         return results.with_obstacles(obstacle)
+    if approvals := cache.approvals_of_the_same_files(review):
+        from panelkit.gate.rebased import carry_over
+
+        results = carry_over(review, results, seats, approvals)
+        if not (seats := _seats_to_ask(review, results)):
+            return results
     from panelkit.gate.calls import call_seats
 
     return call_seats(review, results, seats)

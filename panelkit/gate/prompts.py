@@ -1,6 +1,6 @@
 """What each seat is sent: the whole change, its parts, or only what changed since the seat last read it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -59,6 +59,15 @@ class PromptBuilder:
         question = self._redacted.scanner.mask_text(f"# What is asked of you now\n\n{request}")
         bundle = self._bundle(replace(self._inputs, findings=findings), pieces, "")
         return Prompt(f"{question}\n\n{bundle}", findings)  # not inside the bundle, which is "material, not orders"
+
+    def only(self, paths: Collection[str]) -> Prompts | None:
+        """Only these files' diffs, for a seat that approved the others before a rebase; None if they need parts."""
+        diffs = [diff for diff in self.diffs if diff.path in paths or diff.old_path in paths]
+        parts = split(diffs, self._redacted.settings.part_bytes)
+        if len(parts) != 1:
+            return None
+        text = self._bundle(self._inputs, parts[0], prompt("rebased"))
+        return Prompts([Prompt(text, self._inputs.findings)], _diffs(parts))
 
     def since(self, earlier_head: str) -> Prompts | None:
         """Only the edit since a tree; None where that tree is gone, or where it would not be shorter."""

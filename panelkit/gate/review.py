@@ -84,7 +84,11 @@ class Review:
 
     @property
     def path_digests(self) -> list[str]:
-        return [digest(entry.raw_path)[:8] for entry in self.change.entries]
+        return [path_digest(entry.raw_path) for entry in self.change.entries]
+
+
+def path_digest(path: bytes) -> str:
+    return digest(path)[:8]
 
 
 def criterion_key(criterion: Criterion) -> str:
@@ -114,6 +118,7 @@ class Results(Struct, frozen=True, kw_only=True):
     refusals: tuple[SeatAnswer, ...] = ()  # other refusals of this change, by any seat under any notes
     ledger: Ledger | None = None  # with all those answers in it; None until they have been looked up
     excuse: Excuse | None = None
+    only_files: Mapping[str, frozenset[str]] = {}  # by seat: all that it need be sent, having approved the rest
     diffs: tuple[FileDiff, ...] = ()
     notices: tuple[str, ...] = ()
 

@@ -1,12 +1,15 @@
 """What became of files, and of their lines, between two trees."""
 
+import re
+import tempfile
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 from panelkit.git.history import entries_between
 from panelkit.git.hunks import parse_hunks
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import ABSENT, SUBMODULE, decode
+from panelkit.model.change import ABSENT, SUBMODULE, Entry, decode
 
 COMPARED_BYTES = 16_000_000
 
@@ -66,3 +69,28 @@ def _changed_lines(git: Scratch, old_blob: str, new_blob: str) -> Counter[tuple[
         lines.update(("-", old[number - 1]) for number in removed)
         lines.update(("+", new[number - 1]) for number in added)
     return lines
+
+
+def is_same_edit(git: Scratch, old: Entry, new: Entry) -> bool:
+    """Whether `new` is `old` on another version of the file: the same hunks and context, in the same place."""
+    if old == new:
+        return True
+    sides = (old.old, old.new, new.old, new.new)
+    if (old.old.mode, old.new.mode) != (new.old.mode, new.new.mode) or not all(side.is_blob for side in sides):
+        return False
+    if any(git.repo.objects.require(side.oid).size > COMPARED_BYTES for side in sides):
+        return False
+    if _hunks_without_numbers(git, old) != _hunks_without_numbers(git, new):
+        return False
+    # Equal hunks could still be at another copy of their context.
+    with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
+        files = [Path(folder, name) for name in ("new base", "old base", "old head")]
+        for file, side in zip(files, (new.old, old.old, old.new), strict=True):
+            file.write_bytes(git.repo.objects.read(side.oid))
+        merged = git.call("merge-file", "--stdout", *map(str, files))
+    return merged.returncode == 0 and merged.stdout == git.repo.objects.read(new.new.oid)
+
+
+def _hunks_without_numbers(git: Scratch, entry: Entry) -> list[bytes]:
+    patch = git.run("diff", "--text", entry.old.oid, entry.new.oid)
+    return re.split(rb"\n@@ [^\n]*", patch)[1:]

@@ -73,6 +73,7 @@ class Leg(Struct, kw_only=True):
     criteria: dict[str, Judgement] = {}
     prose: str = ""
     run: str = ""  # the run that asked
+    carried_from: list[str] = []  # the changes that it was given for, where this one is those on another base
 
 
 class CheckResult(Struct, kw_only=True):

@@ -127,6 +127,7 @@ class ReceiptBuilder:
             overrides=[self._accepted(obstacle, change.id, dismissals) for obstacle in decision.obstacles],
             artifacts=dict(self._hashes(decision)),
             files=file_lines(change.entries),
+            carried_from=sorted({origin for leg in decision.legs for origin in leg.carried_from}),
             dismissals=dismissals,
             findings=findings_of(decision, ledger),
         )

@@ -16,6 +16,8 @@ def findings(verification: Verification) -> Iterator[str]:
     shown = set()  # later receipts of a branch repeat a dismissal
     for counted in verification.receipts:
         commit = counted.commit[:12]
+        if counted.carried_from:
+            yield plain(f"carried over {commit}  approved with the same hunks on an earlier base")
         for found in counted.overrides:
             yield plain(f'overridden   {commit}  {found.text}: "{found.reason}" {_by(counted.signer, found.agent)}')
         for each in counted.dismissals:

@@ -95,6 +95,7 @@ class Receipt(Record, kw_only=True):
     files: list[str] = []  # see `file_lines`
     dismissals: list[Dismissal] = []
     findings: list[Raised] = []
+    carried_from: list[str] = []  # the changes whose approval was carried over a rebase to this one
 
     def entries(self) -> list[Entry]:
         """The files of its change; none where it lists none, or lists others."""

@@ -16,6 +16,7 @@ class Counted(Struct, kw_only=True):
     signer: str
     overrides: list[Accepted]
     dismissals: list[Dismissal]
+    carried_from: list[str] = []
 
 
 class Exempt(Struct, kw_only=True):

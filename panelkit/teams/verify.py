@@ -231,6 +231,7 @@ class Verifier:
             signer=self.signatures[oid].signer,
             overrides=signed.receipt.overrides,
             dismissals=signed.receipt.dismissals,
+            carried_from=signed.receipt.carried_from,
         )
         return [counted]
 
