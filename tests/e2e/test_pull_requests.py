@@ -83,6 +83,25 @@ def test_a_deferral_holds_through_a_forced_push_until_its_lines_change(box, proj
 
 
 @pytest.mark.slow
+def test_merging_the_base_over_a_distant_line_costs_the_next_job_no_call(box, project):
+    work, lines = project.work, "".join(f"v{n} = {n}\n" for n in range(30))
+
+    def move_main(text):
+        work.git("switch", "main")
+        work.commit({"a.py": text})
+        work.git("-c", "core.hooksPath=/dev/null", "push", "origin", "main")
+        work.git("switch", "feature")
+        work.git("-c", "core.hooksPath=/dev/null", "merge", "main")
+
+    move_main(lines)
+    project.push({"a.py": lines + "mine = 1\n"})
+    project.job(expect=0)
+    move_main("theirs = 1\n" + lines)
+    project.push()
+    assert project.job(expect=0)["legs"][0]["carried_from"] and box.calls() == 1
+
+
+@pytest.mark.slow
 def test_a_reply_goes_to_the_seat_once_and_only_the_seat_withdraws(box, project):
     box.script("ann", WITHDRAWS)
     project.push({"a.py": "BUG\n"})

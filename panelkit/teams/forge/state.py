@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from panelkit.model.ledger import Ledger
 from panelkit.model.record import Record
+from panelkit.store.approvals import Approval, recent_approvals, save_approval
 from panelkit.store.files import Store
 from panelkit.teams.forge.comment import MAX_STATE_BYTES, packed
 
@@ -26,6 +27,7 @@ class JobState(Record, kw_only=True):
     heads: list[str] = []  # the commits that were reviewed, newest first
     changes: list[str] = []  # the ids of their changes, newest first
     records: dict[str, Raw] = {}  # of those changes, by their names in the store
+    approvals: list[Approval] = []  # of those changes, newest first
 
 
 def read_state(data: bytes) -> JobState | None:
@@ -39,6 +41,8 @@ def restore_records(store: Store, state: JobState) -> None:
     for name, record in state.records.items():
         if RECORD_NAME.fullmatch(name):
             store.write(name, bytes(record))
+    for approval in reversed(state.approvals):
+        save_approval(store, approval)
 
 
 def after_review(old: JobState, ledger: Ledger, head: str, change: str, newest_comment: int) -> JobState:
@@ -65,8 +69,9 @@ def _ever_smaller(store: Store, state: JobState) -> Iterator[JobState]:
     """To lose an answer costs a call. To lose the ledger costs people's decisions, so that goes last."""
     for kept in range(len(state.changes), -1, -1):
         changes = state.changes[:kept]
-        yield replace(state, changes=changes, records=_records(store, changes))
-    state = replace(state, changes=[], records={})
+        approvals = [approval for approval in recent_approvals(store) if approval.change in changes]
+        yield replace(state, changes=changes, records=_records(store, changes), approvals=approvals)
+    state = replace(state, changes=[], records={}, approvals=[])
     if state.ledger:
         yield replace(state, ledger=_shortened(state.ledger))
     yield JobState(last_comment=state.last_comment)
