@@ -151,3 +151,10 @@ def test_actionlint_accepts_the_action_through_the_sample_workflow(box):
     repo.write({".github/workflows/panel.yml": workflow.replace("board:", "bored:")})
     assert '"bored" is not defined' in repo.run(*lint, expect=1).stdout
     repo.run(programs / "shellcheck", "action/run.sh", expect=0)
+
+
+@pytest.mark.slow
+def test_actionlint_accepts_our_own_workflow(box):
+    programs = tools.conda("actionlint", "shellcheck")
+    workflow = ROOT / ".github/workflows/tests.yml"
+    box.run(programs / "actionlint", f"-shellcheck={programs / 'shellcheck'}", workflow, expect=0)
