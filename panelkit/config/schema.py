@@ -90,6 +90,15 @@ class Check(Table, frozen=True, kw_only=True):
     run: Annotated[Words, Meta(min_length=1), doc("The program and its arguments.")]
     link: Annotated[Words, doc("Ignored folders that the checkout borrows from the work tree.")] = ()
     timeout: Annotated[Seconds, doc("Seconds.")] = 600
+    paths: Annotated[Words, doc("gitignore patterns. If given, it runs only for a change that touches them.")] = ()
+
+
+class Rule(Table, frozen=True, kw_only=True):
+    """The board for some files. A file takes the last rule that matches it, else the top-level board."""
+
+    paths: Annotated[Words, Meta(min_length=1), doc("gitignore patterns.")]
+    board: Annotated[str | None, doc("Defaults to the top-level board.")] = None
+    min_vendors: Annotated[Positive | None, doc("Defaults to the top-level one, as far as the board allows.")] = None
 
 
 class ReproTable(Table, frozen=True, kw_only=True):
@@ -124,6 +133,7 @@ class Settings(Table, frozen=True, kw_only=True):
     protected: Annotated[Words, doc("Branch globs. The remote's default branch always counts.")] = ("main", "master")
     trusted_remotes: Annotated[Words, doc("Remotes whose commits need no review.")] = ("origin", "upstream")
     exclude: Annotated[Words, doc("gitignore patterns: listed, not shown. Replaces the lock files.")] = LOCK_FILES
+    extend_exclude: Annotated[Words, doc("Added to exclude. The lists of all configuration files add up.")] = ()
     private: Annotated[Words, doc("As exclude, and left out of the snapshot too.")] = (".env", "*.pem")
     notes: Annotated[Words, doc("Files with acceptance criteria; globs work.")] = ("ACCEPTANCE.md",)
     require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
@@ -131,6 +141,7 @@ class Settings(Table, frozen=True, kw_only=True):
     guidelines: Annotated[Words, doc("Files with house rules, read from the policy commit; globs work.")] = GUIDELINES
     part_bytes: Annotated[int, Meta(ge=1000), doc("Bytes of diff in one prompt.")] = 200_000
     max_parts: Annotated[Positive, doc("A change that needs more parts is refused.")] = 8
+    parallel_parts: Annotated[Positive, doc("Parts that one seat is asked about at the same time.")] = 4
     max_rounds: Annotated[Positive, doc("Refusals in a row after which the gate stops asking.")] = 5
     budget_tokens: Annotated[Positive | None, doc("The most that one run may use.")] = None
     server: Annotated[Server, doc("What pre-receive does.")] = "review"
@@ -138,6 +149,7 @@ class Settings(Table, frozen=True, kw_only=True):
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
     agent_overrides: Annotated[bool, doc("May a coding agent dismiss, override, pause, ask afresh or trust?")] = True
     boards: dict[str, BoardTable] = {}
+    rules: tuple[Rule, ...] = ()
     checks: tuple[Check, ...] = ()
     repro: ReproTable = ReproTable()
 

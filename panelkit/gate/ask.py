@@ -1,7 +1,8 @@
-"""Asking the seats, part by part, and saving each reply the moment that it ends."""
+"""Asking the seats about each part, side by side, and saving each reply the moment that it ends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from panelkit.findings.events import Remarked
 from panelkit.findings.parts import Question
@@ -35,26 +36,37 @@ class SeatProgress:
     unsettled: dict[int, str]  # by part, the replies that did not conform
     resumes: Answer | None
     failures: list[PartAnswer] = field(default_factory=list)
+    taken: set[int] = field(default_factory=set)  # the parts that this run has begun
 
-    def wants(self, part: int) -> bool:
-        is_down = any(failure.leg.outage or failure.leg.cause in ("cancelled", "budget") for failure in self.failures)
-        return part < self.answer.count and part not in self.answer.parts and not is_down
+    @property
+    def waiting(self) -> list[int]:
+        """The parts that are still to be sent."""
+        if any(failure.leg.outage or failure.leg.cause in ("cancelled", "budget") for failure in self.failures):
+            return []
+        return [part for part in range(self.answer.count) if part not in self.answer.parts and part not in self.taken]
 
 
 def ask_board(review: Review, bundle: str, prompts: Mapping[str, Prompts]) -> list[SeatAnswer]:
     """Ask the seats that have prompts here. `bundle` is the whole change, which they can open as a file."""
     context = review.context
     seats = [_start(review, seat, prompts[seat.name]) for seat in context.seats if seat.name in prompts]
-    parts = max(progress.answer.count for progress in seats)
+    # What a call uses is known only when it ends, so under a budget a seat gets one part at a time.
+    at_once = context.settings.parallel_parts if review.budget.limit is None else 1
     with workspaces_for(review) as workspaces:
         launcher = Launcher(review, bundle, workspaces)
-        for part in range(parts):
-            if due := [progress for progress in seats if progress.wants(part)]:
-                if parts > 1:
-                    context.progress.say(f"part {part + 1} of {parts}")
-                _ask_part(review, launcher, due, part)
-            context.stop_if_asked()
+        workers = []
+        for worker in range(min(at_once, context.settings.max_parts)):
+            for progress in seats:
+                if worker < len(progress.waiting):
+                    workers.append((progress.seat, partial(_ask_waiting_parts, review, launcher, progress, worker)))
+        launcher.run_workers(workers)
+    context.stop_if_asked()
     return [_whole_answer(review, progress) for progress in seats]
+
+
+def unanswered_parts(review: Review, seat: Seat, prompts: Prompts) -> list[int]:
+    """Those that `ask_board` would send. An earlier run may have got the others answered."""
+    return _start(review, seat, prompts).waiting
 
 
 def _start(review: Review, seat: Seat, prompts: Prompts) -> SeatProgress:
@@ -83,36 +95,42 @@ def _whole_answer(review: Review, progress: SeatProgress) -> SeatAnswer:
     return seat_answer(progress.answer, review.notes.criteria, strict=strict, failures=progress.failures)
 
 
-def _ask_part(review: Review, launcher: Launcher, due: Sequence[SeatProgress], part: int) -> None:
-    by_name = {progress.seat.name: progress for progress in due}
-    texts = {name: progress.prompts.parts[part].text for name, progress in by_name.items()}
-    budget = review.budget
-    if launcher.cancel.is_set():
-        _skip(due, "cancelled", "stopped after another seat's refusal")
-        return
-    if not budget.allows(estimate(texts.values())):
-        detail = f"the run has used {budget.spent:,} of its {budget.limit:,} tokens"
-        _skip(due, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept")
-        return
+def _ask_waiting_parts(review: Review, launcher: Launcher, progress: SeatProgress, worker: int) -> None:
+    while True:
+        with launcher.lock:
+            if not progress.waiting:
+                return
+            part = progress.waiting[0]
+            progress.taken.add(part)
+        _ask_part(review, launcher, progress, part, worker)
+
+
+def _ask_part(review: Review, launcher: Launcher, progress: SeatProgress, part: int, worker: int) -> None:
+    sent, budget = progress.prompts.parts[part], review.budget
 
     def check(seat: Seat, text: str) -> str | None:
-        sent = by_name[seat.name].prompts.parts[part]
         owed = () if review.context.options.fresh else sent.findings
         return invalid_approval_reason(seat, text, [sent.text, launcher.bundle], owed, review.notes.criteria)
 
     def keep(result: LegResult) -> None:
-        if _keep(review, by_name[result.seat], part, result) and review.context.settings.fail_fast:
+        if _keep(review, progress, part, result) and review.context.settings.fail_fast:
             launcher.cancel.set()
 
-    handback = {name: progress.unsettled[part] for name, progress in by_name.items() if part in progress.unsettled}
-    launcher.launch([progress.seat for progress in due], texts, check, keep, handback)
+    with budget.reserve(estimate([sent.text])) as is_affordable:
+        if launcher.cancel.is_set():
+            _skip(progress, "cancelled", "stopped after another refusal")
+        elif not is_affordable:
+            detail = f"the run has used {budget.spent:,} of its {budget.limit:,} tokens"
+            _skip(progress, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept")
+        else:
+            handback = progress.unsettled.get(part, "")
+            launcher.ask(progress.seat, sent.text, check, keep, handback=handback, worker=worker)
 
 
-def _skip(seats: Sequence[SeatProgress], cause: str, detail: str, remedy: str | None = None) -> None:
-    for progress in seats:
-        seat = progress.seat
-        leg = Leg(seat=seat.name, vendor=vendor_of(seat), status="ERROR", cause=cause, detail=detail, remedy=remedy)
-        progress.failures.append(PartAnswer(leg=leg))
+def _skip(progress: SeatProgress, cause: str, detail: str, remedy: str | None = None) -> None:
+    seat = progress.seat
+    leg = Leg(seat=seat.name, vendor=vendor_of(seat), status="ERROR", cause=cause, detail=detail, remedy=remedy)
+    progress.failures.append(PartAnswer(leg=leg))
 
 
 def _keep(review: Review, progress: SeatProgress, part: int, result: LegResult) -> bool:

@@ -1,7 +1,8 @@
 """`budget_tokens`: an estimate before any call, a count between parts and retries."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,10 +19,24 @@ class Budget:
     def __init__(self, limit: int | None) -> None:
         self.limit = limit
         self.spent = 0
+        self._reserved = 0
         self._lock = threading.Lock()
 
     def allows(self, tokens: int) -> bool:
         return self.limit is None or self.spent + tokens <= self.limit
+
+    @contextmanager
+    def reserve(self, tokens: int) -> Iterator[bool]:
+        """Set tokens aside for a call, as others may start before it is charged. Yields whether they were left."""
+        with self._lock:
+            is_allowed = self.allows(self._reserved + tokens)
+            held = tokens if is_allowed else 0
+            self._reserved += held
+        try:
+            yield is_allowed
+        finally:
+            with self._lock:
+                self._reserved -= held
 
     def charge(self, result: "LegResult", prompt: str) -> None:
         """A harness that reports no tokens is charged by estimate."""

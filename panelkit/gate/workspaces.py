@@ -13,6 +13,24 @@ from panelkit.spawn.seats import Seat, is_confined
 from panelkit.store.work_folders import lease
 
 
+class Workspace:
+    """A folder that was prepared. A cache cleaner or a reviewer may delete it at any time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._had_files = self._has_files()
+        self._is_lost = False
+
+    def _has_files(self) -> bool:
+        return any(self.folder.glob("tree/*"))
+
+    def is_intact(self) -> bool:
+        """Once it is lost it stays so, even if another is made at the same path."""
+        if not (self.folder / "tree").is_dir() or (self._had_files and not self._has_files()):
+            self._is_lost = True
+        return not self._is_lost
+
+
 class Workspaces(ExitStack):
     """Hands `invoke_board` its folders. Confined seats share one; a seat that could write gets its own."""
 
@@ -22,15 +40,20 @@ class Workspaces(ExitStack):
         self._git = git
         self._snapshot = snapshot
         self._files = files or {}
-        self._folders: dict[str, Path] = {}
-        self._locks: dict[str, threading.Lock] = {}
+        self._prepared: dict[tuple[str, int], Workspace] = {}
+        self._locks: dict[tuple[str, int], threading.Lock] = {}
 
     def __call__(self, seat: Seat) -> Path:
-        tenant = "" if is_confined(seat) else seat.name
-        with self._locks.setdefault(tenant, threading.Lock()):
-            if tenant not in self._folders:
-                self._folders[tenant] = self._prepare(self.enter_context(lease(self._git.repo, tenant)))
-            return self._folders[tenant]
+        return self.get(seat).folder
+
+    def get(self, seat: Seat, worker: int = 0) -> Workspace:
+        """Calls that a seat gets at the same time must each give another `worker`."""
+        tenant, number = ("", 0) if is_confined(seat) else (seat.name, worker)
+        key = (tenant, number)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._prepared or not self._prepared[key].is_intact():
+                self._prepared[key] = Workspace(self._prepare(self.enter_context(lease(self._git.repo, tenant))))
+            return self._prepared[key]
 
     def _prepare(self, slot: Path) -> Path:
         folder = slot / "work"

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from .harnesses import Harnesses
 from .harnesses.injected import Injected, Spawn
@@ -15,6 +16,8 @@ from .prompt import DEFAULT_INSTRUCTIONS
 from .results import BoardResult, Event, LegResult
 from .seats import Board, BoardError, Seat, can_write, validate_board
 from .waiting import Cancel, Stop, unwinding_on_signals
+
+T = TypeVar("T")
 
 _WIND_DOWN = 20  # seconds; processes end within two, so only a caller's own callback can take this long
 
@@ -64,7 +67,7 @@ def invoke_board(
     for seat in board.seats:
         job.emit(Event("seat_queued", seat.name))
     with unwinding_on_signals():
-        legs = _in_parallel([partial(_sit, job, seat, on_leg) for seat in board.seats], max_concurrency, stop)
+        legs = in_parallel([partial(_sit, job, seat, on_leg) for seat in board.seats], max_concurrency, stop)
     job.emit(Event("board_finished", detail=board.name))
     return BoardResult(legs)
 
@@ -125,14 +128,15 @@ def _sit(job: Job, seat: Seat, on_leg: Callable[[LegResult], object] | None) -> 
     return leg
 
 
-def _in_parallel(tasks: Sequence[Callable[[], LegResult]], width: int, stop: Stop) -> tuple[LegResult, ...]:
+def in_parallel(tasks: Sequence[Callable[[], T]], width: int, stop: Stop) -> tuple[T, ...]:
+    """Run tasks in threads, `width` at a time. An interrupt sets `stop`, and waits for them to end."""
     all_known = threading.Event()  # nothing launches before we hold every future that an interrupt must wait for
 
-    def when_known(task: Callable[[], LegResult]) -> LegResult:
+    def when_known(task: Callable[[], T]) -> T:
         all_known.wait()
         return task()
 
-    futures: list[Future[LegResult]] = []
+    futures: list[Future[T]] = []
     pool = ThreadPoolExecutor(width, thread_name_prefix="leg")
     try:
         futures.extend(pool.submit(when_known, task) for task in tasks)
@@ -149,7 +153,7 @@ def _in_parallel(tasks: Sequence[Callable[[], LegResult]], width: int, stop: Sto
     return tuple(future.result() for future in futures)
 
 
-def _wind_down(futures: Sequence[Future[LegResult]]) -> None:
+def _wind_down(futures: Sequence[Future[T]]) -> None:
     """Wait for the legs to stop, whatever further interrupts an impatient user sends."""
     deadline = time.monotonic() + _WIND_DOWN
     while time.monotonic() < deadline and not all(future.done() for future in futures):

@@ -50,9 +50,11 @@ class Leg:
         self.job = job
         self.seat = seat
         self.tries: list[Reply] = []
+        self.calls = 0
         self.notes: list[str] = []
         self.probed: list[Seat] = []
         self.folders: dict[Seat, Path] = {}
+        self.with_tree: set[Path] = set()
         self.started = time.monotonic()
 
     def run(self) -> LegResult:
@@ -125,6 +127,7 @@ class Leg:
             if seat not in self.probed:
                 self.probed.append(seat)
                 harness.preflight(call)
+            self.calls += 1
             return harness.ask(call)
 
     def _folder(self, seat: Seat, fresh: Path) -> Path:
@@ -132,10 +135,15 @@ class Leg:
             (fresh / "tree").mkdir(parents=True)
             write_review_files(fresh, self.job.instructions, self.job.text)
             return fresh
-        if seat not in self.folders:
-            self.folders[seat] = Path(self.job.workspace(seat)).resolve()
-        write_review_files(self.folders[seat], self.job.instructions, self.job.text)
-        return self.folders[seat]
+        folder = self.folders.get(seat)
+        if folder is None or (
+            folder in self.with_tree and not (folder / "tree").is_dir()
+        ):  # deleted since the last try
+            folder = self.folders[seat] = Path(self.job.workspace(seat)).resolve()
+        if (folder / "tree").is_dir():
+            self.with_tree.add(folder)
+        write_review_files(folder, self.job.instructions, self.job.text)
+        return folder
 
     def _judged(self, seat: Seat, reply: Reply) -> Reply:
         if reply.cause or self.job.write:
@@ -177,4 +185,5 @@ class Leg:
             model=seat.model,
             answered_model=reply.model,
             fallback=stand_in,
+            calls=self.calls,
         )

@@ -38,6 +38,7 @@ class LegResult:
     model: str | None = None
     answered_model: str | None = None
     fallback: str | None = None
+    calls: int = 0  # how often a prompt was sent, with retries and fallbacks
 
     @property
     def usable(self) -> bool:

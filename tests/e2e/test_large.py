@@ -16,7 +16,8 @@ def test_a_bug_on_the_last_line_of_a_megabyte_is_seen(box, repo):
     repo.push(expect=1)
     prompts, [decision] = box.prompts("ann"), decisions(repo)
     assert len(prompts) > 5
-    assert [line for prompt in prompts for line in edits(prompt)] == [f"+{line}" for line in ["first", *lines]]
+    shown = sorted(line for prompt in prompts for line in edits(prompt))
+    assert shown == sorted(f"+{line}" for line in ["first", *lines])
     for prompt in prompts:
         assert "- A1: It adds up\n" in prompt
         assert "\nadded a.py\nadded big.py\n" in prompt
@@ -26,7 +27,7 @@ def test_a_bug_on_the_last_line_of_a_megabyte_is_seen(box, repo):
 
 def test_one_part_without_an_answer_is_no_pass(box, repo):
     gate(repo, part_bytes=1000).commit({"new.py": "\n".join(rows(40))})
-    box.script("ann", "sys.exit(1) if call == 2 else judge()")
+    box.script("ann", "sys.exit(1) if 'part 2 of' in prompt else judge()")
     repo.push(expect=1)
     assert ruling(repo) == ("incomplete", "leg")
 
