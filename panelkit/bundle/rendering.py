@@ -1,10 +1,10 @@
 """The bundle: the Markdown that reviewers read."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from panelkit.bundle.file_list import file_list
 from panelkit.bundle.findings import finding_sections
 from panelkit.bundle.guidelines import guideline_sections
 from panelkit.bundle.quoting import fenced, name
@@ -17,7 +17,6 @@ from panelkit.model.review import Finding, Notes
 from panelkit.model.words import count
 
 MESSAGE_BYTES = 40_000
-HIDDEN_NAMED = 300  # past this, files that are not shown are counted by folder; the decision still names each
 CHECK_OUTPUT = 1_000
 
 
@@ -32,6 +31,7 @@ class BundleInputs:
     files: Sequence[FileChange]
     findings: Sequence[Finding] = ()
     settled: Sequence[TrackedFinding] = ()
+    part_bytes: int = 200_000
 
 
 def render(inputs: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> str:
@@ -44,7 +44,7 @@ def render(inputs: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> st
         *finding_sections(inputs.findings, inputs.settled),
         *_messages(inputs.commits),
         *_checks(inputs.checks),
-        "## Files\n\n" + fenced("\n".join(_files(inputs.files))),
+        "## Files\n\n" + fenced("\n".join(file_list(inputs.files, inputs.part_bytes))),
         "## Diff\n\n" + fenced("".join(piece.text for piece in pieces), "diff"),
     ]
     return "\n\n".join(filter(None, sections))
@@ -91,17 +91,3 @@ def _checks(checks: Sequence[CheckResult]) -> Iterator[str]:
         result = "passed" if check.passed else "failed, and a person has accepted that"
         output = f"\n\n{fenced(check.output[-CHECK_OUTPUT:])}" if check.output.strip() else ""
         yield f"## Check {name(check.name)}: {result}{output}"
-
-
-def _files(files: Sequence[FileChange]) -> Iterator[str]:
-    hidden = [file for file in files if not file.reviewed]
-    for file in files:
-        if file.reviewed:
-            origin = f" (from {name(file.old_path)})" if file.old_path else ""
-            yield f"{file.status} {name(file.path)}{origin}"
-    for file in hidden[:HIDDEN_NAMED]:
-        yield f"{file.status} {name(file.path)} (not reviewed: {file.why})"
-    for (folder, why), number in Counter(
-        (f.path.rpartition("/")[0].split("/")[0], f.why) for f in hidden[HIDDEN_NAMED:]
-    ).items():
-        yield f"{count(number, 'more file')} under {name(folder or '.')}/ (not reviewed: {why})"

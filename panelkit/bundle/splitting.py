@@ -1,9 +1,10 @@
-"""Dividing a diff into parts: by file, then by hunk, then by line. Nothing is ever left out."""
+"""Dividing a diff into parts: by file, then by hunk, then by line. No changed line is ever left out."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from panelkit.bundle.moves import folder_moves
 from panelkit.bundle.quoting import name
 from panelkit.model.change import FileDiff
 
@@ -34,16 +35,24 @@ def split(diffs: Sequence[FileDiff], limit: int) -> list[list[Piece]]:
     """Parts whose pieces come to at most `limit` bytes each."""
     parts: list[list[Piece]] = []
     room = 0
-    for diff in diffs:
+    for piece in _pieces(diffs, limit):
+        size = _bytes(piece.text)
+        if size > room:
+            parts.append([])
+            room = limit
+        parts[-1].append(piece)
+        room -= size
+    return parts
+
+
+def _pieces(diffs: Sequence[FileDiff], limit: int) -> Iterator[Piece]:
+    moves, others = folder_moves(diffs)
+    for move in moves:
+        yield Piece(move.new, move.summary())
+    for diff in others:
         header = file_header(diff)
         for hunks in _fit(diff.hunks, max(limit - _bytes(header), 4 * HEADER_BYTES)):
-            size = _bytes(header + hunks)
-            if size > room:
-                parts.append([])
-                room = limit
-            parts[-1].append(Piece(diff.path, header + hunks))
-            room -= size
-    return parts
+            yield Piece(diff.path, header + hunks)
 
 
 def _bytes(text: str) -> int:

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from panelkit.bundle.file_list import HIDDEN_NAMED
 from panelkit.bundle.quoting import name
-from panelkit.bundle.rendering import HIDDEN_NAMED, MESSAGE_BYTES, BundleInputs, add_bundle_code, bundle_code, render
+from panelkit.bundle.rendering import MESSAGE_BYTES, BundleInputs, add_bundle_code, bundle_code, render
 from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
