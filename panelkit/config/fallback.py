@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from panelkit.config.layers import Layer, merge, readable_keys
 from panelkit.config.policy import FILE, REPAIR, Policy
-from panelkit.config.validation import board_problem, limit_problems
+from panelkit.config.validation import board_problem, limit_problems, rule_problems
 from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError
 
 MAX_VERSIONS = 50
 # These come only from the last working file: they may be what is broken, or would wait for trust.
-FROM_THE_WORKING_FILE = ("board", "boards", "min_vendors", "budget_tokens", "checks", "repro")
+FROM_THE_WORKING_FILE = ("board", "boards", "rules", "min_vendors", "budget_tokens", "checks", "repro")
 # These come only from the broken file: a looser gate of the past does not come back.
-FROM_THE_BROKEN_FILE = ("mode", "exclude")
+FROM_THE_BROKEN_FILE = ("mode", "exclude", "extend_exclude")
 
 
 class OwnLayers(NamedTuple):
@@ -76,6 +76,8 @@ def policy_problem(policy: Policy, own: OwnLayers) -> str | None:
     problem = board_problem(settings, settings.board)
     if problem is None:
         problem = next(limit_problems(settings, keys), None)
+        if problem is None and "rules" in keys:
+            problem = next(rule_problems(settings), None)
     elif not _chooses_or_defines(layer, own, settings.board):
         return None
     return problem and f"{policy.source()}: {problem}"

@@ -10,12 +10,14 @@ from typing import Any, get_args
 import msgspec
 
 from panelkit.config.schema import (
+    LOCK_FILES,
     Auth,
     BoardTable,
     Check,
     Effort,
     Mode,
     ReproTable,
+    Rule,
     SeatTable,
     Server,
     Settings,
@@ -37,6 +39,7 @@ CHOICES = {
     "harness": (),
     "board": (),
 }
+LISTS_OF_TABLES: dict[str, type[Table]] = {"seats": SeatTable, "checks": Check, "rules": Rule}
 
 
 def read_layer(path: Path) -> Layer:
@@ -73,11 +76,17 @@ def readable_keys(data: bytes) -> Layer:
 
 
 def merge(layers: Iterable[Layer]) -> Settings:
-    """A later layer replaces a key whole, a board by its name, and the keys of `[repro]` one by one."""
-    merged: Layer = {"boards": {}, "repro": {}}
+    """A later layer replaces a key whole, a board by its name, and the keys of `[repro]` one by one.
+
+    In the result, `exclude` holds every layer's `extend_exclude` too.
+    """
+    merged: Layer = {"boards": {}, "repro": {}, "exclude": LOCK_FILES}
+    also_excluded: list[str] = []
     for layer in layers:
         tables = {name: merged[name] | layer.get(name, {}) for name in ("boards", "repro")}
         merged |= layer | tables
+        also_excluded += layer.get("extend_exclude", ())
+    merged |= {"exclude": [*merged["exclude"], *also_excluded], "extend_exclude": also_excluded}
     return msgspec.convert(merged, Settings)
 
 
@@ -103,8 +112,8 @@ def _tidy_value(key: str, value: Any, where: str) -> Any:
         return {name.lower(): _tidy(board, BoardTable, f"boards.{name}.") for name, board in value.items()}
     if key == "repro":
         return _tidy(value, ReproTable, "repro.")
-    if key in ("seats", "checks"):
-        return _tidy(value, SeatTable if key == "seats" else Check, f"{where}{key}.")
+    if key in LISTS_OF_TABLES:
+        return _tidy(value, LISTS_OF_TABLES[key], f"{where}{key}.")
     if key in CHOICES and isinstance(value, list):
         return [_tidy_value(key, item, where) for item in value]
     if key not in CHOICES or not isinstance(value, str):

@@ -4,7 +4,7 @@ from panelkit.config.layers import Layer, merge
 from panelkit.config.load import Config
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.signers import SIGNERS
-from panelkit.config.validation import board_problem, limit_problems
+from panelkit.config.validation import board_problem, limit_problems, rule_problems
 from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError
 
@@ -33,7 +33,7 @@ def _problems_of_layer(config: Config, layer: Layer) -> list[str]:
     if problems:
         return problems
     keys = set(layer) if "board" in layer else set(layer) - {"min_vendors"}  # each machine may choose its own board
-    return list(limit_problems(settings, keys))
+    return [*limit_problems(settings, keys), *rule_problems(settings)]
 
 
 def _edits(change: Change, *names: str) -> bool:

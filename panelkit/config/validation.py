@@ -26,7 +26,7 @@ def board_problem(settings: Settings, name: str) -> str | None:
 def limit_problems(settings: Settings, keys: Collection[str]) -> Iterator[str]:
     """Those of these keys that no review could satisfy. The board must be valid."""
     if "min_vendors" in keys and settings.min_vendors:
-        vendors = _most_vendors(settings)
+        vendors = most_vendors(settings, settings.board)
         if settings.min_vendors > vendors:
             has = f"the board {settings.board!r} has only {count(vendors, 'vendor')}"
             yield f"`min_vendors` is {settings.min_vendors}, but {has}"
@@ -34,11 +34,23 @@ def limit_problems(settings: Settings, keys: Collection[str]) -> Iterator[str]:
         yield f"`budget_tokens` is {settings.budget_tokens}, and no review takes less than {LEAST_BUDGET:,}"
 
 
+def rule_problems(settings: Settings) -> Iterator[str]:
+    """The rules under which no change to their files could pass. The top-level board must be valid."""
+    for rule in settings.rules:
+        name, label = rule.board or settings.board, f"the rule for {rule.paths[0]}"
+        if problem := board_problem(settings, name):
+            yield f"{label}: {problem}"
+        elif rule.min_vendors and rule.min_vendors > (vendors := most_vendors(settings, name)):
+            has = f"the board {name!r} has only {count(vendors, 'vendor')}"
+            yield f"{label}: `min_vendors` is {rule.min_vendors}, but {has}"
+
+
 def _written_board(settings: Settings, name: str) -> Board:
     return Board(name, [written_seat(table) for table in settings.boards[name].seats])
 
 
-def _most_vendors(settings: Settings) -> int:
-    if settings.board in settings.boards:
-        return len({vendor_of(seat) for seat in _written_board(settings, settings.board).seats})
-    return 1 if settings.board == "solo" else len(missing_vendors([]))
+def most_vendors(settings: Settings, name: str) -> int:
+    """How many vendors a valid board can have on any machine."""
+    if name in settings.boards:
+        return len({vendor_of(seat) for seat in _written_board(settings, name).seats})
+    return 1 if name == "solo" else len(missing_vendors([]))

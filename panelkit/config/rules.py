@@ -1,0 +1,70 @@
+"""`[[rules]]`: which boards must read a change, by its paths."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from panelkit.config.schema import Check, Rule, Settings
+from panelkit.config.validation import most_vendors, rule_problems
+from panelkit.git.scratch import Scratch
+from panelkit.model.errors import ConfigError
+
+
+class Route(NamedTuple):
+    """A board, and how many vendors must answer. None leaves that to the board."""
+
+    board: str
+    min_vendors: int | None
+
+
+def top_route(settings: Settings) -> Route:
+    return Route(settings.board, settings.min_vendors)
+
+
+def all_routes(settings: Settings) -> list[Route]:
+    """The top-level one, then one for each rule."""
+    if problem := next(rule_problems(settings), None):
+        raise ConfigError(problem, "Fix that entry of `[[rules]]`.")
+    return [top_route(settings), *(_route_of(settings, rule) for rule in settings.rules)]
+
+
+def _route_of(settings: Settings, rule: Rule) -> Route:
+    board = rule.board or settings.board
+    inherited = settings.min_vendors and min(settings.min_vendors, most_vendors(settings, board))
+    return Route(board, rule.min_vendors or inherited)
+
+
+class PathRules:
+    """What the settings ask of a change with these paths. It runs git only where they have patterns for that."""
+
+    def __init__(self, settings: Settings, git: Scratch) -> None:
+        self._settings = settings
+        self._git = git
+        self._routes = all_routes(settings)
+        self._patterns = [rule.paths for rule in settings.rules]
+        self._patterns += [check.paths for check in settings.checks if check.paths]
+        self._matches: dict[tuple[str, ...], set[bytes]] = {patterns: set() for patterns in self._patterns}
+        self._matched: set[bytes] = set()
+
+    def match(self, paths: Iterable[bytes]) -> None:
+        """Each call with new paths runs git, so give many at once."""
+        if self._patterns and (new := set(paths) - self._matched):
+            for patterns, found in self._matches.items():
+                found |= self._git.matching(patterns, new)
+            self._matched |= new
+
+    def routes(self, paths: Collection[bytes]) -> list[Route]:
+        """Those that the files take, in the order of the configuration."""
+        if not self._settings.rules or not paths:
+            return self._routes[:1]
+        self.match(paths)
+        taken = {self._route_number(path) for path in paths}
+        return list(dict.fromkeys(self._routes[number] for number in sorted(taken)))
+
+    def _route_number(self, path: bytes) -> int:
+        matching = [number for number, rule in enumerate(self._settings.rules, 1) if path in self._matches[rule.paths]]
+        return max(matching, default=0)
+
+    def checks(self, paths: Collection[bytes]) -> list[Check]:
+        self.match(paths)
+        checks = self._settings.checks
+        return [check for check in checks if not check.paths or not self._matches[check.paths].isdisjoint(paths)]
