@@ -1,5 +1,6 @@
 """Rounds of editing and judging, until a patch is approved or there is a reason to stop."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -12,10 +13,11 @@ from panelkit.gate.pipeline import review
 from panelkit.gate.redacted import RedactedChange
 from panelkit.git.applying import patch_between
 from panelkit.git.editable_snapshot import Copy
+from panelkit.git.hunks import count_lines, hunks_of
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch
 from panelkit.git.trees import adopt, with_head
-from panelkit.model.change import Change
+from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
 from panelkit.model.words import count
 from panelkit.report.fix import Attempt, Stop
@@ -123,8 +125,8 @@ class Race:
 
     def _candidate(self, attempt: Attempt, tree: str) -> Candidate:
         patch = patch_between(self.git, self.change.head, tree)
-        hunks = (part.partition(b"\n@@ ")[2] for part in patch.split(b"\ndiff --git "))
-        attempt.lines = sum(hunk.count(b"\n+") + hunk.count(b"\n-") for hunk in hunks)
+        file_patches = re.split(r"(?<=\n)(?=diff --git )", decode(patch))
+        attempt.lines = sum(sum(count_lines(hunks_of(file_patch))) for file_patch in file_patches)
         attempt.summary = "not judged"
         label = f"{attempt.seat}'s fix of {self.change.label}"
         return Candidate(attempt, with_head(self.git.repo, self.change, tree, label), patch)

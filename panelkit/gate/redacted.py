@@ -89,8 +89,10 @@ class RedactedChange:
             why = self.hidden.get(entry.raw_path)
             file = FileChange(path=self._name(entry.path), reviewed=why is None, status=entry.status, why=why)
             if diff := by_path.get(file.path):
+                from panelkit.git.hunks import count_lines  # an approved push has no diffs, and is spared the import
+
                 file.status, file.old_path = diff.status, diff.old_path
-                file.added, file.removed = diff.hunks.count("\n+"), diff.hunks.count("\n-")
+                file.added, file.removed = count_lines(diff.hunks)
             files.append(file)
         return files
 
