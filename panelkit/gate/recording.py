@@ -12,6 +12,7 @@ from panelkit.gate.review import Results, Review
 from panelkit.git.coverage import span
 from panelkit.git.history import starting_commits
 from panelkit.model.ledger import Seen
+from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import digest
 from panelkit.store.overrides import overrides_of
 from panelkit.store.trees import RefusedTree, save_refusal
@@ -21,6 +22,9 @@ def with_answers(review: Review, results: Results, asked: Sequence[SeatAnswer] =
     """The results with all answers that count: those just given, those that are reused, and standing refusals."""
     context = review.context
     by_name = {answer.leg.seat: answer for answer in results.board} or cache.board_answers(review)
+    if not results.board and not asked:
+        for seat in context.seats:
+            debug_cache(f"the answer of {seat.name}", seat.name in by_name)
     by_name |= {answer.leg.seat: answer for answer in asked}
     objectors = {seat for tracked in review.ledger.at_start.blocking for seat in tracked.holders}
     board = []

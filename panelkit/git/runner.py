@@ -1,13 +1,15 @@
 """Running git."""
 
 import os
+import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 from panelkit.model.change import decode
 from panelkit.model.errors import PanelError
+from panelkit.spawn.debug import debug, is_debugging
 
 
 class GitError(PanelError):
@@ -31,6 +33,7 @@ class Git:
         return Git(self.cwd, {**self.env, **{name: str(value) for name, value in env.items()}})
 
     def call(self, *args: str, input: bytes = b"", timeout: float | None = None) -> subprocess.CompletedProcess[bytes]:
+        _log(args)
         try:
             return subprocess.run(
                 ["git", *args], cwd=self.cwd, env=self.env, input=input, capture_output=True, timeout=timeout
@@ -55,6 +58,7 @@ class Git:
 
     def start(self, *args: str) -> tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]:
         """A running git with its input and output, for what is too large to hold."""
+        _log(args)
         pipe = subprocess.PIPE
         process = subprocess.Popen(
             ["git", *args], cwd=self.cwd, env=self.env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
@@ -65,7 +69,25 @@ class Git:
 
 def run_attached(*args: str) -> int:
     """Hand the terminal to a git command that the user asked for."""
+    _log(args)
     return subprocess.run(["git", *args]).returncode
+
+
+def _log(args: Sequence[str]) -> None:
+    """The verb, the names of options and short object ids. A path, a message or an address may hold a secret."""
+    if not is_debugging():
+        return
+    verb = next((arg for arg in args if re.fullmatch("[a-z][a-z-]*", arg)), None)
+    shown = []
+    for arg in args:
+        name, equals, _ = arg.partition("=")
+        if arg in (verb, "HEAD", "--"):
+            shown.append(arg)
+        elif re.fullmatch("-[a-zA-Z]|--[a-z][a-z-]*", name):
+            shown.append(f"{name}=..." if equals else name)
+        else:
+            shown.append(arg[:7] if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", arg) else "...")
+    debug("git", "git %s", " ".join(shown))
 
 
 def lines(items: list[str]) -> bytes:

@@ -18,6 +18,7 @@ from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
 from panelkit.model.utf16 import chunks_as_utf8, readable_codec
 from panelkit.secrets.masking import Found, mask_secrets
+from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import Store
 from panelkit.store.scans import Hit, Scan, Scans
 
@@ -99,6 +100,8 @@ class Scanner:
 
     def _recall(self, key: str, source: Source) -> Scan:
         scan = self._scans.get(key)
+        if key not in self._seen:
+            debug_cache(f"the secret scan of {key[:7]}", scan)
         if scan is None:
             scan = self._scans.add(key, self._scan(source()))
         elif scan.hits and key not in self._seen:

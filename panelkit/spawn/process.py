@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
 
+from .debug import debug
 from .waiting import TICK, Cancel
 
 OUTPUT_LIMIT = 16 * 2**20
@@ -81,6 +82,7 @@ def process_group(argv: Sequence[str], **options: Any) -> Iterator[Group]:
     with _guard() as watch, subprocess.Popen(argv, start_new_session=True, **options) as process:
         try:
             watch(process.pid)
+            debug("launch", "started %r as process %d", os.path.basename(argv[0]), process.pid)
             group = Group(process)
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
@@ -90,6 +92,7 @@ def process_group(argv: Sequence[str], **options: Any) -> Iterator[Group]:
         finally:
             group.end()
             os.close(group.exited)
+            debug("launch", "process %d ended with %s", process.pid, process.returncode)
 
 
 @contextmanager

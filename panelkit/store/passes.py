@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from panelkit.model.decision import CheckResult
 from panelkit.model.record import Record
+from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import Store, digest
 
 
@@ -37,6 +38,7 @@ def save_pass(store: Store, passed: Pass) -> None:
 
 def load_pass(store: Store, change: str, rules: str) -> Pass | None:
     passed = store.load(f"changes/{change}/pass-{rules}.json", Pass)
+    debug_cache(f"a pass of change {change[:10]}", passed)
     return passed if passed and (passed.change, passed.rules) == (change, rules) else None
 
 
@@ -50,4 +52,5 @@ def save_check(store: Store, key: str, result: CheckResult) -> None:
 
 def load_check(store: Store, key: str) -> CheckResult | None:
     passed = store.load(f"checks/{key}.json", PassedCheck)
+    debug_cache(f"a pass of check {key[:10]}", passed)
     return passed.result if passed else None

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import httpx
 
 from ..causes import Cause, classify
+from ..debug import debug
 from ..process import OUTPUT_LIMIT
 from ..waiting import within
 from .base import STALL_SECONDS, Call, Failure
@@ -34,6 +35,7 @@ def connection(call: Call, key: str | None = None) -> Iterator[httpx.Client]:
     """A client for the seat's url. It follows no redirect, and sends nothing for this machine through a proxy."""
     with labelled(call):
         url = httpx.URL(call.seat.url or "")
+        debug("launch", "connecting %s to %s", call.seat.name, url.host)
         with httpx.Client(
             base_url=url.copy_with(query=None),
             params=url.params,
