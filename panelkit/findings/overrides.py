@@ -44,3 +44,14 @@ def lifted_refusals(ledger: Ledger, answers: Sequence[SeatAnswer], change: str) 
         else:
             standing.add(refusal_key(answer.leg))
     return {key: reasons for key, reasons in lifted.items() if key not in standing}
+
+
+def lifted_by_dismissals(ledger: Ledger, answers: Sequence[SeatAnswer], change: str) -> list[str]:
+    """The keys of the lifted refusals in which no override had a part."""
+    known = ledger.by_key()
+    overridden = set()
+    for answer in answers:
+        settlements = [known[finding.key].settlement_for(change) for finding in answer.blocking]
+        if any(settlement and settlement.by_override for settlement in settlements):
+            overridden.add(refusal_key(answer.leg))
+    return [key for key in lifted_refusals(ledger, answers, change) if key not in overridden]

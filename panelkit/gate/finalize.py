@@ -1,13 +1,14 @@
 """Turning a review's results into its decision, and saving what later runs need of it."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from panelkit.findings import events
 from panelkit.findings.ledger import round_number
-from panelkit.findings.overrides import lifted_refusals
+from panelkit.findings.overrides import lifted_by_dismissals, lifted_refusals
 from panelkit.gate.cache import pass_key
 from panelkit.gate.decide import Evidence, Ruling, decide, unanswered
 from panelkit.gate.known import note_passed_push
@@ -20,7 +21,7 @@ from panelkit.model.change import FileChange, printable
 from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
 from panelkit.model.ledger import Ledger, worst_first
 from panelkit.model.review import Finding
-from panelkit.model.words import listed
+from panelkit.model.words import count, listed
 from panelkit.notes.saved_plan import drift_notices
 from panelkit.report import render
 from panelkit.store.approvals import Approval, save_approval
@@ -114,6 +115,7 @@ def decision_of(review: Review, results: Results) -> Decision:
     ruling = decide(evidence)
     ledger = results.ledger or Ledger(key="")
     findings, settled = _findings(review, results, ledger, ruling)
+    lifted = lifted_by_dismissals(ledger, results.answers, change.id) if results.ledger else []
     decision = Decision(
         run=review.run.id,
         outcome=ruling.outcome,
@@ -134,6 +136,7 @@ def decision_of(review: Review, results: Results) -> Decision:
         legs=[answer.leg for answer in results.answers],
         findings=findings,
         settled=settled,
+        lifted=lifted,
         ledger=ledger.key,
         artifacts=printable(str(review.run.folder)),
         summary=_summary(ruling, evidence, findings),
@@ -151,6 +154,8 @@ def decision_of(review: Review, results: Results) -> Decision:
         secrets=list(results.secrets),
         checks=list(results.checks),
     )
+    if ruling.reason == "overridden" and lifted:
+        decision.summary = _summary_after_dismissals(decision)
     decision.change.files = _with_unread_marked(decision)
     decision.notices = list(_notices(review, results, decision))
     if standing := [obstacle for obstacle in ruling.obstacles if not obstacle.override]:
@@ -210,6 +215,17 @@ def _summary(ruling: Ruling, evidence: Evidence, findings: list[Finding]) -> str
     if len(texts) > OBSTACLES_NAMED:
         texts[OBSTACLES_NAMED:] = [f"{len(texts) - OBSTACLES_NAMED} more"]
     return listed(texts)
+
+
+def _summary_after_dismissals(decision: Decision) -> str:
+    """Such as "2 findings dismissed and 1 deferred", unless it took an override too."""
+    states = Counter(finding.state for finding in decision.findings if finding.severity == "blocking")
+    dismissed, deferred = states["dismissed"], states["deferred"]
+    if any(obstacle.key not in decision.lifted for obstacle in decision.obstacles) or not (dismissed or deferred):
+        return PASSES["overridden"]
+    if dismissed and deferred:
+        return f"{count(dismissed, 'finding')} dismissed and {deferred:,} deferred"
+    return f"{count(dismissed or deferred, 'finding')} {'dismissed' if dismissed else 'deferred'}"
 
 
 def _notices(review: Review, results: Results, decision: Decision) -> Iterator[str]:

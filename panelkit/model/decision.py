@@ -149,6 +149,7 @@ class Decision(Record, kw_only=True):
     checks: list[CheckResult] = []
     notices: list[str] = []  # one line each, shown whatever the outcome
     settled: list[Finding] = []  # earlier findings about this work that a seat or a person has settled
+    lifted: list[str] = []  # the keys of the refusals that `dismiss` has lifted, as opposed to an override
     ledger: str = ""  # the key of the ledger that gives the findings their ids
 
     @property

@@ -5,8 +5,10 @@ from importlib.resources import files
 
 from panelkit.model.decision import Decision, Leg
 from panelkit.report import phrases
-from panelkit.report.html_diff import diff_section, finding_card
-from panelkit.report.markup import Html, block, table, tag, toned
+from panelkit.report.grouping import all_groups
+from panelkit.report.html_diff import diff_section
+from panelkit.report.html_findings import listed_card
+from panelkit.report.markup import Html, block, prose, table, tag, toned
 from panelkit.store.runs import read_diff, read_reply
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -15,12 +17,16 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-
 def render(decision: Decision) -> str:
     diffs = read_diff(decision)
     changes, pinned = diff_section(decision, diffs)
+    groups = all_groups(decision)
+    open_cards = [listed_card(group, pinned) for group in groups if group[0].state == "open"]
+    settled_cards = [listed_card(group, pinned) for group in groups if group[0].state != "open"]
     sections = {
         "Seats": _seats(decision),
-        "Findings": _findings(decision, pinned),
+        "Findings": [*open_cards, *_refusals_in_prose(decision)],
         "Criteria": _criteria(decision),
         "Secrets": _secrets(decision),
         "Checks": _checks(decision),
+        "Settled": settled_cards,
         "Changes": changes,
         "Replies": [reply for leg in decision.legs for reply in _reply(decision, leg)],
     }
@@ -81,21 +87,19 @@ def _criteria(decision: Decision) -> Iterator[Html]:
         [
             criterion.id,
             *(toned(leg.criteria.get(criterion.id, "-")) for leg in judges),
-            tag("div", criterion.text, tag("small", criterion.source, class_="quiet")),
+            tag("div", prose(criterion.text), tag("small", criterion.source, class_="quiet")),
         ]
         for criterion in decision.criteria
     ]
     yield table(["Id", *(leg.seat for leg in judges), "Criterion"], rows)
 
 
-def _findings(decision: Decision, pinned: set[str]) -> Iterator[Html]:
-    for finding in decision.findings:
-        yield finding_card(finding, in_diff=False, linked=finding.id in pinned)
+def _refusals_in_prose(decision: Decision) -> Iterator[Html]:
     for leg in phrases.unexplained(decision):
         yield tag(
             "article",
             tag("h3", f"{leg.seat} says"),
-            block("p", leg.prose or "It gave no reason."),
+            tag("p", prose(leg.prose or "It gave no reason."), class_="lines"),
             class_="finding bad",
         )
 

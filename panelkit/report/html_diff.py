@@ -1,14 +1,19 @@
 """The diff of the HTML page, with each finding under its line."""
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
-from panelkit.bundle.splitting import HUNK
+from panelkit.git.hunks import parse_hunks
 from panelkit.model.change import FileChange, FileDiff
 from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
 from panelkit.report import phrases
-from panelkit.report.markup import Html, block, tag, toned
+from panelkit.report.grouping import by_line
+from panelkit.report.html_findings import card_in_diff, code_row
+from panelkit.report.markup import Html, tag
 
 _OPEN_LINES = 400  # a longer diff starts folded, unless it holds a finding
 _KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
@@ -20,84 +25,70 @@ class _Line(NamedTuple):
     text: str
 
 
+class _Pins(NamedTuple):
+    """Where the findings of a file stand in its diff, by new line numbers."""
+
+    groups: dict[int | None, list[list[Finding]]]  # each under the last of its lines that the diff shows
+    marked: set[int]  # the lines that they are about
+
+
 def diff_section(decision: Decision, diffs: list[FileDiff]) -> tuple[list[Html], set[str]]:
     """Every file of the change, and the ids of the findings that stand at a line of the diff."""
-    by_path = {diff.path: diff for diff in diffs}
-    parts, pinned = [], set()
+    diffs_by_path = {diff.path: diff for diff in diffs}
+    groups_by_path = defaultdict(list)
+    for group in by_line(decision.findings):
+        if group[0].located and group[0].line:
+            groups_by_path[group[0].path].append(group)
+
+    parts, pinned_ids = [], set[str]()
     for file in decision.change.files:
-        diff = by_path.get(file.path)
+        diff = diffs_by_path.get(file.path)
         lines = list(_numbered(diff.hunks)) if diff else []
-        findings = _pin(lines, [f for f in decision.findings if f.path == file.path and f.located])
-        pinned |= {finding.id for group in findings.values() for finding in group}
-        parts.append(_file(file, diff, lines, findings))
-    return parts, pinned
-
-
-def finding_card(finding: Finding, *, in_diff: bool, linked: bool = False) -> Html:
-    place = tag("code", phrases.place(finding))
-    rows = [
-        _row(_Line(None, code.line, " " + code.text), marked=phrases.is_marked(finding, code.line))
-        for code in ([] if in_diff else finding.excerpt)
-    ]
-    defect = phrases.defect(finding)
-    script_texts = {} if in_diff else phrases.script_texts(finding)
-    return tag(
-        "article",
-        tag("h3", toned(f"{finding.id} {phrases.grade(finding)}", phrases.tone(finding.severity)), " ", finding.title),
-        tag(
-            "p",
-            tag("a", place, href=f"#{finding.id}") if linked else place,
-            " ",
-            f"({phrases.credit(finding)})",
-            class_="quiet",
-        ),
-        tag("table", *rows, class_="diff") if rows else "",
-        block("p", finding.scenario) if finding.scenario else "",
-        tag("p", tag("code", defect)) if defect else "",
-        *(tag("details", tag("summary", caption), block("pre", text)) for caption, text in script_texts.items()),
-        class_=f"finding {phrases.tone(finding.severity)}",
-        id=finding.id if in_diff else "",
-    )
+        pins = _pin(lines, groups_by_path[file.path])
+        for groups in pins.groups.values():
+            pinned_ids.update(finding.id for group in groups for finding in group)
+        parts.append(_file(file, diff, lines, pins))
+    return parts, pinned_ids
 
 
 def _numbered(hunks: str) -> Iterator[_Line]:
-    old = new = 0
-    for text in hunks.removesuffix("\n").split("\n") if hunks else []:
-        if header := HUNK.match(text):
-            old, new = int(header[1]), int(header[2])
-        in_old, in_new = text[:1] in ("-", " ", ""), text[:1] in ("+", " ", "")
-        yield _Line(old if in_old else None, new if in_new else None, text.removesuffix("\r"))
-        old, new = old + in_old, new + in_new
+    for hunk in parse_hunks(hunks):
+        ranges = f"-{hunk.source_start},{hunk.source_length} +{hunk.target_start},{hunk.target_length}"
+        yield _Line(None, None, f"@@ {ranges} @@ {hunk.section_header}".rstrip())
+        for line in hunk:
+            text = str(line).removesuffix("\n").removesuffix("\r")
+            yield _Line(line.source_line_no, line.target_line_no, text)
 
 
-def _pin(lines: list[_Line], findings: list[Finding]) -> dict[int | None, list[Finding]]:
-    """Findings by the last of their lines that the diff shows."""
-    pinned: dict[int | None, list[Finding]] = {}
-    for finding in findings:
-        if shown := [line.new for line in lines if line.new and phrases.is_marked(finding, line.new)]:
-            pinned.setdefault(shown[-1], []).append(finding)
-    return pinned
+def _pin(lines: list[_Line], groups: list[list[Finding]]) -> _Pins:
+    shown = [line.new for line in lines if line.new]
+    pinned: dict[int | None, list[list[Finding]]] = {}
+    # At each line shown, how many groups begin less how many have ended. A group may span the whole file.
+    steps = [0] * (len(shown) + 1)
+    for group in groups:
+        first = group[0].line or 0
+        last = max(finding.end_line or first for finding in group)
+        start, stop = bisect_left(shown, first), bisect_right(shown, last)
+        if start < stop:
+            pinned.setdefault(shown[stop - 1], []).append(group)
+            steps[start] += 1
+            steps[stop] -= 1
+    marked = {number for number, depth in zip(shown, accumulate(steps), strict=False) if depth}
+    return _Pins(pinned, marked)
 
 
-def _file(file: FileChange, diff: FileDiff | None, lines: list[_Line], pinned: dict[int | None, list[Finding]]) -> Html:
+def _file(file: FileChange, diff: FileDiff | None, lines: list[_Line], pins: _Pins) -> Html:
     state = "; ".join(filter(None, [phrases.file_state(file), diff.note if diff else ""]))
     title = [tag("code", file.path), " ", tag("span", state, class_="quiet" if file.reviewed else "warn")]
     if not lines:
         return tag("div", *title, class_="file bare")
-    findings = [finding for group in pinned.values() for finding in group]
     rows = []
     for line in lines:
-        rows.append(_row(line, marked=any(phrases.is_marked(finding, line.new or 0) for finding in findings)))
-        for finding in pinned.get(line.new, []):
-            rows.append(tag("tr", tag("td", finding_card(finding, in_diff=True), colspan="3")))
+        classes = [_KINDS.get(line.text[:1]), "marked" if line.new in pins.marked else ""]
+        rows.append(code_row(line.old, line.new, line.text, " ".join(filter(None, classes))))
+        for group in pins.groups.get(line.new, []):
+            rows.append(tag("tr", tag("td", card_in_diff(group), colspan="3")))
     columns = Html('<colgroup><col class="number" span="2"><col></colgroup>')
-    shown = bool(pinned) or len(lines) <= _OPEN_LINES
-    return tag(
-        "details", tag("summary", *title), tag("table", columns, *rows, class_="diff"), class_="file", open=shown
-    )
-
-
-def _row(line: _Line, *, marked: bool) -> Html:
-    numbers = (tag("td", str(number or ""), class_="number") for number in (line.old, line.new))
-    kind = " ".join(filter(None, [_KINDS.get(line.text[:1]), "marked" if marked else ""]))
-    return tag("tr", *numbers, tag("td", line.text[:1] + line.text[1:].expandtabs(4), class_="code"), class_=kind)
+    table = tag("table", columns, *rows, class_="diff")
+    is_open = bool(pins.groups) or len(lines) <= _OPEN_LINES
+    return tag("details", tag("summary", *title), table, class_="file", open=is_open)

@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from typing import TextIO
 
+from msgspec.structs import astuple
+
 from panelkit.model.decision import Decision, Override
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.screen import Part, Screen
 from panelkit.report.stats import SeatStats, Stats
 
+_NAMED = 3
+_FINDING_COLUMNS = ("findings of", "fixed", "withdrawn", "dismissed", "deferred", "open")
 _COLUMNS = ("seat", "asked", "blocked", "alone", "overridden", "failed", "time", "tokens")
 
 
 def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stream: TextIO) -> None:
-    """A line for each run, and one more under a run that a person overrode."""
+    """A line for each run, and under it who overrode it or dismissed its findings, and why."""
     screen = Screen(stream)
     by_run = {override.run: override for override in overrides}
     outcomes = ["advice" if d.change.kind == "question" and d.outcome == "pass" else d.outcome for d in decisions]
@@ -24,8 +28,13 @@ def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stre
         label = decision.change.label or decision.change.kind
         screen.prose((f"{label}: ", "quiet"), (decision.summary or decision.reason) + let_through, lead=lead)
         if override := by_run.get(decision.run):
-            indent = " " * (len(decision.run) + width + 4)
-            screen.prose((f"overridden by {override.who}: {override.reason}", "warn"), lead=[indent])
+            accepted = [f"overridden by {override.who}: {override.reason}"]
+        elif decision.reason == "overridden" and not decision.lifted:
+            accepted = []  # the override stands under the run that it was made for
+        else:
+            accepted = phrases.dismissals(decision.findings, _NAMED)
+        for line in accepted:
+            screen.prose((line, "warn"), lead=[" " * (len(decision.run) + width + 4)])
 
 
 def print_stats(stats: Stats, stream: TextIO) -> None:
@@ -40,6 +49,10 @@ def print_stats(stats: Stats, stream: TextIO) -> None:
         screen.gap()
         screen.prose(f"{count(stats.calls, 'call')} made, {stats.calls_saved:,} saved by reuse.")
         screen.prose(("Shares are of the times asked; time is the median of an answer.", "quiet"))
+    if rows := [_findings_row(seat) for seat in stats.seats if any(astuple(seat.findings))]:
+        screen.gap()
+        screen.table([[(name, "quiet") for name in _FINDING_COLUMNS], *rows], indent="", wrap=False)
+        screen.gap()
     if stats.questions:
         screen.prose((f"Not counted: {count(stats.questions, 'run')} that only asked for advice.", "quiet"))
 
@@ -54,6 +67,12 @@ def _row(seat: SeatStats) -> list[Part]:
         _short((seat.input_tokens or 0) + (seat.output_tokens or 0)),
         "-" if seat.cost_usd is None else f"${seat.cost_usd:,.2f}",
     ]
+
+
+def _findings_row(seat: SeatStats) -> list[Part]:
+    counts = astuple(seat.findings)
+    shares: list[Part] = [f"{n:,} ({n / sum(counts):.0%})" if n else ("0", "quiet") for n in counts]
+    return [(seat.seat, "strong"), *shares]
 
 
 def _short(number: int) -> str:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from panelkit.model.decision import Decision
+from panelkit.model.review import CodeLine, Finding
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.escape import plain, plain_lines
+from panelkit.report.grouping import all_groups, shared_excerpt
 
 # A forge turns mentions, references and addresses into links even when they are escaped, but not inside code.
 _AS_CODE = re.compile(r"(`[^`]+`|(?<![^\s(])[^\s`(]*(?:@|://|www\.|#\d)[^\s`)]*)", re.I)
@@ -16,7 +18,7 @@ _MARKUP = re.compile(
 
 
 def render(decision: Decision) -> str:
-    sections = (_heading, _seats, _criteria, _findings, _secrets, _checks, _notices, _steps, _details)
+    sections = (_heading, _seats, _criteria, _findings, _secrets, _checks, _notices, _steps, _settled, _details)
     return "\n\n".join(block for section in sections for block in section(decision) if block) + "\n"
 
 
@@ -87,19 +89,40 @@ def _criteria(decision: Decision) -> Iterator[str]:
 
 
 def _findings(decision: Decision) -> Iterator[str]:
-    for finding in decision.findings:
-        yield f"### {finding.id} {phrases.grade(finding)}: {escape(finding.title)}"
-        yield " · ".join(filter(None, [_code(phrases.place(finding)), escape(phrases.credit(finding))]))
-        yield _fenced("\n".join(f"{code.line:>4} | {code.text}" for code in finding.excerpt))
-        yield _quoted(finding.scenario)
-        yield _fenced(phrases.defect(finding))
-        for caption, text in phrases.script_texts(finding).items():
-            yield _folded(caption, _fenced(text))
+    yield from _groups([group for group in all_groups(decision) if group[0].state == "open"])
     advice = decision.change.kind == "question"
     for leg in decision.legs if advice else phrases.unexplained(decision):
         if leg.prose:
             yield f"### {escape(leg.seat)} says"
             yield _quoted(leg.prose)
+
+
+def _finding(finding: Finding, excerpt: list[tuple[CodeLine, bool]]) -> Iterator[str]:
+    level = "###" if finding.state == "open" else "####"
+    yield f"{level} {finding.id} {phrases.grade(finding)}: {escape(finding.title)}"
+    yield " · ".join(filter(None, [_code(phrases.place(finding)), escape(phrases.credit(finding))]))
+    yield escape(" ".join(phrases.settlement(finding).split()))
+    yield _fenced("\n".join(f"{code.line:>4} | {code.text}" for code, _ in excerpt))
+    yield _quoted(phrases.scenario(finding))
+    yield _fenced(phrases.defect(finding))
+    for caption, text in phrases.script_texts(finding).items():
+        yield _folded(caption, _fenced(text))
+    for remark in finding.remarks:
+        yield _quoted(phrases.remark(remark))
+
+
+def _settled(decision: Decision) -> Iterator[str]:
+    groups = [group for group in all_groups(decision) if group[0].state != "open"]
+    if groups:
+        yield "### Settled findings"
+    yield from _groups(groups)
+
+
+def _groups(groups: list[list[Finding]]) -> Iterator[str]:
+    """The code is quoted once, under the first finding of its line."""
+    for group in groups:
+        for finding in group:
+            yield from _finding(finding, shared_excerpt(group) if finding is group[0] else [])
 
 
 def _secrets(decision: Decision) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """HTML in which every string is escaped unless it was built here."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 
 from panelkit.report import phrases
 from panelkit.report.escape import plain, plain_lines
+
+_CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 
 
 class Html(str):
@@ -25,6 +28,12 @@ def tag(name: str, *children: str, **attributes: str | bool) -> Html:
 def block(name: str, text: str) -> Html:
     """An element for text of several lines."""
     return tag(name, Html(escape("\n".join(plain_lines(text)))), class_="lines")
+
+
+def prose(untrusted: str) -> Html:
+    """Text of several lines, in which what stands between backticks is set as code."""
+    escaped = escape("\n".join(plain_lines(untrusted)))
+    return Html(_CODE_SPAN.sub(r"<code>\1</code>", escaped))
 
 
 def toned(word: str, tone: phrases.Tone | None = None) -> Html:

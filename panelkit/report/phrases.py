@@ -129,6 +129,15 @@ def grade(finding: Finding) -> str:
     return ", ".join(filter(None, [finding.severity, shown, "" if finding.state == "open" else finding.state]))
 
 
+def finding_tone(finding: Finding) -> Tone:
+    return tone(finding.severity) if finding.state == "open" else "quiet"
+
+
+def scenario(finding: Finding) -> str:
+    """Nothing where it only repeats the title, as for a refusal of one line."""
+    return "" if finding.scenario.strip() == finding.title.strip() else finding.scenario
+
+
 def blocks(finding: Finding) -> bool:
     return finding.state == "open" and finding.severity == "blocking"
 
@@ -141,6 +150,18 @@ def settlement(finding: Finding) -> str:
         return f"fixed, according to {finding.who}"
     through = f", through {finding.agent}" if finding.agent else ""
     return f"{finding.state} by {finding.who}{through}" + (f': "{finding.reason}"' if finding.reason else "")
+
+
+def dismissals(findings: list[Finding], limit: int) -> list[str]:
+    """A line for each reason for which a person has settled some of these, with at most `limit` lines and ids."""
+    ids: dict[str, list[str]] = {}
+    for finding in findings:
+        if finding.state in ("dismissed", "deferred"):
+            ids.setdefault(settlement(finding), []).append(finding.id)
+    lines = [f"{_joined(names, ', ', limit)} {words}" for words, names in ids.items()]
+    if rest := sum(len(names) for names in list(ids.values())[limit:]):
+        return [*lines[:limit], f"{rest:,} more dismissed or deferred: git panel show"]
+    return lines
 
 
 def remark(said: Remark) -> str:
@@ -186,11 +207,6 @@ def credit(finding: Finding) -> str:
     return ", ".join([*finding.seats, *finding.criteria])
 
 
-def is_marked(finding: Finding, line: int) -> bool:
-    """Whether a line of an excerpt is the finding's own, and not just near it."""
-    return finding.line is not None and finding.line <= line <= (finding.end_line or finding.line)
-
-
 def secret_place(secret: Secret) -> str:
     where = f"{secret.where}:{secret.line}" if secret.in_file else f"{secret.where}, line {secret.line}"
     return f"{where} in commit {secret.commit[:10]}" if secret.commit else where
@@ -223,12 +239,18 @@ def overrides(decision: Decision, limit: int | None = None) -> list[str]:
     """A line for each reason given, which names at most `limit` of the things that it accepted."""
     accepted: dict[str, list[str]] = {}
     for obstacle in decision.obstacles:
-        if obstacle.override is not None:
+        if obstacle.override is not None and obstacle.key not in decision.lifted:
             accepted.setdefault(obstacle.override, []).append(obstacle.text)
     return [
         f'overridden: {_joined(list(dict.fromkeys(texts)), "; ", limit)} (reason: "{reason}")'
         for reason, texts in accepted.items()
     ]
+
+
+def lifted(decision: Decision) -> list[str]:
+    """A line for each seat whose refusal no longer counts."""
+    seats = dict.fromkeys(obstacle.seat for obstacle in decision.obstacles if obstacle.key in decision.lifted)
+    return [f"{seat}'s refusal is lifted: its blocking findings are dismissed or deferred" for seat in seats]
 
 
 def other_obstacles(decision: Decision) -> list[str]:
@@ -247,7 +269,7 @@ def other_obstacles(decision: Decision) -> list[str]:
 def notes(decision: Decision, limit: int | None = None) -> list[str]:
     """All that a page says besides the seats and their findings."""
     hidden = not_reviewed(decision, limit)
-    said = [*decision.notices, *overrides(decision), *other_obstacles(decision)]
+    said = [*decision.notices, *lifted(decision), *overrides(decision), *other_obstacles(decision)]
     return [*said, f"not reviewed: {hidden}"] if hidden else said
 
 

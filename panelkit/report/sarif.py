@@ -10,10 +10,12 @@ from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
 from panelkit.report import json, phrases
 from panelkit.report.escape import plain_lines
+from panelkit.report.grouping import all_groups
 
 Json = dict[str, Any]
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_RESOLVED = ("fixed", "withdrawn")
 _RULES = {
     "blocking": ("error", "A reviewer found a defect that blocks the change"),
     "warning": ("warning", "A reviewer found a risk that does not block"),
@@ -32,10 +34,30 @@ def render(decision: Decision) -> str:
     run = {
         "tool": {"driver": {"name": "git-panel", "version": version("git-panel"), "rules": rules}},
         "invocations": [_invocation(decision)],
-        "results": [*(_finding(decision, finding) for finding in decision.findings), *_other_results(decision)],
+        "results": results(decision),
         "properties": {"run": decision.run, "outcome": decision.outcome, "reason": decision.reason},
     }
     return json.render({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def results(decision: Decision) -> list[Json]:
+    """Fixed and withdrawn findings are none: code scanning closes an alert only once its result is gone."""
+    standing = [finding for finding in _findings(decision) if finding.state not in _RESOLVED]
+    return [*(_finding(decision, finding) for finding in standing), *_other_results(decision)]
+
+
+def resolved_findings(decision: Decision) -> list[str]:
+    """What is said of each fixed or withdrawn finding."""
+    texts = []
+    for finding in _findings(decision):
+        if finding.state in _RESOLVED:
+            headline = " ".join(filter(None, [finding.id, phrases.place(finding), finding.title]))
+            texts.append("\n\n".join([headline, phrases.settlement(finding), *map(phrases.remark, finding.remarks)]))
+    return [_message(text)["text"] for text in texts]
+
+
+def _findings(decision: Decision) -> list[Finding]:
+    return [finding for group in all_groups(decision) for finding in group]
 
 
 def _invocation(decision: Decision) -> Json:
@@ -44,7 +66,7 @@ def _invocation(decision: Decision) -> Json:
     notes = [
         ("error" if decision.outcome == "incomplete" else "note", phrases.conclusion(decision)),
         *(("warning", "; ".join([f"{leg.seat}: {phrases.answer(leg)}", *phrases.remarks(leg)])) for leg in failed),
-        *(("note", text) for text in phrases.notes(decision)),
+        *(("note", text) for text in [*phrases.notes(decision), *resolved_findings(decision)]),
     ]
     return {
         "executionSuccessful": decision.outcome != "incomplete",
@@ -55,12 +77,22 @@ def _invocation(decision: Decision) -> Json:
 
 def _finding(decision: Decision, finding: Finding) -> Json:
     title = finding.title if finding.located else f"{finding.title} ({phrases.place(finding)})"
-    paragraphs = [title, finding.scenario, phrases.defect(finding), f"Raised by {', '.join(finding.seats)}."]
+    paragraphs = [
+        title,
+        phrases.settlement(finding),
+        phrases.scenario(finding),
+        phrases.defect(finding),
+        f"{finding.id}, raised by {', '.join(finding.seats)}.",
+        *map(phrases.remark, finding.remarks),
+    ]
     text = "\n\n".join(filter(None, paragraphs))
     result = _result(decision, finding.severity, text, f"{finding.path}\0{finding.title}")
+    if finding.state != "open":  # not every reader of SARIF heeds a suppression
+        result |= {"level": "note", "suppressions": _suppressions(phrases.settlement(finding))}
     if finding.path and finding.located:
         result["locations"] = [_location(finding.path, finding.line, finding.end_line)]
     result["properties"] = {"id": finding.id, "seats": finding.seats, "criteria": finding.criteria}
+    result["properties"] |= {"state": finding.state, "reason": finding.reason, "who": finding.who}
     if finding.repro:
         result["properties"]["repro"] = finding.repro.status
     return result
@@ -70,7 +102,11 @@ def _other_results(decision: Decision) -> Iterator[Json]:
     for leg in phrases.unexplained(decision):
         unmet = [f"{c.id} is unmet: {c.text}" for c in decision.criteria if leg.criteria.get(c.id) == "unmet"]
         text = "\n\n".join(filter(None, [f"{leg.seat} refuses the change.", *unmet, leg.prose]))
-        yield _result(decision, "refusal", text, leg.seat)
+        result = _result(decision, "refusal", text, leg.seat)
+        refusals = [each for each in decision.obstacles if (each.reason, each.seat) == ("disagree", leg.seat)]
+        if refusals and all(refusal.override for refusal in refusals):
+            result["suppressions"] = _suppressions(f"overridden: {refusals[0].override}")
+        yield result
     for secret in decision.secrets:
         text = f"{secret.rule}: {secret.masked} at {phrases.secret_place(secret)}"
         result = _result(decision, "secret", text, secret.fingerprint)
@@ -91,11 +127,16 @@ def _result(decision: Decision, rule: str, text: str, identity: str) -> Json:
         "message": _message(text),
         "partialFingerprints": {"gitPanel/v1": hashlib.sha256(identity.encode()).hexdigest()[:32]},
     }
-    if files := sorted(decision.change.files, key=lambda file: file.status == "deleted"):
-        result["locations"] = [{**_location(files[0].path, None, None), "message": _message("The change as a whole")}]
+    if files := decision.change.files:
+        file = next((file for file in files if file.status != "deleted"), files[0])
+        result["locations"] = [{**_location(file.path, None, None), "message": _message("The change as a whole")}]
     if level == "error" and decision.outcome == "pass" and (accepted := phrases.overrides(decision)):
-        result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": "; ".join(accepted)}]
+        result["suppressions"] = _suppressions("; ".join(accepted))
     return result
+
+
+def _suppressions(justification: str) -> list[Json]:
+    return [{"kind": "external", "status": "accepted", "justification": _message(justification)["text"]}]
 
 
 def _location(path: str, line: int | None, end_line: int | None) -> Json:

@@ -88,5 +88,8 @@ class Screen:
         if self._gap:
             self._console.print()
         text.rstrip()
-        self._console.print(text, soft_wrap=True)
+        if self._console.color_system is None:  # rich's rendering is most of the time of a long report
+            print(text.plain, file=self._console.file, flush=True)
+        else:
+            self._console.print(text, soft_wrap=True)
         self._gap, self._started = False, True

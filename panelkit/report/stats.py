@@ -1,6 +1,7 @@
 """How each seat has behaved, to find the one that cries wolf. These records are public JSON."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import NamedTuple
 
@@ -8,6 +9,17 @@ from msgspec import Struct
 
 from panelkit.model.decision import EXIT_CODES, Decision, Leg, Override
 from panelkit.model.record import Record
+from panelkit.model.review import State
+
+
+class FindingStats(Struct, frozen=True):
+    """What became of a seat's findings."""
+
+    fixed: int = 0
+    withdrawn: int = 0
+    dismissed: int = 0
+    deferred: int = 0
+    open: int = 0
 
 
 class SeatStats(Struct, kw_only=True):
@@ -25,6 +37,7 @@ class SeatStats(Struct, kw_only=True):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    findings: FindingStats = FindingStats()
 
 
 class Stats(Record, kw_only=True):
@@ -42,17 +55,20 @@ class _Sitting(NamedTuple):
     overridden: bool
 
 
-def compute(decisions: Iterable[Decision], overrides: Iterable[Override]) -> Stats:
-    """The figures of these runs, with the seats in order of name."""
+def compute(
+    decisions: Iterable[Decision], overrides: Iterable[Override], findings: Mapping[str, Counter[State]] | None = None
+) -> Stats:
+    """The figures of these runs, with the seats in order of name. `findings` has each seat's, by their state."""
+    findings = findings or {}
     everything = list(decisions)
     reviews = [decision for decision in everything if decision.change.kind != "question"]
     accepted = {(override.change, obstacle.key) for override in overrides for obstacle in override.accepted}
-    by_seat: dict[str, list[_Sitting]] = {}
+    by_seat: dict[str, list[_Sitting]] = {seat: [] for seat in findings}
     for decision in reviews:
         for leg in decision.legs:
             if leg.cause != "cancelled":  # stopped by us, which says nothing about the seat
                 by_seat.setdefault(leg.seat, []).append(_sitting(decision, leg, accepted))
-    seats = [_seat_stats(seat, sittings) for seat, sittings in sorted(by_seat.items())]
+    seats = [_seat_stats(seat, sittings, findings.get(seat, Counter())) for seat, sittings in sorted(by_seat.items())]
     return Stats(
         runs=len(reviews),
         outcomes={outcome: sum(decision.outcome == outcome for decision in reviews) for outcome in EXIT_CODES},
@@ -71,7 +87,7 @@ def _sitting(decision: Decision, leg: Leg, accepted: set[tuple[str, str]]) -> _S
     return _Sitting(leg, leg.refuses and alone, leg.refuses and overridden)
 
 
-def _seat_stats(seat: str, sittings: list[_Sitting]) -> SeatStats:
+def _seat_stats(seat: str, sittings: list[_Sitting], states: Counter[State]) -> SeatStats:
     asked = [sitting for sitting in sittings if not sitting.leg.reused]
     legs = [sitting.leg for sitting in asked]
     answered = [leg.seconds for leg in legs if leg.status == "OK"]
@@ -91,4 +107,5 @@ def _seat_stats(seat: str, sittings: list[_Sitting]) -> SeatStats:
         input_tokens=sum(inputs) if inputs else None,
         output_tokens=sum(outputs) if outputs else None,
         cost_usd=round(sum(costs), 6) if costs else None,
+        findings=FindingStats(**{str(state): number for state, number in states.items()}),
     )

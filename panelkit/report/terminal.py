@@ -39,6 +39,7 @@ def _brief(decision: Decision) -> list[str]:
         *decision.notices,
         *unusual,
         *_answers(decision),
+        *phrases.dismissals(decision.findings if decision.lifted else [], _NAMED),
         *overrides,
         *_warnings(decision),
         outcome,

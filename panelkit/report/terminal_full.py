@@ -6,8 +6,9 @@ from panelkit.model.decision import Decision, Leg
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.escape import plain_lines
+from panelkit.report.grouping import all_groups
 from panelkit.report.screen import Part, Screen, width_of
-from panelkit.report.terminal_findings import print_finding, print_headline, print_paragraphs
+from panelkit.report.terminal_findings import print_group, print_headline, print_paragraphs
 
 _LINES = 20  # of any one text, unless everything is asked for
 _ITEMS = 10
@@ -64,13 +65,13 @@ def _criteria(screen: Screen, decision: Decision, full: bool) -> None:
 
 
 def _findings(screen: Screen, decision: Decision, full: bool) -> None:
-    """Every open blocking finding in full. Unless all is asked for, the others take a line each."""
+    """Every open blocking finding in full, with those on its line. Unless all is asked for, others take a line each."""
     briefly = []
-    for finding in [*decision.findings, *decision.settled]:
-        if full or phrases.blocks(finding) or phrases.was_answered(finding, decision):
-            print_finding(screen, finding, full=full)
-        elif finding.state not in ("fixed", "withdrawn"):
-            briefly.append(finding)
+    for group in all_groups(decision):
+        if full or any(phrases.blocks(finding) or phrases.was_answered(finding, decision) for finding in group):
+            print_group(screen, group, full=full)
+        else:
+            briefly += [finding for finding in group if finding.state not in ("fixed", "withdrawn")]
     for finding in briefly[:_ITEMS]:
         print_headline(screen, finding)
     if briefly[_ITEMS:]:
@@ -119,7 +120,11 @@ def _files(screen: Screen, decision: Decision, full: bool) -> None:
 
 
 def _notices(screen: Screen, decision: Decision, full: bool) -> None:
-    for notice in [*decision.notices, *phrases.overrides(decision, None if full else _ITEMS)]:
+    for notice in [
+        *decision.notices,
+        *phrases.lifted(decision),
+        *phrases.overrides(decision, None if full else _ITEMS),
+    ]:
         screen.line(("note: ", "warn"), notice)  # unbroken, as it may end in a command
     for text in phrases.other_obstacles(decision):
         screen.prose(text, lead=[("also: ", "bad")], hang=3)

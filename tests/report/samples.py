@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from panelkit.model.change import FileChange, FileDiff
 from panelkit.model.decision import ChangeSummary, CheckResult, Decision, Leg, Obstacle, Secret, Step
-from panelkit.model.review import CodeLine, Criterion, Finding, Repro
+from panelkit.model.review import CodeLine, Criterion, Finding, Remark, Repro
 from panelkit.store.files import Store
 from panelkit.store.runs import Run
 
@@ -77,6 +77,31 @@ def passed(**fields):
     return blocked(**{"outcome": "pass", "reason": "approved", "summary": "approved", **clean, **fields})
 
 
+SETTLED = blocked(
+    outcome="pass",
+    reason="overridden",
+    summary="1 finding dismissed and 1 deferred",
+    steps=[],
+    obstacles=[Obstacle(reason="disagree", key="refusal:codex", text="codex disagrees", seat="codex", override="why")],
+    lifted=["refusal:codex"],
+    findings=[
+        finding(state="dismissed", who="Ann", agent="claude-code", reason="The caller checks it"),
+        finding(id="F2", line=26, state="deferred", who="Bob", reason="Goes with the new parser"),
+    ],
+    settled=[
+        finding(id="F3", line=3, excerpt=[], state="fixed", who="codex"),
+        finding(
+            id="F4",
+            line=4,
+            excerpt=[],
+            state="withdrawn",
+            who="agy",
+            remarks=[Remark("Ann", "It is locked"), Remark("agy", "So it is", from_seat=True)],
+        ),
+    ],
+)
+
+
 def everything(text):
     """A decision with every part there is, and this text wherever a user, a diff or a reviewer can put text."""
     ran = {"script": text, "repro": Repro(status="reproduced", defect=text, head_output=text, base_output=text)}
@@ -95,9 +120,17 @@ def everything(text):
             leg("agy", vendor=text, model=text, answered_model=text, model_mismatch=True),
         ],
         findings=[
-            finding(severity="warning", path=text, line=1, title=text, scenario=text, excerpt=[CodeLine(1, text)]),
+            finding(
+                severity="warning",
+                path=text,
+                line=1,
+                title=text,
+                scenario=f"{text}\n{text}",
+                excerpt=[CodeLine(1, text)],
+            ),
             finding(id="F2", path=text, title=text, scenario=text, seats=["agy"], located=False, excerpt=[], **ran),
         ],
+        settled=[finding(id="F3", state="dismissed", who=text, agent=text, reason=text, remarks=[Remark(text, text)])],
         secrets=[Secret(rule=text, fingerprint="f", masked=text, where=text, line=1, commit="abc")],
         checks=[CheckResult(name=text, passed=False, detail=text, output=text)],
         obstacles=[

@@ -5,7 +5,7 @@ import pytest
 
 from panelkit.model.decision import Obstacle
 from panelkit.report import render
-from tests.report.samples import HOSTILE, blocked, everything, finding, leg, passed
+from tests.report.samples import HOSTILE, SETTLED, blocked, everything, finding, leg, passed
 from tests.support import tools
 
 ACCEPTED = Obstacle(reason="disagree", key="k", text="codex disagrees", seat="codex", override="known")
@@ -29,7 +29,7 @@ def test_a_finding_is_a_result_at_its_lines():
 
 def test_whatever_blocks_is_a_result_with_a_location_and_no_link():
     results = run_of(everything(HOSTILE))["results"]
-    assert [result["ruleId"] for result in results] == ["warning", "blocking", "refusal", "secret", "check"]
+    assert [result["ruleId"] for result in results] == ["warning", "blocking", "blocking", "refusal", "secret", "check"]
     assert all(result["locations"] and "](" not in result["message"]["text"] for result in results)
 
 
@@ -49,6 +49,6 @@ def test_against_the_schema_of_sarif_2_1_0():
     modules = tools.npm("@microsoft/jest-sarif@1.0.0-beta.0").parent
     schema = json.loads((modules / "@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json").read_bytes())
     validator = jsonschema.Draft7Validator(schema)
-    for decision in (passed(), blocked(), everything(HOSTILE), OVERRIDDEN, INCOMPLETE):
+    for decision in (passed(), blocked(), everything(HOSTILE), OVERRIDDEN, INCOMPLETE, SETTLED):
         validator.validate(json.loads(render(decision, "sarif")))
     assert not validator.is_valid(json.loads(render(blocked(), "sarif").replace('"error"', '"fatal"')))

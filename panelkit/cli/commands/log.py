@@ -1,9 +1,10 @@
 """git panel log"""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import islice
 from typing import get_args
 
@@ -12,10 +13,13 @@ import click
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
+from panelkit.findings.later_decisions import is_lifted, with_later_decisions
 from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
 from panelkit.model.decision import EXIT_CODES, Decision
+from panelkit.model.ledger import Ledger, TrackedFinding
 from panelkit.store.files import Store
+from panelkit.store.ledgers import ledger_key_of_run, load_ledger
 from panelkit.store.overrides import all_overrides
 
 _SCREENFUL = 20
@@ -42,7 +46,7 @@ _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
 @click.option("--path", metavar="GLOB", help="Only changes to this file or folder, from the repository's root.")
 @click.option("--seat", metavar="NAME", help="Only runs with this seat on the board.")
 @click.option("--blocked-by", metavar="NAME", help="Only runs that this seat refused.")
-@click.option("--overridden", is_flag=True, help="Only runs that were overridden, or that an override let through.")
+@click.option("--overridden", is_flag=True, help="Only runs whose block an override or dismissals have lifted.")
 @options.formats("json")
 def command(limit: int | None, since: datetime | None, overridden: bool, format: str, **filters: str | None) -> None:
     """List the runs, newest first.
@@ -56,13 +60,12 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
     limit = limit and min(limit, sys.maxsize)
     store = Store.of(Repo.discover())
     overrides = all_overrides(store)
-    accepted = {override.run for override in overrides}
-    runs = (
+    matching = (
         run
         for run in runs_since(store, since)
         if all(value is None or _FILTERS[name](run, value) for name, value in filters.items())
-        and (not overridden or run.run in accepted or any(obstacle.override for obstacle in run.obstacles))
     )
+    runs = _as_settled_now(store, matching, {override.run for override in overrides}, overridden)
     if format == "json":
         print_json(list(islice(runs, limit)))
         return
@@ -74,3 +77,21 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
         click.echo("panel: no run matches." if store.names("runs") else "panel: there are no runs yet.", err=True)
     elif not limit and next(runs, None):
         click.echo(f"panel: these are the latest {_SCREENFUL}; -n shows more.", err=True)
+
+
+def _as_settled_now(
+    store: Store, runs: Iterable[Decision], overridden_runs: set[str], only_accepted: bool
+) -> Iterator[Decision]:
+    """The runs with people's later decisions; all of them, or those that an override or dismissals let through."""
+    findings_of = cache(lambda key: _not_overridden(load_ledger(store, key)))
+    for run in runs:
+        now = with_later_decisions(run, findings_of(ledger_key_of_run(run))) if run.findings or run.settled else run
+        was_let_through = any(obstacle.override for obstacle in run.obstacles)
+        if not only_accepted or was_let_through or run.run in overridden_runs or is_lifted(run, now):
+            yield now
+
+
+def _not_overridden(ledger: Ledger) -> dict[str, TrackedFinding]:
+    """An override is listed under the one run that it was made for."""
+    known = ledger.by_key()
+    return {key: each for key, each in known.items() if not (each.settlement and each.settlement.by_override)}

@@ -1,7 +1,7 @@
 """git panel stats"""
 
 import sys
-from datetime import datetime
+from datetime import UTC, datetime
 
 import click
 
@@ -9,11 +9,13 @@ from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
 from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
+from panelkit.findings.tally import states_by_seat
 from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.stats import compute
 from panelkit.store.files import Store
+from panelkit.store.ledgers import all_ledgers
 from panelkit.store.overrides import all_overrides
 from panelkit.teams.team_stats import print_team_stats, team_stats
 from panelkit.teams.verify import verify_range
@@ -26,7 +28,7 @@ from panelkit.teams.verify import verify_range
 @remote_option
 @options.formats("json")
 def command(span: str | None, since: datetime | None, fetch: bool, remote: str | None, format: str) -> None:
-    """Show how often each seat blocks, blocks alone, is overridden and fails.
+    """Show how often each seat blocks, is overridden and fails, and what became of its findings.
 
     A seat that often blocks alone and is then overridden may be crying wolf: `git panel log --blocked-by SEAT`
     lists its refusals. The figures cover the runs that this clone still keeps. With a range, they are the whole
@@ -61,7 +63,9 @@ def _team_stats(repo: Repo, span: str, fetch_from: str | None, format: str) -> N
 
 def _own_stats(since: datetime | None, format: str) -> None:
     store = Store.of(Repo.discover())
-    stats = compute(runs_since(store, since), all_overrides(store))
+    first_run = since.astimezone(UTC).strftime("%Y%m%d-%H%M%S") if since else ""
+    findings = states_by_seat(all_ledgers(store), first_run)
+    stats = compute(runs_since(store, since), all_overrides(store), findings)
     if format == "json":
         print_json(stats)
     else:
