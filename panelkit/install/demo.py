@@ -22,6 +22,7 @@ from panelkit.repro.probe import find_sandbox
 from panelkit.repro.sandbox import NoSandbox
 
 BRANCH = "refunds"
+FALSE_ALARM_FILE = "shop/text.py"
 OFFLINE = (
     "The two reviewers here are not models. They are small scripts, so that this needs no login: `examples` runs "
     "the examples in the acceptance notes, and `syntax` reads the syntax tree. All the rest is real."
@@ -41,10 +42,12 @@ def _play(shop: DemoRepo, board: str | None) -> None:
     _set_up(shop, board)
     if board is None:
         _turn_on_reproductions(shop)
-    _add_bug(shop)
+    _add_bug(shop, with_false_alarm=board is None)
     if (first := _push(shop)) != "blocked":
         raise _surprise(shop, first, "the board let the bug through")
-    _fix_bug(shop)
+    if board is None:
+        _dismiss_false_alarm(shop)
+    _fix_bug(shop, step=3 if board else 4)
     if (second := _push(shop)) != "pass":
         raise _surprise(shop, second, "the board blocked the fixed change too")
     _close(shop, board)
@@ -94,17 +97,29 @@ def _turn_on_reproductions(shop: DemoRepo) -> None:
     _say(f"{sandbox.name} works here, so the gate will run the script that comes with each finding in a sandbox.")
 
 
-def _add_bug(shop: DemoRepo) -> None:
+def _add_bug(shop: DemoRepo, *, with_false_alarm: bool) -> None:
     _step(2, "A branch adds refunds, with acceptance notes and a bug")
     shop.start_branch(BRANCH)
     _copy("2-bug", shop)
+    if not with_false_alarm:  # it is made for the offline seat `syntax`
+        (shop.path / FALSE_ALARM_FILE).unlink()
     shop.commit_all("Refund a charge in parts")
     _prompt("cat ACCEPTANCE.md")
     click.echo((shop.path / "ACCEPTANCE.md").read_text("utf-8"))
 
 
-def _fix_bug(shop: DemoRepo) -> None:
-    _step(3, "Fix the bug and push again")
+def _dismiss_false_alarm(shop: DemoRepo) -> None:
+    _step(3, "One finding is a false alarm: dismiss it, with a reason")
+    findings = json.loads(shop.output("panel", "findings", "--format", "json"))
+    ids = [finding["id"] for finding in findings if finding["path"] == FALSE_ALARM_FILE]
+    reason = "The table of symbols is only read"
+    _prompt(f'git panel dismiss {" ".join(ids)} --reason "{reason}"')
+    if not shop.show("panel", "dismiss", *ids, "--reason", reason):
+        raise PanelError("the demo could not dismiss its finding", "The lines above say why.")
+
+
+def _fix_bug(shop: DemoRepo, step: int) -> None:
+    _step(step, "Fix the bug and push again")
     _copy("3-fix", shop)
     for path, lines in shop.edits().items():
         click.echo(path)
@@ -134,7 +149,7 @@ def _surprise(shop: DemoRepo, outcome: str, otherwise: str) -> PanelError:
 
 
 def _close(shop: DemoRepo, board: str | None) -> None:
-    _step(4, "Every prompt, reply and decision is kept")
+    _step(4 if board else 5, "Every prompt, reply and decision is kept")
     runs = shop.path / ".git/panel/runs"
     click.echo(styled(f"{runs}/"))
     for run in sorted(runs.glob("*/")):

@@ -27,6 +27,9 @@ def test_the_demo_blocks_then_passes_whatever_the_user_has_set_up(box, repo):
     said = repo.panel("demo", env={"GIT_DIR": str(repo.path / ".git"), "PANEL_CONFIG": "gone"}, expect=0).stdout
     assert "not models" in said
     assert said.index("shop/refund.py:6") < said.index("Push blocked") < said.index("[new branch]")
+    assert (
+        said.index("shop/text.py:1") < said.index("$ git panel dismiss F2") < said.index("Push passed: 1 finding dis")
+    )
     assert (contents(box.home / ".config"), contents(repo.path), (box.home / ".gitconfig").read_text()) == before
     runs = sorted(scratch_repo(box).path.glob(".git/panel/runs/*/decision.json"))
     assert sorted(json.loads(run.read_text())["outcome"] for run in runs) == ["blocked", "pass"]
@@ -72,7 +75,7 @@ def test_auto_without_a_reviewer_says_how_to_get_one(box):
     ],
 )
 def test_the_offline_reviewers_work_their_verdict_out_from_the_snapshot(box, seat, source, title):
-    shutil.copytree(DEMO / "2-bug", box.root / "tree")
+    shutil.copytree(DEMO / "2-bug", box.root / "tree", ignore=shutil.ignore_patterns("text.py"))
     (box.root / "tree/shop/refund.py").write_text(source)
     reply = box.run(sys.executable, DEMO / f"1-start/reviewers/{seat}.py", expect=0).stdout
     findings = json.loads(re.search(r"```json\n(.*)\n```", reply)[1])["findings"]

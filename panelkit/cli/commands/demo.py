@@ -10,7 +10,7 @@ from panelkit.model.errors import PanelError
 @click.command("demo")
 @click.option("--board", metavar="NAME", help="Ask this board of your own, such as auto. It spends tokens.")
 def command(board: str | None) -> None:
-    """Watch a push get blocked, fixed and passed.
+    """Watch a push get blocked, and pass once one finding is dismissed and one fixed.
 
     It works in a scratch folder and changes nothing of yours. Its reviewers are two small scripts, not models, so
     it needs no login.
