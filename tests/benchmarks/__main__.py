@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from tests.benchmarks import many_findings
 from tests.benchmarks.rigs import Rig
 from tests.support.sandbox import Sandbox
 from tests.teams.team import Team, long_history
@@ -141,9 +142,16 @@ def memory(folder):
     refusal("a reviewer that prints 200 MB")
 
 
-BENCHMARKS = {
-    benchmark.__name__: benchmark for benchmark in (peer, reworded, seats, commit, store, repository, verify, memory)
-}
+def findings(folder):
+    for layout, one_file in (("one file", True), ("many files", False)):
+        many, few = (many_findings.measure(folder / f"{layout} {n}", n, one_file) for n in (2000, 200))
+        for step in many:
+            peaks = f"{many[step].megabytes:.0f} MB against {few[step].megabytes:.0f}"
+            row(f"{step}, 2000 findings in {layout} / 200", many[step].seconds, few[step].seconds, peaks)
+
+
+CASES = (peer, reworded, seats, commit, store, repository, verify, memory, findings)
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in CASES}
 
 print("| case / compared with | time | compared with | ratio | |\n|---|---|---|---|---|")
 for name in sys.argv[1:] or BENCHMARKS:
