@@ -15,6 +15,7 @@ REFERENCE = {
         "1": "Blocked: a DISAGREE, a failed check, a secret or the round limit.",
         "2": "Wrong usage, or bad or untrusted configuration.",
         "3": "Incomplete: no trustworthy review could be had.",
+        "4": "For status: there is no answer yet.",
         "130": "Interrupted.",
     },
     "FILES": {
@@ -25,6 +26,7 @@ REFERENCE = {
     },
     "ENVIRONMENT": {
         "PANEL_CONFIG": "A settings file that wins over the others.",
+        "AI_AGENT": "The name of the coding agent that runs the command, where that is not Claude Code or Codex.",
         "NO_COLOR": "Switches colour off.",
     },
 }

@@ -97,7 +97,7 @@ def conclude(session: Session, summary: str | None, criteria: Sequence[Criterion
     steps = {
         "secret": [
             Step("take it out and ask again"),
-            Step("if it is no secret, say so", f'{panel} override --reason "..." {session.run.id}'),
+            Step("if it is no secret, say so", f'{panel} override --reason "..." {session.run.id}', person_only=True),
         ],
         "budget": [Step("ask fewer seats, or raise `budget_tokens`")],
         "no_board": [Step("install codex, claude or gemini and log in, then", f"{panel} install")],

@@ -1,19 +1,20 @@
 """The root command. A verb's module is imported only when it is called, as every push pays for our imports."""
 
 from importlib import import_module
+from itertools import pairwise
 
 import click
 
-from panelkit.cli.errors import PIPE_CLOSED
+from panelkit.cli.errors import PIPE_CLOSED, JsonErrors
 
 # Each is a module of `commands` with a click command called `command`.
 VERBS = {
-    "Review": ("review", "merge", "notes"),
+    "Review": ("review", "status", "merge", "notes"),
     "Answer a block": ("findings", "triage", "reply", "repro", "dismiss", "override"),
     "Assist": ("ask", "plan", "fix", "calibrate"),
     "Results": ("show", "log", "stats", "gc"),
     "Teams": ("attest", "verify", "ci"),
-    "Set-up": ("demo", "install", "uninstall", "init", "trust", "boards", "doctor", "completion", "hook"),
+    "Set-up": ("demo", "install", "uninstall", "agents", "init", "trust", "boards", "doctor", "completion", "hook"),
 }
 
 
@@ -63,12 +64,20 @@ def root() -> None:
     """
 
 
+def _asks_for_json(args: list[str]) -> bool:
+    """Read without the parser, as its own errors must be JSON too."""
+    words = [arg.lower() for arg in args]
+    return "--format=json" in words or ("--format", "json") in pairwise(words)
+
+
 def dispatch(args: list[str]) -> object:
     """Run the verb that the arguments name, and return what it returns."""
+    JsonErrors.wanted = _asks_for_json(args)
     try:
         return root(args, prog_name="git panel", complete_var="_GIT_PANEL_COMPLETE", standalone_mode=False)
     except click.ClickException as error:
         error.show()
+        JsonErrors.print(error.format_message(), "See `git panel -h`.", error.exit_code)
         return error.exit_code
     except click.Abort:
         raise KeyboardInterrupt from None

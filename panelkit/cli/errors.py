@@ -11,6 +11,22 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141  # as if ended by SIGPIPE
 
 
+class JsonErrors:
+    """With --format json, an error is also the last line of stderr, as JSON. stdout is for results alone."""
+
+    wanted = False
+
+    @classmethod
+    def print(cls, message: str, hint: str, exit_code: int) -> None:
+        if not cls.wanted:
+            return
+        import json
+
+        error = {"format": 1, "outcome": "error", "error": message, "next": hint, "exit_code": exit_code}
+        with suppress(OSError):
+            print(json.dumps(error), file=sys.stderr, flush=True)
+
+
 def exit_code_of(action: Callable[[], object]) -> int:
     """Run a command. It returns its exit code, or nothing for success."""
     try:
@@ -24,16 +40,20 @@ def exit_code_of(action: Callable[[], object]) -> int:
     except PanelError as error:
         return report(error)
     except OSError as error:
-        return report(PanelError(str(error), "Mend that, then try again."))
+        return report(PanelError(str(error), "Mend that, then try again."), cause=error)
     except Exception as error:
         return report(PanelError(f"a fault of our own, so nothing was approved: {error!r}", _keep_trace()))
     return code if isinstance(code, int) else 0
 
 
-def report(error: PanelError) -> int:
+def report(error: PanelError, cause: BaseException | None = None) -> int:
+    from panelkit.cli.codex_sandbox import with_sandbox_explained
     from panelkit.gate.program import program
 
-    tell(error.message, error.hint.replace("`git panel ", f"`{program()} "))
+    error = with_sandbox_explained(error, cause or error.__context__)
+    hint = error.hint.replace("`git panel ", f"`{program()} ")
+    tell(error.message, hint)
+    JsonErrors.print(error.message, hint, error.exit_code)
     return error.exit_code
 
 

@@ -7,21 +7,52 @@ from panelkit.cli.output import emit
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
+from panelkit.gate.program import program
 from panelkit.git import changes, merges, pushes
-from panelkit.model.change import Change
+from panelkit.git.repo import Repo
+from panelkit.git.worktree import change_for_worktree, edits
+from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
+from panelkit.model.words import count
 from panelkit.store.recent import remember
 
+FILES_NAMED = 3
 
-def chosen_change(config: Config, span: str | None = None, staged: bool = False) -> Change:
-    """A range; or what is staged; or, where nothing is, what a push would send."""
+
+def chosen_change(config: Config, span: str | None = None, staged: bool = False, worktree: bool = False) -> Change:
+    """A range; or all that is uncommitted; or what is staged; or, where nothing is, what a push would send."""
     if span is not None and staged:
         raise UsageError("--staged and a range do not go together", "Give one or the other.")
+    if worktree and (span is not None or staged):
+        raise UsageError("--worktree goes with neither --staged nor a range", "Give one of the three.")
+    if worktree:
+        return change_for_worktree(config.branch_rules)
     if span is not None:
         return changes.change_for_range(config.repo, span)
     change = merges.change_for_index(config.branch_rules)
     return change if staged or change.entries else pushes.change_for_next_push(config.branch_rules)
+
+
+def change_arguments(span: str | None, staged: bool, worktree: bool) -> list[str]:
+    """The same choice as words for a command line."""
+    if span is not None:
+        return [span]
+    if worktree:
+        return ["--worktree"]
+    return ["--staged"] if staged else []
+
+
+def unread_edits(repo: Repo, change: Change) -> list[str]:
+    """A notice, where files on disk differ from both the index and the change that was chosen by default."""
+    paths = [] if change.from_worktree else [decode(edit.path) for edit in edits(repo) if not edit.is_staged]
+    if not paths:
+        return []
+    named = ", ".join(paths[:FILES_NAMED]) + (", ..." if paths[FILES_NAMED:] else "")
+    return [
+        f"Uncommitted edits in {count(len(paths), 'file')} ({named}) were not reviewed; "
+        f"`{program()} review --worktree` reads them."
+    ]
 
 
 def review_and_report(context: ReviewContext, change: Change, stream: TextIO, format: str = "text") -> Decision:

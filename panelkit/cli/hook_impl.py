@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from panelkit.cli.codex_sandbox import require_outside_sandbox
+from panelkit.cli.detach import caller_has_left, outlive_agent
 from panelkit.cli.errors import report, tell
 from panelkit.cli.gating import review_and_report, worst
 from panelkit.cli.output import emit
@@ -34,6 +36,7 @@ class Call(NamedTuple):
     seats: Sequence[str]
 
     def context(self, remote: str | None = None) -> ReviewContext:
+        require_outside_sandbox(self.repo.common_dir)
         begin_command(Store.of(self.repo), self.repo)
         config = load_config(self.repo, remote=remote, board_given=bool(self.board or self.seats))
         return ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
@@ -63,7 +66,7 @@ def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> 
         return [partial(pushes.change_for_push, receiver, update) for update in updates]
 
     code = run_gate(call.repo, partial(_review_push, call, args[0], url, updates), changes, remote=remote)
-    if code == 0 and lfs.is_used(call.repo):
+    if code == 0 and lfs.is_used(call.repo) and not caller_has_left():
         from panelkit.install.lfs import upload_lfs_files
 
         upload_lfs_files(call.repo, args, updates)
@@ -97,7 +100,7 @@ def _review_push(call: Call, destination: str, url: str | None, updates: Sequenc
     if stops and len(updates) > 1:
         failed = len(codes) + sum(bool(decision.exit_code) for decision in decisions)
         tell(f"{failed} of {len(updates)} refs did not pass, so none is pushed.")
-    if code or not passed or not context.settings.attest:
+    if code or not passed or not context.settings.attest or caller_has_left():
         return code
     from panelkit.cli.commands.attest import attest_at_push
 
@@ -145,4 +148,6 @@ HOOKS: dict[str, Callable[[Call], int]] = {
 
 
 def run_hook(name: str, args: Sequence[str], board: str | None = None, seats: Sequence[str] = ()) -> int:
+    if name not in ("pre-receive", "post-commit"):  # the one is a server's, the other already in the background
+        outlive_agent()
     return HOOKS[name](Call(Repo.discover(), args, board, seats))

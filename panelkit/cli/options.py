@@ -26,6 +26,7 @@ accept = click.option("--accept", metavar="TEXT", multiple=True, help="An accept
 notes = click.option("--notes", "notes_file", type=FILE, help="A file of acceptance criteria.")
 run = click.option("--run", metavar="RUN", help="The findings of this run, where they are not this branch's.")
 staged = click.option("--staged", is_flag=True, help="What is staged.")
+worktree = click.option("--worktree", is_flag=True, help="All that is uncommitted, with new files.")
 
 
 def formats(*names: str) -> Callable[[F], F]:

@@ -3,6 +3,7 @@
 import sys
 from typing import TextIO
 
+from panelkit.model.agent import current_agent
 from panelkit.model.decision import Decision
 from panelkit.model.review import Notes
 from panelkit.report import json, render
@@ -11,6 +12,10 @@ from panelkit.report.terminal import print_decision
 
 
 def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False) -> None:
+    if decision.steps and current_agent():
+        from panelkit.report.agent import with_steps_for_agent
+
+        decision = with_steps_for_agent(decision)
     if format == "text":
         print_decision(decision, stream, full=full)
         if decision.manual and decision.criteria and not decision.change.files and not full:

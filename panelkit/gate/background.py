@@ -40,7 +40,9 @@ def review_in_background(repo: Repo) -> None:
     try:
         _review(Repo.discover(), store, f"{folder}/wanted")
     except Exception as error:  # nobody is watching, so every failure goes to the log
-        _log_failure(store, error)
+        log_failure(
+            store, error, ChangeSummary(id="", base="", head="", files=[], kind="push", label="background review")
+        )
 
 
 def _last_of_burst(repo: Repo, store: Store, name: str) -> bool:
@@ -76,14 +78,15 @@ def _review(repo: Repo, store: Store, wanted: str) -> None:
         review(context, change)
 
 
-def _log_failure(store: Store, error: Exception) -> None:
+def log_failure(store: Store, error: Exception, change: ChangeSummary) -> None:
+    """Save a run for an error that nobody was there to see."""
     run = Run(store)
     decision = Decision(
         run=run.id,
         outcome="incomplete",
         reason="fault",
         next=error.hint if isinstance(error, PanelError) else "Run `git panel review` to see it in full.",
-        change=ChangeSummary(id="", base="", head="", files=[], kind="push", label="background review"),
+        change=change,
         criteria=[],
         legs=[],
         findings=[],

@@ -32,6 +32,7 @@ class Options:
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
     reproduce: Sequence[str] = ()  # the keys of findings whose scripts are to be run, even where `repro` is off
     pull_request_body: str = ""  # more notes
+    notices: Sequence[str] = ()  # lines for the report
 
 
 @dataclass

@@ -17,6 +17,7 @@ from panelkit.gate.reasons import REASONS, is_unread
 from panelkit.gate.review import Results, Review, criterion_key, path_digest
 from panelkit.git.coverage import span
 from panelkit.git.history import starting_commits
+from panelkit.model.agent import current_agent
 from panelkit.model.change import FileChange, printable
 from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
 from panelkit.model.ledger import Ledger, worst_first
@@ -149,6 +150,7 @@ def decision_of(review: Review, results: Results) -> Decision:
         fresh=options.fresh,
         background=options.background,
         manual=options.manual,
+        agent=current_agent(),
         unasked=unanswered(evidence) if review.redacted.shown else [],
         obstacles=ruling.obstacles,
         secrets=list(results.secrets),
@@ -237,6 +239,7 @@ def _notices(review: Review, results: Results, decision: Decision) -> Iterator[s
         yield from context.config.house_rules.unreadable_in(change)
         yield from drift_notices(context.repo, change.branch)
         yield from review.notes.notices
+    yield from context.options.notices
     yield from results.notices
     if carried := [leg.seat for leg in decision.legs if leg.carried_from]:
         yield f"Every hunk is as {listed(carried)} read it on an earlier base, so those answers still count."

@@ -23,7 +23,7 @@ class Situation(NamedTuple):
 
 
 def _override(text: str = "accept the risk, on record") -> Step:
-    return Step(text, f'{program()} override --reason "..."')
+    return Step(text, f'{program()} override --reason "..."', person_only=True)
 
 
 def after_secret(now: Situation) -> list[Step]:
@@ -52,26 +52,27 @@ def after_refusal(now: Situation) -> list[Step]:
     decision, panel, run = now.decision, program(), _run_option(now)
     blocking = decision.blocking_findings
     first, them = blocking[0].id, "it" if len(blocking) == 1 else "them"
-    steps = [Step(f"fix {them} and {now.again}, or go through {them}", f"{panel} triage{run}")]
+    steps = [Step(f"fix {them} and {now.again}, or go through {them}", f"{panel} triage{run}", person_only=True)]
     if now.refused_elsewhere:
         steps.append(Step("this was refused under another board or other settings, which this one cannot take back"))
     elif not any(obstacle.reason == "rounds" for obstacle in decision.obstacles):
         one = "it" if len(blocking) == 1 else "one"
         steps.append(Step(f"if {one} is wrong, tell its reviewer", f'{panel} reply{run} {first} "..."'))
         if any(leg.refuses and leg.reused for leg in decision.legs):
-            steps.append(Step("this was refused before; to ask again", _fresh_review(now)))
+            steps.append(Step("this was refused before; to ask again", _fresh_review(now), person_only=True))
     steps.append(_dismiss(now))
     return [*steps, _override("or accept them all" if len(blocking) > 1 else "or accept it for this change only")]
 
 
 def after_rounds(now: Situation) -> list[Step]:
-    ask = Step("think it over with a person, then ask once more", _fresh_review(now))
+    ask = Step("think it over with a person, then ask once more", _fresh_review(now), person_only=True)
     return [ask, _dismiss(now), _override()] if now.decision.blocking_findings else [ask, _override()]
 
 
 def _dismiss(now: Situation) -> Step:
     first = now.decision.blocking_findings[0].id
-    return Step("or settle it yourself, on record", f'{program()} dismiss{_run_option(now)} {first} --reason "..."')
+    command = f'{program()} dismiss{_run_option(now)} {first} --reason "..."'
+    return Step("or settle it yourself, on record", command, person_only=True)
 
 
 def _run_option(now: Situation) -> str:
@@ -125,6 +126,8 @@ def _review_arguments(repo: Repo, change: Change) -> list[str]:
     """What `git panel review` needs in order to mean this very change."""
     if change.kind == "document":
         return ["--file", change.label]
+    if change.from_worktree:
+        return ["--worktree"]
     last = change.commits[-1] if change.commits else None
     if last is None or (change.kind == "push" and last.oid == repo.head and not change.protected):
         return []

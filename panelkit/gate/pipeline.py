@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from importlib import import_module
 
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ from panelkit.spawn.seats import Seat, vendor_of
 from panelkit.store.files import digest
 from panelkit.store.overrides import accepted_for, overrides_of, secret_override
 from panelkit.store.recent import remember
+from panelkit.store.running import marked_as_running
 
 LOCK_POLL = 0.05
 INTERRUPTED = Obstacle(reason="interrupted", key="interrupted", text="the run was interrupted")
@@ -41,6 +43,11 @@ def review(context: ReviewContext, change: Change, budget: Budget | None = None)
     change = with_unapproved_commits(context, change)
     if change.entries:
         context.config.require_trust(change)
+    with marked_as_running(context.store, change.id) if change.entries else nullcontext():
+        return _review(context, change, budget)
+
+
+def _review(context: ReviewContext, change: Change, budget: Budget | None) -> Decision:
     if context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
         import_module("panelkit.gate.ask")  # what is new to the scanner is as a rule new to the board
     with scratch(context.repo) as git:

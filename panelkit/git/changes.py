@@ -8,7 +8,8 @@ from pathlib import Path
 from panelkit.git.branches import Tip
 from panelkit.git.history import commit_ids, entries_between, new_commits
 from panelkit.git.repo import HEADS, Repo
-from panelkit.model.change import Change, Commit, Kind, change_id
+from panelkit.git.runner import GitError
+from panelkit.model.change import Change, Commit, Kind, change_id, decode
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count
 
@@ -117,7 +118,8 @@ def staged(repo: Repo, *, protected: bool) -> Change:
     )
 
 
-def index_tree(repo: Repo) -> str:
+def index_tree(repo: Repo, *, add_all: bool = False) -> str:
+    """The tree of the index; with `add_all`, as it would be after `git add -A`."""
     if repo.root is None:
         raise UsageError("a bare repository has nothing staged", "Name a range: git panel review A..B")
     index = Path(repo.env.get("GIT_INDEX_FILE", repo.git_dir / "index"))
@@ -128,4 +130,10 @@ def index_tree(repo: Repo) -> str:
         git = repo.using(GIT_INDEX_FILE=copy)
         if git.run("ls-files", "--unmerged"):
             raise UsageError("the index has unresolved conflicts", "Resolve them and `git add` the files first.")
-        return git.text("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null", "write-tree")
+        no_side_effects = ["-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null"]
+        if add_all:
+            added = git.call(*no_side_effects, "add", "--all")
+            if added.returncode:
+                said = decode(added.stderr).strip()
+                raise GitError(f"git cannot add the uncommitted files: {said}", "Fix or ignore those, then try again.")
+        return git.text(*no_side_effects, "write-tree")

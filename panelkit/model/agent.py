@@ -23,3 +23,8 @@ def current_agent() -> str | None:
 
 def _is_set(variable: str) -> bool:
     return os.environ.get(variable, "").lower() not in ("", "0", "false")
+
+
+def in_codex_sandbox() -> bool:
+    """Codex marks only a sandbox that has no network, which is its default."""
+    return _is_set("CODEX_SANDBOX_NETWORK_DISABLED")

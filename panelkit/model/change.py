@@ -86,6 +86,7 @@ class Change(Struct, frozen=True, kw_only=True):
     branch: str | None = None  # the branch whose notes and open findings apply
     protected: bool = False  # whether it lands on a protected branch
     outgoing: tuple[str, ...] = ()  # every object that leaves the machine as a commit, tag, tree or blob
+    from_worktree: bool = False  # whether the head is the files on disk
 
 
 class FileChange(Struct, kw_only=True):

@@ -114,6 +114,7 @@ class Step(Struct, frozen=True):
 
     text: str
     command: str = ""
+    person_only: bool = False  # a coding agent is not offered it
 
 
 def in_one_line(steps: Iterable[Step]) -> str:
@@ -143,6 +144,7 @@ class Decision(Record, kw_only=True):
     fresh: bool = False
     background: bool = False
     manual: bool = False  # asked for with `git panel review`, so no push, merge or commit waited on it
+    agent: str | None = None  # the coding agent whose command this was
     unasked: list[str] = []  # seats that gave no answer because the run ended before they were needed
     obstacles: list[Obstacle] = []
     secrets: list[Secret] = []

@@ -8,6 +8,7 @@ from .seats import Seat, vendor_of
 from .traits import HARNESSES
 from .vendors import API_KEYS
 
+SEAT_MARKER = "PANEL_SEAT"  # tells the hooks of a coding agent that it is at work as a seat
 NETWORK = (
     r"(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE"
     r"|NODE_(?:EXTRA_CA_CERTS|USE_SYSTEM_CA|USE_ENV_PROXY)"
@@ -39,6 +40,7 @@ def child_environment(seat: Seat, inherits: Iterable[str] = ()) -> dict[str, str
     """The allow-list, the harness's own variables (`inherits`), the seat's key, its `pass_env` and its `env`."""
     named = {*inherits, *key_names(seat), *seat.pass_env}
     env = {name: value for name, value in os.environ.items() if name in named or _ALLOWED.fullmatch(name)}
+    env[SEAT_MARKER] = seat.name
     return env | {name: os.path.expanduser(value) for name, value in seat.env.items()}
 
 

@@ -57,7 +57,7 @@ def prune(store: Store, repo: Repo, days: float | None = None) -> Pruned:
 
     total.runs = sweep(store.path("runs/."), RUN_DAYS if days is None else days, RUN_BYTES, _drop_run)
     total.records = sweep(store.path("changes/."), ANSWER_DAYS, ANSWER_BYTES, lambda path: _drop_change(store, path))
-    for folder in ("checks", "scripts", "spans", "rounds", "recent", "unread"):
+    for folder in ("checks", "scripts", "spans", "rounds", "recent", "unread", "running", "agents"):
         total.records += sweep(store.path(f"{folder}/."), ANSWER_DAYS, ANSWER_BYTES, _drop)
     total.records += sweep(
         store.path("ledgers/."), ANSWER_DAYS, sys.maxsize, lambda path: _drop_ledger(store, repo, path)

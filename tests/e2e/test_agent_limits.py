@@ -60,3 +60,23 @@ def test_what_an_agent_settles_is_recorded_under_its_name(box, blocked, verb, ma
     blocked.panel(*verb, "--reason", "It is fine", expect=0)
     [finding] = json.loads(blocked.panel("findings", "--all", "--format", "json").stdout)
     assert (finding["state"], finding["agent"]) == ("dismissed", name)
+
+
+def test_an_agent_is_told_to_fix_or_reply_and_its_user_has_all_the_ways(box, blocked):
+    box.env |= CLAUDE
+    for args in (["show"], ["show", "--format", "markdown"], ["status"]):
+        told = blocked.panel(*args).stdout
+        assert "git panel reply F1" in told
+        assert not [word for word in ("dismiss", "override", "--fresh", "triage") if word in told]
+    blocked.run("git", "panel", "review", expect=1)
+    del box.env["CLAUDECODE"]
+    decision = blocked.last()
+    assert decision["agent"] == "claude"
+    assert "git panel dismiss F1" in decision["next"]
+
+
+def test_inside_the_sandbox_of_codex_it_says_so(box, blocked):
+    box.env["CODEX_SANDBOX_NETWORK_DISABLED"] = "1"
+    for args in (["review"], ["review", "--detach"], ["reply", "F1", "It is fine"]):
+        assert "outside the sandbox" in blocked.panel(*args, expect=2).stderr
+    assert box.calls() == 1

@@ -7,6 +7,8 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
+from panelkit.cli.codex_sandbox import require_outside_sandbox
+from panelkit.cli.detach import outlive_agent
 from panelkit.cli.gating import review_and_report
 from panelkit.config.boards import SEATS_BOARD, choose_board
 from panelkit.config.load import load_config
@@ -46,7 +48,10 @@ def command(
     Examples:
       git panel reply F2 "The caller holds the lock: see shop/api.py:40"
     """
-    selection = select(load_config(Repo.discover(), file=config_file, board_given=bool(board or seats)), run)
+    repo = Repo.discover()
+    require_outside_sandbox(repo.common_dir)
+    outlive_agent()
+    selection = select(load_config(repo, file=config_file, board_given=bool(board or seats)), run)
     context, change = prepare_reply(selection, name, " ".join(words), board, seats)
     return review_and_report(context, change, sys.stdout, format).exit_code
 

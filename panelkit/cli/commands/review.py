@@ -1,29 +1,38 @@
 """git panel review"""
 
+import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from panelkit.cli import options
-from panelkit.cli.gating import chosen_change, review_and_report
+from panelkit.cli.codex_sandbox import require_outside_sandbox
+from panelkit.cli.detach import become_worker, outlive_agent, release_caller
+from panelkit.cli.errors import tell
+from panelkit.cli.gating import change_arguments, chosen_change, review_and_report, unread_edits
 from panelkit.cli.output import emit
 from panelkit.config.agents import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.pipeline import preview
+from panelkit.gate.known import with_unapproved_commits
+from panelkit.gate.pipeline import preview, review
 from panelkit.git.repo import Repo
+from panelkit.model.change import Change
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain_lines
 from panelkit.report.progress import Progress
 from panelkit.store.files import Store
-from panelkit.store.recent import begin_command
+from panelkit.store.recent import begin_command, remember
+from panelkit.store.running import marked_as_running
 
 
 @click.command("review")
 @click.argument("span", metavar="[A..B]", required=False)
 @options.staged
+@options.worktree
 @click.option("--file", type=options.FILE, metavar="DOC", help="A plan or a spec, as it is on disk.")
 @options.board
 @options.seats
@@ -33,10 +42,12 @@ from panelkit.store.recent import begin_command
 @options.jobs
 @click.option("--fresh", is_flag=True, help="Ask again, even where there is an answer. This is recorded.")
 @click.option("--dry-run", is_flag=True, help="Print the prompt and call nobody.")
+@click.option("--detach", is_flag=True, help="Start the review and return; `git panel status` has the answer.")
 @options.formats()
 def command(
     span: str | None,
     staged: bool,
+    worktree: bool,
     file: Path | None,
     board: str | None,
     seats: tuple[str, ...],
@@ -46,6 +57,7 @@ def command(
     jobs: int,
     fresh: bool,
     dry_run: bool,
+    detach: bool,
     format: str,
 ) -> int:
     """Have the board review a change now.
@@ -57,12 +69,23 @@ def command(
     Examples:
       git panel review
       git panel review main..HEAD --format json
+      git panel review --worktree --detach
       git panel review --file docs/plan.md
       git panel review --seat codex --seat claude:opus@max --accept "Refunds never exceed the charge"
     """
     if file and (span is not None or staged):
         raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
+    if file and (worktree or detach):
+        raise UsageError("--file goes with neither --worktree nor --detach", "Leave one of them out.")
+    if detach and dry_run:
+        raise UsageError("--detach and --dry-run do not go together", "Give one or the other.")
     repo = Repo.discover()
+    if not dry_run:
+        require_outside_sandbox(repo.common_dir)
+    if detach:
+        become_worker()
+    elif not dry_run:
+        outlive_agent()
     if fresh:
         refuse_agent(repo, "use --fresh", config_file)
     if not dry_run:
@@ -75,7 +98,11 @@ def command(
 
         context, change = as_document(context, file)
     else:
-        change = chosen_change(config, span, staged)
+        change = chosen_change(config, span, staged, worktree)
+        if span is None:
+            context.options = replace(context.options, notices=unread_edits(repo, change))
+    if detach and change.entries:
+        return _review_detached(context, change, change_arguments(span, staged, worktree), format)
     if not dry_run:
         return review_and_report(context, change, sys.stdout, format).exit_code
     shown = preview(context, change)
@@ -84,3 +111,26 @@ def command(
         return 0
     emit(shown, format, sys.stdout)
     return shown.exit_code
+
+
+def _review_detached(context: ReviewContext, change: Change, arguments: list[str], format: str) -> int:
+    """Release the caller once `status` can see the review. An error after that goes on record, for `status` to tell."""
+    from panelkit.cli.pending import print_pending
+    from panelkit.gate.background import log_failure
+    from panelkit.gate.status import pending
+
+    change = with_unapproved_commits(context, change)
+    context.config.require_trust(change)
+    status = pending(change, [os.getpid()])
+    with marked_as_running(context.store, change.id):
+        for notice in context.options.notices:
+            tell(notice)
+        print_pending(status, arguments, format)
+        release_caller()
+        try:
+            decision = review(context, change)
+        except Exception as error:
+            log_failure(context.store, error, status.change)
+            raise
+        remember(context.store, context.repo, [decision])
+    return decision.exit_code

@@ -1,0 +1,128 @@
+"""Where Claude Code and Codex look for skills and hooks, and placing ours there."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from panelkit.install.agent_settings import HookSettings
+from panelkit.model.errors import UsageError
+from panelkit.model.texts import read_text
+
+SKILL = "skills/git-panel/SKILL.md"
+STAMP = "<!-- Written by `git panel agents install`, which leaves an edited copy alone. {digest} -->\n"
+STAMP_LINE = re.compile(r"^<!-- Written by `git panel agents install`.* (\w+) -->\n?", re.MULTILINE)
+
+
+class Host(NamedTuple):
+    folder: str
+    folder_variable: str  # moves the user's own folder
+    hooks_file: str
+    skills_folder: str | None = None  # where that is not `folder`
+
+
+HOSTS = {
+    "claude": Host(".claude", "CLAUDE_CONFIG_DIR", "settings.json"),
+    "codex": Host(".codex", "CODEX_HOME", "hooks.json", skills_folder=".agents"),
+}
+
+
+class Places(NamedTuple):
+    top: Path  # the project's root, or the user's home
+    hooks: Path
+    skill: Path
+
+
+class FileEdit(NamedTuple):
+    path: Path
+    text: str | None  # None removes the file
+
+
+def places(name: str, root: Path | None) -> Places:
+    """In a project, or with None in the user's own settings."""
+    host, top = HOSTS[name], root or Path.home()
+    folder = top / host.folder
+    if root is None and os.environ.get(host.folder_variable):
+        folder = Path(os.environ[host.folder_variable])
+    skills_folder = top / host.skills_folder if host.skills_folder else folder
+    return Places(top, folder / host.hooks_file, skills_folder / SKILL)
+
+
+def project_has_hook(root: Path, name: str) -> bool:
+    try:
+        return HookSettings(places(name, root).hooks).has_ours()
+    except UsageError:  # the host cannot have read it either
+        return False
+
+
+def edits_to_install(name: str, where: Places) -> list[FileEdit]:
+    edits = []
+    if _skill_is_ours(where.skill) or not where.skill.exists():
+        skill = _stamped_skill()
+        if not where.skill.exists() or read_text(where.skill) != skill:
+            edits.append(FileEdit(where.skill, skill))
+    settings = HookSettings(where.hooks)
+    if settings.add_ours(name):
+        edits.append(FileEdit(where.hooks, settings.as_text()))
+    return edits
+
+
+def edits_to_uninstall(where: Places) -> list[FileEdit]:
+    edits = [FileEdit(where.skill, None)] if _skill_is_ours(where.skill) else []
+    settings = HookSettings(where.hooks)
+    if settings.remove_ours():
+        can_go = not settings.values and not where.hooks.is_symlink()
+        edits.append(FileEdit(where.hooks, None if can_go else settings.as_text()))
+    return edits
+
+
+def has_edited_skill(where: Places) -> bool:
+    return where.skill.exists() and not _skill_is_ours(where.skill)
+
+
+def require_inside(root: Path, edit: FileEdit) -> None:
+    """A link in a project that somebody else wrote must not lead us to other files."""
+    if not edit.path.resolve().is_relative_to(root):
+        hint = "Replace the link, or use --user for your own settings."
+        raise UsageError(f"{edit.path} leads out of the project through a link, so nothing was changed", hint)
+
+
+def apply(edit: FileEdit, top: Path) -> None:
+    if edit.text is None:
+        edit.path.unlink(missing_ok=True)
+        with suppress(OSError):  # a folder that holds more stays
+            for folder in edit.path.parents:
+                if top not in folder.parents:
+                    break
+                folder.rmdir()
+        return
+    target = edit.path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f"{target.name}.{os.getpid()}.tmp")
+    try:
+        draft.touch(target.stat().st_mode if target.exists() else 0o666)  # settings may hold keys
+        draft.write_bytes(edit.text.encode())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _stamped_skill() -> str:
+    text = (files("panelkit.install") / "agent_skill.md").read_text("utf-8")
+    return text + STAMP.format(digest=_digest(text))
+
+
+def _skill_is_ours(path: Path) -> bool:
+    """Whether some release wrote it, and nobody has edited it."""
+    if not path.exists():
+        return False
+    text = read_text(path)
+    stamp = STAMP_LINE.search(text)
+    return stamp is not None and stamp[1] == _digest(STAMP_LINE.sub("", text))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:8]
