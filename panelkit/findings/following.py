@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -67,18 +68,13 @@ class LineMap:
         return changed_ranges(self._git, self._edit.old, self._edit.new or self._edit.old)
 
     @cached_property
-    def _texts(self) -> tuple[bytes, bytes]:
+    def _versions(self) -> tuple["_Text", "_Text"]:
         objects = self._git.repo.objects
-        return objects.read(self._edit.old), objects.read(self._edit.new or self._edit.old)
-
-    @cached_property
-    def _lines(self) -> tuple[list[bytes], list[bytes]]:
-        old, new = (text.removesuffix(b"\n").split(b"\n") for text in self._texts)
-        return old, new
+        return _Text(objects.read(self._edit.old)), _Text(objects.read(self._edit.new or self._edit.old))
 
     def find(self, first: int, last: int) -> tuple[int, int, bool]:
         """The new first and last line, and whether the lines between are as they were."""
-        old_lines, new_lines = self._lines
+        old_lines, new_lines = (version.lines for version in self._versions)
         start, end = self._new_line(first), self._new_line(last)
         wanted = old_lines[first - 1 : last]
         was_edited = first in self._change_at_or_before(first)[0]
@@ -100,8 +96,28 @@ class LineMap:
 
     def _only_copy(self, lines: list[bytes]) -> int | None:
         """The line at which a block now starts, if the file had it once and has it once. Git shows that as an edit."""
-        block = b"\n" + b"\n".join(lines) + b"\n"
-        old, new = (b"\n" + text + b"\n" for text in self._texts)
-        if old.count(block) == new.count(block) == 1:
-            return new.count(b"\n", 0, new.index(block)) + 1
-        return None
+        old, new = self._versions
+        return new.only_start_of(lines) if old.only_start_of(lines) else None
+
+
+class _Text:
+    """A version of a file, in which each of thousands of findings can look for its lines without reading it all."""
+
+    def __init__(self, content: bytes) -> None:
+        self.lines = content.removesuffix(b"\n").split(b"\n")
+
+    @cached_property
+    def _indexes(self) -> dict[bytes, list[int]]:
+        indexes = defaultdict(list)
+        for index, line in enumerate(self.lines):
+            indexes[line].append(index)
+        return indexes
+
+    def only_start_of(self, block: list[bytes]) -> int | None:
+        """The number of the block's first line, if the file has that block exactly once."""
+        if not block:
+            return None
+        rarest = min(range(len(block)), key=lambda offset: len(self._indexes[block[offset]]))
+        starts = (index - rarest for index in self._indexes[block[rarest]] if index >= rarest)
+        copies = list(islice((start for start in starts if self.lines[start : start + len(block)] == block), 2))
+        return copies[0] + 1 if len(copies) == 1 else None

@@ -1,6 +1,6 @@
 """From a seat's reply to the record that is stored."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -37,10 +37,11 @@ def part_answer(leg: Leg, reply: ParsedReply, question: Question) -> PartAnswer:
     leg = replace(leg, refuses=refuses, criteria=judged, prose=reply.prose)
 
     own = [tracked for tracked in question.shown if tracked.is_blocking_for(leg.seat)]
-    resolved = _resolved(leg, reply, question, own)
+    resolved_keys = _resolved(leg, reply, question, own)
+    resolved, named = set(resolved_keys), set(reply.resolved)
     unresolved = [tracked for tracked in own if tracked.key not in resolved]
     by_id = {tracked.finding.id: tracked for tracked in question.shown}
-    findings = [_with_claimed_key(finding, by_id.get(finding.id), reply) for finding in reply.findings]
+    findings = [_with_claimed_key(finding, by_id.get(finding.id), named) for finding in reply.findings]
     if question.follows is not None:
         findings = [_in_full(finding, by_id.get(finding.id)) for finding in findings]
     if refuses:
@@ -54,7 +55,7 @@ def part_answer(leg: Leg, reply: ParsedReply, question: Question) -> PartAnswer:
         leg=leg,
         findings=findings,
         resolved=reply.resolved,
-        resolved_keys=resolved,
+        resolved_keys=resolved_keys,
         shown_keys=[tracked.key for tracked in question.shown],
     )
 
@@ -84,9 +85,9 @@ def is_same_work(tracked: TrackedFinding, change: Change) -> bool:
     return change.kind == "push" or change.base == tracked.base or tracked.origin.tree in trees
 
 
-def _with_claimed_key(finding: Finding, old: TrackedFinding | None, reply: ParsedReply) -> Finding:
+def _with_claimed_key(finding: Finding, old: TrackedFinding | None, resolved_ids: set[str]) -> Finding:
     """A finding that repeats an open one under its id gets that one's key."""
-    is_another = finding.severity == "blocking" and finding.id in reply.resolved
+    is_another = finding.severity == "blocking" and finding.id in resolved_ids
     return replace(finding, key=old.key if old and not is_another and may_repeat(old, finding) else "")
 
 
@@ -98,7 +99,7 @@ def _in_full(finding: Finding, old: TrackedFinding | None) -> Finding:
 
 
 def _completed(
-    leg: Leg, findings: list[Finding], question: Question, resolved: Collection[str], unresolved: list[TrackedFinding]
+    leg: Leg, findings: list[Finding], question: Question, resolved: set[str], unresolved: list[TrackedFinding]
 ) -> list[Finding]:
     unmet = [name for name, judgement in leg.criteria.items() if judgement == "unmet"]
     standing = [old for old in question.follows or () if old.severity == "blocking" and old.key not in resolved]
@@ -111,13 +112,13 @@ def _completed(
     return findings_of_refusal(leg, [*findings, *map(_repeated, about_those)], question.criteria)
 
 
-def _matches(findings: list[Finding], leg: Leg, question: Question, resolved: list[str]) -> dict[str, str]:
+def _matches(findings: list[Finding], leg: Leg, question: Question, resolved: set[str]) -> dict[str, str]:
     change = question.change
     answer = Answered(leg.seat, "", leg.run, change.id, change.base, change.head, findings, resolved)
     return match_findings(question.ledger, answer)
 
 
-def _with_keys_of_repeated(findings: list[Finding], leg: Leg, question: Question, resolved: list[str]) -> list[Finding]:
+def _with_keys_of_repeated(findings: list[Finding], leg: Leg, question: Question, resolved: set[str]) -> list[Finding]:
     """A follow-up joins the answer that it follows. There, a finding under a second key would be a second defect."""
     matches = _matches(findings, leg, question, resolved)
     standing = {tracked.key for tracked in question.shown}.difference(resolved)
@@ -125,7 +126,7 @@ def _with_keys_of_repeated(findings: list[Finding], leg: Leg, question: Question
 
 
 def _not_repeated(
-    unresolved: list[TrackedFinding], findings: list[Finding], leg: Leg, question: Question, resolved: list[str]
+    unresolved: list[TrackedFinding], findings: list[Finding], leg: Leg, question: Question, resolved: set[str]
 ) -> list[Finding]:
     matches = _matches(findings, leg, question, resolved)
     repeated = {matches.get(finding.key) for finding in findings if finding.severity == "blocking"}
