@@ -27,6 +27,7 @@ REFERENCE = {
     "ENVIRONMENT": {
         "PANEL_CONFIG": "A settings file that wins over the others.",
         "AI_AGENT": "The name of the coding agent that runs the command, where that is not Claude Code or Codex.",
+        "PANEL_DEBUG": "Set it to 1 to log git calls, cache hits and misses, and launches on stderr.",
         "NO_COLOR": "Switches colour off.",
     },
 }

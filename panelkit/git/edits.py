@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from panelkit.git.history import entries_between
-from panelkit.git.hunks import parse_hunks
+from panelkit.git.hunks import hunks_of, parse_hunks
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, decode
 
@@ -37,7 +37,7 @@ def changed_ranges(git: Scratch, old_blob: str, new_blob: str) -> list[tuple[ran
     """The numbers of the lines that were replaced, each with the numbers of those that took their place."""
     patch = decode(git.run("diff", "--text", "--unified=0", old_blob, new_blob))
     ranges = []
-    for hunk in parse_hunks("".join(patch.partition("\n@@ ")[1:]).lstrip("\n")):
+    for hunk in parse_hunks(hunks_of(patch)):
         # A side without lines is numbered by the line before it.
         old = hunk.source_start + (hunk.source_length == 0)
         new = hunk.target_start + (hunk.target_length == 0)

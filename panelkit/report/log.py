@@ -26,9 +26,12 @@ def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stre
         lead: list[Part] = [(decision.run, "code"), "  ", (outcome.ljust(width + 2), phrases.tone(decision.outcome))]
         let_through = " (warn mode)" if decision.outcome != "pass" and decision.exit_code == 0 else ""
         label = decision.change.label or decision.change.kind
+        if decision.fresh and decision.agent:
+            label += f", asked afresh by {decision.agent}"
         screen.prose((f"{label}: ", "quiet"), (decision.summary or decision.reason) + let_through, lead=lead)
         if override := by_run.get(decision.run):
-            accepted = [f"overridden by {override.who}: {override.reason}"]
+            through = f", through {override.agent}" if override.agent else ""
+            accepted = [f"overridden by {override.who}{through}: {override.reason}"]
         elif decision.reason == "overridden" and not decision.lifted:
             accepted = []  # the override stands under the run that it was made for
         else:

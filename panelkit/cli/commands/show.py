@@ -26,6 +26,7 @@ def command(run: str | None, format: str, browse: bool) -> None:
     """Show everything about a run: by default, the last one on this branch.
 
     RUN is an id from `git panel log`, or enough of its start or its end. The exit code is 0 whatever the run decided.
+    Findings that were dismissed or deferred after the run are shown as such.
 
     \b
     Examples:
