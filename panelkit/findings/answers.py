@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from panelkit.findings.events import Answered
-from panelkit.findings.matching import is_near, match_findings, same_words
+from panelkit.findings.matching import match_findings, overlaps, same_words
 from panelkit.model.ledger import SEVERITIES, Ledger, Place, Resolution, TrackedFinding
 from panelkit.model.review import Finding, Remark, Severity
 
@@ -91,7 +91,7 @@ def _raised(tracked: TrackedFinding, finding: Finding, answer: Answered) -> Trac
 
 def _other_words(first: Finding, repeated: Finding, seat: str) -> Remark | None:
     """What a seat says when it repeats a finding in other words or at another line. It may be a second defect."""
-    elsewhere = repeated.line is not None and not is_near(first, repeated)
+    elsewhere = repeated.line is not None and not overlaps(first, repeated)
     if same_words(first, repeated) and not elsewhere:
         return None
     title = f"{repeated.title} (line {repeated.line})" if elsewhere else repeated.title

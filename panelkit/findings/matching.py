@@ -5,6 +5,7 @@ In doubt they are not: a defect that is listed twice costs a glance, and one tha
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
@@ -59,6 +60,10 @@ def _gap(one: Finding, other: Finding) -> int:
     return max(start - other_end, other_start - end)
 
 
+def overlaps(one: Finding, other: Finding) -> bool:
+    return one.path == other.path and (one.line is None or other.line is None or _gap(one, other) <= 0)
+
+
 def is_near(one: Finding, other: Finding) -> bool:
     return one.path == other.path and (one.line is None or other.line is None or _gap(one, other) <= NEAR)
 
@@ -89,7 +94,7 @@ def match_findings(ledger: Ledger, answer: Answered) -> dict[str, str]:
         return matches
 
     candidates = _Candidates(ledger, answer, taken=set(matches.values()))
-    for search in (candidates.at_the_place_of, candidates.anywhere_in_the_file_of):
+    for search in (candidates.at_the_lines_of, candidates.near, candidates.anywhere_in_the_file_of):
         for new in answer.findings:
             if new.key not in matches and (old := search(new)):
                 matches[new.key] = old.key
@@ -111,15 +116,22 @@ class _Candidates:
                 self._by_line[old.finding.path, old.finding.line or 0].append(old)
                 self._by_title[old.finding.path, stems(old.finding.title)].append(old)
 
-    def at_the_place_of(self, new: Finding) -> TrackedFinding | None:
+    def at_the_lines_of(self, new: Finding) -> TrackedFinding | None:
+        return next((old for old in self._alike(new) if overlaps(old.finding, new)), None)
+
+    def near(self, new: Finding) -> TrackedFinding | None:
+        """A seat that resolves its finding, and says the same of a nearby line, means another defect."""
+        return next((old for old in self._alike(new) if self._resolved.isdisjoint(old.keys)), None)
+
+    def _alike(self, new: Finding) -> Iterator[TrackedFinding]:
+        """The nearest first."""
         line = new.line or 0
         lines = sorted(range(line - NEAR, line + NEAR + 1), key=lambda other: abs(other - line))
         groups = [self._by_line.get((new.path, other), []) for other in lines]
         for group in (*groups, self._by_title.get((new.path, stems(new.title)), [])):
             for old in islice(group, CANDIDATES):
                 if old.key not in self.taken and self._is_same(old, new):
-                    return old
-        return None
+                    yield old
 
     def _is_same(self, old: TrackedFinding, new: Finding) -> bool:
         if old.is_settled_for_good:

@@ -113,3 +113,19 @@ def test_no_finding_is_lost_and_an_answer_counts_once(answers):
         assert len({known[finding.key].key for finding in findings}) == len(findings)
         assert all(known[finding.key].raised_by[seat] == finding.severity for finding in findings)
     assert after(*happened, ledger=ledger) == ledger
+
+
+def test_of_two_alike_findings_the_one_at_the_same_line_is_the_old_one():
+    ledger = after(answered("ann", found("Leak", 10)), answered("ann", found("Leak", 12), found("Leak", 10)))
+    assert {name: tracked.finding.line for name, tracked in ledger.by_id().items()} == {"F1": 10, "F2": 12}
+
+
+def test_a_resolved_finding_does_not_hide_its_like_at_a_nearby_line():
+    old = found("Leak", 10)
+    ledger = after(answered("ann", old), answered("ann", found("Leak", 12), resolved=[old.key]))
+    assert [(tracked.state, tracked.finding.line) for tracked in ledger.findings] == [("withdrawn", 10), ("open", 12)]
+
+
+def test_a_shared_finding_names_the_other_seats_line():
+    [shared] = after(answered("ann", found("Leak", 10)), answered("bob", found("Leak", 12))).findings
+    assert [(remark.who, remark.text) for remark in shared.finding.remarks] == [("bob", "Leak (line 12)")]
