@@ -11,6 +11,7 @@ from panelkit.model.agent import current_agent
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision, Obstacle, Override
 from panelkit.model.errors import UsageError
+from panelkit.model.ledger import Ledger
 from panelkit.model.review import Finding
 from panelkit.store.files import Store
 from panelkit.store.ledgers import ledger_key_of_run, load_ledger, update_ledger
@@ -71,6 +72,24 @@ def accept_run(store: Store, repo: Repo, decision: Decision, reason: str) -> Ove
     )
     migrate(store, repo)
     save_override(store, override)
-    happened: list[events.Event] = [dismissal_by(override), events.RoundsReset()]
-    update_ledger(store, ledger_key_of_run(decision), lambda ledger: apply(ledger, happened))
+
+    def with_dismissal(ledger: Ledger) -> Ledger:
+        dismissal = dismissal_by(override)
+        if not decision.ledger:
+            dismissal = dismissal._replace(keys=_keys_in_older_run(ledger, decision))
+        return apply(ledger, [dismissal, events.RoundsReset()])
+
+    update_ledger(store, ledger_key_of_run(decision), with_dismissal)
     return override
+
+
+def _keys_in_older_run(ledger: Ledger, decision: Decision) -> list[str]:
+    """A run of an older release has findings without keys, and refusals without findings."""
+    printed = {(finding.id, finding.title) for finding in decision.findings}
+    refusing = {leg.seat for leg in decision.legs if leg.refuses}
+    keys = []
+    for tracked in ledger.blocking:
+        is_of_its_refusals = tracked.change == decision.change.id and refusing.issuperset(tracked.holders)
+        if is_of_its_refusals or (tracked.finding.id, tracked.finding.title) in printed:
+            keys.append(tracked.key)
+    return keys
