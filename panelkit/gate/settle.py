@@ -7,6 +7,7 @@ from panelkit.findings import events
 from panelkit.gate.selection import Selection
 from panelkit.model.agent import current_agent
 from panelkit.model.change import printable
+from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.ledger import Ledger, Settlement, TrackedFinding
 from panelkit.model.texts import check_size
@@ -41,7 +42,7 @@ def settle(
     def events_for(ledger: Ledger) -> list[events.Event]:
         chosen = selection.find(ledger, ids)
         for tracked in chosen:
-            _require_state(tracked, state, change or tracked.change)
+            _require_state(tracked, state, selection.run)
         if before_saving:
             before_saving(chosen)
         settlement = Settlement(
@@ -52,9 +53,10 @@ def settle(
     return selection.update(events_for)
 
 
-def _require_state(tracked: TrackedFinding, wanted: Choice, change: str) -> None:
+def _require_state(tracked: TrackedFinding, wanted: Choice, run: Decision | None) -> None:
     """A finding that a seat has resolved can still be dismissed for the run that it blocked."""
-    name, earlier = tracked.finding.id, tracked.settlement_for(change)
+    name, earlier = tracked.finding.id, tracked.settlement_for(run.change.id if run else tracked.change)
+    blocked_the_run = run is not None and any(finding.key in tracked.keys for finding in run.blocking_findings)
     if wanted == "open":
         if earlier is None:
             raise UsageError(
@@ -63,5 +65,5 @@ def _require_state(tracked: TrackedFinding, wanted: Choice, change: str) -> None
     elif earlier and not earlier.by_override:
         hint = f"To decide otherwise, first run `git panel dismiss --undo {name}`."
         raise UsageError(f'{name} is already {earlier.state}, by {earlier.who}: "{earlier.reason}"', hint)
-    elif not tracked.holders:
+    elif not tracked.holders and not blocked_the_run:
         raise UsageError(f"{name} is already {tracked.state}", "`git panel findings` lists the open ones.")

@@ -260,3 +260,15 @@ def test_a_criterion_is_judged_or_named(box, work, seat, judged, code, said):
     box.script("ann", f"reply('AGREE', criteria={judged})")
     work.commit({"a.py": "x = 1\n"})
     assert said in work.panel("review", "--accept", "x is 1", expect=code).stdout
+
+
+@slow
+def test_a_finding_can_be_dismissed_for_its_tag_after_another_tag_has_resolved_it(box, gated):
+    for tag, files in (("bad", {"a.py": "BUG\n"}), ("good", {"b.py": "fine\n"})):
+        gated.git("switch", "--detach", "main")
+        gated.commit(files)
+        gated.git("tag", tag)
+    gated.push("origin", "bad", "good", expect=1)
+
+    assert "F1 dismissed" in dismiss(gated, "--run", gated.last()["run"], "F1")
+    gated.push("origin", "bad", "good", expect=0)

@@ -61,14 +61,14 @@ def dismiss(selection: Selection, ids: Sequence[str], state: Choice, reason: str
         rule_files.extend(remember_rule(repo.root, [tracked.finding for tracked in chosen], rule))
 
     ledger = settle(selection, ids, state, reason, add_rule if remember else None)
-    for line in _confirmation(selection.find(ledger, ids), [file.relative_to(repo.cwd) for file in rule_files]):
+    for line in _confirmation(selection.find(ledger, ids), state, [file.relative_to(repo.cwd) for file in rule_files]):
         click.echo(plain(line))
     return ledger
 
 
-def _confirmation(settled: Sequence[TrackedFinding], rule_files: Sequence[Path]) -> Iterator[str]:
+def _confirmation(settled: Sequence[TrackedFinding], choice: Choice, rule_files: Sequence[Path]) -> Iterator[str]:
+    state = "reopened" if choice == "open" else choice
     for tracked in settled:
-        state = "reopened" if tracked.state == "open" else tracked.state
         limit = " for this change only, as it names no lines" if tracked.settlement and not tracked.has_place else ""
         yield f"{tracked.finding.id} {state}{limit}: {tracked.finding.title}"
     for file in rule_files:
