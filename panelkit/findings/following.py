@@ -9,7 +9,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from panelkit.findings.events import Move, Moved
-from panelkit.findings.locations import ReadLines, locate
+from panelkit.findings.locations import ReadLines, locate, locate_by_excerpt
 from panelkit.git.edits import FileEdit, changed_ranges, file_edits
 from panelkit.git.scratch import Scratch
 from panelkit.model.ledger import Ledger, TrackedFinding
@@ -26,9 +26,16 @@ def follow(git: Scratch, ledger: Ledger, tree: str, read: ReadLines) -> Moved:
     for origin, findings in by_origin.items():
         if git.repo.objects.info(origin):
             moves |= _moves(git, findings, file_edits(git, origin, tree), read)
-        else:  # git has pruned that tree, so nothing shows that the lines are as they were
-            moves |= {tracked.key: Move(tracked.origin, tracked.finding, "lines") for tracked in findings}
+        else:
+            moves |= {tracked.key: _move_by_excerpt(tracked, read) for tracked in findings}
     return Moved(tree, moves)
+
+
+def _move_by_excerpt(tracked: TrackedFinding, read: ReadLines) -> Move:
+    """For a tree that git no longer has. It prunes amended work, and a server drops a refused push at once."""
+    if tracked.edited != "lines" and (moved := locate_by_excerpt(tracked.finding, read)):
+        return Move(tracked.origin, moved, "file")
+    return Move(tracked.origin, tracked.finding, "lines")
 
 
 def _moves(

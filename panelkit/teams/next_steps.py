@@ -52,7 +52,11 @@ def for_the_pusher(decision: Decision, steps: Sequence[Step] = ()) -> Decision:
     accept = Step(
         "or an administrator accepts it, on the server", f'{program()} override {decision.run} --reason "..."'
     )
-    return _advised(decision, [*(steps or [_own_step(decision, doctor)]), accept])
+    steps = list(steps or [_own_step(decision, doctor)])
+    if decision.reason in ("disagree", "rounds") and decision.blocking_findings:
+        dismiss = f'{program()} dismiss --run {decision.run} {decision.blocking_findings[0].id} --reason "..."'
+        steps.append(Step("or an administrator settles one finding", dismiss))
+    return _advised(decision, [*steps, accept])
 
 
 def for_the_job(decision: Decision) -> Decision:

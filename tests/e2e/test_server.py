@@ -182,3 +182,20 @@ def test_a_server_with_a_misspelt_board_takes_the_repair_and_nothing_else(box, m
     team.verify(expect=0)
     team.verify("origin/main..HEAD~2", expect=2)
     work.push("origin", "HEAD:main", ALL_RECEIPTS, expect=0)
+
+
+@pytest.mark.slow
+def test_a_dismissal_on_the_server_holds_for_the_amended_push_until_its_lines_change(box):
+    team = serving(box)
+    work, server = team.work, team.origin
+    work.commit({"a.py": "BUG = 1\n", "b.py": "BUG = 2\n"})
+    refusal = work.push("origin", "HEAD:refs/heads/work", expect=1).stderr
+    command = re.search(r"git panel (dismiss --run \S+ F1) --reason", refusal)[1]
+    server.panel(*command.split(), "F2", "--reason", "Meant", expect=0)
+
+    work.stage({"a.py": "import os\nBUG = 1\n", "b.py": "BUG = 3\n"})
+    work.git("commit", "--amend", "-m", "Amended")
+    work.push("origin", "HEAD:refs/heads/work", expect=1)
+
+    found = [(each["id"], each["path"], each["line"], each["state"]) for each in server.last()["findings"]]
+    assert [each for each in found if each[0] != "F2"] == [("F1", "a.py", 2, "dismissed"), ("F3", "b.py", 1, "open")]
