@@ -4,9 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-import json_repair
-
-from panelkit.reply.schema import Block, WrittenFinding, read_block
+from panelkit.reply.blocks import Block, read_block, read_finding
 from panelkit.reply.values import read_severity
 
 _MAX_REPAIRED = 20_000  # characters; the time that json-repair takes can grow with the square of the length
@@ -62,6 +60,8 @@ def _parse(source: str) -> object:
 
 def _repair(source: str) -> Block:
     """What can be made out of broken JSON. A guess may raise an objection, but settles none and is never run."""
+    import json_repair  # slow to import, and seldom needed
+
     block = Block()
     if re.search("findings|severity|criteria", source, re.I):
         with suppress(ValueError, RecursionError):
@@ -76,5 +76,5 @@ def _repair(source: str) -> Block:
     repaired = [read_severity(finding.severity) for finding in block.findings if finding.severity]
     if written.count("blocking") > repaired.count("blocking"):
         lost = {"severity": "blocking", "title": "A blocking finding in JSON that could not be read", "body": source}
-        block.findings.append(WrittenFinding.model_validate(lost))
+        block.findings.append(read_finding(lost))
     return block

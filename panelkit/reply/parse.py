@@ -3,8 +3,8 @@
 import re
 
 from panelkit.model.review import Judgement, ParsedReply
+from panelkit.reply.blocks import Block
 from panelkit.reply.json_blocks import split_blocks
-from panelkit.reply.schema import Block
 from panelkit.reply.values import ids_in, read_judgement
 from panelkit.spawn.verdict import terminal_verdict, without_verdict
 
