@@ -17,7 +17,9 @@ from panelkit.model.binary import looks_binary
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
 from panelkit.model.utf16 import chunks_as_utf8, readable_codec
+from panelkit.secrets.clues import no_rule_can_match
 from panelkit.secrets.masking import Found, mask_secrets
+from panelkit.secrets.screen import Screen
 from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import Store
 from panelkit.store.scans import Hit, Scan, Scans
@@ -27,21 +29,22 @@ if TYPE_CHECKING:
 
 OVERLAP = 1 << 16  # a secret that lies across two chunks is whole in the second
 REVISION = 5  # raise it where `filter_hits` or `looks_binary` changes between releases
+# The two shortcuts, clues.py and screen.py, are taken only with the kingfisher that they were checked against.
+# For a new version: run tests/secrets/make_clues.py, name it here, and run tests/git/test_scanner_rules.py.
+CHECKED_VERSION = "1.5.0"
 
 Source = Callable[[], Iterable[bytes]]
 
 
-def _version() -> str:
-    """What stored scans are valid for: our version and kingfisher's, read without importing it."""
+def _engine_version() -> str:
+    """kingfisher's version, read without importing it."""
     spec = find_spec("kingfisher_sdk")
     if spec is None or spec.origin is None:
         raise PanelError("the secret scanner is not installed", "Install git-panel again, with its dependencies.")
     installed = list(Path(spec.origin).parents[1].glob("kingfisher_secret_scanner-*.dist-info"))
     if len(installed) == 1:  # the folder's name holds the version; importlib.metadata is slow to import
-        engine = installed[0].stem.rpartition("-")[2]
-    else:
-        engine = import_module("kingfisher_sdk").__version__
-    return f"git-panel {__version__}.{REVISION}, kingfisher {engine}"
+        return installed[0].stem.rpartition("-")[2]
+    return str(import_module("kingfisher_sdk").__version__)
 
 
 def _hit(found: Found, line: int) -> Hit:
@@ -50,7 +53,8 @@ def _hit(found: Found, line: int) -> Hit:
 
 
 class Scanner:
-    """Results are kept by content id, so the engine, which is slow to load, is loaded only for something new.
+    """Results are kept by content id, so kingfisher is loaded only for something new: first as a screen, and with its
+    full rules, which are slow to load, only for what the screen does not clear.
 
     A distinctive value that was found in one place is masked in every other, where it may not look like a secret.
     """
@@ -59,7 +63,10 @@ class Scanner:
         """With no store, nothing is kept."""
         self.saw_secrets = False
         self._repo = repo
-        self._scans = Scans(store, _version())
+        engine_version = _engine_version()
+        self._scans = Scans(store, f"git-panel {__version__}.{REVISION}, kingfisher {engine_version}")
+        self._screen = Screen(store if engine_version == CHECKED_VERSION else None, engine_version)
+        self._tries_clues = engine_version == CHECKED_VERSION  # until kingfisher is wanted anyway
         self._loading = threading.Lock()
         self._loaded: kingfisher_sdk.Scanner | None = None
         self._learning = threading.RLock()
@@ -68,6 +75,7 @@ class Scanner:
         self._unread: list[Source] = []  # a kept scan says that these hold secrets, but not which
 
     def load(self) -> "kingfisher_sdk.Scanner":
+        """kingfisher with its full rules."""
         with self._loading:
             if self._loaded is None:
                 import kingfisher_sdk
@@ -76,16 +84,23 @@ class Scanner:
             return self._loaded
 
     def load_ahead(self, oids: Iterable[str]) -> bool:
-        """Where one of these is new, load the engine in another thread: that leaves Python free for half a second."""
+        """Where one of these is new, load kingfisher in another thread, which leaves Python free meanwhile."""
         if all(self._scans.get(oid) for oid in oids):
             return False
+        self._tries_clues = False
         import_module("kingfisher_sdk")  # here, where it need not share the interpreter
         threading.Thread(target=self._try_loading).start()
         return True
 
     def _try_loading(self) -> None:
         with suppress(Exception):  # whoever needs the engine loads it again, and meets the error
-            self.load()
+            if not self._load_screen():
+                self.load()
+
+    def _load_screen(self) -> bool:
+        """Whether to use the screen. Once the full rules are loaded, it saves nothing."""
+        with self._loading:
+            return self._loaded is None and self._screen.load()
 
     def blob(self, oid: str) -> Scan:
         """Scan any git object."""
@@ -97,6 +112,8 @@ class Scanner:
 
     def save(self) -> None:
         self._scans.flush()
+        if self._loaded is not None:
+            self._screen.save(self._loaded.rules)
 
     def _recall(self, key: str, source: Source) -> Scan:
         scan = self._scans.get(key)
@@ -122,7 +139,16 @@ class Scanner:
             size, lines, tail = size + len(chunk), lines + chunk.count(b"\n"), chunk[-OVERLAP:]
         return Scan(size, binary, tuple(hits.values()), utf16=codec is not None)
 
+    def _is_surely_clean(self, data: bytes) -> bool:
+        """Whether the full rules would find nothing, as far as can be told without them."""
+        if self._tries_clues and no_rule_can_match(data):
+            return True
+        self._tries_clues = False
+        return self._load_screen() and self._screen.clears(data)
+
     def _find(self, data: bytes) -> list[Found]:
+        if self._is_surely_clean(data):
+            return []
         from panelkit.secrets.hits import filter_hits
 
         found = filter_hits(data, self.load().scan(data))

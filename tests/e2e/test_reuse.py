@@ -10,6 +10,15 @@ GOOD = {"a.py": "def f():\n    return 1\n"}
 CLAUDE_AGREES = r"""#!/bin/sh
 printf '{"type": "result", "is_error": false, "result": "%s\\nAGREE"}\n' "$(tail -n 2 | grep code)"
 """
+HEAVY = {
+    *"click pydantic rich kingfisher_sdk httpx markdown_it git unidiff gherkin json_repair logging".split(),
+    *"platformdirs panelkit.spawn.invoke".split(),
+}
+
+
+def imported(stderr):
+    """The modules that PYTHONPROFILEIMPORTTIME lists."""
+    return {line.rpartition("|")[2].strip() for line in stderr.splitlines() if line.startswith("import time:")}
 
 
 def advance_main(box, repo, name="other.py"):
@@ -167,11 +176,19 @@ def test_an_approved_push_loads_nothing_heavy(box, gated):
     imports = gated.push(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr
     assert "panelkit.gate.pipeline" in imports
     assert [criterion["text"] for criterion in gated.last()["criteria"]] == ["f is 1", "f is pure"]
-    assert [
-        name
-        for name in ("click", "pydantic", "rich", "kingfisher", "httpx", "markdown_it", "spawn.invoke")
-        if name in imports
-    ] == []
+    assert HEAVY & imported(imports) == set()
+
+    gated.git("commit", "--amend", "-m", "Add f to a.py\n\nSigned-off-by: Test <test@example.invalid>")
+    imports = gated.push("--force", "origin", "HEAD:other", env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr
+    assert "panelkit.gate.pipeline" in imported(imports)
+    assert HEAVY & imported(imports) == set()
+
+
+def test_a_review_without_findings_loads_no_parser_of_findings(box, gated):
+    gated.commit(GOOD)
+    modules = imported(gated.push(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr)
+    assert "panelkit.reply.parse" in modules
+    assert modules.isdisjoint({"pydantic", "json_repair", "rich", "click", "httpx"})
 
 
 @pytest.mark.slow

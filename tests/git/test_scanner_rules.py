@@ -1,15 +1,27 @@
 """The scanner against its whole catalogue. The package ships no sample keys, so each is drawn from a rule's pattern."""
 
+import base64
 import random
 import re
 import string
+from itertools import islice
 from re import _parser
 
+import kingfisher_sdk
 import pytest
 
+from panelkit.secrets.clues import CLUES_FILE, no_rule_can_match
+from panelkit.secrets.scanner import CHECKED_VERSION
+from panelkit.secrets.screen import Screen
+from panelkit.store.files import Store
+from tests.secrets.make_clues import clues_text
 from tests.support import tools
+from tests.support.in_process import ENGINE
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::FutureWarning")]
+checked_version_only = pytest.mark.skipif(
+    kingfisher_sdk.__version__ != CHECKED_VERSION, reason="with this kingfisher the shortcuts are not taken"
+)
 
 CATEGORIES = {"CATEGORY_DIGIT": string.digits, "CATEGORY_SPACE": " \n"}
 TRIES = 200  # a draw may lack the entropy, or the word boundary, that a rule asks for
@@ -63,6 +75,46 @@ def test_a_key_of_every_rule_that_stands_alone_is_found_and_masked(inside, repo)
         masked = scanner.mask_text(sample)
         assert "[secret masked]" in masked and not scanner.text(masked).hits, rule["id"]
         assert masked.count("\n") == sample.count("\n")
+
+
+def disguises(sample):
+    """The sample in each form that the scanner reads, and in some that it might."""
+    data = sample.encode()
+    yield from (data, data.strip(b"firstla\n"), data.upper(), data.swapcase(), b"\xff\xc3" + data)
+    yield sample.replace("k", "\N{KELVIN SIGN}").replace("s", "\N{LATIN SMALL LETTER LONG S}").encode()
+    yield from (sample.encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32"))
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield from (encode(data), encode(data).rstrip(b"="), encode(encode(data)), encode(b"\xff" + data))
+        yield from (before + encode(data) for before in (b"value=", b"a", b"ab", b"a/b", b"a-b_"))
+
+
+@checked_version_only
+def test_neither_shortcut_clears_anything_in_which_the_full_rules_find_a_secret(inside, tmp_path):
+    engine, screen = ENGINE(), Screen(Store(tmp_path), CHECKED_VERSION)
+    screen.save(engine.rules)
+    assert screen.load()
+    rules = [engine.rules.detail(rule["id"]) for rule in engine.rules.metadata()]
+    by_id, found = {rule["id"]: rule for rule in rules}, set()
+    for rule in rules:
+        helpers = "".join(next(samples(by_id[other["rule_id"]])) for other in rule["depends_on_rule"])
+        for sample in islice(samples(rule), 2):
+            for data in disguises(sample + helpers):
+                if secrets := {finding.rule_id for finding in engine.scan(data) if finding.visible}:
+                    assert not no_rule_can_match(data) and not screen.clears(data), (rule["id"], data)
+                    found |= secrets
+    print(f"{len(found)} rules found something")
+    assert len(found) > 350
+
+
+@checked_version_only
+def test_the_clues_are_those_of_the_rules_and_every_match_of_a_pattern_has_them(inside):
+    rules = ENGINE().rules
+    assert CLUES_FILE.read_text() == clues_text(rules), "run python -m tests.secrets.make_clues"
+    assert "\\u" not in CLUES_FILE.read_text(), "a piece that is not ASCII would stand for other bytes"
+    for rule in rules.metadata():
+        for sample in islice(samples(rules.detail(rule["id"])), 15) if rule["visible"] else ():
+            match = sample.removeprefix("first\n").removesuffix("\nlast\n")
+            assert not no_rule_can_match(match.encode()), (rule["id"], match)
 
 
 def test_real_lock_files_raise_no_alarm(inside, repo):

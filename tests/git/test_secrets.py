@@ -11,7 +11,6 @@ from panelkit.model.review import Criterion, Notes
 from panelkit.secrets.detect import new_secrets
 from panelkit.secrets.masking import MASK
 from tests.support.fakes import armour, database_url, key_lines, password, private_key, token, word
-from tests.support.in_process import ENGINE
 
 PARSER = f'''def parse(text):
     start = text.index("{armour("BEGIN")}")
@@ -152,7 +151,7 @@ def test_scans_are_kept_until_our_version_or_the_scanners_changes(inside, repo, 
     assert f"kingfisher {kingfisher_sdk.__version__}" in shard.read_text()
 
     loads = []
-    monkeypatch.setattr(kingfisher_sdk, "Scanner", lambda: loads.append(1) or ENGINE())
+    monkeypatch.setattr("panelkit.secrets.scanner.no_rule_can_match", lambda data: loads.append(data) or True)
     inside.scanner(repo).text("some text")
     assert not loads
     monkeypatch.setattr("panelkit.secrets.scanner.__version__", "99.0")
