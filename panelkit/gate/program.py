@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import sys
 from functools import cache
 
@@ -17,6 +16,8 @@ def program() -> str:
     """
     own = os.path.join(sys.prefix, "bin")
     folders = [folder for folder in USER_PATH if folder != own or "PRE_COMMIT" not in os.environ]
+    import shutil  # slow to import, and a push that passes does not come here
+
     if shutil.which("git-panel", path=os.pathsep.join(folders)):
         return "git panel"
     script = os.path.abspath(sys.argv[0])

@@ -1,7 +1,5 @@
 """The change in a range or in the index."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +7,7 @@ from panelkit.git.branches import Tip
 from panelkit.git.history import commit_ids, entries_between, new_commits
 from panelkit.git.repo import HEADS, Repo
 from panelkit.git.runner import GitError
+from panelkit.git.temporary import temporary_folder
 from panelkit.model.change import Change, Commit, Kind, change_id, decode
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count
@@ -123,7 +122,9 @@ def index_tree(repo: Repo, *, add_all: bool = False) -> str:
     if repo.root is None:
         raise UsageError("a bare repository has nothing staged", "Name a range: git panel review A..B")
     index = Path(repo.env.get("GIT_INDEX_FILE", repo.git_dir / "index"))
-    with tempfile.TemporaryDirectory(prefix="git-panel-") as scratch:
+    import shutil  # slow to import, and a push does not come here
+
+    with temporary_folder() as scratch:
         copy = Path(scratch, "index")  # write-tree rewrites the index that it reads
         if index.exists():
             shutil.copy2(index, copy)

@@ -1,7 +1,6 @@
 """What became of files, and of their lines, between two trees."""
 
 import re
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from panelkit.git.history import entries_between
 from panelkit.git.hunks import hunks_of, parse_hunks
 from panelkit.git.scratch import Scratch
+from panelkit.git.temporary import temporary_folder
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, decode
 
 COMPARED_BYTES = 16_000_000
@@ -83,7 +83,7 @@ def is_same_edit(git: Scratch, old: Entry, new: Entry) -> bool:
     if _hunks_without_numbers(git, old) != _hunks_without_numbers(git, new):
         return False
     # Equal hunks could still be at another copy of their context.
-    with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
+    with temporary_folder() as folder:
         files = [Path(folder, name) for name in ("new base", "old base", "old head")]
         for file, side in zip(files, (new.old, old.old, old.new), strict=True):
             file.write_bytes(git.repo.objects.read(side.oid))

@@ -1,7 +1,6 @@
 """Git LFS keeps large files outside git, and uploads them from a pre-push hook."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Sequence
 
@@ -16,6 +15,8 @@ def is_used(repo: Repo) -> bool:
 
 
 def is_installed(repo: Repo) -> bool:
+    import shutil  # slow to import, and few pushes come here
+
     return shutil.which("git-lfs") is not None or repo.call("lfs", "version").returncode == 0
 
 

@@ -1,6 +1,8 @@
 """Reading objects through one long-lived `git cat-file`."""
 
 import os
+import re
+import stat
 import threading
 from collections.abc import Generator
 from fnmatch import fnmatchcase
@@ -16,6 +18,7 @@ from panelkit.model.globs import compile_globs, normalize
 CHUNK_BYTES = 1 << 20
 # By default git unpacks a blob of up to 512 MB in memory, and maps whole packs.
 STREAMING = ("-c", "core.bigFileThreshold=1m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=48m")
+KINDS = {stat.S_IFDIR: "tree", stat.S_IFREG: "blob", stat.S_IFLNK: "blob"}
 MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
 
 
@@ -97,8 +100,17 @@ class Objects:
         return found
 
     def _list(self, tree: str) -> list[tuple[str, str, str]]:
+        """The kind, id and name of each entry."""
         if tree not in self._listings:
-            rows = decode(self._git.run("ls-tree", "-z", "--full-tree", tree)).split("\0")[:-1]
-            entries = (row.split("\t", 1) for row in rows)
-            self._listings[tree] = [(meta.split()[1], meta.split()[2], name) for meta, name in entries]
+            oid = self.require(f"{tree}^{{tree}}").oid
+            self._listings[tree] = _tree_entries(self.read(oid), oid_bytes=len(oid) // 2)
         return self._listings[tree]
+
+
+def _tree_entries(data: bytes, oid_bytes: int) -> list[tuple[str, str, str]]:
+    """In a tree object, each entry is an octal mode, a space, the name, a zero byte and the id in binary."""
+    entries = []
+    for mode, name, oid in re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % oid_bytes, data, re.DOTALL):
+        kind = KINDS.get(stat.S_IFMT(int(mode, 8)), "commit")
+        entries.append((kind, oid.hex(), decode(name)))
+    return entries

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from panelkit.git.branches import BranchRules, policy_tip, push_remote, push_target
 from panelkit.git.changes import change_between, change_for_range, local_branch
-from panelkit.git.history import base_of, commit_ids, new_commits
+from panelkit.git.history import base_of, commit_ids, read_commit
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change
@@ -105,7 +105,8 @@ def change_for_ref_update(
     if not tip or update.ref.startswith(NO_CODE):
         return _nothing(repo, f"{where}, which holds no code", outgoing)
 
-    commits = new_commits(repo, tip, known)
+    unknown = outgoing[len(tags) :] if set(known) == set(present) else commit_ids(repo, tip, known)
+    commits = tuple(read_commit(repo, oid) for oid in unknown)
     if protected and old and not repo.is_ancestor(old, tip):
         base: str | None = old
         label = f"forced push to {where}"

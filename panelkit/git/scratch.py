@@ -4,28 +4,45 @@ Attributes, diff drivers, filters and config can each hide a change or run a pro
 """
 
 import os
-import tempfile
+import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from panelkit.git.objects import Objects
 from panelkit.git.repo import Repo
 from panelkit.git.runner import Git, lines, without_git
+from panelkit.git.temporary import temporary_folder
 
 ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"
+SIMPLE_PATTERN = re.compile(r"[A-Za-z0-9_.*?/-]+")
 
 
 class Scratch(Git):
-    def __init__(self, folder: Path, repo: Repo) -> None:
+    """The directory is made when git first runs in it, which it often need not."""
+
+    def __init__(self, repo: Repo, cleanup: ExitStack) -> None:
         self.repo = repo
-        lay_out(folder / "git", repo, "symlinks = false\nfsync = none\nexcludesFile = /dev/null\n")
-        (folder / "git/info/attributes").write_text(ATTRIBUTES)
-        (folder / "empty").mkdir()
-        sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-        place = {"GIT_DIR": str(folder / "git"), "GIT_WORK_TREE": str(folder / "empty")}
-        super().__init__(folder / "empty", {**without_git(os.environ), **sealed, **place})
         self.objects = Objects(self)
+        self._cleanup = cleanup
+        self._making = threading.Lock()
+        self._made: Git | None = None
+
+    @cached_property
+    def cwd(self) -> Path:  # type: ignore[override]
+        return self._git().cwd
+
+    @cached_property
+    def env(self) -> dict[str, str]:  # type: ignore[override]
+        return self._git().env
+
+    def _git(self) -> Git:
+        with self._making:
+            if self._made is None:
+                self._made = _make(Path(self._cleanup.enter_context(temporary_folder())), self.repo)
+            return self._made
 
     def write_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", input=data)
@@ -37,7 +54,8 @@ class Scratch(Git):
 
     def matching(self, patterns: Sequence[str], paths: Iterable[bytes]) -> set[bytes]:
         """The paths that these gitignore patterns match."""
-        if not patterns:
+        paths = list(paths)
+        if not any(_may_match(pattern, paths) for pattern in patterns):
             return set()
         (self.cwd.parent / "git/info/exclude").write_text("\n".join(patterns) + "\n", encoding="utf-8")
         asked = b"".join(b"./" + path + b"\0" for path in paths)  # "./" keeps a leading ":" from being magic
@@ -47,10 +65,27 @@ class Scratch(Git):
 
 @contextmanager
 def scratch(repo: Repo) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
-        git = Scratch(Path(folder), repo)
+    with ExitStack() as cleanup:
+        git = Scratch(repo, cleanup)
         with closing(git.objects):
             yield git
+
+
+def _may_match(pattern: str, paths: Sequence[bytes]) -> bool:
+    """Whether git need be asked. A simple pattern matches only a path that holds the text between its wildcards."""
+    if not SIMPLE_PATTERN.fullmatch(pattern):
+        return True
+    longest = max(re.split(r"[*?/]", pattern), key=len).encode()
+    return any(longest in path for path in paths)
+
+
+def _make(folder: Path, repo: Repo) -> Git:
+    lay_out(folder / "git", repo, "symlinks = false\nfsync = none\nexcludesFile = /dev/null\n")
+    (folder / "git/info/attributes").write_text(ATTRIBUTES)
+    (folder / "empty").mkdir()
+    sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    place = {"GIT_DIR": str(folder / "git"), "GIT_WORK_TREE": str(folder / "empty")}
+    return Git(folder / "empty", {**without_git(os.environ), **sealed, **place})
 
 
 def lay_out(git_dir: Path, repo: Repo, core: str = "", head: str = "ref: refs/heads/main") -> None:

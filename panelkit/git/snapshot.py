@@ -1,6 +1,5 @@
 """The copies of a change's files that reviewers read."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from panelkit.git.repo import Repo
 from panelkit.git.runner import GitError, lines
 from panelkit.git.scratch import Scratch
+from panelkit.git.temporary import temporary_folder
 from panelkit.model.change import Side, decode
 
 INERT = ".inert"
@@ -127,7 +127,7 @@ def _without_case_clashes(git: Scratch, tree: str) -> str:
         files.append(meta + b"\t" + name + b"\0")
     if not renamed:
         return tree
-    with tempfile.TemporaryDirectory(prefix="git-panel-") as folder:
+    with temporary_folder() as folder:
         apart = git.using(GIT_INDEX_FILE=Path(folder, "index"))
         apart.run("update-index", "-z", "--index-info", input=b"".join(files))
         return apart.text("write-tree")

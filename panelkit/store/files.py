@@ -34,6 +34,10 @@ class Store:
 
     def path(self, name: str, *, create: bool = False) -> Path:
         """Where a name lives. `create` makes the folders above it."""
+        return Path(self._location(name, create))
+
+    def _location(self, name: str, create: bool) -> str:
+        """The same as plain text, which is quicker to make: a push opens many files."""
         folder = str(self.root)
         for part in name.split("/"):
             if os.path.islink(folder):
@@ -42,11 +46,11 @@ class Store:
                 with suppress(FileExistsError):
                     os.mkdir(folder, 0o700)
             folder = f"{folder}/{part}"
-        return Path(folder)
+        return folder
 
     def open(self, name: str, flags: int) -> int:
-        path = self.path(name, create=bool(flags & os.O_CREAT))
-        return os.open(path, flags | os.O_NOFOLLOW, 0o600)
+        location = self._location(name, create=bool(flags & os.O_CREAT))
+        return os.open(location, flags | os.O_NOFOLLOW, 0o600)
 
     def read(self, name: str) -> bytes | None:
         try:
