@@ -27,7 +27,7 @@ def with_unapproved_commits(context: ReviewContext, change: Change) -> Change:
     if change.entries and not change.commits:  # a forced push, which is compared with the old tip
         return change
     migrate(context.store, repo)
-    commits, looked_at = change.commits, set()
+    commits, looked_at = _with_refusals_of_the_tip(context, change, tip), set()
     while True:
         known = _newest(repo, built_on(commits)) if commits else [tip]
         starts = {oid: _start_of_review(context, oid) for oid in known if oid not in looked_at}
@@ -39,6 +39,17 @@ def with_unapproved_commits(context: ReviewContext, change: Change) -> Change:
         floor += [oid for start in unapproved.values() for oid in start if repo.resolve(oid)]
         commits = max(commits, new_commits(repo, tip, floor), key=len)
     return change if commits == change.commits else _extended(repo, change, commits)
+
+
+def _with_refusals_of_the_tip(context: ReviewContext, change: Change, tip: str) -> tuple[Commit, ...]:
+    """The push's commits, and more where this very tree was refused as the end of a longer range."""
+    repo, commits = context.repo, change.commits
+    for refused in refusals_of_tree(context.store, change.head):
+        if refused.change != change.id and is_contested(context, refused.change):
+            start = [oid for oid in refused.builds_on if repo.resolve(oid)]
+            if start == refused.builds_on:
+                commits = max(commits, new_commits(repo, tip, start), key=len)
+    return commits
 
 
 def _newest(repo: Repo, commits: tuple[str, ...]) -> list[str]:

@@ -132,3 +132,16 @@ def test_an_interrupted_run_is_on_record_and_cannot_be_overridden(box, one):
         run.terminate()
     assert (run.returncode, one.last()["outcome"], one.last()["reason"]) == (130, "incomplete", "interrupted")
     one.panel("override", "--reason", "x", expect=2)
+
+
+def test_a_tip_that_was_refused_with_earlier_commits_does_not_pass_for_its_last_commit_alone(box, one):
+    one.git("switch", "-c", "work")
+    one.commit({"b.py": "BUG1\n"})
+    past_the_hook(one, "work")
+    one.commit({"yarn.lock": "1\n"})
+    one.panel("review", "main..work", expect=1)
+
+    assert "with 1 earlier commit not yet approved" in one.push(expect=1).stderr
+    one.panel("dismiss", "F1", "--reason", "Meant", expect=0)
+    one.push(expect=0)
+    assert box.calls() == 1
