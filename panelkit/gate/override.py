@@ -34,9 +34,7 @@ def failed_runs(store: Store, repo: Repo, run: str | None) -> list[Decision]:
     hint = "To accept an earlier run, name it; `git panel log` lists them."
     if last and not last.latest:
         raise UsageError("the last push, merge or review on this branch ended without a result to accept", hint)
-    if last:
-        raise UsageError("the last push, merge or review on this branch passed", hint)
-    raise UsageError("no push, merge or review has failed in this worktree on this branch", hint)
+    raise UsageError("no push, merge or review has failed in this worktree on this branch just now", hint)
 
 
 def acceptable(decision: Decision) -> list[Obstacle]:

@@ -62,6 +62,8 @@ def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:
     """The run with this id, or the only one whose id starts or ends so; for None, that of the last command."""
     if wanted is None:
         return _latest_run(store, repo)
+    if not wanted:  # it would match every run
+        raise UsageError("the run's id is empty", "`git panel log` lists the runs.")
     matches = [run for run in store.names("runs") if run.startswith(wanted) or run.endswith(wanted)]
     if len(matches) == 1 and (decision := load_run(store, matches[0])):
         return decision

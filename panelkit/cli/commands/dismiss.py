@@ -46,7 +46,10 @@ def command(ids: tuple[str, ...], reason: str | None, later: bool, remember: boo
         raise UsageError("a dismissal needs a reason", 'Add --reason "..."; reviewers and your team can read it later.')
     selection = select(load_config(Repo.discover()), run)
     state: Choice = "open" if undo else "deferred" if later else "dismissed"
-    ledger = dismiss(selection, ids, state, reason or "", remember=remember)
+    names = " ".join(ids).replace(",", " ").split()  # a list may be typed with commas
+    if not names:
+        raise UsageError("the finding's id is empty", "`git panel findings` lists them.")
+    ledger = dismiss(selection, names, state, reason or "", remember=remember)
     click.echo(what_is_left(ledger))
 
 
