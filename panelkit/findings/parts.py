@@ -102,14 +102,20 @@ def _completed(
     leg: Leg, findings: list[Finding], question: Question, resolved: set[str], unresolved: list[TrackedFinding]
 ) -> list[Finding]:
     unmet = [name for name, judgement in leg.criteria.items() if judgement == "unmet"]
-    standing = [old for old in question.follows or () if old.severity == "blocking" and old.key not in resolved]
-    if standing:  # a follow-up only explains why those stand
+    if standing := _still_blocking(question, resolved):  # a follow-up only explains why those stand
         cited = {name for old in standing for name in old.criteria}
         newly_unmet = [name for name in unmet if name not in cited]
         return with_criteria_findings(findings, newly_unmet, question.criteria, "Not met", leg.prose)
     uncited = set(unmet).difference(name for finding in findings for name in finding.criteria)
     about_those = [tracked for tracked in unresolved if uncited.intersection(tracked.finding.criteria)]
     return findings_of_refusal(leg, [*findings, *map(_repeated, about_those)], question.criteria)
+
+
+def _still_blocking(question: Question, resolved: set[str]) -> list[Finding]:
+    """Of the answer that a follow-up follows. What a person has settled cannot explain a new refusal."""
+    blocking = [old for old in question.follows or () if old.severity == "blocking" and old.key not in resolved]
+    known = question.ledger.by_key() if blocking else {}
+    return [old for old in blocking if old.key not in known or not known[old.key].settlement_for(question.change.id)]
 
 
 def _matches(findings: list[Finding], leg: Leg, question: Question, resolved: set[str]) -> dict[str, str]:

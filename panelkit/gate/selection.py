@@ -10,8 +10,10 @@ from panelkit.findings.branches import inherited_by_branches, merged_deferrals
 from panelkit.findings.following import follow
 from panelkit.findings.ledger import apply, numbered
 from panelkit.gate.redacted import RedactedChange
+from panelkit.git.repo import HEADS, Repo
 from panelkit.git.scratch import scratch
 from panelkit.git.trees import current_tree
+from panelkit.model.change import decode
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.ledger import Ledger, TrackedFinding
@@ -81,12 +83,22 @@ class Selection:
 def select(config: Config, run: str | None, *, with_merged: bool = False) -> Selection:
     """`with_merged` adds the deferred findings of work that has been merged here."""
     store, repo, default = config.store, config.repo, config.policy.tip
-    if run is not None or repo.branch is None:
+    branch = repo.branch or _branch_being_rebased(repo)
+    if run is not None or branch is None:
         decision = find_run(store, repo, run)
         key = ledger_key_of_run(decision)
         return Selection(config, key, [inherited_by_branches(store, repo, key, [], default)], decision)
-    key = ledger_key(repo.branch)
-    inherited = [inherited_by_branches(store, repo, key, [repo.branch] if repo.head else [], default)]
+    key = ledger_key(branch)
+    inherited = [inherited_by_branches(store, repo, key, [branch] if repo.head else [], default)]
     if with_merged and repo.head:
         inherited.append(merged_deferrals(store, repo, key, repo.head))
     return Selection(config, key, inherited, None)
+
+
+def _branch_being_rebased(repo: Repo) -> str | None:
+    """HEAD is detached meanwhile, and that is when people fix findings in older commits."""
+    for folder in ("rebase-merge", "rebase-apply"):
+        file = repo.git_dir / folder / "head-name"
+        if file.exists() and (ref := decode(file.read_bytes()).strip()).startswith(HEADS):
+            return ref.removeprefix(HEADS)
+    return None

@@ -128,6 +128,9 @@ def test_bad_input_changes_nothing(box, blocked):
         "dismiss F2 --reason ...": "needs a reason",
         "dismiss --undo F2": "nothing to undo",
         "dismiss --run nosuch F2 --reason x": "no finished run",
+        "dismiss --run= F2 --reason x": "id is empty",
+        "dismiss F2,F9 --reason x": "no finding F9",
+        "dismiss , --reason x": "id is empty",
         "reply F1 wrong": "F1 is already dismissed",
         "reply F2 .": "empty",
         "triage": "needs a terminal",
@@ -272,3 +275,20 @@ def test_a_finding_can_be_dismissed_for_its_tag_after_another_tag_has_resolved_i
 
     assert "F1 dismissed" in dismiss(gated, "--run", gated.last()["run"], "F1")
     gated.push("origin", "bad", "good", expect=0)
+
+
+@slow
+def test_a_new_objection_in_answer_to_a_reply_does_not_hide_behind_a_dismissal(box, blocked):
+    dismiss(blocked, "F2")
+    box.script("ann", "print('But the token is logged.'); reply('DISAGREE', resolved=['F1'])")
+    assert "the token is logged" in blocked.panel("reply", "F1", "It is tested", expect=1).stdout
+    assert states(blocked) == {"F1": "withdrawn", "F2": "dismissed", "F3": "open"}
+
+
+@slow
+def test_findings_can_be_answered_in_the_middle_of_a_rebase(blocked):
+    blocked.git("-c", "sequence.editor=echo break >>", "rebase", "--interactive", "main")
+    assert blocked.git("branch", "--show-current") == ""
+    dismiss(blocked, "F1")
+    blocked.git("rebase", "--continue")
+    assert states(blocked) == {"F1": "dismissed", "F2": "open"}
