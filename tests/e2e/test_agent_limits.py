@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.in_process import in_process
+from tests.teams.team import Team
 
 CLAUDE = {"CLAUDECODE": "1"}
 CHECK = '[[checks]]\nname = "tests"\nrun = ["true"]\n'
@@ -80,3 +81,17 @@ def test_inside_the_sandbox_of_codex_it_says_so(box, blocked):
     for args in (["review"], ["review", "--detach"], ["reply", "F1", "It is fine"]):
         assert "outside the sandbox" in blocked.panel(*args, expect=2).stderr
     assert box.calls() == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", [["dismiss", "F1"], ["override"]])
+def test_the_receipt_names_the_agent(box, verb):
+    team = Team(box, attest=True)
+    team.work.panel("install", expect=0)
+    team.work.commit({"app.py": "BUG\n"})
+    box.env |= CLAUDE
+    team.work.push(expect=1)
+    team.work.panel(*verb, "--reason", "It is fine", expect=0)
+    team.work.push(expect=0)
+    del box.env["CLAUDECODE"]
+    assert "by the agent claude" in team.verify(expect=0)
