@@ -145,15 +145,22 @@ def test_a_push_that_claude_kills_leaves_its_review_running(box, gated, server):
     assert box.calls() == 2
 
 
-def test_a_review_in_the_sandbox_of_codex_says_where_it_is(box, gated, server):
+@pytest.mark.parametrize("network", ["false", "true"])
+def test_in_the_sandbox_of_codex_each_verb_says_where_it_is(box, gated, server, network):
     codex = Codex(gated, server)
-    gated.write({"app.py": FIXED})
-    command = f"PATH={(box.bin / 'git-panel').resolve().parent}:$PATH git panel review --worktree; echo exit $?"
-    server.script = calls_then([shell(command)], lambda request: Say("Done."))
+    with codex.config.open("a") as config:
+        config.write(f"[sandbox_workspace_write]\nnetwork_access = {network}\n")
+    gated.commit({"app.py": FIXED})
+    programs = (box.bin / "git-panel").resolve().parent
+    verbs = ["review --worktree", "trust"]
+    calls = [shell(f"PATH={programs}:$PATH git panel {verb}; echo exit $?") for verb in verbs]
+    server.script = calls_then(calls, lambda request: Say("Done."))
 
     codex.run("Review it.")
 
-    [result] = server.requests[-1].tool_results
-    assert "Codex's sandbox" in result
-    assert "exit 2" in result
+    results = server.requests[-1].tool_results
+    assert len(results) == len(verbs)
+    for result in results:
+        assert "Codex's sandbox" in result
+        assert "exit 2" in result
     assert box.calls() == 0
