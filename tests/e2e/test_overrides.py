@@ -17,7 +17,7 @@ def override(repo):
 
 @pytest.mark.slow
 def test_parts_that_fail_fast_left_unread_are_still_read(box, gated):
-    box.board("ann", fail_fast=True, part_bytes=1000)
+    box.board("ann", fail_fast=True, part_bytes=1000, parallel_parts=1)
     gated.commit(TWO_BAD_PARTS)
     gated.push(expect=1)
     assert "b.py" not in override(gated)
@@ -29,7 +29,7 @@ def test_parts_that_fail_fast_left_unread_are_still_read(box, gated):
 
 @pytest.mark.slow
 def test_the_refusal_of_another_part_is_a_new_reason(box, gated):
-    box.board("ann", part_bytes=1000)
+    box.board("ann", part_bytes=1000, parallel_parts=1)
     box.script("ann", "time.sleep(60 if call == 2 else 0); judge()")
     gated.commit(TWO_BAD_PARTS)
     with subprocess.Popen(["git-panel", "review"], cwd=gated.path, env=box.env) as run:
