@@ -13,7 +13,6 @@ import os
 import select
 import signal
 import sys
-import tempfile
 from contextlib import ExitStack, suppress
 from typing import NoReturn, TextIO
 
@@ -37,6 +36,8 @@ def outlive_agent() -> None:
 
 def become_worker() -> None:
     """Returns in the worker only."""
+    import tempfile  # slow to import, and a person's push does not come here
+
     global _to_front
     sys.stdout.flush()
     with ExitStack() as files:

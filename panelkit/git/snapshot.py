@@ -1,6 +1,8 @@
 """The copies of a change's files that reviewers read."""
 
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,12 +135,13 @@ def _without_case_clashes(git: Scratch, tree: str) -> str:
         return apart.text("write-tree")
 
 
-def remove(path: Path) -> None:
+def remove(path: Path | str) -> None:
     """Delete whatever is at a path, without following a symlink."""
-    if path.is_dir() and not path.is_symlink():
-        path.chmod(0o700)  # a reviewer's tools may leave folders that cannot be written
-        for inner in path.iterdir():
-            remove(inner)
-        path.rmdir()
+    if os.path.isdir(path) and not os.path.islink(path):
+        os.chmod(path, 0o700)  # a reviewer's tools may leave folders that cannot be written
+        for name in os.listdir(path):
+            remove(f"{path}/{name}")  # as text: making a Path of each would take longer than deleting it
+        os.rmdir(path)
     else:
-        path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(path)
