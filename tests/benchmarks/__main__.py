@@ -51,16 +51,23 @@ def passed(rig, files, notes=False):
 
 
 def reworded(folder):
-    """The commit's message is new to the scanner, which has to load."""
+    """The commit's message is new to the scanner. The second has a word that only kingfisher can tell from a key."""
     ours, theirs = Rig(folder / "ours").ours(), Rig(folder / "peer").peers()
 
-    def side():
-        ours.change(50)
-        ours.repo.panel("review", expect=0)
-        ours.repo.git("commit", "--amend", "-m", f"Other words {next(ours.editions)}")
-        return ours.hook(NONE)
+    def with_message(body):
+        def side():
+            ours.change(50)
+            ours.repo.panel("review", expect=0)
+            ours.repo.git("commit", "--amend", "-m", f"Fix step_1() in src/pkg1 (#{next(ours.editions)})", "-m", body)
+            return ours.hook(NONE)
 
-    row("already passed, 50 files, new message / the peer", *map(seconds, take_turns(side, first(theirs, 50, ONE))))
+        return side
+
+    ordinary = with_message(f"This reverts commit {'9fceb02d' * 5}.\n\nSigned-off-by: Test <test@example.invalid>")
+    doubtful = with_message("See settings.a_rather_long_name_for_an_option")
+    *times, other = map(seconds, take_turns(ordinary, doubtful, first(theirs, 50, ONE)))
+    for case, time_taken in zip(("new message", "new message that needs the screen"), times, strict=True):
+        row(f"already passed, 50 files, {case} / the peer", time_taken, other)
 
 
 def peer(folder):

@@ -12,7 +12,7 @@ printf '{"type": "result", "is_error": false, "result": "%s\\nAGREE"}\n' "$(tail
 """
 HEAVY = {
     *"click pydantic rich kingfisher_sdk httpx markdown_it git unidiff gherkin json_repair logging".split(),
-    *"platformdirs panelkit.spawn.invoke".split(),
+    *"platformdirs tempfile panelkit.spawn.invoke".split(),
 }
 
 

@@ -12,7 +12,17 @@ from panelkit.cli.app import dispatch
 from panelkit.cli.errors import exit_code_of
 from panelkit.git.repo import Repo
 
-ENGINE = functools.cache(kingfisher_sdk.Scanner)
+# By kind: every screen has the same rules.
+_SCANNERS = {}
+_REAL_SCANNER = kingfisher_sdk.Scanner
+
+
+def ENGINE(screen_rules=None):
+    """Stands in for `kingfisher_sdk.Scanner`: the real one, loaded once."""
+    kind = "full" if screen_rules is None else "screen"
+    if kind not in _SCANNERS:
+        _SCANNERS[kind] = _REAL_SCANNER(screen_rules)
+    return _SCANNERS[kind]
 
 
 def in_process(repo):
@@ -30,6 +40,7 @@ def _panel(repo, *args, cwd=None, input="", expect=None):
             mock.patch("tempfile.tempdir", repo.box.env["TMPDIR"]),
             mock.patch.multiple("sys", stdin=stdin, stdout=stdout, stderr=stderr),
             mock.patch("kingfisher_sdk.Scanner", ENGINE),
+            mock.patch("panelkit.secrets.scanner.CHECKED_VERSION", None),  # with that, its shortcuts only cost time
         ):
             stack.enter_context(context)
         found = Repo.discover()
