@@ -45,10 +45,13 @@ def _unsupported_machine() -> str:
 def _run(args: "list[str]") -> object:
     """A shim's call has no options, so it needs no parser."""
     if len(args) > 1 and args[0] == "hook" and not any(arg.startswith("-") for arg in args):
+        from panelkit.git.read_ahead import ReadAhead
+
+        ahead = ReadAhead() if args[1] == "pre-push" else None
         from panelkit.cli.hook_impl import HOOKS, run_hook
 
         if args[1] in HOOKS:
-            return run_hook(args[1], args[2:])
+            return run_hook(args[1], args[2:], repo=ahead.result() if ahead else None)
     from panelkit.cli.app import dispatch
 
     return dispatch(args)

@@ -147,7 +147,9 @@ HOOKS: dict[str, Callable[[Call], int]] = {
 }
 
 
-def run_hook(name: str, args: Sequence[str], board: str | None = None, seats: Sequence[str] = ()) -> int:
+def run_hook(
+    name: str, args: Sequence[str], board: str | None = None, seats: Sequence[str] = (), repo: Repo | None = None
+) -> int:
     if name not in ("pre-receive", "post-commit"):  # the one is a server's, the other already in the background
         outlive_agent()
-    return HOOKS[name](Call(Repo.discover(), args, board, seats))
+    return HOOKS[name](Call(repo or Repo.discover(), args, board, seats))
