@@ -12,6 +12,7 @@ from panelkit.config.signers import SIGNERS
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
 from panelkit.git.editable_snapshot import Copy, contents
+from panelkit.git.generated import GeneratedFiles
 from panelkit.git.objects import Objects
 from panelkit.git.snapshot import INERT, inert
 from panelkit.git.trees import edited
@@ -55,6 +56,9 @@ def take_edits(context: ReviewContext, view: RedactedChange, copy: Copy) -> Edit
         why: git.matching([pattern.lower() for pattern in patterns], map(_lower, paths))
         for why, patterns in denied(context).items()
     }
+    policy = context.config.policy.tip
+    generated = GeneratedFiles(git, policy.oid if policy else None).among(paths)
+    rules["it is marked as generated, so no reviewer would see the edit"] = set(map(_lower, generated))
     sides, dropped, objects = {}, [], Objects(git)
     try:
         for path, edit in zip(paths, edits, strict=True):

@@ -10,7 +10,7 @@ from panelkit.cli.errors import PIPE_CLOSED, JsonErrors
 # Each is a module of `commands` with a click command called `command`.
 VERBS = {
     "Review": ("review", "status", "merge", "notes"),
-    "Answer a block": ("findings", "triage", "reply", "repro", "dismiss", "override"),
+    "Answer a block": ("findings", "triage", "reply", "repro", "dismiss", "override", "pause"),
     "Assist": ("ask", "plan", "fix", "calibrate"),
     "Results": ("show", "log", "stats", "gc"),
     "Teams": ("attest", "verify", "ci"),

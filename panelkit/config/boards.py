@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from panelkit.config.load import Config
 from panelkit.config.schema import SeatTable, written_seat
 from panelkit.config.trust import is_relative, repository_files
 from panelkit.model.errors import ConfigError
+from panelkit.model.pause import Pause
 from panelkit.model.record import Record
 from panelkit.model.words import listed
 from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_board, missing_vendors
@@ -32,6 +33,12 @@ class ResolvedBoard(Struct, frozen=True):
     board: Board
     min_vendors: int
     notices: Sequence[str] = ()
+    follows_rules: bool = False  # the configuration chose it, so `[[rules]]` apply
+    takes_pauses: bool = False
+    # Once it is the board of one change (seating.py):
+    known_seats: Sequence[str] = ()  # the names of all seats that some change could get
+    recalled: Sequence[str] = ()  # those of its seats that are here only for their open findings
+    paused: Sequence[tuple[Seat, Pause]] = ()  # those that it goes without
 
 
 def pin_auto(store: Store, harnesses: Sequence[str]) -> None:
@@ -72,6 +79,12 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
     if specs:
         extra = [seat_from(board, spec) for spec in specs]
         board = Board(board.name, [*board.seats, *extra]) if name else Board(SEATS_BOARD, extra)
+    choice = resolve_board(config, board, config.settings.min_vendors)
+    return structs.replace(choice, follows_rules=not (name or specs), takes_pauses=True)
+
+
+def resolve_board(config: Config, board: Board, min_vendors: int | None) -> ResolvedBoard:
+    """Check that a board can work. Without `min_vendors`, it needs its usual number."""
     found_by_itself = board.name in BUILTIN_BOARDS and board.name not in config.settings.boards
     try:
         if board.seats or not found_by_itself:
@@ -85,7 +98,7 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
         least = min(2, len(pin)) if pin else 2
         if board.seats and not pin and (missing := missing_vendors(seat.spec for seat in board.seats)):
             notices.append(f"The board is without {listed(missing)}: no such CLI is on PATH.")
-    return ResolvedBoard(board, config.settings.min_vendors or least, notices)
+    return ResolvedBoard(board, min_vendors or least, notices)
 
 
 def seat_from(board: Board, spec: str) -> Seat:

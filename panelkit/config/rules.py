@@ -1,6 +1,7 @@
 """`[[rules]]`: which boards must read a change, by its paths."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from panelkit.config.schema import Check, Rule, Settings
@@ -39,11 +40,14 @@ class PathRules:
     def __init__(self, settings: Settings, git: Scratch) -> None:
         self._settings = settings
         self._git = git
-        self._routes = all_routes(settings)
         self._patterns = [rule.paths for rule in settings.rules]
         self._patterns += [check.paths for check in settings.checks if check.paths]
         self._matches: dict[tuple[str, ...], set[bytes]] = {patterns: set() for patterns in self._patterns}
         self._matched: set[bytes] = set()
+
+    @cached_property
+    def _routes(self) -> list[Route]:
+        return all_routes(self._settings)
 
     def match(self, paths: Iterable[bytes]) -> None:
         """Each call with new paths runs git, so give many at once."""

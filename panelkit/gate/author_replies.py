@@ -1,5 +1,6 @@
 """The author's reply to a finding. It is put on record here, and a review of that change then passes it on."""
 
+from panelkit.config.seating import routed_boards, seats_of
 from panelkit.findings import events
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.selection import Selection
@@ -14,6 +15,7 @@ from panelkit.model.review import Remark
 from panelkit.model.texts import check_size
 from panelkit.model.words import listed
 from panelkit.store.ledgers import ledger_key_of_run
+from panelkit.store.pauses import active_pauses
 from panelkit.store.runs import all_runs
 
 REVIEW_AGAIN = "Run `git panel review` or push, then reply."
@@ -76,12 +78,18 @@ def record_reply(selection: Selection, context: ReviewContext, name: str, text: 
             f"the reply holds a secret ({hits[0].rule}), so it was not sent", "Take it out and reply again."
         )
     remark = Remark(printable(context.repo.user), text)
+    boards = routed_boards(context.config).values() if context.choice.follows_rules else [context.choice]
+    names = {seat.name for seat in seats_of(boards)}
+    paused = {pause.seat for pause in active_pauses(context.store)}
 
     def events_for(ledger: Ledger) -> list[events.Event]:
         tracked = open_finding(selection, ledger, name)
-        if {seat.name for seat in context.seats}.isdisjoint(tracked.holders):
+        if names.isdisjoint(tracked.holders):
             message = f"{tracked.finding.id} was raised by {listed(tracked.holders)}, which this board lacks"
             raise UsageError(message, "Name its board with --board, or settle it with `git panel dismiss`.")
+        if paused.issuperset(tracked.holders):
+            message = f"{tracked.finding.id} was raised by {listed(tracked.holders)}, which is paused"
+            raise UsageError(message, "Run `git panel pause --end` first, or settle it with `git panel dismiss`.")
         replies = [earlier.text for earlier in tracked.finding.remarks if not earlier.from_seat]
         return [] if replies[-1:] == [text] else [events.Remarked([tracked.key], remark)]
 

@@ -50,6 +50,10 @@ class ReviewLedger:
         self._opening = opening
         self.at_start = numbered(apply(storage.load(), opening))
 
+    def keep_in_memory(self) -> None:
+        """From now on, nothing that is recorded is saved."""
+        self._storage = TrialLedger(self._storage.load())
+
     def record(self, *happened: Event) -> Ledger:
         return self._storage.update(lambda ledger: numbered(apply(self._opened(ledger), happened)))
 

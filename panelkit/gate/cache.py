@@ -13,7 +13,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure_key
 from panelkit.gate.review import Review
 from panelkit.git.coverage import MODULUS, Approvals, History, net_change
-from panelkit.model.change import Kind, change_id
+from panelkit.model.change import Entry, Kind, change_id, raw_paths
 from panelkit.model.decision import Override
 from panelkit.model.ledger import Ledger, TrackedFinding
 from panelkit.spawn.seats import Seat, can_read_files
@@ -46,15 +46,21 @@ def round_key(review: Review) -> str:
     """The same less the paths shown, which differ from round to round."""
     settings = review.context.settings
     question = _question(_house_rules_key(review), review.change.kind, review.criteria_keys)
-    return digest(question, settings.exclude, settings.private)
+    return digest(question, settings.exclude, settings.private, *_generated_key(review.context))
+
+
+def _generated_key(context: ReviewContext) -> list[list[bytes]]:
+    """It adds nothing to a key where no file is generated."""
+    return [sorted(context.generated)] if context.generated else []
 
 
 def pass_key(context: ReviewContext, kind: Kind) -> str:
     """All that a pass depends on beside the change and its criteria."""
-    seats = sorted((context.seat_key(s), s.optional, s.fallback and s.fallback.spec) for s in context.seats)
+    own = [seat for seat in context.seats if seat.name not in context.choice.recalled]
+    seats = sorted((context.seat_key(s), s.optional, s.fallback and s.fallback.spec) for s in own)
     settings = context.settings
     limits = (context.choice.min_vendors, settings.strict, settings.exclude, settings.private)
-    return digest(seats, limits, _question(context.config.house_rules.key(), kind, ()))
+    return digest(seats, limits, _question(context.config.house_rules.key(), kind, ()), *_generated_key(context))
 
 
 # Answers about this very change
@@ -154,32 +160,41 @@ def approvals_of_the_same_files(review: Review) -> list[Approval]:
 def is_covered(review: Review) -> bool:
     """Whether the change, or each stretch of its history, has passed before, under these criteria or more."""
     context, change = review.context, review.change
-    if context.options.fresh or open_findings_about(review):
+    if context.options.fresh or context.choice.recalled or open_findings_about(review):
         return False
     judged: dict[str, set[str]] = {}
 
-    def has_passed(stretch: str) -> bool:
-        criteria = passed_criteria(context, stretch, change.kind)
+    def has_passed(stretch: str, entries: Sequence[Entry]) -> bool:
+        criteria = _passed_its_own_board(review, stretch, entries)
         judged[stretch] = criteria or set()
         return criteria is not None
 
     def judge_all_criteria(stretches: Iterable[str]) -> bool:
         return set(review.criteria_keys) <= {criterion for stretch in stretches for criterion in judged[stretch]}
 
-    if has_passed(change.id) and judge_all_criteria([change.id]):
+    if has_passed(change.id, change.entries) and judge_all_criteria([change.id]):
         return True
     if review.ledger.at_start.blocking or len(change.commits) < 2 or not (known := spans(context.store)):
         return False
     history = History(context.repo, change.commits)
     if _holds_a_refused_range(context, history):
         return False
-    passed = Approvals(known, set(), lambda part: part.change != change.id and has_passed(part.change))
+    passed = Approvals(known, set(), lambda part: part.change != change.id and has_passed(part.change, part.entries))
     parts, uncovered = history.cover_in_parts(passed)
     # The parts must make exactly this change. They do not where a merge has joined two edits of one file.
     net = net_change(part.entries for part in parts)
     if uncovered or net is None or change_id(net) != change.id:
         return False
     return judge_all_criteria(part.change for part in parts)
+
+
+def _passed_its_own_board(review: Review, stretch: str, entries: Sequence[Entry]) -> set[str] | None:
+    """Its criteria, if it has passed the board that its own files get: with every seat, or less those paused now."""
+    router, kind = review.router, review.change.kind
+    criteria = passed_criteria(router.context_for(raw_paths(entries)), stretch, kind)
+    if criteria is None and router.pauses:
+        return passed_criteria(router.context_for(raw_paths(entries), pauses=()), stretch, kind)
+    return criteria
 
 
 def _holds_a_refused_range(context: ReviewContext, history: History) -> bool:

@@ -42,12 +42,14 @@ class ReviewContext:
     progress: Progress
     options: Options = field(default_factory=Options)
     stop: threading.Event = field(default_factory=threading.Event)  # set from another thread, it acts as Ctrl-C
+    generated: frozenset[bytes] = frozenset()  # once it is the context of one change (routing.py): its generated files
 
     def __post_init__(self) -> None:
         self.repo = self.config.repo
         self.store = self.config.store
         self.settings = self.config.settings
         self.seats = self.choice.board.seats
+        self.seats_with_paused = [*self.seats, *(seat for seat, _ in self.choice.paused)]
 
     @cached_property
     def scanner(self) -> Scanner:

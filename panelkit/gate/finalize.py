@@ -18,9 +18,10 @@ from panelkit.gate.review import Results, Review, criterion_key, path_digest
 from panelkit.git.coverage import span
 from panelkit.git.history import starting_commits
 from panelkit.model.agent import current_agent
-from panelkit.model.change import FileChange, printable
-from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
+from panelkit.model.change import FileChange, printable, raw_paths
+from panelkit.model.decision import ChangeSummary, Decision, Leg, Reason, in_one_line
 from panelkit.model.ledger import Ledger, worst_first
+from panelkit.model.pause import Pause
 from panelkit.model.review import Finding
 from panelkit.model.words import count, listed
 from panelkit.notes.saved_plan import drift_notices
@@ -85,7 +86,7 @@ def _end_of_round(review: Review, results: Results, ruling: Ruling) -> Iterator[
     passed = ruling.outcome == "pass"
     lets_out = passed and change.kind in ("push", "merge") and not (options.manual or options.background)
     if lets_out and any(answer.leg.status == "OK" for answer in results.board):
-        yield events.BoardPassed([seat.name for seat in context.seats])
+        yield events.BoardPassed(context.choice.known_seats)
     if lets_out or (asked and (passed or options.fresh)):
         yield events.RoundsReset()
 
@@ -134,7 +135,7 @@ def decision_of(review: Review, results: Results) -> Decision:
             builds_on=starting_commits(change),
         ),
         criteria=list(context.scanner.mask_notes(review.notes).criteria),
-        legs=[answer.leg for answer in results.answers],
+        legs=_legs(review, results),
         findings=findings,
         settled=settled,
         lifted=lifted,
@@ -144,6 +145,8 @@ def decision_of(review: Review, results: Results) -> Decision:
         time=review.run.time,
         seconds=round(time.monotonic() - review.started, 2),
         board=context.choice.board.name,
+        routed=context.choice.follows_rules,
+        paused=[pause for _, pause in context.choice.paused] if change.entries else [],
         rules=pass_key(context, change.kind) if change.entries else "",
         mode=context.settings.mode,
         round=round_number(review.ledger.at_start, change.id) if results.answers else 1,
@@ -161,11 +164,36 @@ def decision_of(review: Review, results: Results) -> Decision:
     decision.change.files = _with_unread_marked(decision)
     decision.notices = list(_notices(review, results, decision))
     if standing := [obstacle for obstacle in ruling.obstacles if not obstacle.override]:
-        own = {context.seat_key(seat) for seat in context.seats}
+        own = {context.seat_key(seat) for seat in context.seats_with_paused}
         elsewhere = any(answer.stored.seat not in own for answer in results.refusals)
-        decision.steps = REASONS[standing[0].reason].steps(Situation(decision, context.repo, change, elsewhere))
+        situation = Situation(decision, context.repo, change, elsewhere, _seats_to_spare(review, ledger))
+        decision.steps = REASONS[standing[0].reason].steps(situation)
         decision.next = in_one_line(decision.steps)
     return decision
+
+
+def _legs(review: Review, results: Results) -> list[Leg]:
+    """A seat's calls count once, even where it has an earlier refusal beside its answer."""
+    legs: list[Leg] = []
+    for answer in results.answers:
+        is_counted = any(leg.seat == answer.leg.seat for leg in legs)
+        legs.append(replace(answer.leg, calls=0) if is_counted else review.usage.counted_in(answer.leg))
+    return legs
+
+
+def _seats_to_spare(review: Review, ledger: Ledger) -> list[str]:
+    """Those that a pause would help with: another seat is left, and it has no finding that would block anyway."""
+    router, paths = review.router, raw_paths(review.change.entries)
+    if review.context.repo.root is None or not review.context.choice.takes_pauses:
+        return []
+    objectors = {seat for tracked in ledger.blocking for seat in tracked.holders}
+    spare = []
+    for seat in review.context.seats:
+        pause = Pause(seat=seat.name, reason="", who="", time="", until="")
+        others = router.context_for(paths, pauses=[*router.pauses, pause]).seats
+        if others and seat.name not in objectors:
+            spare.append(seat.name)
+    return spare
 
 
 def _findings(review: Review, results: Results, ledger: Ledger, ruling: Ruling) -> tuple[list[Finding], list[Finding]]:
@@ -177,7 +205,7 @@ def _findings(review: Review, results: Results, ledger: Ledger, ruling: Ruling) 
     raised = {finding.key for answer in results.answers for finding in answer.findings}
     resolved = {key for answer in results.answers for key in answer.resolved}
     approving = {answer.leg.seat for answer in results.board if answer.leg.status == "OK" and not answer.leg.refuses}
-    owing = {seat.name for seat in review.context.seats} - approving if ruling.outcome != "pass" else set()
+    owing = {seat.name for seat in review.context.seats_with_paused} - approving if ruling.outcome != "pass" else set()
     paths = {entry.path for entry in review.change.entries}
     reported, settled = [], []
     for tracked in ledger.findings:
@@ -235,6 +263,7 @@ def _notices(review: Review, results: Results, decision: Decision) -> Iterator[s
     if change.entries:
         yield from context.config.notices
         yield from context.choice.notices
+        yield from (pause.line for pause in decision.paused)
         yield from context.config.house_rules.skipped(review.redacted.shown_paths)
         yield from context.config.house_rules.unreadable_in(change)
         yield from drift_notices(context.repo, change.branch)

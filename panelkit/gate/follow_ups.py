@@ -110,15 +110,5 @@ def _question(
 
 
 def _with_follow_up(review: Review, before: SeatAnswer, said: PartAnswer) -> SeatAnswer:
-    """Its leg counts what this run has spent on the seat."""
     stored = replace(before.stored, follow_ups=[*before.stored.follow_ups, said])
-    answer = seat_answer(stored, review.notes.criteria, strict=review.context.settings.strict)
-    spent = [said.leg] if before.leg.reused else [before.leg, said.leg]
-    leg = replace(
-        answer.leg,
-        seconds=round(sum(leg.seconds for leg in spent), 2),
-        input_tokens=sum(leg.input_tokens or 0 for leg in spent) or None,
-        output_tokens=sum(leg.output_tokens or 0 for leg in spent) or None,
-        cost_usd=sum(leg.cost_usd or 0 for leg in spent) or None,
-    )
-    return answer._replace(leg=leg)
+    return seat_answer(stored, review.notes.criteria, strict=review.context.settings.strict)

@@ -72,6 +72,7 @@ class Launcher:
             with self.lock:
                 result = masked(result, context.scanner.mask_text)
                 review.budget.charge(result, self._instructions + text)
+                review.usage.add(result)
                 self._worst[seat.name] = max(self._worst.get(seat.name, result), result, key=_badness)
                 on_reply(result)
                 review.run.add_to_leg(result.seat, result.text, result.log)

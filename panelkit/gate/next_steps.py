@@ -1,12 +1,14 @@
 """What to do next, for each reason why a run does not pass. reasons.py says which applies."""
 
 import shlex
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from panelkit.gate.program import program
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, printable
-from panelkit.model.decision import Decision, Step
+from panelkit.model.decision import Decision, Leg, Step
+from panelkit.spawn.causes import reset_time
 
 AGAIN = {"push": "push again", "merge": "merge again", "commit": "commit again"}
 
@@ -16,6 +18,7 @@ class Situation(NamedTuple):
     repo: Repo
     change: Change
     refused_elsewhere: bool  # by a seat that this board lacks, or has with other settings
+    spare_seats: Sequence[str] = ()  # those that a pause would let it go without
 
     @property
     def again(self) -> str:
@@ -53,7 +56,9 @@ def after_refusal(now: Situation) -> list[Step]:
     blocking = decision.blocking_findings
     first, them = blocking[0].id, "it" if len(blocking) == 1 else "them"
     steps = [Step(f"fix {them} and {now.again}, or go through {them}", f"{panel} triage{run}", person_only=True)]
-    if now.refused_elsewhere:
+    if {pause.seat for pause in decision.paused}.issuperset(blocking[0].seats):
+        steps.append(_end_pause("its reviewer is paused, and must be back to read a fix or a reply"))
+    elif now.refused_elsewhere:
         steps.append(Step("this was refused under another board or other settings, which this one cannot take back"))
     elif not any(obstacle.reason == "rounds" for obstacle in decision.obstacles):
         one = "it" if len(blocking) == 1 else "one"
@@ -62,6 +67,14 @@ def after_refusal(now: Situation) -> list[Step]:
             steps.append(Step("this was refused before; to ask again", _fresh_review(now), person_only=True))
     steps.append(_dismiss(now))
     return [*steps, _override("or accept them all" if len(blocking) > 1 else "or accept it for this change only")]
+
+
+def after_paused_objector(now: Situation) -> list[Step]:
+    return [_end_pause(f"let its reviewer read the change, and {now.again}"), _dismiss(now), _override()]
+
+
+def _end_pause(text: str) -> Step:
+    return Step(text, f"{program()} pause --end")
 
 
 def after_rounds(now: Situation) -> list[Step]:
@@ -96,7 +109,11 @@ def after_fault(now: Situation) -> list[Step]:
 
 
 def after_too_large(now: Situation) -> list[Step]:
-    return [Step("split the change, list generated files under `exclude`, or raise `max_parts`"), _override()]
+    shrink = Step("split the change, list generated files under `extend_exclude`, or raise `max_parts`")
+    if now.change.base != now.repo.tree(None):
+        return [shrink, _override()]
+    first_push = "if this is the first push of an existing project, accept it unread; later work is reviewed from there"
+    return [_override(first_push), shrink]
 
 
 def after_budget(now: Situation) -> list[Step]:
@@ -104,7 +121,9 @@ def after_budget(now: Situation) -> list[Step]:
 
 
 def after_no_board(now: Situation) -> list[Step]:
-    if not now.decision.unasked:
+    if now.decision.paused and not now.decision.unasked:
+        step = _end_pause("ask them again")
+    elif not now.decision.unasked:
         step = Step("install codex, claude or gemini and log in, then", f"{program()} install")
     elif now.decision.board == "auto":
         step = Step("add another vendor's CLI, or settle for those you have", f"{program()} install")
@@ -115,7 +134,21 @@ def after_no_board(now: Situation) -> list[Step]:
 
 def after_failed_seat(now: Situation) -> list[Step]:
     retry = Step(f"{now.again}: only the seats that failed are asked")
-    return [Step("find out what is wrong", f"{program()} doctor"), retry, _override()]
+    failed = [leg for leg in now.decision.legs if leg.status != "OK" and leg.cause != "cancelled"]
+    out_of_quota = [leg for leg in failed if leg.cause == "out_of_quota"]
+    steps = [step for leg in out_of_quota for step in _after_quota(now, leg)]
+    if not failed or failed != out_of_quota:
+        steps.append(Step("find out what is wrong", f"{program()} doctor"))
+    return [*steps, retry, _override()]
+
+
+def _after_quota(now: Situation, leg: Leg) -> list[Step]:
+    reset = reset_time(leg.detail or "")
+    wait = Step(f"wait until {leg.seat} has quota again" + (f" ({reset})" if reset else ""))
+    if leg.seat not in now.spare_seats:
+        return [wait]
+    pause = f'{program()} pause {shlex.quote(leg.seat)} --for 3h --reason "..."'
+    return [wait, Step("or go without it for a while, on record", pause, person_only=True)]
 
 
 def _fresh_review(now: Situation) -> str:

@@ -11,6 +11,7 @@ from panelkit.bundle.instructions import instructions
 from panelkit.config.policy_check import problems_in
 from panelkit.findings.ledger import refusals_in_a_row
 from panelkit.gate import cache
+from panelkit.gate.absent_seats import findings_of_paused_seats, with_objecting_seats
 from panelkit.gate.budget import Budget
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import decide, failure_key, is_stopped, unanswered
@@ -20,9 +21,10 @@ from panelkit.gate.reasons import UNREAD
 from panelkit.gate.recording import with_answers
 from panelkit.gate.review import Results, Review, start_review
 from panelkit.git.scratch import scratch
-from panelkit.model.change import Change
+from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import CheckResult, Decision, Obstacle
 from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.estimate import Estimate
 from panelkit.model.words import count
 from panelkit.notes.sources import is_partial
 from panelkit.secrets.detect import new_secrets
@@ -56,7 +58,7 @@ def _review(context: ReviewContext, change: Change, budget: Budget | None) -> De
         if is_stopped(evidence_of(current, results)) or not change.entries:
             return finalize(current, results)
         with current.answers.lock(_waiter(context)):  # a second run on this change waits, then finds the answers
-            return _run_stages(current, results)
+            return _run_stages(with_objecting_seats(current), results)
 
 
 def _run_stages(review: Review, results: Results) -> Decision:
@@ -100,6 +102,25 @@ def preview(context: ReviewContext, change: Change) -> str | Decision:
         return "\n".join(f"{instructions(change.kind)}\n{part.text}" for part in builder.whole().parts)
 
 
+def estimate_review(context: ReviewContext, change: Change) -> Estimate | Decision:
+    """What a review would send, should its checks pass; or the decision, where it would stop. Nothing is run."""
+    from panelkit.gate.calls import estimate_of, prompt_builder, prompts_for
+
+    with scratch(context.repo) as git:
+        current = with_objecting_seats(start_review(context, with_unapproved_commits(context, change), git))
+        results = _scan_for_secrets(current, Results())
+        if is_stopped(evidence_of(current, results)):
+            return decision_of(current, results)
+        current.ledger.keep_in_memory()
+        results, seats = seats_to_call(current, findings_of_paused_seats(current, with_answers(current, results)))
+        if not seats:
+            return Estimate()
+        builder = prompt_builder(current, results)
+        if isinstance(builder, Obstacle):
+            return decision_of(current, results.with_obstacles(builder))
+        return estimate_of(current, seats, prompts_for(current, results, builder, seats))
+
+
 def _scan_for_secrets(review: Review, results: Results) -> Results:
     context = review.context
     secrets = new_secrets(context.repo, context.scanner, review.change, review.written_notes)
@@ -134,7 +155,7 @@ def _require_notes(review: Review, results: Results) -> Results:
 
 def _run_checks(review: Review, results: Results) -> Results:
     """A check whose failure has been accepted is not run again."""
-    checks = review.context.settings.checks
+    checks = review.router.rules.checks(raw_paths(review.change.entries))
     accepted = [check for check in checks if f"check:{check.name}" in results.accepted]
     ended = [CheckResult(name=check.name, passed=False, detail="not run again", reused=True) for check in accepted]
     if due := [check for check in checks if check not in accepted]:
@@ -183,27 +204,32 @@ def _runs_scripts(review: Review) -> bool:
 
 
 def _ask_the_board(review: Review, results: Results) -> Results:
-    """Ask the seats that have not answered, where that is needed and allowed."""
+    results, seats = seats_to_call(review, results)
+    if not seats:
+        return results
+    from panelkit.gate.calls import call_seats
+
+    return call_seats(review, results, seats)
+
+
+def seats_to_call(review: Review, results: Results) -> tuple[Results, list[Seat]]:
+    """The seats that have not answered, where to ask them is needed and allowed. The results say why it is not."""
     context = review.context
     if not review.redacted.shown or (is_stopped(evidence_of(review, results)) and not context.options.fresh):
-        return results
+        return results, []
     if obstacle := _no_board(context):
-        return results.with_obstacles(obstacle)
+        return results.with_obstacles(obstacle), []
     if not (seats := _seats_to_ask(review, results)):
-        return results
+        return results, []
     if cache.is_covered(review):
-        return replace(results, excuse="covered").with_obstacles(*_accepted_unread(review))
+        return replace(results, excuse="covered").with_obstacles(*_accepted_unread(review)), []
     if obstacle := _too_many_rounds(review):
-        return results.with_obstacles(obstacle)
+        return results.with_obstacles(obstacle), []
     if approvals := cache.approvals_of_the_same_files(review):
         from panelkit.gate.rebased import carry_over
 
         results = carry_over(review, results, seats, approvals)
-        if not (seats := _seats_to_ask(review, results)):
-            return results
-    from panelkit.gate.calls import call_seats
-
-    return call_seats(review, results, seats)
+    return results, _seats_to_ask(review, results)
 
 
 # An obstacle here ends the run.
@@ -211,6 +237,7 @@ BEFORE_THE_BOARD: tuple[Stage, ...] = (_read_overrides, _check_policy, _require_
 WITH_THE_BOARD: tuple[Stage, ...] = (
     with_answers,
     _pass_on_replies,
+    findings_of_paused_seats,
     _rerun_scripts,
     _ask_the_board,
     _reproduce_findings,
@@ -248,6 +275,8 @@ def _no_board(context: ReviewContext) -> Obstacle | None:
     vendors, needed = len({vendor_of(seat) for seat in context.seats}), context.choice.min_vendors
     if vendors >= needed:
         return None
+    if not vendors and context.choice.paused:
+        return Obstacle(reason="no_board", key="no_board", text="every seat of the board is paused")
     text = f"the board has {count(vendors, 'vendor')}, and `min_vendors` is {needed}"
     return Obstacle(reason="no_board", key="no_board", text=text if vendors else "no reviewer is installed")
 

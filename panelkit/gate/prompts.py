@@ -80,7 +80,7 @@ class PromptBuilder:
         if not repo.objects.info(earlier_head):
             return None
         entries = entries_between(repo, earlier_head, whole.head)
-        edit = RedactedChange(whole.git, whole.scanner, whole.settings, entries, whole.head)
+        edit = RedactedChange(whole.git, whole.scanner, whole.settings, entries, whole.head, whole.generated)
         diffs = edit.diffs() if edit.shown else None
         parts = split(diffs or [], whole.settings.part_bytes)
         if not diffs or len(parts) > 1 or len("".join(_diffs(parts))) >= len("".join(_diffs(self._parts))):

@@ -21,6 +21,7 @@ REASONS: dict[Failure, Meaning] = {
     "check": Meaning("blocked", next_steps.after_check),
     "no_notes": Meaning("blocked", next_steps.after_no_notes),
     "disagree": Meaning("blocked", next_steps.after_refusal),
+    "paused": Meaning("blocked", next_steps.after_paused_objector),
     "rounds": Meaning("blocked", next_steps.after_rounds, unread=True),
     "receipts": Meaning("blocked", next_steps.after_missing_receipts, unread=True),
     "interrupted": Meaning("incomplete", next_steps.after_interrupt, can_be_overridden=False),

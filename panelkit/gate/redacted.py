@@ -1,6 +1,6 @@
 """What reviewers may see of a change: which files, their diff, and the snapshot. Secrets are masked in all three."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
 
 from panelkit.config.schema import Settings
@@ -17,19 +17,29 @@ MAX_FILE_BYTES = 16_000_000  # git needs many times a file's size to compare it
 
 
 class RedactedChange:
-    def __init__(self, git: Scratch, scanner: Scanner, settings: Settings, entries: Sequence[Entry], head: str) -> None:
+    def __init__(
+        self,
+        git: Scratch,
+        scanner: Scanner,
+        settings: Settings,
+        entries: Sequence[Entry],
+        head: str,
+        generated: Set[bytes] = frozenset(),
+    ) -> None:
         self.git = git
         self.scanner = scanner
         self.settings = settings
         self.entries = entries
         self.head = head
+        self.generated = generated
         self._masked_blobs: dict[str, str] = {}
 
     @cached_property
     def hidden(self) -> dict[bytes, Hidden]:
         """The paths that are listed and not shown, with the reason."""
         paths = [entry.raw_path for entry in self.entries]
-        reasons: dict[bytes, Hidden] = dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
+        reasons: dict[bytes, Hidden] = {path: "generated" for path in paths if path in self.generated}
+        reasons |= dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
         reasons |= dict.fromkeys(self.git.matching(self.settings.private, paths), "private")
         for entry in self.entries:
             side = entry.old if entry.new.mode == ABSENT else entry.new

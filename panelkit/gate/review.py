@@ -17,8 +17,10 @@ from panelkit.gate.branch_ledger import ReviewLedger, SavedLedger, TrialLedger
 from panelkit.gate.budget import Budget
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange
+from panelkit.gate.routing import Router
+from panelkit.gate.usage import Usage
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Change, FileDiff
+from panelkit.model.change import Change, FileDiff, raw_paths
 from panelkit.model.decision import CheckResult, Excuse, Obstacle, Secret
 from panelkit.model.ledger import Ledger
 from panelkit.model.review import Criterion, Notes
@@ -41,6 +43,8 @@ class Review:
     parsed_notes: Parsed
     run: Run
     budget: Budget
+    router: Router
+    usage: Usage = field(default_factory=Usage)
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -97,14 +101,16 @@ def criterion_key(criterion: Criterion) -> str:
 
 
 def start_review(context: ReviewContext, change: Change, git: Scratch, budget: Budget | None = None) -> Review:
+    router = Router(context, git, change.kind)
+    context = router.context_for(raw_paths(change.entries))
     options, settings = context.options, context.settings
     run = Run(context.store)
     parsed = load_parsed(context.store, change.id)
     notes = gather_notes(context.config, change, options.accept, options.notes, parsed, options.pull_request_body)
     if options.criteria is not None:
         notes = replace(notes, criteria=options.criteria)
-    redacted = RedactedChange(git, context.scanner, settings, change.entries, change.head)
-    return Review(context, change, redacted, notes, parsed, run, budget or Budget(settings.budget_tokens))
+    redacted = RedactedChange(git, context.scanner, settings, change.entries, change.head, context.generated)
+    return Review(context, change, redacted, notes, parsed, run, budget or Budget(settings.budget_tokens), router)
 
 
 class Results(Struct, frozen=True, kw_only=True):

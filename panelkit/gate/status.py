@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from panelkit.gate.absent_seats import findings_of_paused_seats, with_objecting_seats
 from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.cache import is_covered
 from panelkit.gate.context import ReviewContext
@@ -69,8 +70,9 @@ def _decide_again(context: ReviewContext, change: Change, run: Decision) -> Deci
     ledger = load_ledger(context.store, ledger_key_of_run(run))
     options = replace(context.options, trial=TrialLedger(ledger), criteria=tuple(run.criteria))
     with scratch(context.repo) as git:
-        review = start_review(replace(context, options=options), change, git)
-        decision = decision_of(review, with_answers(review, Results(accepted=accepted_for(context.store, change.id))))
+        review = with_objecting_seats(start_review(replace(context, options=options), change, git))
+        results = with_answers(review, Results(accepted=accepted_for(context.store, change.id)))
+        decision = decision_of(review, findings_of_paused_seats(review, results))
     decision.run, decision.artifacts = run.run, run.artifacts
     return decision
 

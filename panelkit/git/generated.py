@@ -27,13 +27,7 @@ class GeneratedFiles:
 
     def attribute_files(self, paths: Iterable[bytes]) -> dict[bytes, str]:
         """Path to blob id, for each `.gitattributes` in a folder above these paths."""
-        if self._commit is None:
-            return {}
-        folders = {b""}
-        for path in paths:
-            while (path := os.path.dirname(path)) not in folders:
-                folders.add(path)
-        names = sorted(os.path.join(folder, b".gitattributes") for folder in folders)
+        names = attribute_file_names(paths) if self._commit else []
         return {name: blob for name in names if (blob := self._blob(name))}
 
     def _blob(self, name: bytes) -> str | None:
@@ -41,6 +35,14 @@ class GeneratedFiles:
             found = self._git.repo.objects.info(f"{self._commit}:{os.fsdecode(name)}")
             self._blobs[name] = found.oid if found and found.kind == "blob" else None
         return self._blobs[name]
+
+
+def attribute_file_names(paths: Iterable[bytes]) -> list[bytes]:
+    folders = {b""}
+    for path in paths:
+        while (path := os.path.dirname(path)) not in folders:
+            folders.add(path)
+    return sorted(os.path.join(folder, b".gitattributes") for folder in folders)
 
 
 def marked_by(git: Scratch, attribute_files: Mapping[bytes, str], paths: Collection[bytes]) -> set[bytes]:

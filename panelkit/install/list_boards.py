@@ -4,10 +4,14 @@ from msgspec import Struct
 
 from panelkit.config.boards import all_boards, restore_path
 from panelkit.config.load import Config
+from panelkit.config.schema import Rule
+from panelkit.config.seating import routed_boards
+from panelkit.config.validation import board_problem, rule_problems
 from panelkit.model.record import Record
 from panelkit.spawn.seats import Board, BoardError, Seat, validate_board, vendor_of
 from panelkit.spawn.traits import HARNESSES
 from panelkit.spawn.vendors import UNKNOWN
+from panelkit.store.pauses import active_pauses
 
 
 class SeatEntry(Struct, kw_only=True):
@@ -19,6 +23,7 @@ class SeatEntry(Struct, kw_only=True):
     lens: str | None
     optional: bool
     fallback: str | None
+    paused_until: str | None = None
 
 
 class BoardEntry(Struct, kw_only=True):
@@ -26,6 +31,7 @@ class BoardEntry(Struct, kw_only=True):
     builtin: bool
     seats: list[SeatEntry]
     problem: str | None
+    paths: list[str] = []  # the patterns of the rules that name it
 
 
 class Listing(Record, kw_only=True):
@@ -33,21 +39,32 @@ class Listing(Record, kw_only=True):
 
     board: str
     boards: list[BoardEntry]
+    rules: list[Rule] = []  # in order: a file takes the last one that matches it
 
 
 def list_boards(config: Config) -> Listing:
     restore_path(config.store)
-    in_force = config.settings.board.lower()
-    entries = [
-        BoardEntry(
+    in_force, rules = config.settings.board.lower(), list(config.settings.rules)
+    paused = {pause.seat: pause.until for pause in active_pauses(config.store)}
+    entries = []
+    for name, board in (all_boards(config) | _as_reviews_name_their_seats(config)).items():
+        entry = BoardEntry(
             name=name,
             builtin=name not in config.settings.boards,
-            seats=[_entry(seat) for seat in board.seats],
+            seats=[_entry(seat, paused.get(seat.name)) for seat in board.seats],
             problem=_problem(board),
+            paths=[path for rule in rules if (rule.board or in_force) == name for path in rule.paths],
         )
-        for name, board in all_boards(config).items()
-    ]
-    return Listing(board=in_force, boards=sorted(entries, key=lambda entry: (entry.name != in_force, entry.builtin)))
+        entries.append(entry)
+    entries.sort(key=lambda entry: (entry.name != in_force, not entry.paths, entry.builtin))
+    return Listing(board=in_force, boards=entries, rules=rules)
+
+
+def _as_reviews_name_their_seats(config: Config) -> dict[str, Board]:
+    settings = config.settings
+    if not settings.rules or board_problem(settings, settings.board) or any(rule_problems(settings)):
+        return {}
+    return {route.board: choice.board for route, choice in routed_boards(config).items()}
 
 
 def _problem(board: Board) -> str | None:
@@ -58,7 +75,7 @@ def _problem(board: Board) -> str | None:
     return None
 
 
-def _entry(seat: Seat) -> SeatEntry:
+def _entry(seat: Seat, paused_until: str | None) -> SeatEntry:
     return SeatEntry(
         name=seat.name,
         harness=seat.harness,
@@ -68,4 +85,5 @@ def _entry(seat: Seat) -> SeatEntry:
         lens=seat.lens,
         optional=seat.optional,
         fallback=seat.fallback.spec if seat.fallback else None,
+        paused_until=paused_until,
     )

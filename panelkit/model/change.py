@@ -8,7 +8,7 @@ from msgspec import Struct
 
 Kind = Literal["push", "merge", "commit", "range", "document", "question"]
 Status = Literal["added", "modified", "deleted", "renamed"]
-Hidden = Literal["binary", "encrypted", "excluded", "private", "submodule", "too large", "overridden"]
+Hidden = Literal["binary", "encrypted", "excluded", "generated", "private", "submodule", "too large", "overridden"]
 
 ABSENT = "000000"
 SUBMODULE = "160000"
@@ -49,6 +49,10 @@ class Entry(NamedTuple):
     @property
     def status(self) -> Status:
         return "added" if self.old.mode == ABSENT else "deleted" if self.new.mode == ABSENT else "modified"
+
+
+def raw_paths(entries: Iterable[Entry]) -> list[bytes]:
+    return [entry.raw_path for entry in entries]
 
 
 def change_id(entries: Iterable[Entry]) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from panelkit.model.change import FileChange, Kind
+from panelkit.model.pause import Pause
 from panelkit.model.record import Record
 from panelkit.model.review import Criterion, Finding, Judgement
 
@@ -17,6 +18,7 @@ Failure = Literal[
     "no_notes",
     "policy",
     "disagree",
+    "paused",
     "rounds",
     "receipts",
     "interrupted",
@@ -66,6 +68,7 @@ class Leg(Struct, kw_only=True):
     answered_model: str | None = None
     model_mismatch: bool = False
     fallback: str | None = None  # the SPEC that answered in this seat's place
+    calls: int | None = None  # those that this run made: parts, retries and follow-ups. Older runs lack it
     seconds: float = 0.0
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -137,7 +140,9 @@ class Decision(Record, kw_only=True):
     steps: list[Step] = []
     time: str = ""  # when it began: ISO 8601, UTC
     seconds: float = 0.0
-    board: str = ""
+    board: str = ""  # where `[[rules]]` chose several, their names joined by "+"
+    routed: bool = False  # whether `[[rules]]` had a say in the board
+    paused: list[Pause] = []  # the seats that it went without
     rules: str = ""  # a digest of the board and of all but the criteria that it judged by
     mode: Literal["block", "warn"] = "block"
     round: int = 1

@@ -27,6 +27,7 @@ class SeatStats(Struct, kw_only=True):
 
     seat: str
     asked: int
+    calls: int = 0  # to be asked once may take several: parts, retries and follow-ups
     blocked: int
     blocked_alone: int  # where other seats answered, and none of them blocked
     overridden: int
@@ -66,14 +67,14 @@ def compute(
     by_seat: dict[str, list[_Sitting]] = {seat: [] for seat in findings}
     for decision in reviews:
         for leg in decision.legs:
-            if leg.cause != "cancelled":  # stopped by us, which says nothing about the seat
+            if leg.cause != "cancelled" or leg.calls:
                 by_seat.setdefault(leg.seat, []).append(_sitting(decision, leg, accepted))
     seats = [_seat_stats(seat, sittings, findings.get(seat, Counter())) for seat, sittings in sorted(by_seat.items())]
     return Stats(
         runs=len(reviews),
         outcomes={outcome: sum(decision.outcome == outcome for decision in reviews) for outcome in EXIT_CODES},
         questions=len(everything) - len(reviews),
-        calls=sum(seat.asked for seat in seats),
+        calls=sum(seat.calls for seat in seats),
         calls_saved=sum(seat.reused for seat in seats),
         seats=seats,
     )
@@ -87,21 +88,31 @@ def _sitting(decision: Decision, leg: Leg, accepted: set[tuple[str, str]]) -> _S
     return _Sitting(leg, leg.refuses and alone, leg.refuses and overridden)
 
 
+def _calls(leg: Leg) -> int:
+    """Older runs did not count them."""
+    if leg.calls is None:
+        return 0 if leg.reused else 1
+    return leg.calls
+
+
 def _seat_stats(seat: str, sittings: list[_Sitting], states: Counter[State]) -> SeatStats:
-    asked = [sitting for sitting in sittings if not sitting.leg.reused]
+    # A leg that we cancelled says nothing about its seat, but its calls were made.
+    asked = [sitting for sitting in sittings if not sitting.leg.reused and sitting.leg.cause != "cancelled"]
+    paid = [sitting.leg for sitting in sittings if _calls(sitting.leg)]
     legs = [sitting.leg for sitting in asked]
     answered = [leg.seconds for leg in legs if leg.status == "OK"]
-    inputs = [leg.input_tokens for leg in legs if leg.input_tokens is not None]
-    outputs = [leg.output_tokens for leg in legs if leg.output_tokens is not None]
-    costs = [leg.cost_usd for leg in legs if leg.cost_usd is not None]
+    inputs = [leg.input_tokens for leg in paid if leg.input_tokens is not None]
+    outputs = [leg.output_tokens for leg in paid if leg.output_tokens is not None]
+    costs = [leg.cost_usd for leg in paid if leg.cost_usd is not None]
     return SeatStats(
         seat=seat,
         asked=len(asked),
+        calls=sum(_calls(leg) for leg in paid),
         blocked=sum(leg.refuses for leg in legs),
         blocked_alone=sum(sitting.alone for sitting in asked),
         overridden=sum(sitting.overridden for sitting in asked),
         failed=len(legs) - len(answered),
-        reused=len(sittings) - len(asked),
+        reused=sum(sitting.leg.reused for sitting in sittings),
         median_seconds=round(median(answered), 3) if answered else None,
         seconds=round(sum(leg.seconds for leg in legs), 3),
         input_tokens=sum(inputs) if inputs else None,

@@ -2,18 +2,21 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from panelkit.gate.cache import is_contested, pass_key, passed_criteria
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.reasons import is_unread
+from panelkit.gate.routing import Router
 from panelkit.git.coverage import CommitRange, span
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Change
+from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import Decision, Obstacle, Override
+from panelkit.model.pause import Pause
 from panelkit.spawn.seats import Seat
 from panelkit.store.answers import Answers
 from panelkit.store.files import digest
@@ -25,12 +28,13 @@ from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Seated, file_li
 from panelkit.teams.receipt_findings import dismissals_of, findings_of
 from panelkit.teams.requirements import hidden_by
 
-WITHHELD = ("excluded", "private")
+WITHHELD = ("excluded", "private", "generated")
 
 
 class ReceiptBuilder:
     def __init__(self, context: ReviewContext, git: Scratch) -> None:
         self.context, self.store, self.git = context, context.store, git
+        self.router = Router(context, git)
 
     @cached_property
     def runs(self) -> dict[str, list[Decision]]:
@@ -43,9 +47,14 @@ class ReceiptBuilder:
     def refusal(self, change: str) -> Decision | None:
         """The latest run on a change, where it was blocked and nobody has settled that."""
         runs = self.runs.get(change)
-        if runs and runs[0].outcome == "blocked" and not self._is_overridden(runs[0]) and not self._is_lifted(runs[0]):
-            return runs[0]
-        return None
+        if not runs or runs[0].outcome != "blocked" or self._is_overridden(runs[0]):
+            return None
+        return None if self._is_lifted(runs[0]) else runs[0]
+
+    def _context_of(self, run: Decision, paths: Sequence[bytes]) -> ReviewContext:
+        """The present settings for these files, with the pauses of that run, and any seat that it called back."""
+        named = [*(leg.seat for leg in run.legs), *(pause.seat for pause in run.paused)]
+        return self.router.context_for(paths, pauses=run.paused, recalled=named)
 
     def has_passed(self, change: str) -> bool:
         return any(run.outcome == "pass" for run in self.runs.get(change, ()))
@@ -56,15 +65,13 @@ class ReceiptBuilder:
         runs = self.runs.get(change.id)
         if not runs or self.refusal(change.id):
             return None
-        if self._is_lifted(runs[0]):
-            passed = runs[:1]
-        elif passed_criteria(self.context, change.id, "push") is not None:
-            passed = [run for run in runs if run.outcome == "pass" or self._is_overridden(run)]
-        else:
-            return None
-        for run in passed:
-            if _is_first_hand(run) and self._fits(run, change):
-                return self._receipt_of(run, change)
+        is_lifted = self._is_lifted(runs[0])
+        passed = runs[:1] if is_lifted else [run for run in runs if run.outcome == "pass" or self._is_overridden(run)]
+        for run in sorted(filter(_is_first_hand, passed), key=lambda run: len(run.paused)):
+            context = self._context_of(run, raw_paths(change.entries))
+            has_passed = is_lifted or passed_criteria(context, change.id, "push") is not None
+            if has_passed and self._fits(context, run, change):
+                return self._receipt_of(context, run, change)
         return None
 
     def _is_overridden(self, run: Decision) -> bool:
@@ -75,22 +82,22 @@ class ReceiptBuilder:
         """Whether only findings blocked this run of the present board, and people have settled them all since."""
         if {obstacle.reason for obstacle in run.obstacles if not obstacle.override} != {"disagree"}:
             return False
-        if run.unasked or run.rules != pass_key(self.context, "push"):
-            return False
-        return not is_contested(self.context, run.change.id)
+        context = self._context_of(run, [file.path.encode() for file in run.change.files])
+        return not run.unasked and run.rules == pass_key(context, "push") and not is_contested(context, run.change.id)
 
-    def _fits(self, decision: Decision, change: Change) -> bool:
+    def _fits(self, context: ReviewContext, decision: Decision, change: Change) -> bool:
         """Whether the run had the seats, and hid no more than the patterns, that the receipt is about to name."""
-        context, asked = self.context, self._asked(change.id)
+        asked = self._asked(context, change.id)
         if any(leg.status == "OK" and not leg.refuses and (leg.seat, leg.run) not in asked for leg in decision.legs):
             return False
         withheld = {file.path for file in decision.change.files if file.why in WITHHELD}
         paths = [entry.raw_path for entry in change.entries if entry.path in withheld]
+        paths = [path for path in paths if path not in context.generated]
         return not paths or hidden_by(self.git, context.settings.exclude, context.settings.private, paths) == set(paths)
 
-    def _asked(self, change: str) -> set[tuple[str, str]]:
+    def _asked(self, context: ReviewContext, change: str) -> set[tuple[str, str]]:
         """Seat name and run, for each answer that a seat gave with the settings that it has now."""
-        names = [(self.context.seat_key(seat), seat.name) for seat in self.context.seats]
+        names = [(context.seat_key(seat), seat.name) for seat in context.seats]
         answers = Answers(self.store, change).all()
         return {
             (name, part.leg.run)
@@ -100,8 +107,8 @@ class ReceiptBuilder:
             if key == answer.seat
         }
 
-    def _receipt_of(self, decision: Decision, change: Change) -> Receipt:
-        settings, asked = self.context.settings, self._asked(change.id)
+    def _receipt_of(self, context: ReviewContext, decision: Decision, change: Change) -> Receipt:
+        settings, asked = context.settings, self._asked(context, change.id)
         heads = {run.change.head for run in self.runs[change.id]}
         passed = [
             check
@@ -110,21 +117,24 @@ class ReceiptBuilder:
         ]
         ledger = load_ledger(self.store, ledger_key_of_run(decision))
         dismissals = dismissals_of(self.git, decision, ledger)
+        accepted = [self._accepted(obstacle, change.id, dismissals) for obstacle in decision.obstacles]
+        attributes = self.router.generated.attribute_files(raw_paths(change.entries)) if context.generated else {}
         return Receipt(
             change=change.id,
             span=f"{span(change.entries):016x}",
             base=decision.change.base,
             head=decision.change.head,
             run=decision.run,
-            board=self.context.choice.board.name,
-            seats=[self._answer(seat, decision, asked) for seat in self.context.seats],
+            board=context.choice.board.name,
+            seats=[self._answer(seat, decision, asked) for seat in context.seats_with_paused],
             readable=_readable(decision),
             criteria=len(decision.criteria),
             exclude=list(settings.exclude),
             private=list(settings.private),
             guidelines=list(settings.guidelines),
             checks={check.name: digest(check.run) for check in passed},
-            overrides=[self._accepted(obstacle, change.id, dismissals) for obstacle in decision.obstacles],
+            overrides=[*accepted, *map(_as_override, decision.paused)],
+            attributes={quote(name): blob for name, blob in attributes.items()},
             artifacts=dict(self._hashes(decision)),
             files=file_lines(change.entries),
             carried_from=sorted({origin for leg in decision.legs for origin in leg.carried_from}),
@@ -171,6 +181,13 @@ class ReceiptBuilder:
         for name in ("decision.json", "instructions.md", "bundle.md", *replies):
             if (data := self.store.read(f"runs/{decision.run}/{name}")) is not None:
                 yield name, hashlib.sha256(data).hexdigest()
+
+
+def _as_override(pause: Pause) -> Accepted:
+    text = f"{pause.seat} was paused"
+    return Accepted(
+        obstacle="pause", about=pause.seat, text=text, reason=pause.reason, who=pause.who, agent=pause.agent
+    )
 
 
 def is_about_code(decision: Decision) -> bool:

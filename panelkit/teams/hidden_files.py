@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from panelkit.config.policy import FILE
 from panelkit.config.schema import Settings
 from panelkit.config.signers import SIGNERS
+from panelkit.git.generated import GeneratedFiles
 from panelkit.git.scratch import Scratch
 from panelkit.model.binary import is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, Hidden
@@ -16,7 +17,8 @@ ALWAYS_SIGNED_FOR = {name.encode() for name in (FILE, *SIGNERS.values())}
 class HiddenFiles:
     """It needs neither the secret scanner nor a store, so it works wherever `verify` does."""
 
-    def __init__(self, git: Scratch, settings: Settings) -> None:
+    def __init__(self, git: Scratch, settings: Settings, generated: GeneratedFiles) -> None:
+        self.generated = generated
         self.git = git
         self.settings = settings
         self.by_pattern: dict[bytes, Hidden] = {}  # of the paths that were matched so far
@@ -27,6 +29,7 @@ class HiddenFiles:
         paths = {entry.raw_path for entry in entries if entry.raw_path.lower() not in ALWAYS_SIGNED_FOR}
         paths -= self._matched
         if paths:
+            self.by_pattern |= dict.fromkeys(self.generated.among(paths), "generated")
             self.by_pattern |= dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
             self.by_pattern |= dict.fromkeys(self.git.matching(self.settings.private, paths), "private")
             self._matched |= paths

@@ -96,6 +96,7 @@ class Receipt(Record, kw_only=True):
     dismissals: list[Dismissal] = []
     findings: list[Raised] = []
     carried_from: list[str] = []  # the changes whose approval was carried over a rebase to this one
+    attributes: dict[str, str] = {}  # where files were hidden as generated: each .gitattributes, with its blob id
 
     def entries(self) -> list[Entry]:
         """The files of its change; none where it lists none, or lists others."""

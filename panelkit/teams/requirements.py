@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from urllib.parse import quote
 
+from panelkit.config.rules import PathRules, Route
 from panelkit.config.schema import GUIDELINES, Settings, written_seat
 from panelkit.gate.decide import APPROVALS
 from panelkit.gate.reasons import UNREAD
+from panelkit.git.generated import GeneratedFiles, attribute_file_names, marked_by
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, decode
 from panelkit.model.errors import ConfigError
@@ -24,11 +27,18 @@ BUILTIN_DEMANDS = {"auto": (2, "high"), "code-review": (3, "max")}
 class Requirements:
     settings: Settings
     git: Scratch
+    policy_commit: str | None = None
 
     @cached_property
-    def seats(self) -> Sequence[Seat]:
+    def rules(self) -> PathRules:
+        return PathRules(self.settings, self.git)
+
+    @cached_property
+    def generated(self) -> GeneratedFiles:
+        return GeneratedFiles(self.git, self.policy_commit)
+
+    def _seats(self, name: str) -> Sequence[Seat]:
         """Those that the policy names; none for a built-in board."""
-        name = self.settings.board
         if name not in self.settings.boards:
             if name not in BUILTIN_BOARDS:
                 raise ConfigError(f"the policy names the board {name!r} and does not define it", "Add its seats there.")
@@ -37,7 +47,7 @@ class Requirements:
         try:
             validate_board(board)
         except BoardError as error:
-            raise ConfigError(f"the policy's board cannot work: {error}", "Mend it on the default branch.") from None
+            raise ConfigError(f"the policy's board cannot work: {error}", "Fix it on the default branch.") from None
         return board.seats
 
     def shortfall(self, receipt: Receipt, entries: Sequence[Entry]) -> str | None:
@@ -45,11 +55,11 @@ class Requirements:
         return next(self._shortfalls(receipt, entries), None)
 
     def _shortfalls(self, receipt: Receipt, entries: Sequence[Entry]) -> Iterator[str]:
-        settings = self.settings
-        for check in settings.checks:
+        settings, paths = self.settings, [entry.raw_path for entry in entries]
+        for check in self.rules.checks(paths):
             if receipt.checks.get(check.name) != digest(check.run) and not _accepts(receipt, "check", check.name):
                 yield f"was earned without the policy's check {check.name}"
-        if hidden := self._withheld(receipt, entries):
+        if hidden := self._withheld(receipt, paths):
             yield f"was earned with {decode(min(hidden))} kept from the reviewers, which the policy shows them"
         if not receipt.readable or any(found.obstacle in UNREAD for found in receipt.overrides):
             return
@@ -57,8 +67,9 @@ class Requirements:
             yield "was earned without acceptance criteria, which the policy requires"
         if missing := self._missing_guidelines(receipt):
             yield f"was earned without the guidelines in {listed(missing)}"
-        for problem in (*self._seat_problems(receipt), *self._verdict_problems(receipt)):
-            yield f"was earned with a weaker board than the policy's: {problem}"
+        for route in self.rules.routes(paths):
+            for problem in (*self._seat_problems(receipt, route), *self._verdict_problems(receipt, route)):
+                yield f"was earned with a weaker board than the policy's: {problem}"
 
     def _missing_guidelines(self, receipt: Receipt) -> list[str]:
         """The first release, whose receipts list no files, had only REVIEW.md as its default."""
@@ -67,17 +78,36 @@ class Requirements:
             wanted = ("REVIEW.md",)
         return sorted(set(wanted) - set(receipt.guidelines))
 
-    def _withheld(self, receipt: Receipt, entries: Sequence[Entry]) -> set[bytes]:
+    def _withheld(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:
+        """The files that its reviewers were not shown, and that the policy shows."""
         theirs, ours = (receipt.exclude, receipt.private), (list(self.settings.exclude), list(self.settings.private))
-        if theirs == ours:
-            return set()
-        paths = [entry.raw_path for entry in entries]
-        return hidden_by(self.git, *theirs, paths) - hidden_by(self.git, *ours, paths)
+        hidden = self._generated_for(receipt, paths)
+        if theirs != ours:
+            hidden |= hidden_by(self.git, *theirs, paths)
+        if hidden:
+            hidden -= self.generated.among(paths)
+        return hidden - hidden_by(self.git, *ours, paths) if hidden else set()
 
-    def _seat_problems(self, receipt: Receipt) -> Iterator[str]:
+    def _generated_for(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:
+        """Where this clone lacks one of the receipt's attributes files, any file may have been marked."""
+        if not receipt.attributes:
+            return set()
+        names = [name for name in attribute_file_names(paths) if quote(name) in receipt.attributes]
+        files = {name: receipt.attributes[quote(name)] for name in names}
+        if files == self.generated.attribute_files(paths):
+            return set()
+        for blob in files.values():
+            found = self.git.repo.objects.info(blob) if blob.isalnum() else None
+            if found is None or (found.oid, found.kind) != (blob, "blob"):
+                return set(paths)
+        return marked_by(self.git, files, paths)
+
+    def _seat_problems(self, receipt: Receipt, route: Route) -> Iterator[str]:
         """Each seat of the policy needs one of its own in the receipt. The most demanding choose first."""
         free = list(receipt.seats)
-        for seat in sorted(self.seats, key=lambda seat: (seat.optional, not seat.model, -_rank(seat.effort))):
+        for seat in sorted(
+            self._seats(route.board), key=lambda seat: (seat.optional, not seat.model, -_rank(seat.effort))
+        ):
             free.sort(key=lambda held: held.name != seat.name)
             if match := next((held for held in free if not _gaps(receipt, seat, held)), None):
                 free.remove(match)
@@ -86,17 +116,18 @@ class Requirements:
             else:
                 yield f"it lacks the seat {seat.name}"
 
-    def _verdict_problems(self, receipt: Receipt) -> Iterator[str]:
+    def _verdict_problems(self, receipt: Receipt, route: Route) -> Iterator[str]:
         enough = (None, "AGREE") if self.settings.strict else (None, *APPROVALS)
         for held in receipt.seats:
             if (held.refuses or held.verdict not in enough) and not _accepts(receipt, "disagree", held.name):
                 yield f"{held.name} said {held.verdict}, which blocks under the policy"
-        least, effort = (1, "low") if self.seats else BUILTIN_DEMANDS.get(self.settings.board, (1, "high"))
-        least = self.settings.min_vendors or least
+        is_named = route.board in self.settings.boards
+        usual, effort = (1, "low") if is_named else BUILTIN_DEMANDS.get(route.board, (1, "high"))
+        least = max(1, (route.min_vendors or usual) - len(_paused_vendors(receipt)))
         answered = [held for held in receipt.seats if held.verdict]
         vendors = {held.vendor for held in answered if _rank(held.effort) >= _rank(effort)}
         if len(vendors) < least and not _accepts(receipt, "vendors"):
-            how = "" if self.seats else f" at effort {effort} or more"
+            how = "" if is_named else f" at effort {effort} or more"
             yield f"{count(len(vendors), 'vendor')} answered{how}, of {least} needed"
 
 
@@ -108,7 +139,7 @@ def _gaps(receipt: Receipt, seat: Seat, held: Seated) -> list[str]:
     """How a seat of the receipt falls short of one of the policy."""
     wanted = seated(seat)
     differing = sorted({key for key, _ in wanted.setup.items() ^ held.setup.items()})
-    excused = (seat.optional and held.outage) or _accepts(receipt, "leg", held.name)
+    excused = (seat.optional and held.outage) or _accepts(receipt, "leg", held.name) or _is_paused(receipt, held)
     stand_in = seat.fallback and seat.fallback.spec
     gaps = {
         f"used the harness {held.harness}": held.harness != seat.harness,
@@ -121,6 +152,16 @@ def _gaps(receipt: Receipt, seat: Seat, held: Seated) -> list[str]:
         "gave no answer": not held.verdict and not excused,
     }
     return [gap for gap, found in gaps.items() if found]
+
+
+def _is_paused(receipt: Receipt, held: Seated) -> bool:
+    return _accepts(receipt, "pause", held.name)
+
+
+def _paused_vendors(receipt: Receipt) -> set[str]:
+    """Those of which every seat was paused."""
+    present = {held.vendor for held in receipt.seats if not _is_paused(receipt, held)}
+    return {held.vendor for held in receipt.seats} - present
 
 
 def _rank(effort: str) -> int:

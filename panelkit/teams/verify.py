@@ -56,8 +56,8 @@ class Verifier:
         self.git = git
         self.policy = policy
         layer, self.broken = policy_layer(policy, OwnLayers())
-        self.requirements = Requirements(merge([layer]), git)
-        self.hidden = HiddenFiles(git, self.requirements.settings)
+        self.requirements = Requirements(merge([layer]), git, policy.tip.oid if policy.tip else None)
+        self.hidden = HiddenFiles(git, self.requirements.settings, self.requirements.generated)
         self.signers = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
         self.keys = Keys(git, self.signers["SSH"], self.signers["PGP"])
         self.signatures: dict[str, Signature] = {}
@@ -71,6 +71,7 @@ class Verifier:
     ) -> Verification:
         """The commits under `tip` that no commit of `floor` holds, less the `excused` ones."""
         history = History(self.repo, new_commits(self.repo, tip, floor), excused)
+        self.requirements.rules.match(entry.raw_path for entry in chain.from_iterable(history.diffs.values()))
         coverage, tried = self._cover(history)
         result = Verification(commits=len(history.commits.keys() - excused))
         for covered in coverage.ranges:

@@ -42,13 +42,30 @@ def test_past_the_most_parts_nobody_is_asked(box, repo):
 
 
 @pytest.mark.slow
+def test_the_first_push_of_an_existing_project_is_told_its_way_in(box):
+    repo = gate(box.init("old"), part_bytes=1000, max_parts=2)
+    repo.git("remote", "add", "origin", box.init("empty.git", "--bare").path)
+    repo.commit({f"src/{number}.py": "\n".join(rows(2)) for number in range(30)})
+    repo.push(expect=1)
+    decision = repo.last()
+    assert "30 files, none of them large, in src/" in decision["summary"]
+    assert "first push of an existing project" in decision["steps"][0]["text"]
+    repo.panel("override", "--reason", "Existing work", expect=0)
+    repo.push(expect=0)
+    repo.commit({"new.py": "fine\n"})
+    repo.push(expect=0)
+    assert edits(*box.prompts("ann")) == ["+fine"]
+
+
+@pytest.mark.slow
 def test_a_huge_file_is_refused_by_name_and_passes_once_it_is_excluded(box, repo):
     before = refs(repo.origin)
     head = gate(repo).commit({"dump.sql": "insert into t values (1);\n" * 700_000, "new.py": "fine\n"})
     said = " ".join(repo.push(expect=1).stderr.split())
-    assert "the largest files are dump.sql (18.2 MB), new.py" in said
-    assert "`exclude`" in said
+    assert "the largest file is dump.sql (18.2 MB)" in said
+    assert "new.py" not in said
+    assert "`extend_exclude`" in said
     assert (ruling(repo), box.calls(), refs(repo.origin)) == (("incomplete", "too_large"), 0, before)
-    box.board("ann", exclude=["dump.sql"])
+    box.board("ann", extend_exclude=["dump.sql"])
     repo.push(expect=0)
     assert (edits(*box.prompts("ann")), refs(repo.origin)["refs/heads/main"]) == (["+fine"], head)

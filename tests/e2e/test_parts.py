@@ -1,5 +1,6 @@
 """The parts of a large change are asked side by side, within limits. Seats wait for each other, so nothing is timed."""
 
+import json
 import signal
 import subprocess
 
@@ -104,3 +105,21 @@ def test_an_approval_does_not_count_where_the_snapshot_vanished_under_the_seat(b
     box.script("ann", "import shutil; shutil.rmtree('tree'); judge()")
     [leg] = repo.review(expect=3)["legs"]
     assert (leg["status"], leg["detail"]) == ("ERROR", "its copy of the project was deleted while it read")
+
+
+def test_the_estimate_and_the_figures_count_real_calls(box, repo):
+    def figures(*args):
+        return json.loads(repo.panel(*args, "--format", "json", expect=0).stdout)
+
+    box.board("ann", part_bytes=1000)
+    estimate = figures("review", "--estimate")
+    assert (estimate["calls"], box.calls()) == (4, 0)
+    box.script("ann", "print('Hm') if 'part 3 of' in prompt else judge()")
+    assert f"4 calls and about {estimate['tokens']:,} tokens" in repo.panel("review", expect=3).stderr
+    first_tries = [prompt for prompt in box.prompts("ann") if "Your earlier reply" not in prompt]
+    assert estimate["tokens"] == pytest.approx(len("".join(first_tries)) / 4, rel=0.01)
+    assert figures("review", "--estimate")["calls"] == 1
+    box.script("ann", "judge()")
+    assert [leg["calls"] for leg in repo.review(expect=0)["legs"]] == [1]
+    assert figures("review", "--estimate")["calls"] == 0
+    assert figures("stats")["calls"] == box.calls() == 6

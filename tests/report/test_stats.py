@@ -38,6 +38,7 @@ def test_each_answer_counts_once_and_advice_not_at_all():
     assert wolf == SeatStats(
         seat="wolf",
         asked=4,
+        calls=4,
         blocked=4,
         blocked_alone=1,
         overridden=1,

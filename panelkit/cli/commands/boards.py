@@ -15,7 +15,7 @@ from panelkit.report.escape import plain
 @click.command("boards")
 @options.formats("json")
 def command(format: str) -> None:
-    """List the boards and their seats, the one in force first.
+    """List the boards with their seats and paths, the one in force first.
 
     \b
     Examples:
@@ -40,6 +40,10 @@ def _print(listing: Listing) -> None:
         labels = [*["in force"] * (board.name == listing.board), "built in" if board.builtin else "configured"]
         screen.gap()
         screen.line((board.name, "strong"), (f"  {', '.join(labels)}", "quiet"))
+        if listing.rules and board.name == listing.board:
+            screen.prose(f"reads {', '.join([*board.paths, 'every file that no rule matches'])}", lead=["  "])
+        elif board.paths:
+            screen.prose(f"reads {', '.join(board.paths)}", lead=["  "])
         screen.table([[seat.name, seat.vendor, _about(seat)] for seat in board.seats])
         if board.builtin and not board.seats:
             screen.line("  no seats, as no reviewer was found")
@@ -52,6 +56,7 @@ def _about(seat: SeatEntry) -> str:
         f"{seat.harness}:{seat.model}" if seat.model else seat.harness != seat.name and seat.harness,
         f"{seat.effort} effort",
         seat.optional and "optional",
+        seat.paused_until and "paused",
         seat.fallback and f"fallback {seat.fallback}",
         seat.lens and f"lens: {seat.lens}",
     ]

@@ -71,7 +71,7 @@ def repeat_review(
 ) -> tuple[ReviewContext, Change]:
     """The change of an earlier run, with that run's criteria and, unless another is named, its board."""
     config = selection.config
-    if not board and not seats:
+    if not board and not seats and not run.routed:
         board, seats = (None, [leg.seat for leg in run.legs]) if run.board == SEATS_BOARD else (run.board, ())
     chosen = Options(manual=True, ledger_key=selection.key, criteria=tuple(run.criteria))
     context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)

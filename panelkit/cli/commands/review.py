@@ -12,15 +12,16 @@ from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import become_worker, outlive_agent, release_caller
 from panelkit.cli.errors import tell
 from panelkit.cli.gating import change_arguments, chosen_change, review_and_report, unread_edits
-from panelkit.cli.output import emit
+from panelkit.cli.output import emit, print_json
 from panelkit.config.agents import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.known import with_unapproved_commits
-from panelkit.gate.pipeline import preview, review
+from panelkit.gate.pipeline import estimate_review, preview, review
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
+from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain_lines
 from panelkit.report.progress import Progress
@@ -42,6 +43,7 @@ from panelkit.store.running import marked_as_running
 @options.jobs
 @click.option("--fresh", is_flag=True, help="Ask again, even where there is an answer. This is recorded.")
 @click.option("--dry-run", is_flag=True, help="Print the prompt and call nobody.")
+@click.option("--estimate", is_flag=True, help="Print how many calls and tokens it would take, and call nobody.")
 @click.option("--detach", is_flag=True, help="Start the review and return; `git panel status` has the answer.")
 @options.formats()
 def command(
@@ -57,6 +59,7 @@ def command(
     jobs: int,
     fresh: bool,
     dry_run: bool,
+    estimate: bool,
     detach: bool,
     format: str,
 ) -> int:
@@ -79,16 +82,21 @@ def command(
         raise UsageError("--file goes with neither --worktree nor --detach", "Leave one of them out.")
     if detach and dry_run:
         raise UsageError("--detach and --dry-run do not go together", "Give one or the other.")
+    if estimate and (detach or dry_run):
+        raise UsageError("--estimate goes with neither --detach nor --dry-run", "Give one of the three.")
+    if estimate and format not in ("text", "json"):
+        raise UsageError(f"an estimate cannot be written as {format}", "Use --format json, or leave it out.")
+    is_real = not (dry_run or estimate)
     repo = Repo.discover()
-    if not dry_run:
+    if is_real:
         require_outside_sandbox(repo.common_dir)
     if detach:
         become_worker()
-    elif not dry_run:
+    elif is_real:
         outlive_agent()
     if fresh:
         refuse_agent(repo, "use --fresh", config_file)
-    if not dry_run:
+    if is_real:
         begin_command(Store.of(repo), repo)
     config = load_config(repo, file=config_file, board_given=bool(board or seats))
     chosen = Options(accept, notes_file, jobs, fresh, manual=True)
@@ -103,6 +111,8 @@ def command(
             context.options = replace(context.options, notices=unread_edits(repo, change))
     if detach and change.entries:
         return _review_detached(context, change, change_arguments(span, staged, worktree), format)
+    if estimate:
+        return _print_estimate(context, change, format)
     if not dry_run:
         return review_and_report(context, change, sys.stdout, format).exit_code
     shown = preview(context, change)
@@ -111,6 +121,18 @@ def command(
         return 0
     emit(shown, format, sys.stdout)
     return shown.exit_code
+
+
+def _print_estimate(context: ReviewContext, change: Change, format: str) -> int:
+    result = estimate_review(context, change)
+    if isinstance(result, Decision):
+        emit(result, format, sys.stdout)
+        return result.exit_code
+    if format == "json":
+        print_json(result)
+    else:
+        click.echo(result.text)
+    return 0
 
 
 def _review_detached(context: ReviewContext, change: Change, arguments: list[str], format: str) -> int:
