@@ -91,6 +91,33 @@ def seats(folder):
     row("seats of 20, 25 and 30 s / the slowest alone", rig.hook(THREE).seconds, rig.timed("sleep", "30").seconds)
 
 
+def parts(folder):
+    """Two seats, so that four parts fit into the default of --jobs."""
+    rig = Rig(folder, files=50).ours(delays=(20, 20))
+
+    def push(count):
+        rig.repo.git("reset", "-q", "--hard", "origin/main")
+        line = f"value = {next(rig.editions)}  # a line that is here to take up room\n"
+        rig.repo.commit({f"large{number}.py": line * 3000 for number in range(count)})
+        return rig.hook([2 * count])
+
+    row("four parts, seats of 20 s / one part", *map(seconds, take_turns(lambda: push(4), lambda: push(1), turns=1)))
+
+
+def moved(folder):
+    def side(files):
+        rig = Rig(folder / str(files), files=files)
+        rig.box.board("ann")
+        rig.repo.git("mv", "src", "lib")
+        rig.repo.git("commit", "-qm", "Move")
+        return rig, lambda: rig.timed("git-panel", "review", "--fresh")
+
+    (rig, many), (_, few) = side(3000), side(300)
+    times = map(seconds, take_turns(many, few, turns=3))
+    largest = max(len(prompt.encode()) for prompt in rig.box.prompts("ann"))
+    row("3000 moved files / 300", *times, f"the largest prompt has {largest:,} bytes")
+
+
 def commit(folder):
     rigs = Rig(folder / "hooks", files=50).ours(), Rig(folder / "none", files=50)
     sides = [lambda rig=rig: rig.timed("git", "commit", "--allow-empty", "-qm", "Empty") for rig in rigs]
@@ -134,6 +161,18 @@ def verify(folder):
         row(f"verify 1000 commits, {receipts} receipts / one", measure(receipts), one)
 
 
+def bare_commits(folder):
+    def side(commits):
+        rig = Rig(folder / str(commits), files=1)
+        header = "commit refs/heads/long\ncommitter Test <test@example.invalid> 1700000000 +0000\ndata 6\nChange\n"
+        start = f"from {rig.repo.git('rev-parse', 'origin/main')}\n"
+        edit = "M 644 inline src/{}.py\ndata <<END\nvalue = {}\nEND\n".format
+        rig.repo.git("fast-import", input="".join(header + start * (n == 0) + edit(n % 50, n) for n in range(commits)))
+        return lambda: rig.timed("git-panel", "verify", "origin/main..long", expect=1)
+
+    row("verify 5000 commits without receipts / 500", *map(seconds, take_turns(side(5000), side(500), turns=3)))
+
+
 def memory(folder):
     rig = Rig(folder, files=50).ours()
     (samples,) = take_turns(first(rig, 50), turns=3)
@@ -157,7 +196,7 @@ def findings(folder):
             row(f"{step}, 2000 findings in {layout} / 200", many[step].seconds, few[step].seconds, peaks)
 
 
-CASES = (peer, reworded, seats, commit, store, repository, verify, memory, findings)
+CASES = (peer, reworded, seats, parts, moved, commit, store, repository, verify, bare_commits, memory, findings)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in CASES}
 
 print("| case / compared with | time | compared with | ratio | |\n|---|---|---|---|---|")

@@ -18,15 +18,18 @@ from tests.support.sandbox import Sandbox
 
 pytestmark = pytest.mark.slow
 
-FILES = ["a.py", "b.py"]
+FILES = ["a.py", "b.py", "c.md"]
 LINES = 40  # so that an edit is shorter than the whole, and most merges are clean
 EDITS = st.tuples(st.sampled_from(FILES), st.sampled_from([0, 13, 26, 39]), st.booleans())
 PUSHES = st.sampled_from([None, "same name", "same name", "same name", "main", "new branch", "tag"])
-OUTAGES = st.sampled_from([None, None, None, None, "ann", "bob"])
+OUTAGES = st.sampled_from([None, None, None, None, None, None, "ann", "bob", "cy"])
 
 
 class Repository(RuleBasedStateMachine):
-    """`ann` reads files, so later rounds send her only the edit. `bob` gets the whole change each time."""
+    """`ann` reads files, so later rounds send her only the edit. `bob` gets the whole change each time.
+
+    A rule gives the Markdown file to `cy`, who overlooks every mark in code.
+    """
 
     def __init__(self):
         super().__init__()
@@ -34,7 +37,12 @@ class Repository(RuleBasedStateMachine):
         self.repo = box.project()
         self.repo.commit({name: "".join(f"{name[0]}{line} = 0\n" for line in range(LINES)) for name in FILES})
         self.repo.push(expect=0)
-        box.board(box.seat("ann", proof=True), "bob", max_rounds=1000)
+        boards = {
+            "test": {"seats": [box.seat("ann", proof=True), box.seat("bob")]},
+            "docs": {"seats": [box.seat("cy")]},
+        }
+        box.board(boards=boards, rules=[{"paths": ["*.md"], "board": "docs"}], max_rounds=1000)
+        box.script("cy", SCRIPT.replace("if mark in shown]", 'if mark in shown and finding["path"].endswith(".md")]'))
         for seat in ("ann", "bob"):
             box.script(seat, SCRIPT)
         self.repo.panel("install", expect=0)
@@ -72,7 +80,11 @@ class Repository(RuleBasedStateMachine):
         self.blocked = self.repo.last() if done.returncode else None
         tips = self.repo.origin.git("for-each-ref", "--format=%(objectname)").split()
         assert self.marks(*tips) <= self.accepted, done.stderr
-        assert done.returncode == 0 or outage or self.marks(revision), done.stderr
+        if self.blocked and self.blocked["reason"] == "paused":  # the step that it names must be the way on
+            self.repo.panel("pause", "--end", expect=0)
+            self.push(how, outage, revision)
+        else:
+            assert done.returncode == 0 or outage or self.marks(revision), done.stderr
 
     @rule(edit=EDITS, push=PUSHES, outage=OUTAGES)
     def commit(self, edit, push, outage):
@@ -109,6 +121,13 @@ class Repository(RuleBasedStateMachine):
         self.repo.git("switch", branch)
         self.attempt(how, "other")
         self.push(push)
+
+    @rule(seat=st.sampled_from([None, "ann", "bob", "cy"]), edit=EDITS, push=PUSHES)
+    def pause(self, seat, edit, push):
+        self.repo.panel("pause", "--end", expect=0)
+        if seat:
+            self.repo.panel("pause", seat, "--for", "3h", "--reason", "No quota", expect=0)
+        self.commit(edit, push, None)
 
     @rule(rename=st.booleans())
     def branch(self, rename):
