@@ -18,7 +18,7 @@ from panelkit.model.errors import ConfigError, UsageError
 from panelkit.store.files import Store
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Config:
     repo: Repo
     store: Store

@@ -19,7 +19,7 @@ from panelkit.store.files import digest
 OPERATIONAL = ("timeout", "optional", "fallback", "reads_files")  # keys of a seat that cannot change its answer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Options:
     accept: Sequence[str] = ()
     notes: Path | None = None
@@ -35,7 +35,7 @@ class Options:
     notices: Sequence[str] = ()  # lines for the report
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ReviewContext:
     config: Config
     choice: ResolvedBoard

@@ -32,7 +32,7 @@ from panelkit.store.parsed_notes import Parsed, load_parsed
 from panelkit.store.runs import Run
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Review:
     """The inputs of one run. No stage changes them."""
 

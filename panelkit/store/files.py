@@ -80,6 +80,10 @@ class Store:
     def save(self, name: str, record: Record) -> None:
         self.write(name, msgspec.json.encode(record))
 
+    def link(self, source: str, name: str) -> None:
+        """Give a file a second name."""
+        os.link(self._location(source, create=False), self._location(name, create=True))
+
     def delete(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)
 

@@ -59,8 +59,7 @@ class Run:
         """Link the evidence of a reused answer from the run that asked, unless that run was pruned."""
         for name in (*PROMPT_FILES, *(f"legs/{seat}/{name}" for name in LEG_FILES)):
             with suppress(OSError):
-                source = self.store.path(f"runs/{origin}/{name}")
-                os.link(source, self.store.path(f"runs/{self.id}/{name}", create=True))
+                self.store.link(f"runs/{origin}/{name}", f"runs/{self.id}/{name}")
 
     def finish(self, decision: Decision, report: str) -> None:
         self.event("decided", outcome=decision.outcome, reason=decision.reason)
