@@ -35,6 +35,8 @@ from panelkit.store.recent import remember
 from panelkit.store.running import marked_as_running
 
 LOCK_POLL = 0.05
+# Imported while the scanner loads.
+NEEDED_TO_ASK = ("gate.calls", "git.hunks", "report.markdown", "spawn.harnesses.cli")
 INTERRUPTED = Obstacle(reason="interrupted", key="interrupted", text="the run was interrupted")
 
 Stage = Callable[[Review, Results], Results]
@@ -51,7 +53,8 @@ def review(context: ReviewContext, change: Change, budget: Budget | None = None)
 
 def _review(context: ReviewContext, change: Change, budget: Budget | None) -> Decision:
     if context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob):
-        import_module("panelkit.gate.ask")  # what is new to the scanner is as a rule new to the board
+        for module in NEEDED_TO_ASK:  # what is new to the scanner is as a rule new to the board
+            import_module(f"panelkit.{module}")
     with scratch(context.repo) as git:
         current = start_review(context, change, git, budget)
         results = _scan_for_secrets(current, Results())
