@@ -8,7 +8,7 @@ from panelkit.cli.app import VERBS
 from tests.support.sandbox import ROOT
 
 README = ROOT / "README.md"
-PAGES = sorted(ROOT.glob("docs/*.md"))
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
 
 
 def prose(page):
@@ -33,5 +33,8 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_verb_and_every_page():
-    wanted = [*(rf"`{verb}[` ]" for verbs in VERBS.values() for verb in verbs), *(f"docs/{p.name}" for p in PAGES)]
+    wanted = [
+        *(rf"`{verb}[` ]" for verbs in VERBS.values() for verb in verbs),
+        *(str(p.relative_to(ROOT)) for p in PAGES),
+    ]
     assert [name for name in wanted if not re.search(name, prose(README))] == []

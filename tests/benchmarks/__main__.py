@@ -1,4 +1,4 @@
-"""The figures of docs/performance.md, on Linux: `python -m tests.benchmarks [NAME ...]`.
+"""The figures of docs/reference/performance.md, on Linux: `python -m tests.benchmarks [NAME ...]`.
 
 The two sides of each ratio take turns, so that both see the same machine.
 """

@@ -106,6 +106,6 @@ def test_the_published_schema_is_current_and_fits_a_real_file():
 
 
 def test_the_manual_describes_every_key():
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     fields = [*Settings.__struct_fields__, *SeatTable.__struct_fields__, *Check.__struct_fields__]
     assert [key for key in fields if f"`{key}`" not in manual] == []

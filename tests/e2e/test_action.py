@@ -121,7 +121,7 @@ def test_the_action_keeps_a_comment_and_a_command_only_restarts_the_run_on_the_h
 
 
 def test_the_manual_shows_the_sample_workflow():
-    assert WORKFLOW in (ROOT / "docs/teams.md").read_text()
+    assert WORKFLOW in (ROOT / "docs/reference/teams.md").read_text()
 
 
 @pytest.mark.slow

@@ -34,6 +34,6 @@ def test_the_schema_tells_a_decision_from_other_json():
 
 
 def test_the_docs_name_every_field():
-    page = (ROOT / "docs/reports.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/reports.md").read_text(encoding="utf-8")
     fields = {name for record in json.loads(PUBLISHED)["$defs"].values() for name in record["properties"]}
     assert {name for name in fields if f"`{name}`" not in page} == set()

@@ -3,7 +3,7 @@ import re
 from panelkit.spawn.causes import CAUSES
 from tests.support.sandbox import ROOT
 
-PAGE = (ROOT / "docs/spawn.md").read_text()
+PAGE = (ROOT / "docs/reference/spawn.md").read_text()
 
 
 def test_the_first_example_runs():
