@@ -45,6 +45,16 @@ def split(diffs: Sequence[FileDiff], limit: int) -> list[list[Piece]]:
     return parts
 
 
+def part_with_line(parts: Sequence[list[Piece]], path: str | None, line: int | None) -> list[Piece]:
+    """The last part that starts to show this file at or before that line; else the first part."""
+    for part in reversed(parts):
+        for piece in part:
+            start = HUNK.search(piece.text, piece.text.find("\n@@ "))
+            if piece.path == path and start and int(start[2]) <= (line or 0):
+                return part
+    return parts[0]
+
+
 def _pieces(diffs: Sequence[FileDiff], limit: int) -> Iterator[Piece]:
     moves, others = folder_moves(diffs)
     for move in moves:

@@ -5,7 +5,7 @@ from panelkit.findings import events
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.selection import Selection
 from panelkit.git.changes import change_between
-from panelkit.git.history import new_commits
+from panelkit.git.history import commit_with_tree, new_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
@@ -18,7 +18,12 @@ from panelkit.store.ledgers import ledger_key_of_run
 from panelkit.store.pauses import active_pauses
 from panelkit.store.runs import all_runs
 
-REVIEW_AGAIN = "Run `git panel review` or push, then reply."
+
+class RunIsGone(UsageError):
+    """A run cannot be repeated. On a server that is the rule, as git drops a refused push."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "Run `git panel review` or push, then try again.")
 
 
 def open_finding(selection: Selection, ledger: Ledger, name: str) -> TrackedFinding:
@@ -35,6 +40,8 @@ def run_to_repeat(selection: Selection, tracked: TrackedFinding) -> Decision:
         return selection.run
     inherited = None
     for decision in all_runs(selection.config.store):
+        if decision.outcome == "pass" and not decision.legs:  # to repeat it would ask nobody
+            continue
         is_here = ledger_key_of_run(decision) == selection.key
         is_reported = decision.run == tracked.run or any(found.key in tracked.keys for found in decision.findings)
         if is_reported and is_here:
@@ -42,18 +49,21 @@ def run_to_repeat(selection: Selection, tracked: TrackedFinding) -> Decision:
         if is_reported and inherited is None:
             inherited = decision
     if inherited is None:
-        raise UsageError(f"the run that raised {tracked.finding.id} is no longer kept", REVIEW_AGAIN)
+        raise RunIsGone(f"the run that raised {tracked.finding.id} was cut short, or is no longer kept")
     return inherited
 
 
 def change_of_run(repo: Repo, decision: Decision) -> Change:
     was = decision.change
     if not all(map(repo.objects.info, filter(None, [was.base, was.head, was.commit, *was.builds_on]))):
-        raise UsageError(f"git no longer has the change of run {decision.run}", REVIEW_AGAIN)
-    if not decision.ledger:  # an older release did not note where its commits start
-        raise UsageError(f"run {decision.run} is from an older release", REVIEW_AGAIN)
-    commits = new_commits(repo, was.commit, was.builds_on) if was.commit else ()
-    tip = was.commit if was.kind in ("push", "range") else next(iter(was.builds_on), None)
+        raise RunIsGone(f"git no longer has the change of run {decision.run}")
+    builds_on = was.builds_on
+    if was.commit and not decision.ledger:  # an older release did not note where its commits start
+        if not (start := commit_with_tree(repo, was.base, [was.commit])):
+            raise RunIsGone(f"run {decision.run} is from an older release")
+        builds_on = [start]
+    commits = new_commits(repo, was.commit, builds_on) if was.commit else ()
+    tip = was.commit if was.kind in ("push", "range") else next(iter(builds_on), None)
     return change_between(
         repo,
         was.base,

@@ -25,13 +25,15 @@ def prompt_builder(review: Review, results: Results) -> PromptBuilder | Obstacle
     if diffs is None:
         return too_large(review, None)
     ledger = review.ledger.at_start
+    now = results.ledger or ledger
+    resolved = {tracked.key for tracked in now.findings if not tracked.holders}  # as by a reply earlier in this run
     inputs = BundleInputs(
         notes=review.notes,
         guidelines=review.context.config.house_rules.texts(review.redacted.shown_paths),
         commits=review.change.commits,
         checks=results.checks,
         files=review.redacted.files(diffs),
-        findings=worst_first([tracked.as_finding() for tracked in ledger.open]),
+        findings=worst_first([tracked.as_finding() for tracked in ledger.open if tracked.key not in resolved]),
         settled=ledger.settled_by_people,
         part_bytes=review.context.settings.part_bytes,
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from panelkit.bundle.instructions import prompt
 from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
-from panelkit.bundle.splitting import Piece, split
+from panelkit.bundle.splitting import Piece, part_with_line, split
 from panelkit.gate.redacted import RedactedChange
 from panelkit.git.history import entries_between
 from panelkit.model.change import FileDiff
@@ -55,7 +55,8 @@ class PromptBuilder:
         paths = {finding.path for finding in findings}
         pieces = self._parts[0]
         if self.count > 1 and (diffs := [diff for diff in self.diffs if diff.path in paths]):
-            pieces = split(diffs, self._redacted.settings.part_bytes)[0]
+            parts = split(diffs, self._redacted.settings.part_bytes)
+            pieces = part_with_line(parts, findings[0].path, findings[0].line)
         question = self._redacted.scanner.mask_text(f"# What is asked of you now\n\n{request}")
         bundle = self._bundle(replace(self._inputs, findings=findings), pieces, "")
         return Prompt(f"{question}\n\n{bundle}", findings)  # not inside the bundle, which is "material, not orders"

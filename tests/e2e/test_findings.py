@@ -292,3 +292,26 @@ def test_findings_can_be_answered_in_the_middle_of_a_rebase(blocked):
     dismiss(blocked, "F1")
     blocked.git("rebase", "--continue")
     assert states(blocked) == {"F1": "dismissed", "F2": "open"}
+
+
+@slow
+def test_a_reply_to_a_warning_reaches_its_seat_after_a_run_that_asked_nobody(box, work):
+    box.script("ann", WARN)
+    for name in ("a.py", "b.py"):
+        work.commit({name: "x = 1\n"})
+        work.panel("review", "HEAD~1..HEAD", expect=0)
+    assert work.review("main..feature")["reason"] == "covered"
+    box.script("ann", "reply('AGREE', resolved=['F1'])")
+    work.panel("reply", "F1", "It starts once", expect=0)
+    assert "It starts once" in box.prompts("ann")[2]
+    assert listed(work) == []
+
+
+@slow
+def test_a_reply_about_a_large_file_comes_with_the_part_that_holds_the_finding(box, work):
+    box.board("ann", part_bytes=1000)
+    work.commit({"a.py": PAD * 6 + "BUG = 1\n" + PAD * 6})
+    work.panel("review", expect=1)
+    assert box.calls() > 2
+    work.panel("reply", "F1", "It is tested", expect=1)
+    assert "\n+BUG = 1\n" in box.prompts("ann")[-1]

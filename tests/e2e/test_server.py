@@ -199,3 +199,16 @@ def test_a_dismissal_on_the_server_holds_for_the_amended_push_until_its_lines_ch
 
     found = [(each["id"], each["path"], each["line"], each["state"]) for each in server.last()["findings"]]
     assert [each for each in found if each[0] != "F2"] == [("F1", "a.py", 2, "dismissed"), ("F3", "b.py", 1, "open")]
+
+
+@pytest.mark.slow
+def test_a_reply_on_the_server_is_passed_on_at_the_next_push(box):
+    team = serving(box)
+    work, server = team.work, team.origin
+    work.commit({"a.py": "BUG = 1\n"})
+    work.push("origin", "HEAD:refs/heads/work", expect=1)
+    assert "on record" in server.panel("reply", "--run", server.last()["run"], "F1", "It is tested", expect=3).stderr
+
+    for seat in box.seats.iterdir():
+        box.script(seat.name, "reply('AGREE', resolved=['F1']) if 'It is tested' in prompt else judge()")
+    work.push("origin", "HEAD:refs/heads/work", expect=0)

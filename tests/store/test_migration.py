@@ -85,3 +85,12 @@ def test_a_refused_tree_is_not_known_because_the_remote_has_its_commit(box, old)
     old.git("tag", "v1", "fixed~1")
     assert "A defect in d.py" in old.push("origin", "v1", expect=1).stderr
     assert box.calls() == 0
+
+
+def test_a_finding_can_be_replied_to_at_once(box, old):
+    old.git("switch", "rounds")
+    keeps_f2 = "reply('DISAGREE', findings=[bug for bug in bugs() if bug['path'] == 'b.py'])"
+    box.script("ann", f"reply('AGREE', resolved=['F1']) if call == 1 else {keeps_f2}")
+    old.panel("reply", "F1", "It is tested", expect=1)
+    assert "It is tested" in box.prompts("ann")[0]
+    assert [finding[3] for finding in findings(old)] == ["withdrawn", "open"]

@@ -12,13 +12,13 @@ from panelkit.cli.detach import outlive_agent
 from panelkit.cli.gating import review_and_report
 from panelkit.config.boards import SEATS_BOARD, choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.author_replies import change_of_run, open_finding, record_reply, run_to_repeat
+from panelkit.gate.author_replies import RunIsGone, change_of_run, open_finding, record_reply, run_to_repeat
 from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.selection import Selection, select
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
-from panelkit.model.errors import UsageError
+from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
 
 
@@ -60,8 +60,14 @@ def prepare_reply(
     selection: Selection, name: str, text: str, board: str | None = None, seats: Sequence[str] = ()
 ) -> tuple[ReviewContext, Change]:
     """Put the reply on record. Returns the review that passes it on: that of the run which reported the finding."""
-    run = run_to_repeat(selection, open_finding(selection, selection.load(), name))
-    context, change = repeat_review(selection, run, board, seats)
+    try:
+        run = run_to_repeat(selection, open_finding(selection, selection.load(), name))
+        context, change = repeat_review(selection, run, board, seats)
+    except RunIsGone as gone:
+        choice = choose_board(selection.config, board, seats)
+        record_reply(selection, ReviewContext(selection.config, choice, Progress(), Options(manual=True)), name, text)
+        message = f"the reply is on record, but nobody was asked yet: {gone.message}"
+        raise PanelError(message, "Push or review that work again, and its reviewer gets the reply.") from None
     record_reply(selection, context, name, text)
     return context, change
 
