@@ -18,6 +18,7 @@ Cause = Literal[
     "cut_off",
     "unknown_model",
     "context_too_long",
+    "overloaded",
     "server_error",
     "flooded",
     "crashed",
@@ -49,6 +50,7 @@ CAUSES: dict[Cause, Meaning] = {
     "cut_off": Meaning("DEGRADED", "the reply was cut off", "try again, or raise the model's output limit"),
     "unknown_model": Meaning("ERROR", "unknown model", "correct the seat's model"),
     "context_too_long": Meaning("ERROR", "the prompt is too long", "send smaller parts, or seat a larger model"),
+    "overloaded": Meaning("ERROR", "its model is overloaded", "try again in a moment, or set a fallback", True),
     "server_error": Meaning("ERROR", "its server failed", "try again in a moment"),
     "flooded": Meaning("ERROR", "it printed too much", "read the leg's log, and make the reviewer print less"),
     "crashed": Meaning("ERROR", "it failed", "read the leg's log, and try again"),
@@ -88,9 +90,13 @@ _SIGNS: dict[Cause, tuple[str, ...]] = {
         r"organization has been disabled|no longer supported for gemini code assist|manual authorization is required",
         rf"{_HTTP}401\b",
     ),
+    "overloaded": (
+        r"overloaded_error|\b(?:is|are|currently|temporarily) overloaded|(?:^|error\W+|\b5\d\d\W+)overloaded\W*$",
+        r"experiencing high (?:demand|load)|model is at capacity|no capacity available|capacity is unavailable",
+        rf"{_HTTP}529\b",
+    ),
     "server_error": (
-        r"internal server error|bad gateway|service unavailable",
-        r"overloaded|high (?:demand|load)|model is at capacity|no capacity available|capacity is unavailable",
+        r"internal server error|bad gateway|service unavailable|overloaded|high (?:demand|load)",
         rf"{_HTTP}5\d\d\b",
     ),
     "no_network": (

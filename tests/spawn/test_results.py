@@ -10,7 +10,7 @@ def leg(cause=None, **fields):
 
 
 def test_only_a_reviewer_that_could_not_be_had_is_an_outage():
-    outages = {"not_installed", "too_old", "logged_out", "out_of_quota", "timeout"}
+    outages = {"not_installed", "too_old", "logged_out", "out_of_quota", "overloaded", "timeout"}
     assert {cause for cause in CAUSES if leg(cause).outage} == outages | {"no_network", "no_gateway", "not_offered"}
     assert leg("out_of_quota", text="I will start with the tests.").outage
 
@@ -64,8 +64,12 @@ def test_model_mismatch(asked, answered, mismatch):
         ("This organization has been disabled.", "logged_out"),
         ("This client is no longer supported for Gemini Code Assist for individuals.", "logged_out"),
         ("Error: No authentication information found.", "logged_out"),
-        ("Selected model is at capacity. Please try a different model.", "server_error"),
-        ("Opus is experiencing high load.", "server_error"),
+        ("Selected model is at capacity. Please try a different model.", "overloaded"),
+        ("Opus is experiencing high load.", "overloaded"),
+        ("API Error: 529 Overloaded", "overloaded"),
+        ("Overloaded", "overloaded"),
+        ("status 503: The model is overloaded. Please try again later.", "overloaded"),
+        ("TypeError: no overloaded function matches", "server_error"),
         ("Codex ran out of room in the model's context window.", "context_too_long"),
         ('Error: Model "gpt-9" from --model flag is not available.', "unknown_model"),
         ("timer is at capacity and cannot create a new entry", "crashed"),

@@ -148,6 +148,8 @@ def _failure(done: Finished, reply: Reply, message: str) -> Reply:
         if sign in message + done.stderr:
             return replace(reply, cause="logged_out", detail=detail)
     reply = failed(done, reply, message)
+    if reply.cause == "overloaded":  # its exit code tells only that the server failed
+        return reply
     return replace(reply, cause=_EXITS.get(done.returncode, reply.cause))
 
 

@@ -136,7 +136,7 @@ def refusal(response: httpx.Response) -> Failure:
         message = text
     cause = _STATUS.get(status) or classify(text[:4000])
     if status >= 500 and cause != "context_too_long":
-        cause = "server_error"
+        cause = "overloaded" if status == 529 or classify(message[:4000]) == "overloaded" else "server_error"
     misdirected = cause == "crashed" and (response.is_redirect or status in (404, 405))
     detail = f"HTTP {status}: {message}".strip(": ")
     if seconds := retry_after(response):

@@ -123,7 +123,7 @@ def _fetch_catalog(client: httpx.Client) -> _Catalog:
 def _at_the_gate(failure: Failure, address: str) -> Failure:
     if failure.cause == "logged_out":
         return Failure("logged_out", failure.reply.detail, f"put a token for {address} into {_TOKEN}")
-    if failure.cause in ("server_error", "timeout", "cut_off"):
+    if failure.cause in ("server_error", "overloaded", "timeout", "cut_off"):
         return Failure("no_gateway", f"{address} is down: {failure.reply.detail}")
     return failure
 

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from panelkit.spawn import Seat
+from panelkit.spawn.harnesses.http import refusal
 from panelkit.spawn.harnesses.openai import _sleep
 from panelkit.spawn.harnesses.proxies import proxy_for
 from panelkit.spawn.probe import probe
@@ -232,3 +233,12 @@ def test_no_proxy(sealed, monkeypatch, entry, covered, other):
     monkeypatch.setenv("HTTP_PROXY", "127.0.0.1:3128")
     monkeypatch.setenv("NO_PROXY", f"elsewhere.test, {entry},")
     assert [proxy_for(httpx.URL(f"http://{host}/v1")) for host in (covered, other)] == [None, "http://127.0.0.1:3128"]
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "cause"),
+    [(503, "The engine is currently overloaded", "overloaded"), (529, "", "overloaded"), (503, "", "server_error")],
+)
+def test_an_overloaded_model_is_told_from_other_server_errors(status, message, cause):
+    response = httpx.Response(status, json={"error": {"message": message}})
+    assert refusal(response).cause == cause
