@@ -1,4 +1,7 @@
-"""In warn mode only a secret stops a push. So after an error in a hook, the secret scan alone decides."""
+"""In warn mode only a secret stops a push. So after an error in a hook, the secret scan alone decides.
+
+A scan that cannot run is no clean scan: a secret that has been pushed cannot be taken back.
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -37,12 +40,18 @@ def run_gate(
     if config is None:
         return code
     secrets: list[Secret] = []
+    all_scanned = True
     for find_change in changes(config):
         try:
             secrets += new_secrets(repo, Scanner(repo, store=None), find_change(), Notes())
         except Exception as error:
             tell(f"the secret scan could not run either: {error}")
+            all_scanned = False
     secrets = [secret for secret in secrets if not _is_accepted(config, secret)]
+    if not secrets and not all_scanned:
+        hint = "Fix the error above, then try again. `git panel doctor` checks the set-up."
+        tell('Stopped, though mode is "warn", as this could not be scanned for secrets.', hint)
+        return code
     if not secrets:
         tell('This goes ahead without a full review, as mode is "warn".')
         return 0

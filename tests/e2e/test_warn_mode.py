@@ -59,3 +59,13 @@ def test_an_error_does_not_stop_a_merge(repo):
     repo.commit({"a.py": "x = 1\n"})
     repo.git("switch", "main")
     assert "goes ahead" in repo.run("git", "merge", "--no-ff", "side", expect=0).stderr
+
+
+@slow
+def test_a_push_that_cannot_be_scanned_for_secrets_stops(box, repo):
+    gate(repo, mode="warn").commit({"key.py": token()})
+    broken = box.root / "broken"
+    broken.mkdir()
+    (broken / "kingfisher_sdk.py").write_text("raise ImportError('the scanner is broken')")
+    stopped = repo.push(expect=1, env={"PYTHONPATH": str(broken)}).stderr
+    assert "could not be scanned for secrets" in stopped
