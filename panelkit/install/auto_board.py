@@ -19,8 +19,7 @@ def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStat
         pin_auto(config.store, pinned(config.store) or [])
         found, notes = [], []
     else:
-        found = _try_installed(announce)
-        found += _try_copilot(_working(found), announce)
+        found = _try_all(announce)
         pin_auto(config.store, _working(found))
         notes = _pin_notes(found)
     choice = choose_board(config)
@@ -28,6 +27,16 @@ def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStat
     unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
     seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
     return board_status(choice, [*seats, *unknown], notes)
+
+
+def working_specs(announce: Callable[[str], None]) -> list[str]:
+    """The seats that `install` would pin here."""
+    return _working(_try_all(announce))
+
+
+def _try_all(announce: Callable[[str], None]) -> list[SeatStatus]:
+    found = _try_installed(announce)
+    return found + _try_copilot(_working(found), announce)
 
 
 def _try_installed(announce: Callable[[str], None]) -> list[SeatStatus]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from panelkit.config.policy import FILE
 from panelkit.model.errors import UsageError
+from panelkit.spawn.boards import builtin_seat
 
 # A file that gives a project away, the command that tests it, and the ignored folder that the command needs.
 PROJECTS: tuple[tuple[str, list[str], list[str]], ...] = (
@@ -27,7 +28,6 @@ TEAM = """\
 board = "team"               # everybody needs these CLIs; "auto" seats what each has
 min_vendors = {vendors}              # how many vendors must answer"""
 AUTO = """# board = "auto"             # one CLI per vendor, of those that each person has"""
-SEAT = '\n[[boards.team.seats]]\nharness = "{harness}"\n'
 SEAT_KEYS = """\
 # effort = "max"             # low, medium, high (the default) or max
 # lens = "security"          # what this seat should look at most
@@ -43,9 +43,17 @@ CHECK = '[[checks]]\nname = "tests"\nrun = {run}\nlink = {link}\n'
 def starter(root: Path, harnesses: Sequence[str]) -> str:
     """Checks are only suggested: they run the code under review, which is for the user to choose."""
     board = TEAM.format(vendors=min(2, len(harnesses))) if harnesses else AUTO
-    seats = "".join(SEAT.format(harness=harness) for harness in harnesses) + (SEAT_KEYS if harnesses else "")
+    seats = "".join(_seat_table(spec) for spec in harnesses) + (SEAT_KEYS if harnesses else "")
     commented = "".join(f"# {line}\n" for line in suggested_check(root).splitlines())
     return HEAD.format(board=board) + seats + CHECK_COMMENT + commented
+
+
+def _seat_table(spec: str) -> str:
+    seat = builtin_seat(spec)
+    table = f'\n[[boards.team.seats]]\nharness = "{seat.harness}"\n'
+    if seat.model:
+        table += f'name = "{seat.name}"\nmodel = "{seat.model}"\n'
+    return table
 
 
 def suggested_check(root: Path) -> str:
@@ -55,9 +63,12 @@ def suggested_check(root: Path) -> str:
     return CHECK.format(run='["make", "test"]', link="[]")
 
 
+def refuse_existing(root: Path) -> None:
+    if (root / FILE).exists() or (root / FILE).is_symlink():
+        raise UsageError(f"{FILE} exists, and is left as it is", "Edit it, then run `git panel trust`.")
+
+
 def write_starter(root: Path, harnesses: Sequence[str]) -> None:
-    try:
-        with (root / FILE).open("x", encoding="utf-8") as file:
-            file.write(starter(root, harnesses))
-    except FileExistsError:
-        raise UsageError(f"{FILE} exists, and is left as it is", "Edit it, then run `git panel trust`.") from None
+    refuse_existing(root)
+    with (root / FILE).open("x", encoding="utf-8") as file:
+        file.write(starter(root, harnesses))

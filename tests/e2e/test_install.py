@@ -130,14 +130,22 @@ def test_outside_a_repository_it_says_so(box, verb):
 
 def test_init_seats_what_it_finds_and_never_overwrites(box, repo):
     stand_in_cli(box, "codex")
-    stand_in_cli(box, "gemini")
-    repo.panel("init", expect=0)
+    StandIn(box, "gemini", "refusal")
+    assert "one tiny live review" in repo.panel("init", expect=0).stdout
     written = (repo.path / ".panel.toml").read_text()
     assert tomllib.loads(written)["min_vendors"] == 2
     assert seats_in_force(repo) == ["codex", "gemini"]
     repo.write({".panel.toml": "# mine\n"})
     assert "left as it is" in repo.panel("init", expect=2).stderr
     assert (repo.path / ".panel.toml").read_text() == "# mine\n"
+
+
+def test_init_leaves_out_a_cli_that_fails_its_live_review(box, repo):
+    stand_in_cli(box, "codex")
+    script(box.bin / "agy", "exit 1")
+    stand_in_cli(box, "gemini")
+    repo.panel("init", expect=0)
+    assert seats_in_force(repo) == ["codex"]
 
 
 def test_init_does_not_shadow_the_policy_from_an_older_branch(repo):

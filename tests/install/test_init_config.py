@@ -15,3 +15,9 @@ def test_the_file_is_valid_as_written_and_with_every_suggestion_taken(tmp_path, 
     assert not written.checks
     taken = merge([parse_layer(re.sub(r"^# (?=\w+ = |\[\[)", "", text, flags=re.M), "starter")])
     assert (taken.mode, taken.checks[0].run) == ("warn", ("npm", "test"))
+
+
+def test_two_copilot_seats_get_their_models_and_names_of_their_own(tmp_path):
+    written = merge([parse_layer(starter(tmp_path, ["copilot:gpt", "copilot:claude"]), "starter")])
+    seats = [(seat.name, seat.harness, seat.model) for seat in written.boards["team"].seats]
+    assert seats == [("copilot-gpt", "copilot", "gpt"), ("copilot-claude", "copilot", "claude")]

@@ -1,7 +1,5 @@
 """git panel init"""
 
-from collections.abc import Sequence
-
 import click
 
 from panelkit.config.agents import refuse_agent
@@ -11,12 +9,10 @@ from panelkit.config.policy import FILE, Policy
 from panelkit.config.trust import start_draft
 from panelkit.git.branches import policy_tip
 from panelkit.git.repo import Repo
-from panelkit.install.doctor_seats import probe_seats
-from panelkit.install.init_config import suggested_check, write_starter
+from panelkit.install.auto_board import working_specs
+from panelkit.install.init_config import refuse_existing, suggested_check, write_starter
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
-from panelkit.spawn.boards import available_panel_legs
-from panelkit.spawn.seats import Seat
 from panelkit.store.files import Store
 
 
@@ -25,7 +21,8 @@ def command() -> None:
     """Write a short .panel.toml for the reviewers found here.
 
     The file is for sharing a policy with a team; the gate works without it. An existing one is never overwritten.
-    Until the default branch has the file, your edits of it are in force in this clone.
+    Until the default branch has the file, your edits of it are in force in this clone. A CLI that cannot tell
+    whether it is logged in is seated only after one tiny live review.
 
     \b
     Examples:
@@ -38,15 +35,11 @@ def command() -> None:
     policy = Policy(repo, policy_tip(repo))
     if policy.blob and not (repo.root / FILE).exists():
         raise UsageError(f"there is already a {policy.source()}", "Merge that branch, and edit its file.")
+    refuse_existing(repo.root)  # before any live review is paid for
     store = Store.of(repo)
-    found = pinned(store) or _logged_in(available_panel_legs())
+    found = pinned(store) or working_specs(announce=click.echo)
     write_starter(repo.root, found)
     click.echo(f"Wrote {FILE}, " + (f"seating {listed(found)}." if found else "with no seats: no reviewer was found."))
     start_draft(store, policy, parse_layer(suggested_check(repo.root), FILE))
     click.echo("It is in force in this clone, as your edits of it will be, the check that it suggests included.")
     click.echo("Commit it for your team, and run `git panel install` in each clone.")
-
-
-def _logged_in(harnesses: Sequence[str]) -> list[str]:
-    """A seat that is known not to work would stop the first push."""
-    return [status.harness for status in probe_seats([Seat(name) for name in harnesses]) if not status.problem]
