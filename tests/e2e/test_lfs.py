@@ -1,5 +1,6 @@
 """With the real Git LFS: whichever is set up first, a push that goes through takes its files along."""
 
+import json
 import shutil
 import sysconfig
 from pathlib import Path
@@ -156,3 +157,24 @@ def test_doctor_sees_the_line_that_lfs_tells_people_to_add(repo):
     assert "takes the pushed refs" in repo.panel("doctor", expect=1).stdout
     plain(repo)
     repo.panel("doctor", expect=0)
+
+
+def test_doctor_sees_that_lfs_has_replaced_our_hook_and_install_keeps_both(box, repo):
+    plain(repo)
+    repo.git("lfs", "install", "--force")
+    said = repo.panel("doctor", expect=1).stdout
+    assert "pre-push" in said and "git panel install" in said
+    plain(repo)
+    commit_sound(repo, code="x = 1\n")
+    repo.push(expect=0)
+    assert (box.calls(), uploaded(repo)) == (1, [SOUND])
+
+
+def test_the_hook_id_of_the_pre_commit_framework_uploads(box, repo):
+    hook = {"id": "panel-push", "name": "panel", "language": "system", "stages": ["pre-push"], "always_run": True}
+    hook |= {"entry": "git-panel hook panel-push", "pass_filenames": False}
+    repo.commit({".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})})
+    repo.run(Path(sysconfig.get_path("scripts"), "pre-commit"), "install", "-t", "pre-push", expect=0)
+    commit_sound(repo, code="x = 1\n")
+    repo.push(expect=0)
+    assert (box.calls(), uploaded(repo)) == (1, [SOUND])

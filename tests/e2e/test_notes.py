@@ -112,6 +112,7 @@ def test_a_file_without_criteria_is_named_and_sent_as_context(box, work, name, t
     assert notice in work.panel("notes", "--notes", str(path)).stdout
     run = work.review("--notes", str(path), expect=0)
     assert run["criteria"] == [] and "Search is slow." in box.prompts("ann")[0]
+    assert notice in run["notices"]
 
 
 @pytest.mark.slow
