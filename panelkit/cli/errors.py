@@ -40,7 +40,7 @@ def exit_code_of(action: Callable[[], object]) -> int:
     except PanelError as error:
         return report(error)
     except OSError as error:
-        return report(PanelError(str(error), "Mend that, then try again."), cause=error)
+        return report(PanelError(str(error), "Fix that, then try again."), cause=error)
     except Exception as error:
         return report(PanelError(f"a fault of our own, so nothing was approved: {error!r}", _keep_trace()))
     return code if isinstance(code, int) else 0

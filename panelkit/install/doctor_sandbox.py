@@ -30,7 +30,7 @@ def repro_status(config: Config) -> ReproStatus:
         if table.enabled:
             status.problems.append(Problem(f"no script can be run: {error.problem}", error.remedy))
         else:
-            status.notes.append(f"No script could be run: {error.problem}. {error.remedy}".strip())
+            status.notes.append(f"They would need a sandbox, but {error.problem}. {error.remedy}".strip())
     try:
         borrowed = [config.repo.cwd / name for name in borrowed_folders(config.repo, table)]
         tool_folders(config.repo, table)

@@ -27,7 +27,7 @@ def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stre
         let_through = " (warn mode)" if decision.outcome != "pass" and decision.exit_code == 0 else ""
         label = decision.change.label or decision.change.kind
         if decision.fresh and decision.agent:
-            label += f", asked afresh by {decision.agent}"
+            label += f", asked again with --fresh by {decision.agent}"
         screen.prose((f"{label}: ", "quiet"), (decision.summary or decision.reason) + let_through, lead=lead)
         if override := by_run.get(decision.run):
             through = f", through {override.agent}" if override.agent else ""

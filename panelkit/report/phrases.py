@@ -279,7 +279,7 @@ def provenance(decision: Decision) -> str:
         decision.time and f"{decision.time[:16].replace('T', ' ')} UTC",
         decision.board and f"board {decision.board}",
         f"took {duration(decision.seconds)}",
-        "asked afresh" if decision.fresh else "",
+        "with --fresh" if decision.fresh else "",
         "in the background" if decision.background else "",
     ]
     return ", ".join(filter(None, parts))

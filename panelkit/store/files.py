@@ -68,7 +68,7 @@ class Store:
         except OSError as error:
             with suppress(OSError):
                 os.unlink(self.root / draft)
-            hint = "Make room (`git panel gc` helps) or mend the permissions, then try again."
+            hint = "Make room (`git panel gc` helps) or fix the permissions, then try again."
             raise PanelError(f"cannot write {self.root / name}: {error.strerror}", hint) from None
 
     def load(self, name: str, kind: type[R]) -> R | None:

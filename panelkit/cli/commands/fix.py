@@ -111,6 +111,6 @@ def _unfixed(decision: Decision, format: str) -> int:
         print_json(Fix(**{key: getattr(decision, key) for key in keys}))
     else:
         print_decision(decision, sys.stderr)
-        said = "There is nothing to fix." if decision.outcome == "pass" else "That is nothing that a fixer can mend."
+        said = "There is nothing to fix." if decision.outcome == "pass" else "A fixer cannot help with that."
         click.echo(f"panel: {said}", err=True)
     return EXIT_CODES[decision.outcome]
