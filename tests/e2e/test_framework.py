@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import tools
 from tests.support.published import publish
-from tests.support.sandbox import ROOT, Sandbox
+from tests.support.sandbox import PROGRAM, ROOT, Sandbox
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def adopt(box, repo, framework):
     return adopt
 
 
-def test_a_push_is_blocked_until_it_is_mended(box, repo, adopt):
+def test_a_push_is_blocked_until_it_is_fixed(box, repo, adopt):
     adopt()
     repo.commit({"pay.py": "BUG = 1\n"})
     assert box.calls() == 0
@@ -60,7 +60,7 @@ def test_a_push_is_blocked_until_it_is_mended(box, repo, adopt):
     said = done.stdout + done.stderr
     assert "A defect in pay.py" in said
     assert "first ref" in said
-    program = re.search(r"(/\S+/git-panel) show", said)[1]
+    program = re.search(r"(/\S+/git-panel) triage", said)[1]
     assert "A defect in pay.py" in repo.run(program, "show").stdout
     assert repo.run(program, "doctor", expect=0).stdout.count("run by pre") == 3
     repo.commit({"pay.py": "fine = 1\n"})
@@ -88,3 +88,52 @@ def test_a_commit_is_judged_by_what_is_staged(box, repo, adopt):
     repo.run("git", "commit", "-m", "Pay", expect=1)
     repo.run("git", "commit", "-am", "Pay", expect=0)
     assert box.calls() == 4
+
+
+def other_hooks(box):
+    """Two hooks that log their runs. The manifest of `eager` names pre-push, as some in pre-commit-hooks do."""
+    hook = "- {{id: {0}, name: {0}, entry: sh -c 'echo {0} >>{1}', language: system, always_run: true{2}}}\n"
+    log = box.root / "ran"
+    manifest = hook.format("plain", log, "") + hook.format("eager", log, ", stages: [pre-commit, pre-push]")
+    source = box.init("other-hooks")
+    revision = source.commit({".pre-commit-hooks.yaml": manifest})
+    return log, f"  - repo: {source.path}\n    rev: {revision}\n    hooks:\n      - id: plain\n      - id: eager\n"
+
+
+@pytest.mark.parametrize(
+    ("stages", "at_the_push"), [("        stages: [pre-commit]\n", []), ("", ["eager"])], ids=["as advised", "without"]
+)
+def test_the_snippet_keeps_other_hooks_away_from_the_push(box, repo, adopt, framework, stages, at_the_push):
+    adopt()
+    log, others = other_hooks(box)
+    repo.commit({".pre-commit-config.yaml": documented_config(framework[1]) + others + stages})
+    assert sorted(log.read_text().split()) == ["eager", "plain"]
+    log.write_text("")
+    repo.push(expect=0)
+    assert box.calls() == 2
+    assert log.read_text().split() == at_the_push
+
+
+def test_our_own_hooks_start_none_of_the_frameworks_at_the_push(box, repo, framework):
+    program, _, env = framework
+    box.env |= env
+    box.board("ann", "bob")
+    log, others = other_hooks(box)
+    repo.run(program, "install", expect=0)
+    repo.panel("install", expect=0)
+    repo.commit({".pre-commit-config.yaml": "repos:\n" + others})
+    assert sorted(log.read_text().split()) == ["eager", "plain"]
+    log.write_text("")
+    repo.push(expect=0)
+    assert box.calls() == 2
+    assert log.read_text() == ""
+
+
+def test_a_block_names_the_git_panel_that_the_readme_has_you_install(box, repo, adopt):
+    adopt()
+    (box.bin / "git-panel").symlink_to(PROGRAM)
+    repo.commit({"pay.py": "BUG = 1\n"})
+    done = repo.push(expect=1)
+    assert "git panel dismiss F1" in done.stdout + done.stderr
+    repo.panel("dismiss", "F1", "--reason", "It is intended", expect=0)
+    repo.push(expect=0)
