@@ -1,4 +1,4 @@
-"""The README and the pages under docs/."""
+"""The links in the project's Markdown files, and the lists that must be complete."""
 
 import re
 
@@ -9,6 +9,9 @@ from tests.support.sandbox import ROOT
 
 README = ROOT / "README.md"
 PAGES = sorted(ROOT.glob("docs/**/*.md"))
+# The other files under fixtures/ are samples of what users and models write.
+PATTERNS = ["*.md", "fixtures/**/README.md", *(f"{top}/**/*.md" for top in (".github", "hooks", "panelkit", "tests"))]
+OTHER_FILES = sorted(path for pattern in PATTERNS for path in ROOT.glob(pattern))
 
 
 def prose(page):
@@ -26,15 +29,26 @@ def resolves(page, link):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def broken_links(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))
+    return [link for link in links if not resolves(page, link)]
+
+
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_FILES], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
-    links = re.findall(r"\]\((?!https:)([^)]+)\)", prose(page))
-    assert [link for link in links if not resolves(page, link)] == []
+    assert broken_links(page) == []
 
 
-def test_the_readme_lists_every_verb_and_every_page():
-    wanted = [
-        *(rf"`{verb}[` ]" for verbs in VERBS.values() for verb in verbs),
-        *(str(p.relative_to(ROOT)) for p in PAGES),
-    ]
-    assert [name for name in wanted if not re.search(name, prose(README))] == []
+def test_a_missing_page_or_heading_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("## What `auto` seats\n[a](#what-auto-seats) [b](page.md#gone) [c](gone.md)\n")
+    assert broken_links(page) == ["page.md#gone", "gone.md"]
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES if f"({page.relative_to(ROOT)})" not in prose(README)] == []
+
+
+def test_the_page_of_commands_lists_every_verb():
+    page = prose(ROOT / "docs/reference/commands.md")
+    assert [verb for verbs in VERBS.values() for verb in verbs if not re.search(rf"`{verb}[` ]", page)] == []

@@ -1,4 +1,4 @@
-"""The configuration's keys. The descriptions go into the JSON Schema that editors read."""
+"""The configuration's keys. The descriptions go into the JSON Schema for editors, and into the manual's tables."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -51,24 +51,48 @@ class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class SeatTable(Table, frozen=True, kw_only=True):
     """One reviewer."""
 
-    harness: Annotated[str, doc("The way to reach the model, such as codex, claude, gemini or command.")]
-    name: Annotated[str, doc("Defaults to the harness, numbered on a collision.")] = ""
-    model: Annotated[str | None, doc("Defaults to the CLI's own.")] = None
-    effort: Effort = "high"
+    harness: Annotated[
+        str,
+        doc(
+            "How to reach the model: codex, claude, claude-tui, agy, gemini, copilot, opencode, openai, "
+            "omnigent or command."
+        ),
+    ]
+    name: Annotated[
+        str,
+        doc("The seat's name in reports and for `--seat`. Defaults to the harness, with a number if that is taken."),
+    ] = ""
+    model: Annotated[str | None, doc("Any model that the harness can run. Defaults to the CLI's own.")] = None
+    effort: Annotated[Effort, doc("How hard the model thinks: `low`, `medium`, `high` or `max`.")] = "high"
     lens: Annotated[str | None, doc("Free text for this seat's instructions, such as 'security'.")] = None
-    vendor: Annotated[str | None, doc("Defaults to that of the model, else of the harness.")] = None
-    auth: Annotated[Auth, doc("Only api_key hands the seat a key.")] = "subscription"
+    vendor: Annotated[
+        str | None, doc("Defaults to the model's vendor, or else the harness's. All unknown vendors count as one.")
+    ] = None
+    auth: Annotated[
+        Auth, doc("`subscription` uses the CLI's login. `api_key` gives the seat its own vendor's key instead.")
+    ] = "subscription"
     url: Annotated[str | None, doc("The endpoint or gateway.")] = None
-    key_env: Annotated[str | None, doc("The name of the variable that holds the key.")] = None
-    command: Annotated[Words, doc("For the command harness: prompt on stdin, reply on stdout.")] = ()
+    key_env: Annotated[str | None, doc("The variable that holds the API key. Defaults to the vendor's usual one.")] = (
+        None
+    )
+    command: Annotated[Words, doc("The program of a `command` seat, with its arguments.")] = ()
     args: Annotated[Words, doc("Added to the CLI's arguments.")] = ()
-    env: Annotated[dict[str, str], doc("Variables to set.")] = {}
-    pass_env: Annotated[Words, doc("Names of variables to hand on.")] = ()
-    timeout: Annotated[Seconds | None, doc("Seconds. By default it grows with the bundle.")] = None
-    optional: Annotated[bool, doc("Its outage only warns; its DISAGREE still blocks.")] = False
-    proof: Annotated[bool | None, doc("Must an approval quote the bundle code? On for all but command.")] = None
-    reads_files: Annotated[bool | None, doc("Can it read its working folder? If so, later rounds send less.")] = None
-    fallback: Annotated[str | None, doc("harness[:model][@effort], asked only on an outage.")] = None
+    env: Annotated[dict[str, str], doc("Environment variables to set.")] = {}
+    pass_env: Annotated[Words, doc("Names of environment variables to pass on.")] = ()
+    timeout: Annotated[Seconds | None, doc("Seconds for one try. By default it grows with the size of the prompt.")] = (
+        None
+    )
+    optional: Annotated[bool, doc("An outage of this seat only warns. Its refusal still blocks.")] = False
+    proof: Annotated[
+        bool | None,
+        doc("An approval must show that the seat read the prompt. On by default, except for `command` seats."),
+    ] = None
+    reads_files: Annotated[
+        bool | None, doc("The seat can read its working folder, so later rounds send it only the edit.")
+    ] = None
+    fallback: Annotated[
+        str | None, doc("The reviewer to ask if this one has an outage, as `harness[:model][@effort]`.")
+    ] = None
 
 
 def written_seat(table: SeatTable) -> Seat:
@@ -86,19 +110,22 @@ class BoardTable(Table, frozen=True, kw_only=True):
 class Check(Table, frozen=True, kw_only=True):
     """A command that must pass, in a checkout of the change, before any seat is asked."""
 
-    name: str
-    run: Annotated[Words, Meta(min_length=1), doc("The program and its arguments.")]
+    name: Annotated[str, doc("The name of the check in reports.")]
+    run: Annotated[Words, Meta(min_length=1), doc("The program and its arguments. No shell is used.")]
     link: Annotated[Words, doc("Ignored folders that the checkout borrows from the work tree.")] = ()
-    timeout: Annotated[Seconds, doc("Seconds.")] = 600
+    timeout: Annotated[Seconds, doc("Seconds before the check fails.")] = 600
     paths: Annotated[Words, doc("gitignore patterns. If given, it runs only for a change that touches them.")] = ()
 
 
 class Rule(Table, frozen=True, kw_only=True):
     """The board for some files. A file takes the last rule that matches it, else the top-level board."""
 
-    paths: Annotated[Words, Meta(min_length=1), doc("gitignore patterns.")]
-    board: Annotated[str | None, doc("Defaults to the top-level board.")] = None
-    min_vendors: Annotated[Positive | None, doc("Defaults to the top-level one, as far as the board allows.")] = None
+    paths: Annotated[Words, Meta(min_length=1), doc("The files that the rule applies to, as gitignore patterns.")]
+    board: Annotated[str | None, doc("A built-in or configured board. Defaults to the top-level one.")] = None
+    min_vendors: Annotated[
+        Positive | None,
+        doc("How many vendors must answer. Defaults to the top-level value, up to what this board has."),
+    ] = None
 
 
 class ReproTable(Table, frozen=True, kw_only=True):
@@ -126,32 +153,54 @@ class Settings(Table, frozen=True, kw_only=True):
     """The configuration of git panel."""
 
     board: Annotated[str, doc("The board that reviews.")] = "auto"
-    mode: Annotated[Mode, doc("warn exits 0 for all but a secret.")] = "block"
-    min_vendors: Annotated[Positive | None, doc("Vendors that must answer: 2 for auto, else 1.")] = None
+    mode: Annotated[
+        Mode, doc("`block` stops a change that has not passed. `warn` reports it, and stops only a secret.")
+    ] = "block"
+    min_vendors: Annotated[
+        Positive | None, doc("How many vendors must answer. Defaults to 2 for `auto`, and otherwise to 1.")
+    ] = None
     strict: Annotated[bool, doc("PARTIALLY AGREE blocks too.")] = False
-    fail_fast: Annotated[bool, doc("The first DISAGREE stops the other legs.")] = False
-    protected: Annotated[Words, doc("Branch globs. The remote's default branch always counts.")] = ("main", "master")
+    fail_fast: Annotated[bool, doc("The first refusal stops the other seats.")] = False
+    protected: Annotated[Words, doc("The protected branches, as globs. The remote's default branch is always one.")] = (
+        "main",
+        "master",
+    )
     trusted_remotes: Annotated[Words, doc("Remotes whose commits need no review.")] = ("origin", "upstream")
-    exclude: Annotated[Words, doc("gitignore patterns: listed, not shown. Replaces the lock files.")] = LOCK_FILES
-    extend_exclude: Annotated[Words, doc("Added to exclude. The lists of all configuration files add up.")] = ()
-    private: Annotated[Words, doc("As exclude, and left out of the snapshot too.")] = (".env", "*.pem")
-    notes: Annotated[Words, doc("Files with acceptance criteria; globs work.")] = ("ACCEPTANCE.md",)
+    exclude: Annotated[
+        Words, doc("Files to name in the review without showing them, as gitignore patterns. Replaces the default.")
+    ] = LOCK_FILES
+    extend_exclude: Annotated[
+        Words, doc("More patterns for `exclude`. The lists of all configuration files add up.")
+    ] = ()
+    private: Annotated[Words, doc("Like `exclude`, but reviewers cannot open these files either.")] = (".env", "*.pem")
+    notes: Annotated[Words, doc("The files with acceptance criteria, as globs.")] = ("ACCEPTANCE.md",)
     require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
-    partial: Annotated[tuple[Stage, ...], doc("Where, off protected branches, criteria are only context.")] = ()
-    guidelines: Annotated[Words, doc("Files with house rules, read from the policy commit; globs work.")] = GUIDELINES
-    part_bytes: Annotated[int, Meta(ge=1000), doc("Bytes of diff in one prompt.")] = 200_000
-    max_parts: Annotated[Positive, doc("A change that needs more parts is refused.")] = 8
+    partial: Annotated[
+        tuple[Stage, ...],
+        doc("The stages, `commit` or `push`, at which criteria are only context, except on protected branches."),
+    ] = ()
+    guidelines: Annotated[Words, doc("The files with house rules, as globs. They are read from the policy commit.")] = (
+        GUIDELINES
+    )
+    part_bytes: Annotated[
+        int, Meta(ge=1000), doc("The most bytes of diff in one prompt. A longer diff is split into parts.")
+    ] = 200_000
+    max_parts: Annotated[Positive, doc("A change that needs more parts is refused before any call.")] = 8
     parallel_parts: Annotated[Positive, doc("Parts that one seat is asked about at the same time.")] = 4
     max_rounds: Annotated[Positive, doc("Refusals in a row after which the gate stops asking.")] = 5
-    budget_tokens: Annotated[Positive | None, doc("The most that one run may use.")] = None
-    server: Annotated[Server, doc("What pre-receive does.")] = "review"
-    attest: Annotated[bool, doc("pre-push signs and sends a receipt.")] = False
+    budget_tokens: Annotated[Positive | None, doc("The most tokens that one run may use.")] = None
+    server: Annotated[
+        Server, doc("Whether a server's hook asks the board (`review`) or checks receipts (`verify`).")
+    ] = "review"
+    attest: Annotated[bool, doc("Each push signs and sends a receipt.")] = False
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
-    agent_overrides: Annotated[bool, doc("May a coding agent dismiss, override, pause, ask afresh or trust?")] = True
-    boards: dict[str, BoardTable] = {}
-    rules: tuple[Rule, ...] = ()
-    checks: tuple[Check, ...] = ()
-    repro: ReproTable = ReproTable()
+    agent_overrides: Annotated[
+        bool, doc("Whether a coding agent may use `dismiss`, `override`, `pause`, `--fresh` and `trust`.")
+    ] = True
+    boards: Annotated[dict[str, BoardTable], doc("Named lists of seats.")] = {}
+    rules: Annotated[tuple[Rule, ...], doc("Other boards for some paths.")] = ()
+    checks: Annotated[tuple[Check, ...], doc("Commands that must pass before any seat is asked.")] = ()
+    repro: Annotated[ReproTable, doc("Settings for running the scripts that show findings.")] = ReproTable()
 
     def __post_init__(self) -> None:
         names = [check.name for check in self.checks]

@@ -105,7 +105,9 @@ def test_the_published_schema_is_current_and_fits_a_real_file():
         jsonschema.validate({"bord": "x"}, json.loads(published))
 
 
-def test_the_manual_describes_every_key():
+def test_the_manuals_tables_of_keys_are_current():
     manual = (ROOT / "docs/reference/configuration.md").read_text()
+    with_current_tables = runpy.run_path(ROOT / "docs/make_key_tables.py")["with_current_tables"]
+    assert manual == with_current_tables(manual), "run: python docs/make_key_tables.py"
     fields = [*Settings.__struct_fields__, *SeatTable.__struct_fields__, *Check.__struct_fields__]
-    assert [key for key in fields if f"`{key}`" not in manual] == []
+    assert [key for key in fields if f"| `{key}` |" not in manual] == []

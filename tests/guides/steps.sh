@@ -1,0 +1,30 @@
+# What happens between a guide's commands. A guide calls these from a comment: <!-- test: add_refunds -->
+
+commit() {
+  git add -A && git commit -qm "$1"
+}
+
+add_refunds() {
+  git switch -qc refunds && cp "$DEMO/2-bug/shop/refund.py" shop/ && commit "Refund a charge in parts"
+}
+
+fix_refunds() {
+  cp "$DEMO/3-fix/shop/refund.py" shop/
+}
+
+add_average() {
+  git switch -qc "$1" main
+  printf 'def average(prices):\n    return sum(prices) / len(prices)\n' >shop/average.py
+  echo "# for $1" >>shop/average.py
+  commit "Show the average price"
+}
+
+# add_file BRANCH PATH: a harmless commit on a new branch
+add_file() {
+  git switch -qc "$1" main && mkdir -p "$(dirname "$2")" && echo "# $1" >"$2" && commit "Add $2"
+}
+
+# Make the work tree's policy the team's, as if its pull request had been merged.
+publish_policy() {
+  commit "Set the review policy" && git -c core.hooksPath=/dev/null push -q origin main
+}
