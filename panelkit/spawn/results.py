@@ -39,6 +39,7 @@ class LegResult:
     answered_model: str | None = None
     fallback: str | None = None
     calls: int = 0  # how often a prompt was sent, with retries and fallbacks
+    overloaded: bool = False  # whether a `server_error` is the vendor's word that the model has no capacity
 
     @property
     def usable(self) -> bool:
@@ -48,7 +49,7 @@ class LegResult:
     @property
     def outage(self) -> bool:
         """Whether the reviewer could not be had. One that has begun to answer may have begun to object."""
-        if self.cause is None or not CAUSES[self.cause].outage:
+        if self.cause is None or not (CAUSES[self.cause].outage or self.overloaded):
             return False
         said = self.text.strip()
         if self.cause == "timeout":

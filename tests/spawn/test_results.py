@@ -1,6 +1,6 @@
 import pytest
 
-from panelkit.spawn import LegResult
+from panelkit.spawn import Board, LegResult, Seat, invoke_board
 from panelkit.spawn.causes import CAUSES, classify
 from tests.spawn.helpers import leg_of, sh
 
@@ -97,3 +97,10 @@ def test_error_messages_are_labelled(words, cause):
 def test_the_time_at_which_a_quota_resets_is_kept(box, reset, gap):
     found = leg_of(sh(f"echo 'Usage limit reached.{gap}{reset}. Sorry.' >&2; exit 1"))
     assert (found.cause, found.detail.count(reset)) == ("out_of_quota", 1)
+
+
+@pytest.mark.parametrize(("said", "outage"), [("Selected model is at capacity.", True), ("Bad gateway", False)])
+def test_a_model_without_capacity_is_a_server_error_and_an_outage(sealed, said, outage):
+    seat = Seat("command", command=["sh", "-c", f"echo '{said}' >&2; exit 1"])
+    [failed] = invoke_board(Board("test", [seat]), "A change").legs
+    assert (failed.cause, failed.outage) == ("server_error", outage)
