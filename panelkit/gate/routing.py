@@ -1,6 +1,7 @@
 """What a change gets by its paths: its seats, its checks, and which of its files count as generated."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,11 +11,14 @@ from panelkit.config.boards import ResolvedBoard
 from panelkit.config.rules import PathRules, Route, top_route
 from panelkit.config.seating import routed_boards, seat_boards
 from panelkit.gate.context import ReviewContext
-from panelkit.git.generated import GeneratedFiles
+from panelkit.git.generated import GeneratedFiles, marks_any_file
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Kind
+from panelkit.model.errors import PanelError
 from panelkit.model.pause import Pause
 from panelkit.store.pauses import active_pauses
+
+WITHOUT_MARKS = "nothing-generated"  # a file in the store, which holds the id of a commit
 
 
 class Router:
@@ -23,9 +27,8 @@ class Router:
     def __init__(self, context: ReviewContext, git: Scratch, kind: Kind = "push") -> None:
         self._context = context
         is_code = kind != "document"
-        policy = context.config.policy.tip
         self.rules = PathRules(context.settings, git)
-        self.generated = GeneratedFiles(git, policy.oid if policy and is_code else None)
+        self.generated = GeneratedFiles(git, _commit_with_marks(context) if is_code else None)
         self.follows_rules = is_code and context.choice.follows_rules and bool(context.settings.rules)
         self.pauses = active_pauses(context.store) if context.choice.takes_pauses else []
 
@@ -48,3 +51,15 @@ class Router:
         context = replace(self._context, choice=choice, generated=self.generated.among(paths))
         context.scanner = self._context.scanner
         return context
+
+
+def _commit_with_marks(context: ReviewContext) -> str | None:
+    """The policy commit, unless it marks no file as generated. That is remembered, to spare a look at every folder."""
+    policy = context.config.policy.tip
+    if policy is None or context.store.read(WITHOUT_MARKS) == policy.oid.encode():
+        return None
+    if marks_any_file(context.repo, policy.oid):
+        return policy.oid
+    with suppress(PanelError):  # it only saves time
+        context.store.write(WITHOUT_MARKS, policy.oid)
+    return None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 
+from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch
 
 ATTRIBUTE = "linguist-generated"
@@ -35,6 +36,12 @@ class GeneratedFiles:
             found = self._git.repo.objects.info(f"{self._commit}:{os.fsdecode(name)}")
             self._blobs[name] = found.oid if found and found.kind == "blob" else None
         return self._blobs[name]
+
+
+def marks_any_file(repo: Repo, commit: str) -> bool:
+    """Whether any attributes file of a commit names the attribute. Where git cannot tell, it may."""
+    search = ("grep", "--quiet", "--text", "--fixed-strings", ATTRIBUTE, commit, "--", ":(top)*.gitattributes")
+    return repo.call(*search).returncode != 1
 
 
 def attribute_file_names(paths: Iterable[bytes]) -> list[bytes]:

@@ -13,7 +13,7 @@ from panelkit.store.scans import Hit
 
 def new_secrets(repo: Repo, scanner: Scanner, change: Change, notes: Notes) -> list[Secret]:
     """Those in the commits that go out, even if a later one removes them, and in all that reviewers would be sent."""
-    found = [*_outgoing(repo, scanner, change.outgoing), *_added(scanner, change.entries)]
+    found = [*_outgoing(repo, scanner, change), *_added(scanner, change.entries)]
     for entry in change.entries:  # what is being removed must be known, to be masked wherever it turns up
         if entry.old.is_blob:
             scanner.blob(entry.old.oid)
@@ -36,9 +36,9 @@ def new_secrets(repo: Repo, scanner: Scanner, change: Change, notes: Notes) -> l
     return list(first.values())
 
 
-def _outgoing(repo: Repo, scanner: Scanner, oids: Sequence[str]) -> Iterator[Secret]:
-    kinds = {oid: repo.objects.require(oid).kind for oid in oids}
-    changed = entries_of(repo, [oid for oid, kind in kinds.items() if kind == "commit"])
+def _outgoing(repo: Repo, scanner: Scanner, change: Change) -> Iterator[Secret]:
+    kinds = {oid: repo.objects.require(oid).kind for oid in change.outgoing}
+    changed = _entries_by_commit(repo, change, [oid for oid, kind in kinds.items() if kind == "commit"])
     for oid, kind in kinds.items():
         if kind == "commit":
             yield from _added(scanner, changed[oid], oid)
@@ -49,6 +49,16 @@ def _outgoing(repo: Repo, scanner: Scanner, oids: Sequence[str]) -> Iterator[Sec
             yield from secrets_in(scanner, decode(repo.objects.read(oid)), f"the tag {oid[:12]}")
         else:
             yield from (_secret(hit, f"the blob {oid[:12]}") for hit in scanner.blob(oid).blocking)
+
+
+def _entries_by_commit(repo: Repo, change: Change, commits: Sequence[str]) -> dict[str, list[Entry]]:
+    """Where the change is just one commit, git need not compare its trees again."""
+    if len(commits) == 1:
+        commit = read_commit(repo, commits[0])
+        base = repo.resolve(commit.parents[0], "tree") if len(commit.parents) == 1 else None
+        if (base, commit.tree) == (change.base, change.head):
+            return {commit.oid: list(change.entries)}
+    return entries_of(repo, commits)
 
 
 def _added(scanner: Scanner, entries: Sequence[Entry], commit: str | None = None) -> Iterator[Secret]:
