@@ -7,6 +7,7 @@ from msgspec import Struct
 from panelkit.config.boards import choose_board, pinned
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
+from panelkit.config.seating import routed_boards
 from panelkit.git.hooks import git_version
 from panelkit.git.repo import Repo
 from panelkit.install.doctor_sandbox import ReproStatus, repro_status
@@ -46,22 +47,35 @@ class Diagnosis(Record, kw_only=True):
     config: ConfigStatus
     board: BoardStatus | None
     repro: ReproStatus | None = None
+    rule_boards: list[BoardStatus] = []  # the other boards that `[[rules]]` name
 
 
 def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
     git, hooks, config, board = _git(repo), hook_statuses(repo), ConfigStatus(), None
-    repro = None
+    repro, rule_boards = None, []
     try:
         loaded = load_config(repo, board_given=board_name is not None)
         config = _config(loaded)
         loaded.require_trust()  # a probe runs programs and calls addresses
         repro = repro_status(loaded)
         board = _board(loaded, board_name, live=live)
+        rule_boards = [] if board_name else _rule_boards(loaded, board.name)
     except UsageError as error:
         config.problems.append(Problem(error.message, error.hint))
     problems = [*git.problems, *_hook_problems(hooks), *config.problems, *(_board_problems(board) if board else ())]
     problems += repro.problems if repro else []
-    return Diagnosis(ok=not problems, problems=problems, git=git, hooks=hooks, config=config, board=board, repro=repro)
+    for other in rule_boards:
+        problems += [problem for problem in _board_problems(other) if problem not in problems]
+    return Diagnosis(
+        ok=not problems,
+        problems=problems,
+        git=git,
+        hooks=hooks,
+        config=config,
+        board=board,
+        repro=repro,
+        rule_boards=rule_boards,
+    )
 
 
 def _git(repo: Repo) -> GitStatus:
@@ -98,6 +112,11 @@ def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
     unseated = [harnesses[0] for harnesses in installed_harnesses() if pin and set(pin).isdisjoint(harnesses)]
     notes = [f"{harness} is not seated; `git panel install` seats it if it works." for harness in unseated]
     return board_status(choice, seats, notes)
+
+
+def _rule_boards(config: Config, top: str) -> list[BoardStatus]:
+    by_name = {choice.board.name: choice for choice in routed_boards(config).values() if choice.board.name != top}
+    return [board_status(choice, probe_seats(choice.board.seats)) for choice in by_name.values()]
 
 
 def _hook_problems(hooks: list[HookStatus]) -> Iterator[Problem]:

@@ -61,6 +61,8 @@ def print_diagnosis(found: Diagnosis) -> None:
     _remarks(found.config.problems, found.config.notes)
     if found.board:
         print_board(found.board, full=True)
+    for board in found.rule_boards:
+        print_board(board, full=True)
     if found.repro:
         heading("Reproductions")
         if found.repro.sandbox:

@@ -93,3 +93,13 @@ def test_the_real_clis_are_probed_and_answer_live(box, gated):
         assert all(seat["live"].startswith("AGREE") and seat["version"] for seat in seats(found).values())
         box.board(*({"harness": name, "env": server.fence} for name in ("codex", "claude")))
         assert [seat["login"] for seat in seats(diagnosis(gated, expect=1)).values()] == ["no", "no"]
+
+
+@pytest.mark.slow
+def test_the_boards_of_rules_are_checked_too(box, gated):
+    boards = {"test": {"seats": [box.seat("ann")]}, "docs": {"seats": [{"harness": "codex"}]}}
+    box.board(boards=boards, rules=[{"paths": ["*.md"], "board": "docs"}])
+    found = diagnosis(gated, expect=1)
+    assert [(board["name"], board["seats"][0]["name"]) for board in found["rule_boards"]] == [("docs", "codex")]
+    assert "Board: docs" in gated.panel("doctor", expect=1).stdout
+    diagnosis(gated, "--board", "test", expect=0)
