@@ -29,7 +29,7 @@ _BANNER = re.compile(
 )
 
 
-def project_view(context: ReviewContext, git: Scratch) -> RedactedChange:
+def redacted_project(context: ReviewContext, git: Scratch) -> RedactedChange:
     """What is committed or staged. Secrets are masked in all that differs from the default branch, as in a review."""
     repo, policy = context.repo, context.config.policy.tip
     tree = current_tree(repo)
@@ -41,9 +41,9 @@ def project_view(context: ReviewContext, git: Scratch) -> RedactedChange:
 def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]:
     """A session over the project. It already has obstacles where this text cannot be sent."""
     with scratch(context.repo) as git:
-        view = project_view(context, git)
-        with Workspaces(git, view.snapshot) as workspaces:
-            session = Session(context, label, view.head, workspaces)
+        redacted = redacted_project(context, git)
+        with Workspaces(git, redacted.snapshot) as workspaces:
+            session = Session(context, label, redacted.head, workspaces)
             _screen(session, text)
             if not context.seats:
                 session.obstacles.append(Obstacle(reason="no_board", key="no_board", text="no adviser is installed"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from panelkit.assist.advising import project_view
+from panelkit.assist.advising import redacted_project
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git.scratch import scratch
@@ -41,7 +41,7 @@ def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Chan
     with scratch(repo) as git:
         blob = git.write_blob(text.encode())
         entry = Entry(path, Side(ABSENT, "0" * len(blob)), Side("100644", blob))
-        head = adopt(git, edited(git, project_view(context, git).snapshot.tree, {path: entry.new}))
+        head = adopt(git, edited(git, redacted_project(context, git).snapshot.tree, {path: entry.new}))
     change = Change(
         id=digest("document", change_id([entry])),  # not that of a push which adds the same file
         kind="document",

@@ -28,7 +28,7 @@ _NO_BUG = re.compile(
 _UNFINISHED_OR_REVERT = re.compile(r"revert|(?:fixup|squash|amend)!|wip\b", re.I)
 
 
-class History:
+class RecentCommits:
     """The latest commits of HEAD that have one parent, newest first.
 
     Only GitPython's command runner is used: its object layer cannot read sha256 or reftable repositories.
@@ -92,7 +92,7 @@ def drawn_samples(repo: Repo, each: int) -> list[Sample]:
 class _Draw:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._history = History(repo)
+        self._history = RecentCommits(repo)
         mentions = Mentions(self._history.commits)
         self._regressions = mentions.regressions()
         # What is mentioned may be at fault in words that we do not know, and what names a bug gives that bug away.

@@ -47,9 +47,9 @@ def denied(context: ReviewContext) -> dict[str, list[str]]:
     }
 
 
-def take_edits(context: ReviewContext, view: RedactedChange, copy: Copy) -> Edited:
-    """The view's head, with the edits made to this copy of its snapshot."""
-    git, edits, blobs = view.git, copy.edits(), contents(view.git, view.head)
+def take_edits(context: ReviewContext, redacted: RedactedChange, copy: Copy) -> Edited:
+    """The change's head, with the edits made to this copy of its snapshot."""
+    git, edits, blobs = redacted.git, copy.edits(), contents(redacted.git, redacted.head)
     names = {inert(path): path for path in blobs}
     paths = [names.get(edit.raw_path, edit.raw_path) for edit in edits]
     rules = {
@@ -65,15 +65,15 @@ def take_edits(context: ReviewContext, view: RedactedChange, copy: Copy) -> Edit
             try:
                 if why := next((why for why, matched in rules.items() if _lower(path) in matched), None):
                     raise _Unfit(why)
-                sides[path] = _side(view, objects, edit, blobs.get(path))
+                sides[path] = _side(redacted, objects, edit, blobs.get(path))
             except _Unfit as unfit:
-                dropped.append(view.scanner.mask_text(f"{decode(path)}: {unfit}"))
+                dropped.append(redacted.scanner.mask_text(f"{decode(path)}: {unfit}"))
     finally:
         objects.close()
     for path in _displacing(sides, set(blobs)):
         del sides[path]
-        dropped.append(view.scanner.mask_text(f"{decode(path)}: it would replace something that must stay"))
-    return Edited(edited(git, view.head, sides), dropped)
+        dropped.append(redacted.scanner.mask_text(f"{decode(path)}: it would replace something that must stay"))
+    return Edited(edited(git, redacted.head, sides), dropped)
 
 
 def _lower(path: bytes) -> bytes:
@@ -92,7 +92,7 @@ def _displacing(sides: dict[bytes, Side], present: set[bytes]) -> list[bytes]:
     return sorted(path for path in new if path in holding or folders(path) & staying)
 
 
-def _side(view: RedactedChange, objects: Objects, edit: Entry, original: Side | None) -> Side:
+def _side(redacted: RedactedChange, objects: Objects, edit: Entry, original: Side | None) -> Side:
     """What the project is to hold in place of `original`."""
     if SUBMODULE in (edit.old.mode, edit.new.mode):
         raise _Unfit("it is a submodule")
@@ -107,10 +107,10 @@ def _side(view: RedactedChange, objects: Objects, edit: Entry, original: Side | 
     real = objects.read(original.oid) if original else b""
     if (restored := unmasked(real, shown, written)) is None:
         raise _Unfit("it rewrites or moves a masked secret")
-    before, after = ({hit.fingerprint for hit in view.scanner.text(decode(data)).hits} for data in (real, restored))
+    before, after = ({hit.fingerprint for hit in redacted.scanner.text(decode(data)).hits} for data in (real, restored))
     if after - before:
         raise _Unfit("it adds a secret")
-    return Side(edit.new.mode, view.git.write_blob(restored))
+    return Side(edit.new.mode, redacted.git.write_blob(restored))
 
 
 def _text(objects: Objects, path: str, side: Side) -> bytes:

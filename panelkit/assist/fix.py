@@ -75,7 +75,7 @@ def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, byte
 
 
 def _with_earlier_criteria(context: ReviewContext, change: Change) -> ReviewContext:
-    """A refusal for a criterion given by `--accept` can only be mended, and judged, with that criterion."""
+    """A refusal for a criterion given by `--accept` can only be fixed, and judged, with that criterion."""
     refusals = [answer for answer in Answers(context.store, change.id).all() if answer.refuses]
     if context.options.accept or not refusals or not (run := load_run(context.store, refusals[-1].run)):
         return context

@@ -83,18 +83,18 @@ class Fixer:
         """Go on from a candidate that was refused."""
         self.change, self.decision = change, decision
 
-    def brief(self, context: ReviewContext, view: RedactedChange) -> str:
+    def brief(self, context: ReviewContext, redacted: RedactedChange) -> str:
         """The bundle that the board read, with what is wrong now. One part of the diff will do beside the files."""
-        decision, diffs = self.decision, view.diffs() or []
+        decision, diffs = self.decision, redacted.diffs() or []
         ledger = self.ledger.load()
         findings = [tracked.as_finding() for tracked in ledger.blocking]
         notes = gather_notes(context.config, self.change, context.options.accept, context.options.notes)
-        material = BundleInputs(
+        inputs = BundleInputs(
             notes,
-            context.config.house_rules.texts(view.shown_paths),
+            context.config.house_rules.texts(redacted.shown_paths),
             self.change.commits,
             (),
-            view.files(diffs),
+            redacted.files(diffs),
             findings,
             ledger.settled_by_people,
         )
@@ -109,4 +109,4 @@ class Fixer:
             sections.append("## Left out of your last attempt\n\n" + fenced("\n".join(self.dropped)))
         if len(parts) > 1:
             sections.append("The diff is long, so only its start is below.")
-        return render(material, parts[0] if parts else [], "\n\n".join(sections))
+        return render(inputs, parts[0] if parts else [], "\n\n".join(sections))

@@ -74,14 +74,14 @@ class Race:
     def run(self, fixers: Sequence[Fixer], rounds: int) -> Stop:
         for number in range(1, rounds + 1):
             self.session.context.progress.say(f"attempt {number} of {rounds}")
-            views = {fixer.seat.name: self._view(fixer.change) for fixer in fixers}
-            finished = self._edit(fixers, views, number)
+            redacted_by_seat = {fixer.seat.name: self._redacted(fixer.change) for fixer in fixers}
+            finished = self._edit(fixers, redacted_by_seat, number)
             if not finished:
                 return "budget" if self.session.out_of_budget else "fixer_failed"
             fixers, candidates = [], []
             for fixer in finished:
                 attempt = Attempt(number=number, seat=fixer.seat.name)
-                if tree := self._take(fixer, views[attempt.seat], attempt):
+                if tree := self._take(fixer, redacted_by_seat[attempt.seat], attempt):
                     fixers.append(fixer)
                     if tree != fixer.change.head:
                         candidates.append((self._candidate(attempt, tree), fixer))
@@ -93,34 +93,39 @@ class Race:
                 return "no_progress"
         return "attempts"
 
-    def _view(self, change: Change) -> RedactedChange:
+    def _redacted(self, change: Change) -> RedactedChange:
         context = self.session.context
         return RedactedChange(self.git, context.scanner, context.settings, change.entries, change.head)
 
-    def _edit(self, fixers: Sequence[Fixer], views: Mapping[str, RedactedChange], number: int) -> list[Fixer]:
+    def _edit(
+        self, fixers: Sequence[Fixer], redacted_by_seat: Mapping[str, RedactedChange], number: int
+    ) -> list[Fixer]:
         """Returns those that finished. What a failed one wrote may be half done, and is not read."""
         context, seats = self.session.context, [fixer.seat for fixer in fixers]
-        briefs = {fixer.seat.name: fixer.brief(context, views[fixer.seat.name]) for fixer in fixers}
-        for seat, view in views.items():
-            self.copies[seat].reset(view.snapshot.tree)
+        briefs = {fixer.seat.name: fixer.brief(context, redacted_by_seat[fixer.seat.name]) for fixer in fixers}
+        for seat, redacted in redacted_by_seat.items():
+            self.copies[seat].reset(redacted.snapshot.tree)
         patterns = " ".join(f"`{pattern}`" for listed in denied(context).values() for pattern in listed)
         told, stage = prompt("fix", denied=patterns), f"attempt {number}"
         replies = self.session.ask(seats, told, briefs[seats[0].name], own=briefs, stage=stage, write=True)
         return [fixer for fixer in fixers if fixer.seat.name in replies]
 
-    def _take(self, fixer: Fixer, view: RedactedChange, attempt: Attempt) -> str | None:
+    def _take(self, fixer: Fixer, redacted: RedactedChange, attempt: Attempt) -> str | None:
         """The tree to go on with; None where this fixer has got no further."""
         self.attempts.append(attempt)
         try:
-            tree, dropped = take_edits(self.session.context, view, self.copies[attempt.seat])
+            tree, dropped = take_edits(self.session.context, redacted, self.copies[attempt.seat])
         except GitError as error:
-            tree, dropped = view.head, [view.scanner.mask_text(f"every edit: {error.message}")]
-        if tree != view.head and not self._view(with_head(self.git.repo, self.change, adopt(self.git, tree), "")).shown:
-            tree, dropped = view.head, [*dropped, "every edit: together they undo the whole change"]
+            tree, dropped = redacted.head, [redacted.scanner.mask_text(f"every edit: {error.message}")]
+        if (
+            tree != redacted.head
+            and not self._redacted(with_head(self.git.repo, self.change, adopt(self.git, tree), "")).shown
+        ):
+            tree, dropped = redacted.head, [*dropped, "every edit: together they undo the whole change"]
         if len(dropped) > DROPS_NAMED:
             dropped[DROPS_NAMED:] = [count(len(dropped) - DROPS_NAMED, "more file")]
         attempt.dropped = dropped
-        attempt.summary = "it changed nothing" if tree == view.head else "it is back at an earlier attempt"
+        attempt.summary = "it changed nothing" if tree == redacted.head else "it is back at an earlier attempt"
         return tree if fixer.is_new(tree, dropped) else None
 
     def _candidate(self, attempt: Attempt, tree: str) -> Candidate:

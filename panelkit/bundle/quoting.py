@@ -1,4 +1,4 @@
-"""Keeping material as material in the bundle."""
+"""Quoting text and file names, so that they cannot pass for instructions in the bundle."""
 
 import json
 import re

@@ -27,7 +27,7 @@ from panelkit.store.files import Store
 from panelkit.store.recent import begin_command, remember
 
 
-class Call(NamedTuple):
+class HookCall(NamedTuple):
     """One call of a hook."""
 
     repo: Repo
@@ -42,21 +42,21 @@ class Call(NamedTuple):
         return ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
 
 
-def pre_push(call: Call) -> int:
+def pre_push(call: HookCall) -> int:
     if not call.args or sys.stdin.isatty():
         raise UsageError("pre-push needs git's arguments and stdin", "To review now, run `git panel review`.")
     updates = pushes.read_updates(os.fsdecode(sys.stdin.buffer.read()))
     return _push(call, call.args, updates) if updates else 0
 
 
-def framework_push(call: Call) -> int:
+def framework_push(call: HookCall) -> int:
     destination = os.environ.get("PRE_COMMIT_REMOTE_NAME", "")
     update = pushes.framework_update(call.repo, remote_named(call.repo, destination), os.environ)
     tell("pre-commit shows this hook only the first ref of a push; the native hook sees them all.")
     return _push(call, [destination, os.environ.get("PRE_COMMIT_REMOTE_URL", destination)], [update])
 
 
-def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> int:
+def _push(call: HookCall, args: Sequence[str], updates: Sequence[pushes.Update]) -> int:
     """`args` are those of pre-push: the remote's name, and its URL."""
     remote = remote_named(call.repo, args[0])
     url = args[-1] if args[-1] != remote else None
@@ -73,7 +73,7 @@ def _push(call: Call, args: Sequence[str], updates: Sequence[pushes.Update]) -> 
     return code
 
 
-def _review_push(call: Call, destination: str, url: str | None, updates: Sequence[pushes.Update]) -> int:
+def _review_push(call: HookCall, destination: str, url: str | None, updates: Sequence[pushes.Update]) -> int:
     """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
     context, decisions, passed, codes = call.context(remote), [], [], []
@@ -107,13 +107,13 @@ def _review_push(call: Call, destination: str, url: str | None, updates: Sequenc
     return attest_at_push(context, passed, destination)
 
 
-def pre_receive(call: Call) -> int:
+def pre_receive(call: HookCall) -> int:
     from panelkit.cli.pre_receive import receive
 
     return receive(call.repo, call.board, call.seats)
 
 
-def _index(call: Call, resolve: Callable[[BranchRules], Change]) -> int:
+def _index(call: HookCall, resolve: Callable[[BranchRules], Change]) -> int:
     def review_index() -> int:
         context = call.context()
         return review_and_report(context, resolve(context.config.branch_rules), sys.stderr).exit_code
@@ -121,21 +121,21 @@ def _index(call: Call, resolve: Callable[[BranchRules], Change]) -> int:
     return run_gate(call.repo, review_index, lambda config: [partial(resolve, config.branch_rules)])
 
 
-def framework_merge(call: Call) -> int:
+def framework_merge(call: HookCall) -> int:
     """The framework calls this for ordinary commits too."""
     return (
         _index(call, merges.change_for_merge_commit) if merges.under_way(call.repo) or merges.incoming(call.repo) else 0
     )
 
 
-def post_commit(call: Call) -> int:
+def post_commit(call: HookCall) -> int:
     from panelkit.gate.background import review_in_background
 
     review_in_background(call.repo)
     return 0
 
 
-HOOKS: dict[str, Callable[[Call], int]] = {
+HOOKS: dict[str, Callable[[HookCall], int]] = {
     "pre-push": pre_push,
     "pre-receive": pre_receive,
     "pre-merge-commit": lambda call: _index(call, merges.change_for_merge_commit),
@@ -152,4 +152,4 @@ def run_hook(
 ) -> int:
     if name not in ("pre-receive", "post-commit"):  # the one is a server's, the other already in the background
         outlive_agent()
-    return HOOKS[name](Call(repo or Repo.discover(), args, board, seats))
+    return HOOKS[name](HookCall(repo or Repo.discover(), args, board, seats))

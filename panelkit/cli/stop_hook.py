@@ -35,7 +35,7 @@ from panelkit.report.progress import Progress
 from panelkit.spawn.environment import SEAT_MARKER
 from panelkit.store.files import digest
 from panelkit.store.recent import begin_command, remember
-from panelkit.store.turns import Session, Turn
+from panelkit.store.turns import SavedTurn, Turn
 
 FINDINGS_NAMED = 5
 
@@ -83,21 +83,21 @@ def _repo_that_wants_reviews(host: str, folder: str) -> Repo | None:
 
 def begin_turn(repo: Repo, given: HookInput) -> Reply:
     """Note the state of the work tree, so that the person's own edits are not taken for the agent's."""
-    session = Session(repo, given.session_id)
-    if not session.load().is_open:  # else the last turn was cut short, and its edits are still to be reviewed
-        session.save(Turn(start=worktree.fingerprint(repo), is_open=True))
+    saved = SavedTurn(repo, given.session_id)
+    if not saved.load().is_open:  # else the last turn was cut short, and its edits are still to be reviewed
+        saved.save(Turn(start=worktree.fingerprint(repo), is_open=True))
     return {}
 
 
 def end_turn(repo: Repo, given: HookInput) -> Reply:
     become_worker()  # if the host's time limit ends the hook, the answer is still there for the push
-    session = Session(repo, given.session_id)
-    with session.lock():
-        turn, files = session.load(), worktree.fingerprint(repo)
+    saved = SavedTurn(repo, given.session_id)
+    with saved.lock():
+        turn, files = saved.load(), worktree.fingerprint(repo)
         times = turn.times_sent_back if given.stop_hook_active else 0
         ended = Turn(start=files, times_sent_back=times)
         if files == turn.start and not turn.last_block:
-            session.save(ended)
+            saved.save(ended)
             return {}
         config = load_config(repo)
         context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
@@ -105,12 +105,12 @@ def end_turn(repo: Repo, given: HookInput) -> Reply:
         if caller_has_left():
             return {}
         if decision is None or decision.outcome == "pass":
-            session.save(ended)
+            saved.save(ended)
             return {}
-        if why := _reason_to_let_go(decision, turn.last_block, times >= config.settings.max_rounds):
-            session.save(ended)
+        if why := _reason_to_allow_stopping(decision, turn.last_block, times >= config.settings.max_rounds):
+            saved.save(ended)
             return _tell_person(f"{why}. {_what_is_open(decision)}")
-        session.save(replace(turn, is_open=True, times_sent_back=times + 1, last_block=_block_digest(decision)))
+        saved.save(replace(turn, is_open=True, times_sent_back=times + 1, last_block=_block_digest(decision)))
         return {"decision": "block", "reason": printable(message_to_agent(decision, program()))}
 
 
@@ -141,7 +141,7 @@ def _unpushed_work(context: ReviewContext) -> Change:
     return worktree.with_uncommitted(context.repo, committed, uncommitted)
 
 
-def _reason_to_let_go(decision: Decision, last_block: str, is_at_limit: bool) -> str | None:
+def _reason_to_allow_stopping(decision: Decision, last_block: str, is_at_limit: bool) -> str | None:
     """Why an agent may stop although its work has not passed."""
     if decision.outcome == "incomplete":
         return "the review of the agent's work is incomplete"

@@ -1,4 +1,4 @@
-"""The policy that stands in for a broken one, so that the repair can be reviewed. Nothing else passes under it."""
+"""The fallback for a broken policy, so that the repair can be reviewed. Nothing else passes under it."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -51,7 +51,7 @@ class BrokenPolicy(NamedTuple):
 
 
 def policy_layer(policy: Policy, own: OwnLayers) -> tuple[Layer, BrokenPolicy | None]:
-    """The keys of `.panel.toml`; or, where it is broken, those that stand in for them, and what is broken."""
+    """The keys of `.panel.toml`; or, where it is broken, those of the fallback, and what is broken."""
     problem = policy_problem(policy, own)
     if problem is None:
         return policy.layer(), None

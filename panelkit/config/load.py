@@ -28,7 +28,7 @@ class Config:
     untrusted: list[Grant]
     notices: list[str]
     own: OwnLayers = field(default_factory=OwnLayers)
-    broken: BrokenPolicy | None = None  # the settings then stand in for those of the policy commit
+    broken: BrokenPolicy | None = None  # the settings are then the fallback's, not the policy commit's
 
     @property
     def branch_rules(self) -> BranchRules:

@@ -22,7 +22,7 @@ GUARDED = ("command", "url", "env", "pass_env", "args", "auth", "key_env")
 class Trust(Record, kw_only=True):
     accepted: list[str] = []
     edit: str | None = None  # the user's own text of the file
-    edit_of: str = ""  # the policy's blob that the edit stands in for
+    edit_of: str = ""  # the policy's blob that the edit replaces
     drafting: bool = False  # `init` wrote the file here, and the policy commit has none yet
 
 

@@ -14,7 +14,7 @@ from panelkit.model.decision import Obstacle
 from panelkit.model.ledger import TrackedFinding
 from panelkit.model.review import Finding, Repro
 from panelkit.model.words import count
-from panelkit.repro.runner import Job, Runner
+from panelkit.repro.runner import Runner, ScriptJob
 from panelkit.repro.sandbox import NoSandbox
 from panelkit.repro.status import repro_of
 from panelkit.store.answers import PartAnswer
@@ -39,12 +39,12 @@ def rerun_scripts(review: Review, results: Results) -> Results:
     head = review.change.head
     review.context.progress.say(f"running {count(len(due), 'script')} again")
     try:
-        runs = _runner(review).run(Job(tracked.finding.script, head) for tracked in due)
+        runs = _runner(review).run(ScriptJob(tracked.finding.script, head) for tracked in due)
     except NoSandbox as error:
         return _with_no_sandbox(results, error)
     happened, obstacles = [], []
     for tracked in due:
-        finding, run = tracked.finding, runs[Job(tracked.finding.script, head)]
+        finding, run = tracked.finding, runs[ScriptJob(tracked.finding.script, head)]
         if finding.repro and run.shows_defect:
             repro = replace(finding.repro, defect=run.defect, head_output=run.output, tree=head)
             happened.append(ScriptRan(tracked.key, repro))
@@ -119,12 +119,12 @@ def _run_scripts(review: Review, results: Results, runner: Runner, *, retry_cras
     due = [tracked for tracked in scripted if retry_crashes or not _has_run(tracked.finding, change.head)]
     if due:
         review.context.progress.say(f"running {count(len(due), 'script')}")
-        jobs = [Job(tracked.finding.script, tree) for tracked in due for tree in (change.head, change.base)]
+        jobs = [ScriptJob(tracked.finding.script, tree) for tracked in due for tree in (change.head, change.base)]
         runs = runner.run(jobs, retry_crashes=retry_crashes)
         happened = []
         for tracked in due:
             script, earlier = tracked.finding.script, tracked.finding.repro
-            repro = repro_of(runs[Job(script, change.head)], runs[Job(script, change.base)])
+            repro = repro_of(runs[ScriptJob(script, change.head)], runs[ScriptJob(script, change.base)])
             shown = bool(earlier and earlier.shown)
             repro = replace(repro, tree=change.head, script_id=digest(script), shown=shown)
             happened.append(ScriptRan(tracked.key, repro))

@@ -40,7 +40,7 @@ class Router:
     def context_for(
         self, paths: Sequence[bytes], *, pauses: Sequence[Pause] | None = None, recalled: Collection[str] = ()
     ) -> ReviewContext:
-        """The command's context, for a change of these files. `pauses` stand in for those that are in force now."""
+        """The command's context, for a change of these files. `pauses` replace those that are in force now."""
         configured = list(self._boards.values())
         wanted = [self._boards[route] for route in self.rules.routes(paths)] if self.follows_rules else configured
         by_seat = {pause.seat: pause for pause in (self.pauses if pauses is None else pauses)}

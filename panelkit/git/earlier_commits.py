@@ -13,7 +13,7 @@ def earlier_commits(rules: BranchRules, change: Change, *, mentioning: str) -> l
         return []
     remote = push_remote(repo, change.branch)
     protected = {*rules.known(remote, protected_only=True), *rules.tips(remote, protected_only=True)}
-    if not protected:  # a bare clone has no tracking refs, and its own branches stand in
+    if not protected:  # a bare clone has no tracking refs, so its own branches are used
         protected = set(rules.tips(None, protected_only=True))
     starts = built_on(change.commits) if change.commits and change.kind != "merge" else (change.tip,)
     if protected.issuperset(starts):

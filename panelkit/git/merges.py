@@ -48,7 +48,7 @@ def change_for_merge_commit(branch_rules: BranchRules) -> Change:
 
 
 def change_for_planned_merge(branch_rules: BranchRules, theirs: str, *, squash: bool = False) -> Change:
-    """What merging a commit would change. Where it conflicts, the incoming work stands in for the result."""
+    """What merging a commit would change. Where it conflicts, the incoming work is taken as the result."""
     repo, ours = branch_rules.repo, branch_rules.repo.head
     if ours is None:
         return _merge(branch_rules, [theirs], None, theirs, squash=squash)

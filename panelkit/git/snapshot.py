@@ -85,7 +85,7 @@ def update_snapshot(git: Scratch, tree: str, folder: Path, index: Path) -> None:
     """Make `folder` hold exactly `tree`, with symlinks as plain files. `index` lets git skip what is unchanged."""
     try:
         _check_out(git, tree, folder, index)
-    except GitError:  # a killed run or a reviewer left it in a state that git will not mend
+    except GitError:  # a killed run or a reviewer left it in a state that git will not repair
         remove(folder)
         for stale in (index, index.with_suffix(".lock")):
             stale.unlink(missing_ok=True)

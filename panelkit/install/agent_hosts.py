@@ -36,7 +36,7 @@ class Places(NamedTuple):
     skill: Path
 
 
-class FileEdit(NamedTuple):
+class PlannedWrite(NamedTuple):
     path: Path
     text: str | None  # None removes the file
 
@@ -58,24 +58,24 @@ def project_has_hook(root: Path, name: str) -> bool:
         return False
 
 
-def edits_to_install(name: str, where: Places) -> list[FileEdit]:
+def edits_to_install(name: str, where: Places) -> list[PlannedWrite]:
     edits = []
     if _skill_is_ours(where.skill) or not where.skill.exists():
         skill = _stamped_skill()
         if not where.skill.exists() or read_text(where.skill) != skill:
-            edits.append(FileEdit(where.skill, skill))
+            edits.append(PlannedWrite(where.skill, skill))
     settings = HookSettings(where.hooks)
     if settings.add_ours(name):
-        edits.append(FileEdit(where.hooks, settings.as_text()))
+        edits.append(PlannedWrite(where.hooks, settings.as_text()))
     return edits
 
 
-def edits_to_uninstall(where: Places) -> list[FileEdit]:
-    edits = [FileEdit(where.skill, None)] if _skill_is_ours(where.skill) else []
+def edits_to_uninstall(where: Places) -> list[PlannedWrite]:
+    edits = [PlannedWrite(where.skill, None)] if _skill_is_ours(where.skill) else []
     settings = HookSettings(where.hooks)
     if settings.remove_ours():
         can_go = not settings.values and not where.hooks.is_symlink()
-        edits.append(FileEdit(where.hooks, None if can_go else settings.as_text()))
+        edits.append(PlannedWrite(where.hooks, None if can_go else settings.as_text()))
     return edits
 
 
@@ -83,14 +83,14 @@ def has_edited_skill(where: Places) -> bool:
     return where.skill.exists() and not _skill_is_ours(where.skill)
 
 
-def require_inside(root: Path, edit: FileEdit) -> None:
+def require_inside(root: Path, edit: PlannedWrite) -> None:
     """A link in a project that somebody else wrote must not lead us to other files."""
     if not edit.path.resolve().is_relative_to(root):
         hint = "Replace the link, or use --user for your own settings."
         raise UsageError(f"{edit.path} leads out of the project through a link, so nothing was changed", hint)
 
 
-def apply(edit: FileEdit, top: Path) -> None:
+def apply(edit: PlannedWrite, top: Path) -> None:
     if edit.text is None:
         edit.path.unlink(missing_ok=True)
         with suppress(OSError):  # a folder that holds more stays

@@ -57,7 +57,7 @@ def _try_installed(announce: Callable[[str], None]) -> list[SeatStatus]:
 
 
 def _try_copilot(working: Sequence[str], announce: Callable[[str], None]) -> list[SeatStatus]:
-    """Let copilot stand in for one missing vendor, or for two where it is alone. Returns all that were tried."""
+    """Seat copilot for one missing vendor, or for two where it is alone. Returns all that were tried."""
     wanted = 1 if working else 2
     tried = []
     for spec in copilot_specs(working):

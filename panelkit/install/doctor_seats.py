@@ -64,7 +64,7 @@ class BoardStatus(Struct, kw_only=True):
 
 
 def with_fallbacks(seats: Sequence[Seat]) -> list[tuple[Seat, Seat | None]]:
-    """Each seat and each fallback as a seat that stands alone, with the seat that it stands in for."""
+    """Each seat and each fallback as a seat that stands alone, with the seat whose fallback it is."""
     found: list[tuple[Seat, Seat | None]] = []
     for seat in seats:
         found.append((replace(seat, fallback=None), None))

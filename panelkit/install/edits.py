@@ -14,7 +14,7 @@ PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
 NEW_SCRIPT = "#!/bin/sh\n"
 
 
-class Edit(msgspec.Struct):
+class ScriptEdit(msgspec.Struct):
     script: str  # inside a work tree, relative to the git directory, so that the clone can be moved
     created: bool
 
@@ -50,7 +50,7 @@ class ScriptEdits:
         inside = self.repo.root is not None and script.is_relative_to(self.repo.root)
         name = os.path.relpath(script, self.repo.common_dir.resolve()) if inside else str(script)
         self.record.parent.mkdir(exist_ok=True)
-        self.record.write_bytes(msgspec.json.encode([*self._edits(), Edit(name, created)]))
+        self.record.write_bytes(msgspec.json.encode([*self._edits(), ScriptEdit(name, created)]))
         if created:
             script.parent.mkdir(parents=True, exist_ok=True)
             script.write_text(NEW_SCRIPT)
@@ -72,12 +72,12 @@ class ScriptEdits:
                 _rewrite(script, rest)
         self.record.unlink(missing_ok=True)
 
-    def _path(self, edit: Edit) -> Path:
+    def _path(self, edit: ScriptEdit) -> Path:
         return Path(os.path.normpath(self.repo.common_dir.resolve() / edit.script))
 
-    def _edits(self) -> list[Edit]:
+    def _edits(self) -> list[ScriptEdit]:
         try:
-            return msgspec.json.decode(self.record.read_bytes(), type=list[Edit])
+            return msgspec.json.decode(self.record.read_bytes(), type=list[ScriptEdit])
         except (FileNotFoundError, msgspec.DecodeError):  # a line that stays behind does nothing
             return []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from panelkit.install.managers import framework_at, is_lefthook
-from panelkit.install.shims import Settings, read_shim, write_shim
+from panelkit.install.shims import ShimSettings, read_shim, write_shim
 
 # Where a shim can be found: in place, behind pre-commit or prek, or set aside by lefthook.
 SUFFIXES = ("", ".legacy", ".old")
@@ -29,7 +29,7 @@ class HooksFolder:
 
     def kept(self, hook: str) -> Path | None:
         path = self.keep / hook
-        return path if os.path.lexists(path) and not self._is_view(path) else None
+        return path if os.path.lexists(path) and not self._is_neighbour_link(path) else None
 
     def has_lefthook(self) -> bool:
         """Lefthook sets aside whatever it finds under the names in its configuration, which can grow at any time."""
@@ -43,7 +43,7 @@ class HooksFolder:
         links = (path for path in self.path.glob("*") if path.is_symlink())
         return sorted(link.name for link in links if os.path.normpath(self.path / link.readlink()) == str(slot))
 
-    def place(self, hook: str, settings: Settings) -> None:
+    def place(self, hook: str, settings: ShimSettings) -> None:
         slot = self.slot(hook)
         for stray in self.shims(hook):
             if stray != slot:
@@ -89,14 +89,14 @@ class HooksFolder:
         if (kept := self.kept(hook)) and not os.path.lexists(slot := self.slot(hook)):
             kept.rename(slot)
 
-    def _is_view(self, path: Path) -> bool:
+    def _is_neighbour_link(self, path: Path) -> bool:
         """Whether it is one of the links by which the shims show a kept hook its old neighbours."""
         return path.is_symlink() and path.readlink() == Path("..", self.path.name, path.name)
 
     def _tidy(self) -> None:
         if not self.keep.is_dir():
             return
-        for view in filter(self._is_view, list(self.keep.iterdir())):
-            view.unlink()
+        for link in filter(self._is_neighbour_link, list(self.keep.iterdir())):
+            link.unlink()
         if not any(self.keep.iterdir()):
             self.keep.rmdir()

@@ -10,7 +10,7 @@ from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install.routes import Routes
-from panelkit.install.shims import Settings, own_program
+from panelkit.install.shims import ShimSettings, own_program
 from panelkit.install.status import HookStatus, all_routes, has_client_hooks, hook_statuses, wanted_hooks
 from panelkit.model.errors import PanelError, UsageError
 
@@ -20,7 +20,7 @@ def install_hooks(
 ) -> list[HookStatus]:
     """With `edit_hooks`, our line is added to the hook scripts whose place we cannot take."""
     options = " ".join(flag for flag, given in (("--on-commit", on_commit), ("--background", background)) if given)
-    settings = Settings(program=own_program(), options=options)
+    settings = ShimSettings(program=own_program(), options=options)
     with _changing_hooks(repo):
         routes = all_routes(repo)
         if options and not has_client_hooks(routes):
@@ -58,7 +58,7 @@ def uninstall_hooks(repo: Repo) -> list[str]:
     return removed
 
 
-def _place(repo: Repo, routes: Routes, wanted: tuple[str, ...], settings: Settings) -> None:
+def _place(repo: Repo, routes: Routes, wanted: tuple[str, ...], settings: ShimSettings) -> None:
     """Every git runs a hook file, so that comes first. The config serves where the file is not ours to hold."""
     file, config, line = routes.all
     obstacle = file.obstacle(wanted)

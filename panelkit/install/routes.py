@@ -12,7 +12,7 @@ from panelkit.install.data import shipped
 from panelkit.install.edits import PREAMBLE, ScriptEdits
 from panelkit.install.folder import HooksFolder
 from panelkit.install.managers import is_executable, is_husky
-from panelkit.install.shims import Settings, script_text, write_script, write_shim
+from panelkit.install.shims import ShimSettings, script_text, write_script, write_shim
 
 # Not under panel/: clearing the store must not switch the gate off.
 OWN_FOLDER = "panel-hooks"
@@ -60,7 +60,7 @@ class FileRoute:
     def is_connected(self) -> bool:
         return True
 
-    def place(self, settings: Settings) -> None:
+    def place(self, settings: ShimSettings) -> None:
         self.folder.place(self.hook, settings)
 
     def remove(self) -> bool:
@@ -81,7 +81,7 @@ class ConfigRoute:
     def is_connected(self) -> bool:
         return git.runs_config_hook(self.repo, self.name, self.hook)
 
-    def place(self, settings: Settings) -> None:
+    def place(self, settings: ShimSettings) -> None:
         write_shim(self.shim, self.hook, settings)
         command = f'"$(git rev-parse --git-common-dir)/{OWN_FOLDER}/config/{self.hook}"'
         git.add_config_hook(self.repo, self.name, self.hook, command)
@@ -154,7 +154,7 @@ class LineRoute:
         names = [path for path in self.script.parent.iterdir() if path.name in git.HOOK_NAMES]
         return any(path != self.script and path.resolve() == target for path in names)
 
-    def place(self, settings: Settings) -> None:
+    def place(self, settings: ShimSettings) -> None:
         write_script(self.shim.with_suffix(".sh"), shipped("hooks/sourced.sh").read_text("utf-8"))
         write_shim(self.shim, self.hook, settings)
 

@@ -17,7 +17,7 @@ INCLUDE = '. "${0%/*}/shared.sh"\n'
 SETTINGS = re.compile(r"(?<=^# settings\n).*?(?=^# end of settings\n)", re.M | re.S)
 
 
-class Settings(Struct, frozen=True):
+class ShimSettings(Struct, frozen=True):
     """The shell variables at the top of a shim."""
 
     program: str = ""
@@ -40,7 +40,7 @@ def script_text(path: Path) -> str:
         return ""
 
 
-def read_shim(path: Path) -> Settings | None:
+def read_shim(path: Path) -> ShimSettings | None:
     """The settings of the shim at this path; None for anything else, a link to a shim included."""
     text = script_text(path)
     if path.is_symlink() or not text.startswith(MARK):
@@ -49,7 +49,7 @@ def read_shim(path: Path) -> Settings | None:
         values = dict(word.split("=", 1) for word in shlex.split("".join(SETTINGS.findall(text))))
     except ValueError:  # damaged by an edit, and still ours to replace
         values = {}
-    return Settings(*(values.get(field, "") for field in Settings.__struct_fields__))
+    return ShimSettings(*(values.get(field, "") for field in ShimSettings.__struct_fields__))
 
 
 def looks_on_path(shim: Path) -> bool:
@@ -64,7 +64,7 @@ def can_start(program: Path) -> bool:
     return all(path.is_file() and os.access(path, os.X_OK) for path in needed)
 
 
-def write_shim(path: Path, hook: str, settings: Settings) -> None:
+def write_shim(path: Path, hook: str, settings: ShimSettings) -> None:
     assignments = "".join(f"{key}={shlex.quote(value)}\n" for key, value in asdict(settings).items())
     shared = SETTINGS.sub(lambda _: assignments, script_text(shipped("hooks/shared.sh")))
     write_script(path, shipped(f"hooks/{hook}").read_text("utf-8").replace(INCLUDE, f"\n{shared}"))

@@ -11,7 +11,7 @@ from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install.managers import framework_at, framework_calls_us, is_executable, is_husky, is_lefthook
 from panelkit.install.routes import ConfigRoute, FileRoute, LineRoute, Routes
-from panelkit.install.shims import Settings, can_start, looks_on_path, read_shim, script_text
+from panelkit.install.shims import ShimSettings, can_start, looks_on_path, read_shim, script_text
 from panelkit.model.errors import UsageError
 
 SERVER_HOOK = "pre-receive"
@@ -128,7 +128,7 @@ def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) ->
     return HookStatus(name=routes.hook, fires=False, detail=detail, remedy=remedy or repair)
 
 
-def _fault(path: Path, shim: Settings) -> str | None:
+def _fault(path: Path, shim: ShimSettings) -> str | None:
     if not is_executable(path):
         return f"{path} is not executable"
     if LFS_BEFORE_REVIEW.search(script_text(path)):

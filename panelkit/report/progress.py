@@ -1,4 +1,4 @@
-"""What the seats are doing, on stderr while a board sits."""
+"""What the seats are doing, on stderr while a board is being asked."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _STATES = {"seat_started": "reading", "seat_retry": "asked again", "seat_fallbac
 
 
 class SeatState:
-    """One seat of the board that is sitting."""
+    """One seat of the board that is being asked."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -48,7 +48,7 @@ class Progress:
         self._seats: dict[str, SeatState] = {}
         self._announced: set[str] = set()
         self._live: LiveSeats | None = None
-        self._sitting = False
+        self._board_is_running = False
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +71,7 @@ class Progress:
                 self._begin_board()
             elif event.kind == "board_finished":
                 self._end_board()
-            elif event.seat and self._sitting:  # a cancelled leg may still report when its board is over
+            elif event.seat and self._board_is_running:  # a cancelled leg may still report when its board is over
                 seat = self._seats.setdefault(event.seat, SeatState(event.seat))
                 _advance(seat, event)
                 if not self._live:
@@ -80,7 +80,7 @@ class Progress:
     def _begin_board(self) -> None:
         self._end_board()
         terminal = self._terminal()
-        self._seats, self._announced, self._sitting = {}, set(), True
+        self._seats, self._announced, self._board_is_running = {}, set(), True
         if terminal:
             from panelkit.report.live import LiveSeats
 
@@ -91,7 +91,7 @@ class Progress:
             threading.Thread(target=self._beat, args=(over,), daemon=True).start()
 
     def _end_board(self) -> None:
-        self._live, self._sitting = None, False
+        self._live, self._board_is_running = None, False
         with suppress(OSError):
             self._board.close()
 

@@ -50,7 +50,7 @@ class Stats(Record, kw_only=True):
     seats: list[SeatStats]
 
 
-class _Sitting(NamedTuple):
+class _CountedLeg(NamedTuple):
     leg: Leg
     alone: bool
     overridden: bool
@@ -64,12 +64,12 @@ def compute(
     everything = list(decisions)
     reviews = [decision for decision in everything if decision.change.kind != "question"]
     accepted = {(override.change, obstacle.key) for override in overrides for obstacle in override.accepted}
-    by_seat: dict[str, list[_Sitting]] = {seat: [] for seat in findings}
+    by_seat: dict[str, list[_CountedLeg]] = {seat: [] for seat in findings}
     for decision in reviews:
         for leg in decision.legs:
             if leg.cause != "cancelled" or leg.calls:
-                by_seat.setdefault(leg.seat, []).append(_sitting(decision, leg, accepted))
-    seats = [_seat_stats(seat, sittings, findings.get(seat, Counter())) for seat, sittings in sorted(by_seat.items())]
+                by_seat.setdefault(leg.seat, []).append(_count_leg(decision, leg, accepted))
+    seats = [_seat_stats(seat, counted, findings.get(seat, Counter())) for seat, counted in sorted(by_seat.items())]
     return Stats(
         runs=len(reviews),
         outcomes={outcome: sum(decision.outcome == outcome for decision in reviews) for outcome in EXIT_CODES},
@@ -80,12 +80,12 @@ def compute(
     )
 
 
-def _sitting(decision: Decision, leg: Leg, accepted: set[tuple[str, str]]) -> _Sitting:
+def _count_leg(decision: Decision, leg: Leg, accepted: set[tuple[str, str]]) -> _CountedLeg:
     others = [other for other in decision.legs if other.seat != leg.seat]
     alone = any(other.status == "OK" for other in others) and not any(other.refuses for other in others)
     refusals = (found for found in decision.obstacles if found.seat == leg.seat and found.reason == "disagree")
     overridden = any((decision.change.id, found.key) in accepted for found in refusals)
-    return _Sitting(leg, leg.refuses and alone, leg.refuses and overridden)
+    return _CountedLeg(leg, leg.refuses and alone, leg.refuses and overridden)
 
 
 def _calls(leg: Leg) -> int:
@@ -95,11 +95,11 @@ def _calls(leg: Leg) -> int:
     return leg.calls
 
 
-def _seat_stats(seat: str, sittings: list[_Sitting], states: Counter[State]) -> SeatStats:
+def _seat_stats(seat: str, counted: list[_CountedLeg], states: Counter[State]) -> SeatStats:
     # A leg that we cancelled says nothing about its seat, but its calls were made.
-    asked = [sitting for sitting in sittings if not sitting.leg.reused and sitting.leg.cause != "cancelled"]
-    paid = [sitting.leg for sitting in sittings if _calls(sitting.leg)]
-    legs = [sitting.leg for sitting in asked]
+    asked = [each for each in counted if not each.leg.reused and each.leg.cause != "cancelled"]
+    paid = [each.leg for each in counted if _calls(each.leg)]
+    legs = [each.leg for each in asked]
     answered = [leg.seconds for leg in legs if leg.status == "OK"]
     inputs = [leg.input_tokens for leg in paid if leg.input_tokens is not None]
     outputs = [leg.output_tokens for leg in paid if leg.output_tokens is not None]
@@ -109,10 +109,10 @@ def _seat_stats(seat: str, sittings: list[_Sitting], states: Counter[State]) -> 
         asked=len(asked),
         calls=sum(_calls(leg) for leg in paid),
         blocked=sum(leg.refuses for leg in legs),
-        blocked_alone=sum(sitting.alone for sitting in asked),
-        overridden=sum(sitting.overridden for sitting in asked),
+        blocked_alone=sum(each.alone for each in asked),
+        overridden=sum(each.overridden for each in asked),
         failed=len(legs) - len(answered),
-        reused=sum(sitting.leg.reused for sitting in sittings),
+        reused=sum(each.leg.reused for each in counted),
         median_seconds=round(median(answered), 3) if answered else None,
         seconds=round(sum(leg.seconds for leg in legs), 3),
         input_tokens=sum(inputs) if inputs else None,

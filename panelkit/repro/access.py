@@ -22,7 +22,7 @@ class Access:
 
     checkout: Path  # writable
     temp: Path  # writable
-    work_tree: Path | None = None  # the user's own, for which the checkout stands in
+    work_tree: Path | None = None  # the user's own, whose place the checkout takes
     links: dict[str, Path] = field(default_factory=dict)  # read-only, by their path in the checkout
     readable: list[Path] = field(default_factory=list)  # read-only, each at its own path
     programs: list[Path] = field(default_factory=list)  # readable folders that go on PATH

@@ -27,7 +27,7 @@ OUTPUT_KEPT = 4_000
 MOST_AT_ONCE = 4
 
 
-class Job(NamedTuple):
+class ScriptJob(NamedTuple):
     script: str
     tree: str
 
@@ -52,7 +52,7 @@ class Runner:
         self._sandbox = self._sandbox or find_sandbox()
         return self._sandbox
 
-    def run(self, jobs: Iterable[Job], *, retry_crashes: bool = False) -> dict[Job, ScriptRun]:
+    def run(self, jobs: Iterable[ScriptJob], *, retry_crashes: bool = False) -> dict[ScriptJob, ScriptRun]:
         """Raises NoSandbox where something has to be run and cannot be."""
         results, missing = {}, []
         for job in dict.fromkeys(jobs):
@@ -76,14 +76,14 @@ class Runner:
             pool.shutdown(cancel_futures=True)
         return results
 
-    def _key(self, job: Job) -> str:
+    def _key(self, job: ScriptJob) -> str:
         """Beside the script and the tree, it holds the settings that can change what the script does."""
         caps = replace(self._table, enabled=True, hint="")
         paths = [bytes(path) for path in (*self._borrowed.values(), *self._tools)]
         script = job.script.encode(errors="replace")
         return digest(script, job.tree, caps, paths, self._config.settings.private, self._files_with_secrets)
 
-    def _execute(self, sandbox: Sandbox, job: Job, stop: Stop) -> Execution:
+    def _execute(self, sandbox: Sandbox, job: ScriptJob, stop: Stop) -> Execution:
         repo = self._config.repo
         with scratch_folders() as (checkout, temp):
             export_tree(repo, job.tree, checkout, self._config.settings.private)

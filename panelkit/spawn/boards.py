@@ -7,7 +7,7 @@ from .seats import Board, BoardError, Seat, vendor_of
 
 # One seat per vendor: the first of its harnesses that is on PATH.
 _CANDIDATES = {"openai": ("codex",), "anthropic": ("claude",), "google": ("agy", "gemini")}
-# Copilot serves these vendors' models too, and so can stand in for one that has no CLI of its own.
+# Copilot serves these vendors' models too, and so can be seated for one that has no CLI of its own.
 _COPILOT_SPECS = {"openai": "copilot:gpt", "anthropic": "copilot:claude", "google": "copilot:gemini"}
 
 _ADVERSARIAL = "Adversarial: assume that there is a defect, and look for the input or order of events that shows it."

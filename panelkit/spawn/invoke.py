@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from .harnesses import Harnesses
 from .harnesses.injected import Injected, Spawn
-from .leg import Job, Leg
+from .leg import Job, LegRunner
 from .prompt import DEFAULT_INSTRUCTIONS
 from .results import BoardResult, Event, LegResult
 from .seats import Board, BoardError, Seat, can_write, validate_board
@@ -67,7 +67,7 @@ def invoke_board(
     for seat in board.seats:
         job.emit(Event("seat_queued", seat.name))
     with unwinding_on_signals():
-        legs = in_parallel([partial(_sit, job, seat, on_leg) for seat in board.seats], max_concurrency, stop)
+        legs = in_parallel([partial(_run_leg, job, seat, on_leg) for seat in board.seats], max_concurrency, stop)
     job.emit(Event("board_finished", detail=board.name))
     return BoardResult(legs)
 
@@ -116,10 +116,10 @@ def _harmless(sink: Callable[[Event], object] | None) -> Callable[[Event], None]
     return emit
 
 
-def _sit(job: Job, seat: Seat, on_leg: Callable[[LegResult], object] | None) -> LegResult:
+def _run_leg(job: Job, seat: Seat, on_leg: Callable[[LegResult], object] | None) -> LegResult:
     if not job.cancel.is_set():
         job.emit(Event("seat_started", seat.name))
-    leg = Leg(job, seat).run()
+    leg = LegRunner(job, seat).run()
     try:
         if on_leg:
             on_leg(leg)

@@ -9,7 +9,7 @@ from pathlib import Path
 from .causes import CAUSES, Cause
 from .environment import child_environment
 from .harnesses.base import Call, Failure, Harness, Reply
-from .prompt import Handback, compose, write_review_files
+from .prompt import Handback, build_prompt, write_review_files
 from .results import Event, LegResult
 from .seats import Seat, vendor_of
 from .traits import HARNESSES
@@ -43,7 +43,7 @@ def time_limit(seat: Seat, bundle: str) -> float:
     return seat.timeout or min(1800, 600 + 12 * len(bundle.encode(errors="replace")) / 1024)
 
 
-class Leg:
+class LegRunner:
     """Runs once, and keeps count of every try on the way."""
 
     def __init__(self, job: Job, seat: Seat) -> None:
@@ -59,16 +59,16 @@ class Leg:
 
     def run(self) -> LegResult:
         """Ask the seat and, for as long as there are outages, its fallbacks."""
-        seat, stand_in = self.seat, None
+        seat, fallback_spec = self.seat, None
         while True:
             seat = self._routed(seat)
-            result = self._result(seat, self._converse(seat), stand_in)
+            result = self._result(seat, self._ask_with_retries(seat), fallback_spec)
             if not (result.outage and seat.fallback) or self.job.cancel.is_set():
                 return result
             if not self._affordable():
                 return replace(result, detail=f"{result.detail}; no token budget was left for the fallback")
-            stand_in = seat.fallback.spec
-            self.notes = [f"{seat.spec}: {result.detail}; asked {stand_in} instead"]
+            fallback_spec = seat.fallback.spec
+            self.notes = [f"{seat.spec}: {result.detail}; asked {fallback_spec} instead"]
             self.job.emit(Event("seat_fallback", seat.name, self.notes[0]))
             seat = replace(seat.fallback, name=seat.name, lens=seat.fallback.lens or seat.lens)
 
@@ -78,7 +78,7 @@ class Leg:
             self.notes.append(f"ran as {routed.spec} on this machine, inside its vendor's own agent")
         return routed
 
-    def _converse(self, seat: Seat) -> Reply:
+    def _ask_with_retries(self, seat: Seat) -> Reply:
         """The seat's last word. A reply that did not conform stands until one that conforms replaces it."""
         earlier = self.job.handback.get(seat.name, "")
         owed = Handback(earlier, "it did not conform") if earlier.strip() else None
@@ -117,7 +117,7 @@ class Leg:
         if job.cancel.is_set():
             raise Failure("cancelled")
         bundle = job.prompts.get(seat.name, job.text)
-        prompt = compose(job.instructions, seat.lens, owed, bundle).encode(errors="replace").decode()
+        prompt = build_prompt(job.instructions, seat.lens, owed, bundle).encode(errors="replace").decode()
         with tempfile.TemporaryDirectory(prefix="panel-leg-", ignore_cleanup_errors=True) as temporary:
             scratch = Path(temporary, "scratch").resolve()
             scratch.mkdir()
@@ -164,7 +164,7 @@ class Leg:
         used = sum((reply.input_tokens or 0) + (reply.output_tokens or 0) for reply in self.tries)
         return self.job.may_retry is None or self.job.may_retry(used)
 
-    def _result(self, seat: Seat, reply: Reply, stand_in: str | None) -> LegResult:
+    def _result(self, seat: Seat, reply: Reply, fallback_spec: str | None) -> LegResult:
         has_verdict = not reply.cause and self.job.mode == "review" and not self.job.write
         answered = replace(seat, model=reply.model)  # where the program chose the model, its vendor is known only now
         return LegResult(
@@ -185,6 +185,6 @@ class Leg:
             cost_usd=total([one.cost_usd for one in self.tries]),
             model=seat.model,
             answered_model=reply.model,
-            fallback=stand_in,
+            fallback=fallback_spec,
             calls=self.calls,
         )

@@ -19,7 +19,7 @@ _CHOOSERS = ("auto", "default", "best", "opusplan")  # aliases that leave the ch
 
 @dataclass(frozen=True)
 class LegResult:
-    """One seat's answer. Where `fallback` is set, vendor, harness and model are those of the seat that stood in."""
+    """One seat's answer. Where `fallback` is set, vendor, harness and model are the fallback's."""
 
     seat: str
     vendor: str

@@ -18,16 +18,16 @@ class Approval(Struct, kw_only=True):
     shown: list[str]  # digests of the paths that reviewers were shown
 
 
-class Approvals(Record, kw_only=True):
+class RecentApprovals(Record, kw_only=True):
     newest_first: list[Approval] = []
 
 
 def recent_approvals(store: Store) -> list[Approval]:
-    return (store.load("approvals.json", Approvals) or Approvals()).newest_first
+    return (store.load("approvals.json", RecentApprovals) or RecentApprovals()).newest_first
 
 
 def save_approval(store: Store, approval: Approval) -> None:
     """Two runs may drop each other's entries, which only costs a review."""
     known = recent_approvals(store)
     if approval not in known:
-        store.save("approvals.json", Approvals(newest_first=[approval, *known][:KEPT]))
+        store.save("approvals.json", RecentApprovals(newest_first=[approval, *known][:KEPT]))

@@ -20,7 +20,7 @@ class Turn(Record, kw_only=True):
     last_block: str = ""  # a digest of the change that it was last sent back with, and why
 
 
-class Session:
+class SavedTurn:
     def __init__(self, repo: Repo, session_id: str) -> None:
         self._store = Store.of(repo)
         self._name = f"agents/{digest(worktree_key(repo), session_id)}"

@@ -140,7 +140,7 @@ def _gaps(receipt: Receipt, seat: Seat, held: Seated) -> list[str]:
     wanted = seated(seat)
     differing = sorted({key for key, _ in wanted.setup.items() ^ held.setup.items()})
     excused = (seat.optional and held.outage) or _accepts(receipt, "leg", held.name) or _is_paused(receipt, held)
-    stand_in = seat.fallback and seat.fallback.spec
+    fallback_spec = seat.fallback and seat.fallback.spec
     gaps = {
         f"used the harness {held.harness}": held.harness != seat.harness,
         f"used the model {held.model or 'of its CLI'}": seat.model and held.model != seat.model,
@@ -148,7 +148,7 @@ def _gaps(receipt: Receipt, seat: Seat, held: Seated) -> list[str]:
         f"ran at effort {held.effort}": _rank(held.effort) < _rank(seat.effort),
         "gave no proof of reading": wanted.proof and not held.proof,
         f"had another {' and '.join(differing)}": differing,
-        f"was replaced by {held.fallback}": held.fallback and held.fallback != stand_in,
+        f"was replaced by {held.fallback}": held.fallback and held.fallback != fallback_spec,
         "gave no answer": not held.verdict and not excused,
     }
     return [gap for gap, found in gaps.items() if found]

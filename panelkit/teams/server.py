@@ -28,7 +28,7 @@ from panelkit.teams.verify import Verifier
 UNRECEIPTED: Failure = "receipts"  # the reason of the obstacle, and its key
 
 
-class Refused(PanelError):
+class RefusedRef(PanelError):
     """A ref that this server does not take."""
 
     exit_code = 1
@@ -65,10 +65,12 @@ def admit_receipt(repo: Repo, update: Update) -> None:
     """Receipts are the record of who accepted what, so they only ever get more. Signers are checked when it counts."""
     if update.old:
         hint = "Leave it out of the push. An administrator can remove it on the server with `git update-ref -d`."
-        raise Refused(f"a receipt cannot be {'replaced' if update.new else 'deleted'}: {update.ref}", hint)
+        raise RefusedRef(f"a receipt cannot be {'replaced' if update.new else 'deleted'}: {update.ref}", hint)
     found = read_receipts(repo, [update.new] if update.new else [])
     if update.new and (not found or update.ref != ref_name(found[0].receipt.change, update.new)):
-        raise Refused(f"{update.ref} is not a receipt under its own name", f"Only `git panel attest` fills {RECEIPTS}.")
+        raise RefusedRef(
+            f"{update.ref} is not a receipt under its own name", f"Only `git panel attest` fills {RECEIPTS}."
+        )
 
 
 def received(config: Config, update: Update) -> Change:

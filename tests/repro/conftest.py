@@ -3,7 +3,7 @@ import pytest
 from panelkit.config.load import load_config
 from panelkit.git.history import entries_between
 from panelkit.git.repo import Repo
-from panelkit.repro.runner import Job, Runner
+from panelkit.repro.runner import Runner, ScriptJob
 from panelkit.secrets.scanner import Scanner
 from tests.support.bubblewrap import add_bubblewrap
 from tests.support.in_process import ENGINE
@@ -23,7 +23,7 @@ class Scripts:
         return Runner(config, Scanner(self.git, config.store), changed, cancel)
 
     def job(self, script, commit="HEAD"):
-        return Job(script, self.git.text("rev-parse", f"{commit}^{{tree}}"))
+        return ScriptJob(script, self.git.text("rev-parse", f"{commit}^{{tree}}"))
 
     def run(self, script, commit="HEAD", **keys):
         job = self.job(script, commit)

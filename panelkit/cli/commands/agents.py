@@ -9,7 +9,7 @@ import click
 
 from panelkit.git.repo import Repo
 from panelkit.install import agent_hosts
-from panelkit.install.agent_hosts import HOSTS, FileEdit, Places
+from panelkit.install.agent_hosts import HOSTS, Places, PlannedWrite
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 
@@ -95,7 +95,7 @@ def _places(names: Sequence[str], root: Path | None) -> dict[str, Places]:
     return {name: agent_hosts.places(name, root) for name in names or HOSTS}
 
 
-def _apply(edits: dict[Places, list[FileEdit]], root: Path | None) -> None:
+def _apply(edits: dict[Places, list[PlannedWrite]], root: Path | None) -> None:
     """Every file has been read and checked before the first is written."""
     if root:
         for edit in chain.from_iterable(edits.values()):

@@ -26,7 +26,7 @@ from panelkit.model.words import listed
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.phrases import script_result
 from panelkit.repro.probe import find_sandbox
-from panelkit.repro.runner import Job, Runner
+from panelkit.repro.runner import Runner, ScriptJob
 from panelkit.repro.sandbox import NoSandbox
 
 
@@ -122,7 +122,7 @@ def _as_they_are_now(selection: Selection, chosen: list[TrackedFinding]) -> list
 def _run_on_newer_code(context: ReviewContext, findings: list[Finding], run: Decision, tree: str) -> int:
     """No seat has read this tree, so the results are only shown."""
     changed = entries_between(context.repo, run.change.base, tree)
-    jobs = {finding.id: Job(finding.script, tree) for finding in findings if finding.script}
+    jobs = {finding.id: ScriptJob(finding.script, tree) for finding in findings if finding.script}
     runs = Runner(context.config, context.scanner, changed).run(jobs.values(), retry_crashes=True)
     click.echo("On what is now committed or staged:")
     codes = []

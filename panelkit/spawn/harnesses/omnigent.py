@@ -13,7 +13,7 @@ from ..causes import Cause
 from ..seats import Seat, vendor_of
 from . import http
 from .base import Call, Failure, Harness, Login, Reply, required_key
-from .omnigent_session import Session
+from .omnigent_session import OmnigentSession
 
 _TOKEN = "OMNIGENT_REMOTE_AUTH_TOKEN"  # the user's login to the server, which is no model's key
 
@@ -81,7 +81,7 @@ class Omnigent(Harness):
         if key := required_key(call.seat):
             executor["auth"] = {"type": "api_key", "api_key": key}
         with http.connection(call, call.env.get(_TOKEN)) as client:
-            return Session(client, call).review(host, executor)
+            return OmnigentSession(client, call).review(host, executor)
 
     def _place(self, call: Call) -> tuple[str, str]:
         """A host and a harness. Seats take turns among the hosts that could run them."""

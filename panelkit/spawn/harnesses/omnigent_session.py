@@ -37,7 +37,7 @@ _CLOSING = (
 )
 
 
-class Session:
+class OmnigentSession:
     """Creating and deleting are never left behind on a cancel: a session whose id was lost could not be deleted."""
 
     def __init__(self, client: httpx.Client, call: Call) -> None:
