@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from panelkit.assist.session import Complaint, Session
 from panelkit.bundle.instructions import prompt
 from panelkit.bundle.quoting import fenced
+from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.program import program
 from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git.history import entries_between

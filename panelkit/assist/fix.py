@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from panelkit.assist.fix_rounds import Judged, Race
 from panelkit.assist.fixers import Fixer, throw_away_copy
-from panelkit.assist.race import Judged, Race
 from panelkit.assist.session import Session
 from panelkit.config.load import Config
 from panelkit.gate.branch_ledger import TrialLedger
+from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.gate.program import program
-from panelkit.git.applying import apply_patch, holds
+from panelkit.git.apply_patch import apply_patch, holds
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch

@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from typing import NoReturn, TextIO
 
 from panelkit.cli.errors import INTERRUPTED, tell
-from panelkit.gate.program import program
+from panelkit.gate.command_name import program
 from panelkit.model.agent import current_agent, in_codex_sandbox
 from panelkit.model.errors import PanelError
 

@@ -48,7 +48,7 @@ def exit_code_of(action: Callable[[], object]) -> int:
 
 def report(error: PanelError, cause: BaseException | None = None) -> int:
     from panelkit.cli.codex_sandbox import with_sandbox_explained
-    from panelkit.gate.program import program
+    from panelkit.gate.command_name import program
 
     error = with_sandbox_explained(error, cause or error.__context__)
     hint = error.hint.replace("`git panel ", f"`{program()} ")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import caller_has_left, outlive_agent
 from panelkit.cli.errors import report, tell
-from panelkit.cli.gating import review_and_report, worst
 from panelkit.cli.output import emit
+from panelkit.cli.reviewing import review_and_report, worst
 from panelkit.cli.warn_mode import BLOCKED, FindChange, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config

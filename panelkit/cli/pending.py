@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from panelkit.cli.output import print_json
-from panelkit.gate.program import program
+from panelkit.gate.command_name import program
 from panelkit.gate.status import Pending
 from panelkit.model.change import printable
 from panelkit.report.escape import plain

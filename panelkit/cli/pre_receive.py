@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 from panelkit.cli.errors import report, tell
-from panelkit.cli.gating import worst
 from panelkit.cli.output import emit
+from panelkit.cli.reviewing import worst
 from panelkit.cli.warn_mode import FindChange, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config

@@ -15,11 +15,11 @@ from panelkit.cli.detach import become_worker, caller_has_left
 from panelkit.cli.output import print_json
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
+from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.known import with_unapproved_commits
 from panelkit.gate.pipeline import review
-from panelkit.gate.program import program
 from panelkit.gate.status import has_passed
+from panelkit.gate.unapproved_commits import with_unapproved_commits
 from panelkit.git import pushes, worktree
 from panelkit.git.repo import Repo
 from panelkit.install.agent_hosts import project_has_hook
@@ -33,9 +33,9 @@ from panelkit.report.agent import is_out_of_rounds, message_to_agent
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
 from panelkit.spawn.environment import SEAT_MARKER
+from panelkit.store.agent_turns import SavedTurn, Turn
 from panelkit.store.files import digest
 from panelkit.store.recent import begin_command, remember
-from panelkit.store.turns import SavedTurn, Turn
 
 FINDINGS_NAMED = 5
 

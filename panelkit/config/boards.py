@@ -35,7 +35,7 @@ class ResolvedBoard(Struct, frozen=True):
     notices: Sequence[str] = ()
     follows_rules: bool = False  # the configuration chose it, so `[[rules]]` apply
     takes_pauses: bool = False
-    # Once it is the board of one change (seating.py):
+    # Once it is the board of one change (change_seats.py):
     known_seats: Sequence[str] = ()  # the names of all seats that some change could get
     recalled: Sequence[str] = ()  # those of its seats that are here only for their open findings
     paused: Sequence[tuple[Seat, Pause]] = ()  # those that it goes without
@@ -112,7 +112,7 @@ def seat_from(board: Board, spec: str) -> Seat:
 def _seat(config: Config, table: SeatTable) -> Seat:
     root = config.repo.cwd
     if config.repo.root is None and any(map(is_relative, table.command)):
-        from panelkit.config.programs import policy_checkout
+        from panelkit.config.policy_checkout import policy_checkout
 
         root = policy_checkout(config.policy, config.store)
     paths = repository_files(root, table.command)

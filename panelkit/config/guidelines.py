@@ -52,7 +52,7 @@ class Guidelines:
     def texts(self, paths: Sequence[str]) -> list[tuple[Guideline, str]]:
         """Each with its text, less any front matter. Secrets are not masked yet."""
         from panelkit.config.front_matter import split_front_matter
-        from panelkit.config.rules_search import rules_text
+        from panelkit.config.guideline_search import rules_text
 
         texts = []
         for guideline in self.covering(paths):
@@ -69,7 +69,7 @@ class Guidelines:
         pattern, lines = compile_globs(self._patterns), []
         for entry in change.entries:
             if entry.new.is_blob and pattern.fullmatch(entry.path):
-                from panelkit.config.rules_search import rules_text
+                from panelkit.config.guideline_search import rules_text
 
                 try:
                     rules_text(self._repo, entry.new.oid, entry.path)
@@ -87,7 +87,7 @@ def _rules_files(policy: Policy, store: Store, settings: Settings) -> list[Rules
     key = digest(__version__, policy.tip.oid, settings.guidelines, settings.private)
     files = load_rules_files(store, key)
     if files is None:
-        from panelkit.config.rules_search import find_rules_files
+        from panelkit.config.guideline_search import find_rules_files
 
         files = find_rules_files(policy.repo, policy.tip.oid, settings)
         if not any(file.skipped and file.blob for file in files):  # git may be able to fetch such a blob next time

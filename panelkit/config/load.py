@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from panelkit.config.fallback import BrokenPolicy, OwnLayers, policy_layer
+from panelkit.config.broken_policy import BrokenPolicy, OwnLayers, policy_layer
 from panelkit.config.guidelines import Guidelines
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.config.fallback import OwnLayers, policy_layer
+from panelkit.config.broken_policy import OwnLayers, policy_layer
 from panelkit.config.layers import Layer, parse_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.git import merges

@@ -20,7 +20,7 @@ from panelkit.store.answers import Answers
 from panelkit.store.files import Store, digest
 from panelkit.store.ledgers import update_ledger
 from panelkit.store.runs import all_runs, load_run
-from panelkit.store.trees import RefusedTree, save_refusal
+from panelkit.store.unapproved_trees import RefusedTree, save_refusal
 
 DONE = "rounds-migrated"
 

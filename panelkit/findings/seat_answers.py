@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.findings.parts import with_keys
+from panelkit.findings.part_answers import with_keys
 from panelkit.findings.refusals import findings_of_refusal, with_criteria_findings
 from panelkit.model.decision import Leg
 from panelkit.model.review import Criterion, Finding, Judgement

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from panelkit.findings.events import Remarked
-from panelkit.findings.parts import Question
+from panelkit.findings.part_answers import Question
 from panelkit.findings.seat_answers import SeatAnswer, seat_answer
 from panelkit.gate import cache
 from panelkit.gate.budget import estimate
 from panelkit.gate.launch import Launcher
 from panelkit.gate.prompts import Prompts
 from panelkit.gate.recording import save_answer
-from panelkit.gate.replies import invalid_approval_reason, parse_answer
 from panelkit.gate.review import Review
+from panelkit.gate.seat_replies import invalid_approval_reason, parse_answer
 from panelkit.gate.workspaces import workspaces_for
 from panelkit.model.decision import Leg
 from panelkit.spawn.results import LegResult

@@ -1,6 +1,6 @@
 """The author's reply to a finding. It is put on record here, and a review of that change then passes it on."""
 
-from panelkit.config.seating import routed_boards, seats_of
+from panelkit.config.change_seats import routed_boards, seats_of
 from panelkit.findings import events
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.selection import Selection

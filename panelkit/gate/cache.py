@@ -23,7 +23,7 @@ from panelkit.store.files import digest
 from panelkit.store.ledgers import all_ledgers
 from panelkit.store.overrides import accepted_for, overrides_of
 from panelkit.store.passes import load_pass, spans
-from panelkit.store.trees import refused_spans
+from panelkit.store.unapproved_trees import refused_spans
 
 # Keys
 

@@ -11,10 +11,10 @@ from panelkit.findings.ledger import round_number
 from panelkit.findings.overrides import lifted_by_dismissals, lifted_refusals
 from panelkit.gate.cache import pass_key
 from panelkit.gate.decide import Evidence, Ruling, decide, unanswered
-from panelkit.gate.known import note_passed_push
 from panelkit.gate.next_steps import Situation
 from panelkit.gate.reasons import REASONS, is_unread
 from panelkit.gate.review import Results, Review, criterion_key, path_digest
+from panelkit.gate.unapproved_commits import note_passed_push
 from panelkit.git.coverage import span
 from panelkit.git.history import starting_commits
 from panelkit.model.agent import current_agent

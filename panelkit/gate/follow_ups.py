@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from panelkit.bundle.instructions import prompt
 from panelkit.findings import events
-from panelkit.findings.parts import Question
+from panelkit.findings.part_answers import Question
 from panelkit.findings.seat_answers import SeatAnswer, seat_answer
 from panelkit.gate.budget import estimate
 from panelkit.gate.calls import prompt_builder
 from panelkit.gate.decide import failure
 from panelkit.gate.launch import Launcher
 from panelkit.gate.recording import save_answer, with_answers
-from panelkit.gate.replies import invalid_approval_reason, parse_answer
 from panelkit.gate.review import Results, Review
+from panelkit.gate.seat_replies import invalid_approval_reason, parse_answer
 from panelkit.gate.workspaces import workspaces_for
 from panelkit.model.decision import Obstacle
 from panelkit.model.ledger import TrackedFinding

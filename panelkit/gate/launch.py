@@ -8,8 +8,8 @@ from pathlib import Path
 
 from panelkit.bundle.instructions import instructions
 from panelkit.gate.budget import estimate
-from panelkit.gate.replies import masked
 from panelkit.gate.review import Review
+from panelkit.gate.seat_replies import masked
 from panelkit.gate.workspaces import Workspace, Workspaces
 from panelkit.spawn.invoke import in_parallel, invoke_board
 from panelkit.spawn.results import Event, LegResult

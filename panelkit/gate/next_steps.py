@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from panelkit.gate.program import program
+from panelkit.gate.command_name import program
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision, Leg, Step

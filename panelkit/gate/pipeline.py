@@ -16,10 +16,10 @@ from panelkit.gate.budget import Budget
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import decide, failure_key, is_stopped, unanswered
 from panelkit.gate.finalize import decision_of, evidence_of, finalize
-from panelkit.gate.known import with_unapproved_commits
 from panelkit.gate.reasons import UNREAD
 from panelkit.gate.recording import with_answers
 from panelkit.gate.review import Results, Review, start_review
+from panelkit.gate.unapproved_commits import with_unapproved_commits
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import CheckResult, Decision, Obstacle

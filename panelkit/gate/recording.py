@@ -15,7 +15,7 @@ from panelkit.model.ledger import Seen
 from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import digest
 from panelkit.store.overrides import overrides_of
-from panelkit.store.trees import RefusedTree, save_refusal
+from panelkit.store.unapproved_trees import RefusedTree, save_refusal
 
 
 def with_answers(review: Review, results: Results, asked: Sequence[SeatAnswer] = ()) -> Results:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec.structs import replace
 
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.known import UNREAD_KEPT, with_unapproved_commits
 from panelkit.gate.pipeline import review
+from panelkit.gate.unapproved_commits import UNREAD_KEPT, with_unapproved_commits
 from panelkit.model.change import Change, change_id
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from panelkit.bundle.scripts import results_request, script_request
 from panelkit.findings.events import ScriptRan
-from panelkit.findings.parts import is_same_work
+from panelkit.findings.part_answers import is_same_work
 from panelkit.findings.seat_answers import SeatAnswer, seat_answer
 from panelkit.gate.recording import save_answer, with_answers
 from panelkit.gate.review import Results, Review

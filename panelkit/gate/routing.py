@@ -8,8 +8,8 @@ from functools import cached_property
 from msgspec import structs
 
 from panelkit.config.boards import ResolvedBoard
+from panelkit.config.change_seats import routed_boards, seat_boards
 from panelkit.config.rules import PathRules, Route, top_route
-from panelkit.config.seating import routed_boards, seat_boards
 from panelkit.gate.context import ReviewContext
 from panelkit.git.generated import GeneratedFiles, marks_any_file
 from panelkit.git.scratch import Scratch

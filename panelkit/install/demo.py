@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from panelkit.git.demo_repo import DemoRepo, demo_repo
-from panelkit.install.data import shipped
+from panelkit.install.package_data import shipped
 from panelkit.install.printing import heading, styled
 from panelkit.install.shims import own_program
 from panelkit.model.errors import PanelError

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from panelkit.config.boards import choose_board, pinned
+from panelkit.config.change_seats import routed_boards
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
-from panelkit.config.seating import routed_boards
 from panelkit.git.hooks import git_version
 from panelkit.git.repo import Repo
 from panelkit.install.doctor_sandbox import ReproStatus, repro_status

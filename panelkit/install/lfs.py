@@ -7,7 +7,7 @@ from panelkit.git import lfs
 from panelkit.git.hooks import hooks_folder
 from panelkit.git.pushes import Update
 from panelkit.git.repo import Repo
-from panelkit.install.folder import HooksFolder
+from panelkit.install.hooks_folder import HooksFolder
 from panelkit.install.managers import is_executable
 from panelkit.install.shims import read_shim, script_text
 from panelkit.model.errors import PanelError

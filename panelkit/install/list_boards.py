@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from panelkit.config.boards import all_boards, restore_path
+from panelkit.config.change_seats import routed_boards
 from panelkit.config.load import Config
 from panelkit.config.schema import Rule
-from panelkit.config.seating import routed_boards
 from panelkit.config.validation import board_problem, rule_problems
 from panelkit.model.record import Record
 from panelkit.spawn.seats import Board, BoardError, Seat, validate_board, vendor_of

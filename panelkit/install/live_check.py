@@ -7,7 +7,7 @@ from pathlib import Path
 from panelkit.bundle.instructions import instructions
 from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
 from panelkit.bundle.splitting import Piece
-from panelkit.gate.replies import invalid_approval_reason
+from panelkit.gate.seat_replies import invalid_approval_reason
 from panelkit.install.doctor_seats import SeatStatus, with_fallbacks
 from panelkit.model.change import FileChange
 from panelkit.model.review import Notes

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from panelkit.install.data import shipped
+from panelkit.install.package_data import shipped
 
 MARK = "#!/bin/sh\n# git-panel shim, format "
 INCLUDE = '. "${0%/*}/shared.sh"\n'

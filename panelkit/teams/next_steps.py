@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from panelkit.gate.program import program
+from panelkit.gate.command_name import program
 from panelkit.git.history import built_on
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 
-from panelkit.config.fallback import OwnLayers, policy_layer
+from panelkit.config.broken_policy import OwnLayers, policy_layer
 from panelkit.config.layers import merge
 from panelkit.config.policy import Policy
 from panelkit.config.signers import SIGNERS

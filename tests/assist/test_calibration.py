@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from panelkit.assist.drawing import drawn_samples
+from panelkit.assist.history_samples import drawn_samples
 from panelkit.assist.regressions import Mentions
 from panelkit.assist.samples import listed_samples
 from panelkit.model.change import Commit

@@ -92,5 +92,5 @@ def test_the_key_follows_only_the_rules_that_cover_the_change(rules):
 
 def test_the_tree_is_searched_once_for_each_policy_commit(rules, monkeypatch):
     first = rules({"AGENTS.md": "One."})
-    monkeypatch.setattr("panelkit.config.rules_search.find_rules_files", None)
+    monkeypatch.setattr("panelkit.config.guideline_search.find_rules_files", None)
     assert rules().covering() == first.covering() != []

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from panelkit.findings import events
 from panelkit.findings.ledger import last_read
 from panelkit.findings.overrides import lifted_refusals
-from panelkit.findings.parts import Question, part_answer
+from panelkit.findings.part_answers import Question, part_answer
 from panelkit.findings.seat_answers import seat_answer
 from panelkit.gate.decide import Evidence, decide, is_stopped
 from panelkit.model.change import Change

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from panelkit.findings.later_decisions import is_lifted, with_later_decisions
-from panelkit.findings.tally import states_by_seat
+from panelkit.findings.seat_totals import states_by_seat
 from panelkit.model.decision import Obstacle
 from panelkit.model.ledger import Ledger, Place, Resolution, Settlement, TrackedFinding
 from panelkit.report import render

@@ -8,7 +8,7 @@ import click
 from panelkit.assist.samples import FORMS, Sample, listed_samples
 from panelkit.cli import options
 from panelkit.cli.output import print_json
-from panelkit.config.agents import refuse_agent
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
@@ -95,7 +95,7 @@ def command(
 
 
 def _draw(repo: Repo, each: int, progress: Progress) -> list[Sample]:
-    from panelkit.assist.drawing import drawn_samples  # this loads GitPython
+    from panelkit.assist.history_samples import drawn_samples  # this loads GitPython
 
     progress.say("drawing changes from the history, whose labels are approximate")
     samples = drawn_samples(repo, each)

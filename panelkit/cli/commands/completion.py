@@ -2,7 +2,7 @@
 
 import click
 
-from panelkit.install.data import shipped
+from panelkit.install.package_data import shipped
 
 
 @click.command("completion")

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
-from panelkit.config.agents import refuse_agent
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.load import load_config
-from panelkit.gate.review_rules import remember_rule
+from panelkit.gate.remember_rule import remember_rule
 from panelkit.gate.selection import Selection, select
 from panelkit.gate.settle import Choice, checked_reason, settle
 from panelkit.git.repo import Repo

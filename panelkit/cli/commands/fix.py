@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
-from panelkit.cli.gating import chosen_change
 from panelkit.cli.output import print_json
-from panelkit.config.agents import refuse_agent
+from panelkit.cli.reviewing import chosen_change
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext

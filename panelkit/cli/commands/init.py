@@ -2,7 +2,7 @@
 
 import click
 
-from panelkit.config.agents import refuse_agent
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import pinned
 from panelkit.config.layers import parse_layer
 from panelkit.config.policy import FILE, Policy

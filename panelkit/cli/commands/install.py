@@ -5,7 +5,7 @@ import sys
 import click
 
 from panelkit.cli.commands.trust import accept
-from panelkit.config.agents import is_restricted_agent, refuse_agent
+from panelkit.config.agent_limits import is_restricted_agent, refuse_agent
 from panelkit.config.load import load_config
 from panelkit.config.trust import has_new_edit
 from panelkit.git.repo import Repo

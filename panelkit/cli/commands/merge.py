@@ -6,7 +6,7 @@ import sys
 import click
 
 from panelkit.cli import options
-from panelkit.cli.gating import review_and_report
+from panelkit.cli.reviewing import review_and_report
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import ReviewContext

@@ -7,8 +7,8 @@ import click
 from msgspec.structs import replace
 
 from panelkit.cli import options
-from panelkit.cli.gating import chosen_change
 from panelkit.cli.output import print_json
+from panelkit.cli.reviewing import chosen_change
 from panelkit.config.load import load_config
 from panelkit.git.branches import edit_description
 from panelkit.git.repo import Repo

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import click
 
-from panelkit.config.agents import refuse_agent
+from panelkit.config.agent_limits import refuse_agent
+from panelkit.gate.command_name import program
 from panelkit.gate.override import accept_run, acceptable, failed_runs, open_findings_of
-from panelkit.gate.program import program
 from panelkit.gate.settle import checked_reason
 from panelkit.git.repo import Repo
 from panelkit.model.decision import Decision

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from panelkit.config.agents import refuse_agent
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import all_boards, restore_path
+from panelkit.config.change_seats import routed_boards, seats_of
 from panelkit.config.load import Config, load_config
-from panelkit.config.seating import routed_boards, seats_of
 from panelkit.gate.settle import checked_reason
 from panelkit.git.repo import Repo
 from panelkit.model.agent import current_agent

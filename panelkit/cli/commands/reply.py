@@ -9,7 +9,7 @@ import click
 from panelkit.cli import options
 from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import outlive_agent
-from panelkit.cli.gating import review_and_report
+from panelkit.cli.reviewing import review_and_report
 from panelkit.config.boards import SEATS_BOARD, choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.author_replies import RunIsGone, change_of_run, open_finding, record_reply, run_to_repeat

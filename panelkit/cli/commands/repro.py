@@ -9,7 +9,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.commands.reply import repeat_review
-from panelkit.cli.gating import review_and_report, worst
+from panelkit.cli.reviewing import review_and_report, worst
 from panelkit.config.load import load_config
 from panelkit.gate.author_replies import open_finding, run_to_repeat
 from panelkit.gate.context import ReviewContext

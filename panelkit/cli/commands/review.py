@@ -11,14 +11,14 @@ from panelkit.cli import options
 from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import become_worker, outlive_agent, release_caller
 from panelkit.cli.errors import tell
-from panelkit.cli.gating import change_arguments, chosen_change, review_and_report, unread_edits
 from panelkit.cli.output import emit, print_json
-from panelkit.config.agents import refuse_agent
+from panelkit.cli.reviewing import change_arguments, chosen_change, review_and_report, unread_edits
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.known import with_unapproved_commits
 from panelkit.gate.pipeline import estimate_review, preview, review
+from panelkit.gate.unapproved_commits import with_unapproved_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision

@@ -9,7 +9,7 @@ from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
 from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
-from panelkit.findings.tally import states_by_seat
+from panelkit.findings.seat_totals import states_by_seat
 from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError

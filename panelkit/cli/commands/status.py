@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
-from panelkit.cli.gating import change_arguments, chosen_change, unread_edits
 from panelkit.cli.output import emit
 from panelkit.cli.pending import print_pending
+from panelkit.cli.reviewing import change_arguments, chosen_change, unread_edits
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.known import with_unapproved_commits
 from panelkit.gate.status import NO_ANSWER_YET, Pending, status_of
+from panelkit.gate.unapproved_commits import with_unapproved_commits
 from panelkit.git.repo import Repo
 from panelkit.git.worktree import change_for_worktree
 from panelkit.model.change import Change

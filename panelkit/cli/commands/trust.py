@@ -6,8 +6,8 @@ import click
 
 from panelkit.cli import options
 from panelkit.config import trust
-from panelkit.config.agents import refuse_agent
-from panelkit.config.fallback import OwnLayers
+from panelkit.config.agent_limits import refuse_agent
+from panelkit.config.broken_policy import OwnLayers
 from panelkit.config.load import own_layers
 from panelkit.config.policy import FILE, Policy
 from panelkit.git.branches import policy_tip

@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from panelkit.assist.edits import take_edits
+from panelkit.assist.fixer_edits import take_edits
 from panelkit.assist.fixers import throw_away_copy
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange
-from panelkit.git.applying import apply_patch, patch_between
+from panelkit.git.apply_patch import apply_patch, patch_between
 from panelkit.git.changes import change_for_range
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch

@@ -14,7 +14,7 @@ from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, Commit, change_id
 from panelkit.model.words import count
 from panelkit.store.files import Store
-from panelkit.store.trees import UnreadTree, forget_tree, load_unread, refusals_of_tree, save_unread
+from panelkit.store.unapproved_trees import UnreadTree, forget_tree, load_unread, refusals_of_tree, save_unread
 
 UNREAD_KEPT = 200  # commits of one push, from its tip
 

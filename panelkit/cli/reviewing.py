@@ -5,9 +5,9 @@ from typing import TextIO
 
 from panelkit.cli.output import emit
 from panelkit.config.load import Config
+from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.gate.program import program
 from panelkit.git import changes, merges, pushes
 from panelkit.git.repo import Repo
 from panelkit.git.worktree import change_for_worktree, edits

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from panelkit.bundle.rendering import bundle_code
 from panelkit.findings.locations import locate
-from panelkit.findings.parts import Question, part_answer
+from panelkit.findings.part_answers import Question, part_answer
 from panelkit.gate.review import Review
 from panelkit.model.decision import Leg
 from panelkit.model.review import Criterion, Finding

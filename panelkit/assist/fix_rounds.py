@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from panelkit.assist.edits import denied, take_edits
+from panelkit.assist.fixer_edits import denied, take_edits
 from panelkit.assist.fixers import Fixer
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
 from panelkit.gate.pipeline import review
 from panelkit.gate.redacted import RedactedChange
-from panelkit.git.applying import patch_between
+from panelkit.git.apply_patch import patch_between
 from panelkit.git.editable_snapshot import Copy
 from panelkit.git.hunks import count_lines, hunks_of
 from panelkit.git.runner import GitError

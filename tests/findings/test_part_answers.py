@@ -2,7 +2,7 @@
 
 import pytest
 
-from panelkit.findings.parts import Question, part_answer
+from panelkit.findings.part_answers import Question, part_answer
 from panelkit.findings.seat_answers import seat_answer
 from panelkit.model.change import Change
 from panelkit.model.decision import Leg
