@@ -10,6 +10,7 @@ import kingfisher_sdk
 
 from panelkit.cli.app import dispatch
 from panelkit.cli.errors import exit_code_of
+from panelkit.gate.command_name import program
 from panelkit.git.repo import Repo
 
 # By kind: every screen has the same rules.
@@ -37,12 +38,15 @@ def _panel(repo, *args, cwd=None, input="", expect=None):
         for context in (
             repo.box.as_environment(),
             contextlib.chdir(cwd or repo.path),
+            mock.patch("panelkit.gate.command_name.USER_PATH", repo.box.env["PATH"].split(":")),
             mock.patch("tempfile.tempdir", repo.box.env["TMPDIR"]),
             mock.patch.multiple("sys", stdin=stdin, stdout=stdout, stderr=stderr),
             mock.patch("kingfisher_sdk.Scanner", ENGINE),
             mock.patch("panelkit.secrets.scanner.CHECKED_VERSION", None),  # with that, its shortcuts only cost time
         ):
             stack.enter_context(context)
+        program.cache_clear()
+        stack.callback(program.cache_clear)
         found = Repo.discover()
         stack.callback(found.objects.close)
         stack.enter_context(mock.patch.object(Repo, "discover", lambda: found))
