@@ -36,7 +36,7 @@ def receive(repo: Repo, board: str | None, seats: Sequence[str]) -> int:
     def judge_refs() -> int:
         begin_command(Store.of(repo), repo)
         config = server.server_config(bare, tip, board_given=bool(board or seats))
-        return Reception(config, board, seats).receive(others, receipts)
+        return Reception(server.config_for_push(config, others), board, seats).receive(others, receipts)
 
     def changes(config: Config) -> list[FindChange]:
         return [partial(server.received, config, update) for update in others]

@@ -1,6 +1,6 @@
 """The fallback for a broken policy, so that the repair can be reviewed. Nothing else passes under it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from panelkit.config.layers import Layer, merge, readable_keys
@@ -22,6 +22,7 @@ class OwnLayers(NamedTuple):
     below: Sequence[Layer] = ()
     above: Sequence[Layer] = ()
     board_given: bool = False  # by --board or --seat, so that the configured board plays no part
+    lacks_trust: Callable[[Layer], bool] | None = None  # where given, a policy that lacks trust counts as broken
 
 
 class BrokenPolicy(NamedTuple):
@@ -69,6 +70,8 @@ def policy_problem(policy: Policy, own: OwnLayers) -> str | None:
         layer = policy.layer()
     except ConfigError as error:
         return error.message
+    if own.lacks_trust and own.lacks_trust(layer):
+        return f"{policy.source()}: it names programs or addresses that have not been trusted here"
     if not layer or own.board_given:
         return None
     settings = merge([*own.below, layer, *own.above])

@@ -54,7 +54,10 @@ class Config:
 
     def _trust_hint(self) -> str:
         if self.repo.root is None:
-            return "An administrator must read them, then run `git panel trust` in the server's repository."
+            return (
+                "An administrator must read them, then run `git panel trust` in the server's repository. "
+                f"Until then, only a push that takes them out of {FILE} is reviewed."
+            )
         tip = self.policy.tip
         remote = f" {tip.name.partition('/')[0]}" if tip and tip != policy_tip(self.repo) else ""
         return f"Read them, then run `git panel trust{remote}`."
@@ -71,10 +74,12 @@ def load_config(
     file: Path | None = None,
     at: Tip | None = None,
     board_given: bool = False,
+    trusted_only: bool = False,
 ) -> Config:
     """All the layers. `remote` is the one pushed to; `at` names the policy commit outright, with no edit over it.
 
     `board_given` says that --board or --seat chooses the board, so that the configured one need not work.
+    With `trusted_only`, a policy that waits for trust counts as broken, so the last trusted one stands in.
     """
     store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
     trust = load_trust(store)
@@ -82,7 +87,16 @@ def load_config(
         trust = follow_draft(store, policy, trust)
     edit = trust.edit if at is None and trust.edit_of == policy.blob else None
     before, after = own_layers(store, file)
+    is_shared_machine = bool(at or repo.root is None)  # a server or CI, where keys are near
+    scripts_are_off = is_shared_machine and not merge((before | after).values()).repro.enabled
+
+    def untrusted_in(layer: Layer) -> list[Grant]:
+        needed = [grant for grant in grants(layer, policy) if not (scripts_are_off and grant.what == "repro")]
+        return [grant for grant in needed if grant.key not in trust.accepted]
+
     own = OwnLayers(list(before.values()), list(after.values()), board_given)
+    if trusted_only:
+        own = own._replace(lacks_trust=lambda layer: bool(untrusted_in(layer)))
     notices = [] if at else _edit_notices(policy, edit)
     shared, broken = {}, None
     if edit is not None:
@@ -93,13 +107,11 @@ def load_config(
     if broken:
         notices = [f"The last policy that worked stands in, as this one is broken: {broken.problem}"]
 
-    needed = [grant for layer in shared.values() for grant in grants(layer, policy)]
-    if at or repo.root is None:  # a server or CI, where keys are near: only the machine's own files turn scripts on
+    untrusted = [grant for layer in shared.values() for grant in untrusted_in(layer)]
+    if is_shared_machine:  # only the machine's own files turn scripts on
         shared = {name: _without_repro_switch(layer) for name, layer in shared.items()}
-        if not merge((before | after).values()).repro.enabled:
-            needed = [grant for grant in needed if grant.what != "repro"]
-    needed += [] if at else rewritten_programs((before | after).values(), policy)
-    untrusted = [grant for grant in needed if grant.key not in trust.accepted]
+    rewritten = [] if at else rewritten_programs((before | after).values(), policy)
+    untrusted += [grant for grant in rewritten if grant.key not in trust.accepted]
     layers = before | shared | after
     return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices, own, broken)
 

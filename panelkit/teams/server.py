@@ -61,6 +61,24 @@ def server_config(repo: Repo, tip: Tip | None, *, board_given: bool) -> Config:
         raise ConfigError(error.message, "An administrator must fix that on the server.") from None
 
 
+def config_for_push(config: Config, updates: Sequence[Update]) -> Config:
+    """A push that takes back what waits for trust is reviewed under the last trusted policy.
+
+    Otherwise an administrator would have to trust an unwanted program to get rid of it.
+    """
+    if not config.untrusted or config.settings.server == "verify":
+        return config
+    stand_in = load_config(config.repo, at=config.policy.tip, board_given=config.own.board_given, trusted_only=True)
+    if stand_in.settings.server == "verify":
+        return config
+    try:
+        for update in updates:
+            stand_in.require_trust(received(stand_in, update))
+    except PanelError:
+        return config  # its error names what waits for trust
+    return stand_in
+
+
 def admit_receipt(repo: Repo, update: Update) -> None:
     """Receipts are the record of who accepted what, so they only ever get more. Signers are checked when it counts."""
     if update.old:

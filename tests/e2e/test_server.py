@@ -99,6 +99,26 @@ def test_a_policy_that_cannot_be_read_is_kept_off_the_default_branch_and_new_pro
 
 
 @pytest.mark.slow
+def test_a_program_that_waits_for_trust_can_be_taken_back_and_never_runs(box):
+    team = serving(box)
+    work, ran = team.work, box.root / "ran"
+    trusted = work.git("show", "HEAD:.panel.toml") + "\n"
+
+    def with_check(name):
+        return f'{trusted}[[checks]]\nname = "{name}"\nrun = ["touch", "{ran}"]\n'
+
+    work.commit({".panel.toml": with_check("unwanted")})
+    work.push("origin", "HEAD:main", expect=0)
+    work.commit({".panel.toml": with_check("renamed")})
+    assert "only a push that takes them out" in work.push("origin", "HEAD:main", expect=1).stderr
+
+    calls = box.calls()
+    work.commit({".panel.toml": trusted})
+    work.push("origin", "HEAD:main", expect=0)
+    assert box.calls() > calls and not ran.exists()
+
+
+@pytest.mark.slow
 def test_a_verifying_server_wants_receipts_and_calls_no_model(box, verifying):
     work = verifying.work
     commit = work.commit({"a.py": "one = 1\n"})
