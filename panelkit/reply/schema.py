@@ -7,7 +7,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from panelkit.model.review import Finding
 from panelkit.reply.keys import CRITERIA_KEYS, PATH_KEYS, SCENARIO_KEYS, SEVERITY_KEYS, TITLE_KEYS
-from panelkit.reply.values import as_text, ids_in, read_place, read_severity
+from panelkit.reply.values import as_script, as_text, ids_in, read_place, read_severity
 
 
 def _named(*keys: str) -> Any:
@@ -15,7 +15,7 @@ def _named(*keys: str) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(as_text)]
-Verbatim = Annotated[str, BeforeValidator(lambda value: value.encode(errors="replace") if type(value) is str else "")]
+Script = Annotated[str, BeforeValidator(as_script)]
 
 
 class WrittenFinding(BaseModel):
@@ -31,7 +31,7 @@ class WrittenFinding(BaseModel):
     scenario: Text = _named(*SCENARIO_KEYS, "reason")
     criteria: Text = _named(*CRITERIA_KEYS, "criterion")
     status: Text = ""
-    script: Verbatim = ""
+    script: Script = ""
 
     def to_finding(self, refused: bool) -> Finding:
         """The finding as it is stored. Where it has no severity, the verdict decides: `refused` makes it block."""

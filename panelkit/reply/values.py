@@ -18,6 +18,7 @@ UNCLEAR = (
 
 _PATH_WITH_LINE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d+(?:[-\u2013]L?\d+|:\d+)?)\)?")
 _LINE_NUMBER = re.compile(r"(?<!\d)(?<!\d:)(?<!^-)(?<!col )(?<!column )\d{1,9}(?!\d)")
+_FENCED = re.compile(r"\s*(`{3,})\w*[ \r]*\n(?P<code>.*\n)\1\s*", re.S)
 _NOTHING = re.compile(r"(?:none|n/?a|no (?:\w+ )?(?:findings|issues|problems|defects)(?: found)?)?\W*", re.I)
 
 
@@ -74,6 +75,17 @@ def as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else str(value).strip().encode(errors="replace").decode()
+
+
+def as_script(value: object) -> str:
+    """A script as it was written. It may come as a list of lines, or in a code fence, which sh would try to run."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    if not isinstance(value, str):
+        return ""
+    fenced = _FENCED.fullmatch(value)
+    script = fenced["code"] if fenced else value
+    return script.encode(errors="replace").decode()
 
 
 def snake_case_keys(value: object) -> dict[str, Any]:

@@ -127,6 +127,11 @@ def test_a_script_is_kept_verbatim(script):
     assert one(script=script).script == script
 
 
+@pytest.mark.parametrize("script", ["```sh\ncd a\nexit 1\n```", "\n```\ncd a\nexit 1\n```\n", ["cd a", "exit 1"]])
+def test_a_script_may_come_in_a_fence_or_as_lines(script):
+    assert one(script=script).script.splitlines() == ["cd a", "exit 1"]
+
+
 def test_a_script_from_broken_json_is_dropped():
     [finding] = read_reply("{'findings': [{'title': 'T', 'script': 'exit 1'}]}\nDISAGREE").findings
     assert (finding.title, finding.script) == ("T", "")
