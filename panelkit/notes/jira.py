@@ -5,9 +5,14 @@ from collections.abc import Callable
 
 from panelkit.notes.headings import role_of_name
 
-_MARKUP = re.compile(r"^ *(?:[hH][1-6]\. |\{(?:code|noformat|panel)[:}]|\|\|\S.*\|\|$)|\A\s*(?:# .*\n+){2,}\Z", re.M)
+_MARKUP = re.compile(
+    r"^ *(?:[hH][1-6]\. |\{(?:code|noformat|panel)[:}]|\|\|\S.*\|\|$)"
+    r"|\A\s*(?:# .*\n+){2,}\Z"  # nothing but a numbered list
+    r"|^\* .*\n\*\* [^*\n]+$",  # a nested bullet
+    re.M,
+)
 _ABOVE_A_NUMBERED_LIST = re.compile(r"^([^#\n].*)\n+ *# (.*)", re.M)
-_CODE = re.compile(r"\{(code|noformat)(?::(\w*+)[^{}\n]*)?\}\n?((?:(?!\{\1[:}]).)*?)\n?\{\1\}", re.S)
+_CODE = re.compile(r"(?<!\{)\{(code|noformat)(?::(\w*+)[^{}\n]*)?\}\n?((?:(?!\{\1[:}]).)*?)\n?\{\1\}", re.S)
 _LIST_ITEM = re.compile(r"^( *)([*#]+|-+) +(.*)", re.M)
 _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^ *[hH]([1-6])\. +", lambda found: "#" * int(found[1]) + " "),

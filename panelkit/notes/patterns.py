@@ -28,6 +28,7 @@ BOX = re.compile(r"(?:\[[ xX~-]?\] +|\[[ xX]?\]$|[☐☑☒✅✓✔]\ufe0f? *)"
 BULLET = re.compile(
     r"(?P<indent> *)(?:(?:[-*+\u2013\u2014\u2212→]|\(?(?:\d{1,2}|[a-zA-Z]|[ivx]{2,4})[.)]|\d{1,2}:|\[\d{1,3}\]"
     rf"|\d{{1,2}}(?:\.\d{{1,2}})+[.)]|\d{{1,2}}(?:\.\d{{1,2}})+(?= [A-Z][a-z])) +|[-*+]$|[•◦▪▫■●○‣·∙►➤\uf0b7] *"
+    r"|(?:[・\uff65]|\d{1,2}[、\uff09]|\d{1,2}\uff0e(?!\d)|\uff08\d{1,2}\uff09|[①-⑳]) *"  # Chinese and Japanese lists
     rf"|-(?=[A-Z][a-z])|(?=(?i:{LABEL.pattern})|{BOX.pattern}))"
 )
 

@@ -152,3 +152,19 @@ def test_no_word_is_lost_in_any_mix_of_formats(shapes):
     found, context = parse_notes("\n".join(lines))
     kept = " ".join([*found, context])
     assert [line for n, line in enumerate(lines) if f"word{n}x" in line and f"word{n}x" not in kept] == []
+
+
+@pytest.mark.parametrize("marks", ["・ ・", "1、 2、", "\uff081\uff09 \uff082\uff09", "1\uff0e 2\uff0e", "① ②"])
+def test_chinese_and_japanese_list_marks(marks):
+    first, second = marks.split()
+    assert criteria(f"## 验收标准\n- 退款\n{first}空标题\n{second}长标题\n") == ["退款", "空标题", "长标题"]
+
+
+def test_jira_nested_bullets_below_a_bold_label():
+    text = "*Acceptance Criteria:*\n* Loans end\n** Mail is sent\n\n*Out of scope:*\n* Fines\n"
+    assert criteria(text) == ["Loans end", "Mail is sent"]
+
+
+def test_jira_monospace_does_not_open_a_code_block():
+    text = "h2. Acceptance Criteria\n# The {{code}} is shown\nh2. Notes\n{code}\n* a sample\n{code}\n"
+    assert criteria(text) == ["The `code` is shown"]
