@@ -26,7 +26,10 @@ SAMPLE_SIGNING_KEYS = (
 SAMPLE_LOGINS = {("scott", "tiger")}
 
 # A value made only of such words, with at least one noun, is a placeholder: "pass", "my_db_password", "testpass".
-NOUNS = "pass|pwd|pw|secret|token|key|credentials?|test|admin|root|guest|user|foo|bar|baz|postgres|mysql|redis|mongo"
+NOUNS = (
+    "pass|pwd|pw|secret|token|key|credentials?|test|admin|root|guest|user|foo|bar|baz|postgres|mysql|redis|mongo"
+    "|todo|tbd|fixme|passwort|kennwort|geheim|motdepasse|contrase[nñ]a|senha|wachtwoord"
+)
 OTHER_WORDS = (
     "word|wd|phrase|name|my|the|some|super|top|very|strong|secure|insecure|not|real|new|old|wrong|bad|invalid|default"
     "|db|database|app|api|access|auth|bearer|personal|proxy|smtp|mail|dev|local|demo|ing|goes|here|enter|insert|put"
@@ -36,6 +39,12 @@ LONGEST_PHRASE = 64
 LOOK_ALIKES = str.maketrans("@403$5", "aaoess")  # p@ssw0rd, s3cr3t
 COUNTING = re.compile(r"(?:1|12|123|1234|12345|123456)\W*$")
 TEMPLATE_FIELD = re.compile(r"\{\d?\}|%s")
+NAMED_FIELD = re.compile(r"%\([a-z_]+\)s", re.I)
+VARIABLE_NAME = re.compile(r"(?:[A-Z]{1,15}_)*(?:PASSWORD|PASSWD|PASS|PWD|SECRET|TOKEN)(?:_[A-Z]{1,15})*")
+
+# Plain words that tell the reader what to do: "choose-a-long-password", "set_me".
+VERBS = set("add ask choose create enter fill generate insert paste pick provide put set supply type use".split())
+OBJECTS = set("password passphrase pass secret token key value me this here".split())
 
 # These words ask the reader to put in another value.
 MARKERS = re.compile(r"your|change[-_]?(?:me|it|this)|replace|placeholder|example|sample|dummy|fake|redacted", re.I)
@@ -58,7 +67,8 @@ UNPRONOUNCEABLE = re.compile(r"[^aeiouy_-]{5}", re.I)
 
 def is_placeholder(value: str) -> bool:
     """Whether a key or password stands in for a real one, or is a sample that everybody knows."""
-    return _is_stock_phrase(value) or _is_filled_in(value) or _is_published(value) or _is_sample_jwt(value)
+    tests = (_is_stock_phrase, _is_variable, _is_instruction, _is_filled_in, _is_published, _is_sample_jwt)
+    return any(test(value) for test in tests)
 
 
 def is_placeholder_login(user: str, password: str) -> bool:
@@ -86,6 +96,18 @@ def _is_stock_phrase(value: str) -> bool:
     text = COUNTING.sub("", TEMPLATE_FIELD.sub("", value.lower()))
     letters = re.sub(r"[\W_]", "", text.translate(LOOK_ALIKES))
     return bool(STOCK_PHRASE.fullmatch(letters))
+
+
+def _is_variable(value: str) -> bool:
+    return bool(NAMED_FIELD.fullmatch(value) or VARIABLE_NAME.fullmatch(value))
+
+
+def _is_instruction(value: str) -> bool:
+    words = re.split(r"[-_. ]|(?<=[a-z])(?=[A-Z])", value.strip("-_."))
+    if not all(word.isalpha() and is_common(word.lower()) for word in words):
+        return False
+    verb, *rest = (word.lower() for word in words)
+    return verb in VERBS and not OBJECTS.isdisjoint(rest)
 
 
 def _is_filled_in(value: str) -> bool:

@@ -43,6 +43,13 @@ def joined(files):
 PLACEHOLDERS = joined(
     {
         "postgres/.env.example": "DB=postgresql:¦//books:put-your-password-here@localhost:5432/books",
+        "choose/.env.example": "DB=postgres:¦//app:choose-a-long-password@db.internal.corp/shop",
+        "fill/.env.example": "DB=postgres:¦//app:FillInThePassword@localhost:5432/shop",
+        "set/.env.example": "BROKER=amqp:¦//app:SET_ME@mq.internal.corp/",
+        "todo/.env.example": "DB=postgres:¦//app:TODO@db.internal.corp/shop",
+        "vault/.env.example": "DB=postgres:¦//app:PASSWORD_FROM_VAULT@db.internal.corp/shop",
+        "french/.env.example": "DB=postgres:¦//app:mot-de-passe@db.internal.corp/shop",
+        "alembic.ini": "sqlalchemy.url = postgres:¦//app:%(password)s@db.internal.corp/shop",
         "mysql/.env.sample": "DATABASE_URL=mysql:¦//app:changeme@mysql.internal.corp:3306/app",
         "symfony/.env.dist": 'DATABASE_URL="postgresql:¦//app:!ChangeMe!@127.0.0.1:5432/app?serverVersion=16"',
         "redis/.env.template": "REDIS_URL=redis:¦//:yourRedisPassword@redis.internal.corp:6379/0",
@@ -126,6 +133,8 @@ REAL_LOOKING = joined(
         "url/named_password.py": 'DB = "postgres:¦//app:acme_prod_password@db.internal.corp/shop"',
         "url/begins_as_a_placeholder.py": f'DB = "postgres:¦//app:your-{word(25, 14)}@db.internal.corp/shop"',
         "url/ends_in_password.py": f'DB = "postgres:¦//app:{word(26, 12)}password@localhost/shop"',
+        "url/begins_as_an_instruction.py": f'DB = "postgres:¦//app:set-me-{word(31, 14)}@db.internal.corp/shop"',
+        "url/phrase_with_a_verb.py": 'DB = "postgres:¦//app:pick-otter-violin-harbor@db.internal.corp/shop"',
         "url/dollar.py": f'DB = "postgres:¦//app:Zq7${word(27, 12)}@db.internal.corp/shop"',
         "url/mongo.js": f'connect("mongodb+srv:¦//shop:{word(28, 16)}@cluster0.ab1cd.mongodb.net/example")',
         "url/token.sh": f"git clone https:¦//oauth2:{token(29)}@localhost/shop.git",
