@@ -52,7 +52,7 @@ def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]
 
 def _screen(session: Session, text: str) -> None:
     for secret in secrets_in(session.context.scanner, text, "what you asked"):
-        key, said = f"secret:{secret.fingerprint}", f"a secret in {secret.where} ({secret.rule})"
+        key, said = secret.key, f"a secret in {secret.where} ({secret.rule})"
         if not secret_override(session.context.store, key):
             session.obstacles.append(Obstacle(reason="secret", key=key, text=said))
             session.secrets.append(secret)

@@ -17,10 +17,8 @@ from panelkit.git.objects import Objects
 from panelkit.git.snapshot import INERT, inert
 from panelkit.git.trees import edited
 from panelkit.model.binary import is_pointer, is_source, looks_binary
-from panelkit.model.change import ABSENT, SUBMODULE, Entry, Side, decode
+from panelkit.model.change import ABSENT, SUBMODULE, SYMLINK, Entry, Side, decode
 from panelkit.secrets.unmasking import unmasked
-
-SYMLINK = "120000"
 
 
 class Edited(NamedTuple):

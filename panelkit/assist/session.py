@@ -12,6 +12,7 @@ from panelkit.gate.seat_replies import leg_of, masked
 from panelkit.model.change import printable
 from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Reason, Secret, Step, in_one_line
 from panelkit.model.review import Criterion
+from panelkit.model.words import shortened
 from panelkit.report import render
 from panelkit.spawn.causes import CAUSES
 from panelkit.spawn.invoke import invoke_board
@@ -132,7 +133,7 @@ class Session:
                 head=self._tree,
                 files=[],
                 kind="question",
-                label=label if len(label) <= LABEL_LENGTH else label[: LABEL_LENGTH - 1] + "…",
+                label=shortened(label, LABEL_LENGTH),
                 branch=context.repo.branch and printable(context.repo.branch),
             ),
             criteria=list(criteria),

@@ -63,4 +63,4 @@ def run_gate(
 
 
 def _is_accepted(config: Config, secret: Secret) -> bool:
-    return secret_override(config.store, f"secret:{secret.fingerprint}") is not None
+    return secret_override(config.store, secret.key) is not None

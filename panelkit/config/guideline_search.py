@@ -12,8 +12,9 @@ from panelkit.config.schema import RULES_NAMES, Settings
 from panelkit.git.repo import Repo
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
-from panelkit.git.tree_files import SYMLINK, TreeFile, file_at, files_matching
+from panelkit.git.tree_files import TreeFile, file_at, files_matching
 from panelkit.model.binary import is_pointer
+from panelkit.model.change import SYMLINK
 from panelkit.model.errors import UsageError
 from panelkit.model.globs import compile_globs, has_wildcard, normalize
 from panelkit.model.guidelines import RulesFile

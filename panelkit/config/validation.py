@@ -14,7 +14,7 @@ def board_problem(settings: Settings, name: str) -> str | None:
     """Why a board cannot work on any machine."""
     if name in settings.boards:
         try:
-            validate_board(_written_board(settings, name))
+            validate_board(written_board(settings, name))
         except BoardError as error:
             return str(error)
     elif name not in BUILTIN_BOARDS:
@@ -45,12 +45,12 @@ def rule_problems(settings: Settings) -> Iterator[str]:
             yield f"{label}: `min_vendors` is {rule.min_vendors}, but {has}"
 
 
-def _written_board(settings: Settings, name: str) -> Board:
+def written_board(settings: Settings, name: str) -> Board:
     return Board(name, [written_seat(table) for table in settings.boards[name].seats])
 
 
 def most_vendors(settings: Settings, name: str) -> int:
     """How many vendors a valid board can have on any machine."""
     if name in settings.boards:
-        return len({vendor_of(seat) for seat in _written_board(settings, name).seats})
+        return len({vendor_of(seat) for seat in written_board(settings, name).seats})
     return 1 if name == "solo" else len(missing_vendors([]))

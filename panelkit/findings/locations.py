@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from panelkit.model.review import CodeLine, Finding
+from panelkit.model.words import shortened
 
 EXCERPT_LINES = 6
 EXCERPT_COLUMNS = 200
@@ -67,5 +68,4 @@ def _with_excerpt(finding: Finding, lines: Sequence[str]) -> Finding:
 
 
 def _clip(line: str) -> str:
-    line = line.removesuffix("\r")
-    return line if len(line) <= EXCERPT_COLUMNS else line[: EXCERPT_COLUMNS - 1] + "…"
+    return shortened(line.removesuffix("\r"), EXCERPT_COLUMNS)

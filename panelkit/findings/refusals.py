@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from panelkit.model.decision import Leg
 from panelkit.model.review import Criterion, Finding
+from panelkit.model.words import shortened
 
 TITLE_LENGTH = 100
 
@@ -40,5 +41,5 @@ def with_criteria_findings(
 def prose_finding(prose: str) -> Finding:
     """A finding that holds all of a refusal's prose."""
     first_line = " ".join(prose.strip().partition("\n")[0].split())
-    title = first_line if len(first_line) <= TITLE_LENGTH else first_line[: TITLE_LENGTH - 1] + "…"
+    title = shortened(first_line, TITLE_LENGTH)
     return Finding(severity="blocking", title=title or "Refused without a reason", scenario=prose)

@@ -186,7 +186,7 @@ def _seats_to_spare(review: Review, ledger: Ledger) -> list[str]:
     router, paths = review.router, raw_paths(review.change.entries)
     if review.context.repo.root is None or not review.context.choice.takes_pauses:
         return []
-    objectors = {seat for tracked in ledger.blocking for seat in tracked.holders}
+    objectors = ledger.objectors
     spare = []
     for seat in review.context.seats:
         pause = Pause(seat=seat.name, reason="", who="", time="", until="")

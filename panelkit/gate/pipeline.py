@@ -129,7 +129,7 @@ def _scan_for_secrets(review: Review, results: Results) -> Results:
     secrets = new_secrets(context.repo, context.scanner, review.change, review.written_notes)
     obstacles, accepted = [], accepted_for(context.store, review.change.id)
     for secret in secrets:
-        key = f"secret:{secret.fingerprint}"
+        key = secret.key
         if override := secret_override(context.store, key):
             accepted[key] = override.reason
         obstacles.append(Obstacle(reason="secret", key=key, text=f"a new secret in {secret.where} ({secret.rule})"))

@@ -26,7 +26,7 @@ def with_answers(review: Review, results: Results, asked: Sequence[SeatAnswer] =
         for seat in context.seats:
             debug_cache(f"the answer of {seat.name}", seat.name in by_name)
     by_name |= {answer.leg.seat: answer for answer in asked}
-    objectors = {seat for tracked in review.ledger.at_start.blocking for seat in tracked.holders}
+    objectors = review.ledger.at_start.objectors
     board = []
     for seat in context.seats:
         if answer := by_name.get(seat.name):

@@ -96,12 +96,6 @@ def _require_depth(repo: Repo, start_name: str, end_name: str, cut: set[str]) ->
     )
 
 
-def ancestor_with_tree(repo: Repo, tip: str, tree: str) -> str | None:
-    """The nearest first-parent ancestor that has this tree."""
-    rows = repo.text("rev-list", "--first-parent", "--no-commit-header", "--format=%T %H", tip).split("\n")
-    return next((row.split()[1] for row in rows if row.startswith(tree)), None)
-
-
 def local_branch(repo: Repo, name: str) -> str | None:
     """The local branch that a name or ref stands for."""
     name = name.removeprefix(HEADS)

@@ -2,7 +2,7 @@
 
 from panelkit.git.branches import BranchRules, push_remote
 from panelkit.git.history import built_on, commit_ids, read_commit
-from panelkit.git.runner import lines
+from panelkit.git.runner import revisions
 from panelkit.model.change import Change, Commit
 
 
@@ -20,8 +20,8 @@ def earlier_commits(rules: BranchRules, change: Change, *, mentioning: str) -> l
         return []  # a branch's first push needs no call of git
 
     search = ("--regexp-ignore-case", "--fixed-strings", f"--grep={mentioning}")
-    revisions = lines([change.tip, *(f"^{oid}" for oid in protected)])
-    found = repo.text("rev-list", "--reverse", "--topo-order", *search, "--stdin", input=revisions).split()
+    unprotected = revisions([change.tip], protected)
+    found = repo.text("rev-list", "--reverse", "--topo-order", *search, "--stdin", input=unprotected).split()
     left_out = {commit.oid for commit in change.commits}
     if found and change.kind != "push":  # a push holds all that is not pushed yet, but a range or an index does not
         left_out.update(commit_ids(repo, change.tip, rules.known(remote, protected_only=False)))

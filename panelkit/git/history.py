@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from panelkit.git.objects import MISSING_HINT
 from panelkit.git.repo import HEADS, Repo
-from panelkit.git.runner import Git, GitError, lines
+from panelkit.git.runner import Git, GitError, lines, revisions
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, Commit, Entry, Side, decode
 
@@ -45,13 +45,9 @@ def _parse_raw(output: bytes) -> Iterator[tuple[str, Entry]]:
         yield from ((commit, Entry(path, old, new)) for old in olds)
 
 
-def _excluding(tip: str, known: Sequence[str]) -> bytes:
-    return lines([tip, *(f"^{oid}" for oid in known)])
-
-
 def commit_ids(repo: Repo, tip: str, known: Sequence[str]) -> list[str]:
     """The commits under `tip` that no known commit holds, parents first."""
-    return repo.text("rev-list", "--reverse", "--topo-order", "--stdin", input=_excluding(tip, known)).split()
+    return repo.text("rev-list", "--reverse", "--topo-order", "--stdin", input=revisions([tip], known)).split()
 
 
 def read_commit(repo: Repo, oid: str) -> Commit:
@@ -86,7 +82,16 @@ def starting_commits(change: Change) -> list[str]:
 
 def commit_with_tree(repo: Repo, tree: str, tips: Sequence[str]) -> str | None:
     """The newest commit with this tree among the recent history of these tips, which may be options of rev-list."""
-    rows = repo.text("rev-list", f"--max-count={SEARCHED}", "--no-commit-header", "--format=%T %H", *tips).split("\n")
+    return _first_with_tree(repo, tree, [f"--max-count={SEARCHED}", *tips])
+
+
+def ancestor_with_tree(repo: Repo, tip: str, tree: str) -> str | None:
+    """The nearest first-parent ancestor that has this tree, however far back."""
+    return _first_with_tree(repo, tree, ["--first-parent", tip])
+
+
+def _first_with_tree(repo: Repo, tree: str, selection: Sequence[str]) -> str | None:
+    rows = repo.text("rev-list", "--no-commit-header", "--format=%T %H", *selection).split("\n")
     return next((row.split()[1] for row in rows if row.startswith(tree)), None)
 
 
@@ -102,7 +107,7 @@ def trees_ever_on(repo: Repo, branches: Sequence[str], known: Sequence[str]) -> 
 def trees_under(repo: Repo, tips: Sequence[str], known: Sequence[str] = ()) -> set[str]:
     """The trees of the newest commits under these tips that no known commit holds."""
     listing = ("rev-list", f"--max-count={SEARCHED}", "--ignore-missing", "--no-commit-header", "--format=%T")
-    return set(repo.text(*listing, "--stdin", input=lines([*tips, *(f"^{oid}" for oid in known)])).split())
+    return set(repo.text(*listing, "--stdin", input=revisions(tips, known)).split())
 
 
 def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 
 from panelkit.git.repo import Repo
-from panelkit.git.runner import lines
+from panelkit.git.runner import revisions
 from panelkit.model.binary import POINTER_BYTES, is_pointer
 
 
@@ -22,9 +22,10 @@ def is_installed(repo: Repo) -> bool:
 
 def holds_pointers(repo: Repo, tips: Sequence[str], known: Sequence[str]) -> bool:
     """Whether the history under `tips` has an LFS file that the known commits lack."""
-    revisions = lines([*tips, *(f"^{oid}" for oid in known)])
     small_blobs = ("--filter=object:type=blob", f"--filter=blob:limit={POINTER_BYTES}", "--filter-provided-objects")
-    listed = repo.text("rev-list", "--objects", "--no-object-names", *small_blobs, "--stdin", input=revisions)
+    listed = repo.text(
+        "rev-list", "--objects", "--no-object-names", *small_blobs, "--stdin", input=revisions(tips, known)
+    )
     return any(is_pointer(repo.objects.read(oid)) for oid in listed.split())
 
 

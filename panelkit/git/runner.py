@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -93,3 +93,8 @@ def _log(args: Sequence[str]) -> None:
 def lines(items: list[str]) -> bytes:
     """Input for a git command that reads one item a line."""
     return os.fsencode("".join(f"{item}\n" for item in items))
+
+
+def revisions(tips: Iterable[str], known: Iterable[str]) -> bytes:
+    """Input for `rev-list --stdin`: all that is under the tips, less what the known commits hold."""
+    return lines([*tips, *(f"^{oid}" for oid in known)])

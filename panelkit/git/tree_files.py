@@ -6,8 +6,6 @@ from typing import NamedTuple
 from panelkit.git.runner import Git
 from panelkit.model.change import Side, decode
 
-SYMLINK = "120000"
-
 
 class TreeFile(NamedTuple):
     path: str

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from panelkit.git.branches import BranchRules
 from panelkit.git.changes import index_tree
-from panelkit.git.history import entries_between
 from panelkit.git.merges import change_for_index
 from panelkit.git.repo import Repo
-from panelkit.model.change import Change, change_id
+from panelkit.git.trees import with_head
+from panelkit.model.change import Change
 from panelkit.model.errors import UsageError
 
 
@@ -40,8 +40,7 @@ def with_uncommitted(repo: Repo, committed: Change, uncommitted: Change) -> Chan
 
 
 def _up_to(repo: Repo, change: Change, tree: str) -> Change:
-    entries = entries_between(repo, change.base, tree)
-    return replace(change, id=change_id(entries), head=tree, entries=entries, from_worktree=True)
+    return replace(with_head(repo, change, tree, change.label), from_worktree=True)
 
 
 def edits(repo: Repo) -> list[Edit]:

@@ -8,8 +8,7 @@ from panelkit.git.hooks import hooks_folder
 from panelkit.git.pushes import Update
 from panelkit.git.repo import Repo
 from panelkit.install.hooks_folder import HooksFolder
-from panelkit.install.managers import is_executable
-from panelkit.install.shims import read_shim, script_text
+from panelkit.install.shims import is_executable, read_shim, script_text
 from panelkit.model.errors import PanelError
 
 

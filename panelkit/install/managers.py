@@ -1,10 +1,9 @@
 """Recognising the other hook managers by what they leave in a repository."""
 
-import os
 import re
 from pathlib import Path
 
-from panelkit.install.shims import script_text
+from panelkit.install.shims import is_executable, script_text
 
 FRAMEWORK_IDS = {
     "pre-push": "panel-push",
@@ -12,10 +11,6 @@ FRAMEWORK_IDS = {
     "pre-commit": "panel-merge|panel-commit",
 }
 FRAMEWORK_CONFIGS = (".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml")
-
-
-def is_executable(path: Path) -> bool:
-    return path.is_file() and os.access(path, os.X_OK)
 
 
 def framework_at(hook: Path) -> str | None:

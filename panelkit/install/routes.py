@@ -9,10 +9,10 @@ from pathlib import Path
 from panelkit.git import hooks as git
 from panelkit.git.repo import Repo
 from panelkit.install.hooks_folder import HooksFolder
-from panelkit.install.managers import is_executable, is_husky
+from panelkit.install.managers import is_husky
 from panelkit.install.package_data import shipped
 from panelkit.install.script_edits import PREAMBLE, ScriptEdits
-from panelkit.install.shims import ShimSettings, script_text, write_script, write_shim
+from panelkit.install.shims import ShimSettings, is_executable, script_text, write_script, write_shim
 
 # Not under panel/: clearing the store must not switch the gate off.
 OWN_FOLDER = "panel-hooks"

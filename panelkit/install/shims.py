@@ -57,11 +57,15 @@ def looks_on_path(shim: Path) -> bool:
     return not script_text(shim).startswith(f"{MARK}1.")
 
 
+def is_executable(path: Path) -> bool:
+    return path.is_file() and os.access(path, os.X_OK)
+
+
 def can_start(program: Path) -> bool:
     """The same test as the shims make: the program is executable, and so is the interpreter that it names."""
     named = re.match(r"#!(/\S+)", script_text(program))
     needed = [program, Path(named[1])] if named else [program]
-    return all(path.is_file() and os.access(path, os.X_OK) for path in needed)
+    return all(is_executable(path) for path in needed)
 
 
 def write_shim(path: Path, hook: str, settings: ShimSettings) -> None:

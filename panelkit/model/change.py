@@ -11,6 +11,7 @@ Status = Literal["added", "modified", "deleted", "renamed"]
 Hidden = Literal["binary", "encrypted", "excluded", "generated", "private", "submodule", "too large", "overridden"]
 
 ABSENT = "000000"
+SYMLINK = "120000"
 SUBMODULE = "160000"
 
 

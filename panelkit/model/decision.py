@@ -101,6 +101,11 @@ class Secret(Struct, kw_only=True):
     in_file: bool = True
     commit: str | None = None
 
+    @property
+    def key(self) -> str:
+        """The key of its obstacle, by which an override accepts it."""
+        return f"secret:{self.fingerprint}"
+
 
 class Obstacle(Struct, kw_only=True):
     """One thing in the way of a pass. An override accepts obstacles by `key`."""
@@ -161,7 +166,7 @@ class Decision(Record, kw_only=True):
 
     @property
     def blocking_findings(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.severity == "blocking" and finding.state == "open"]
+        return [finding for finding in self.findings if finding.blocks]
 
     @property
     def exit_code(self) -> int:

@@ -162,6 +162,11 @@ class Ledger(Record, kw_only=True):
         return [tracked for tracked in self.findings if tracked.blocks]
 
     @property
+    def objectors(self) -> set[str]:
+        """The seats that hold an open blocking finding."""
+        return {seat for tracked in self.blocking for seat in tracked.holders}
+
+    @property
     def settled_by_people(self) -> list[TrackedFinding]:
         return [tracked for tracked in self.findings if tracked.state in ("dismissed", "deferred")]
 

@@ -80,6 +80,10 @@ class Finding(Struct, kw_only=True):
     repro: Repro | None = None
 
     @property
+    def blocks(self) -> bool:
+        return self.state == "open" and self.severity == "blocking"
+
+    @property
     def is_reproduced(self) -> bool:
         return self.repro is not None and self.repro.status == "reproduced"
 

@@ -138,10 +138,6 @@ def scenario(finding: Finding) -> str:
     return "" if finding.scenario.strip() == finding.title.strip() else finding.scenario
 
 
-def blocks(finding: Finding) -> bool:
-    return finding.state == "open" and finding.severity == "blocking"
-
-
 def settlement(finding: Finding) -> str:
     """Who settled it and why, such as 'dismissed by Ann <ann@example.com>: "The caller holds the lock"'."""
     if finding.state == "open":

@@ -68,7 +68,7 @@ def _findings(screen: Screen, decision: Decision, full: bool) -> None:
     """Every open blocking finding in full, with those on its line. Unless all is asked for, others take a line each."""
     briefly = []
     for group in all_groups(decision):
-        if full or any(phrases.blocks(finding) or phrases.was_answered(finding, decision) for finding in group):
+        if full or any(finding.blocks or phrases.was_answered(finding, decision) for finding in group):
             print_group(screen, group, full=full)
         else:
             briefly += [finding for finding in group if finding.state not in ("fixed", "withdrawn")]

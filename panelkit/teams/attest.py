@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git import receipts
-from panelkit.git.changes import ancestor_with_tree, change_between, change_for_range, staged
+from panelkit.git.changes import change_between, change_for_range, staged
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
-from panelkit.git.history import new_commits
+from panelkit.git.history import ancestor_with_tree, new_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, Commit
 from panelkit.model.decision import ChangeSummary, Decision

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from panelkit.model.words import count, listed
+from panelkit.model.words import count, first_few, listed
 from panelkit.report.escape import plain
 from panelkit.teams.attest import Attested
 from panelkit.teams.receipt import Dismissal
@@ -26,9 +26,7 @@ def findings(verification: Verification) -> Iterator[str]:
                 by = _by(counted.signer, each.agent)
                 yield plain(f'{each.state:<12} {commit}  {_finding(each)}: "{each.reason}" {by}')
     for exempt in verification.nothing_to_review:
-        files = [f"{path} ({why})" for path, why in exempt.files.items()]
-        if len(files) > FILES_NAMED:
-            files[FILES_NAMED:] = [f"{len(files) - FILES_NAMED:,} more"]
+        files = first_few([f"{path} ({why})" for path, why in exempt.files.items()], FILES_NAMED)
         yield plain(f"not reviewed {exempt.commit[:12]}  {exempt.subject}: nothing to review in {listed(files)}")
     for missing in verification.uncovered:
         yield plain(f"not covered  {missing.commit[:12]}  {missing.subject}: {missing.why}")

@@ -66,7 +66,7 @@ def for_the_job(decision: Decision) -> Decision:
 def for_the_pull_request(decision: Decision, commits: str) -> Decision:
     """A finding is answered in a comment. Whatever else is in the way takes an override that a listed key signs."""
     steps = list(for_the_job(decision).steps)
-    blocking = [found.id for found in decision.findings if (found.state, found.severity) == ("open", "blocking")]
+    blocking = [finding.id for finding in decision.blocking_findings]
     if decision.reason == "rounds":
         steps = [Step("to have the board start again, a maintainer deletes this comment and runs the job again")]
     if decision.reason == "disagree" and blocking:

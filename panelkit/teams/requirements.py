@@ -6,7 +6,8 @@ from functools import cached_property
 from urllib.parse import quote
 
 from panelkit.config.rules import PathRules, Route
-from panelkit.config.schema import GUIDELINES, Settings, written_seat
+from panelkit.config.schema import GUIDELINES, Settings
+from panelkit.config.validation import written_board
 from panelkit.gate.decide import APPROVALS
 from panelkit.gate.reasons import UNREAD
 from panelkit.git.generated import GeneratedFiles, attribute_file_names, marked_by
@@ -15,7 +16,7 @@ from panelkit.model.change import Entry, decode
 from panelkit.model.errors import ConfigError
 from panelkit.model.words import count, listed
 from panelkit.spawn.boards import BUILTIN_BOARDS
-from panelkit.spawn.seats import EFFORTS, Board, BoardError, Seat, validate_board
+from panelkit.spawn.seats import EFFORTS, BoardError, Seat, validate_board
 from panelkit.store.files import digest
 from panelkit.teams.receipt import Receipt, Seated, seated
 
@@ -43,7 +44,7 @@ class Requirements:
             if name not in BUILTIN_BOARDS:
                 raise ConfigError(f"the policy names the board {name!r} and does not define it", "Add its seats there.")
             return ()
-        board = Board(name, [written_seat(table) for table in self.settings.boards[name].seats])
+        board = written_board(self.settings, name)
         try:
             validate_board(board)
         except BoardError as error:

@@ -14,7 +14,7 @@ from panelkit.gate.settle import Choice, checked_reason, settle
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.model.ledger import Ledger, TrackedFinding
-from panelkit.model.words import listed
+from panelkit.model.words import first_few, listed
 from panelkit.report.escape import plain
 from panelkit.secrets.scanner import Scanner
 
@@ -82,4 +82,4 @@ def what_is_left(ledger: Ledger) -> str:
     ids = [tracked.finding.id for tracked in ledger.blocking]
     if not ids:
         return "No open finding blocks now. Try again."
-    return f"Still blocking: {listed(ids if len(ids) <= NAMED else [*ids[:NAMED], f'{len(ids) - NAMED:,} more'])}."
+    return f"Still blocking: {listed(first_few(ids, NAMED))}."
