@@ -7,8 +7,7 @@ import glob
 from typing import NamedTuple
 
 from panelkit.assist.documents import name_in_project
-from panelkit.config.policy import FILE
-from panelkit.config.signers import SIGNERS
+from panelkit.config.policy import FILE, SIGNERS
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
 from panelkit.git.editable_snapshot import Copy, contents

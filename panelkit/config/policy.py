@@ -12,6 +12,7 @@ from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.texts import MAX_BYTES, as_text, check_size, read_text
 
 FILE = ".panel.toml"
+SIGNERS = {"SSH": ".panel-signers", "PGP": ".panel-signers.asc"}  # who may sign a receipt, by the signature's scheme
 REPAIR = f"Fix {FILE} in a commit and push that. It is reviewed under the last policy that worked."
 
 

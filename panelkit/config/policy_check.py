@@ -2,8 +2,7 @@
 
 from panelkit.config.layers import Layer, merge
 from panelkit.config.load import Config
-from panelkit.config.policy import FILE, Policy
-from panelkit.config.signers import SIGNERS
+from panelkit.config.policy import FILE, SIGNERS, Policy
 from panelkit.config.validation import board_problem, limit_problems, rule_problems
 from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError

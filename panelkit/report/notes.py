@@ -1,12 +1,12 @@
-"""The criteria in force, for `git panel notes`."""
+"""The criteria and the rules files in force, for `git panel notes` and `git panel doctor`."""
 
 from collections.abc import Sequence
 from typing import TextIO
 
 from panelkit.model.guidelines import Guideline
 from panelkit.model.review import Notes
+from panelkit.model.words import listed, size
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.guidelines import describe_guideline
 
 NONE = """No acceptance criteria, so a review looks for defects only. To add some, use any of:
   git panel notes --edit
@@ -29,3 +29,14 @@ def print_notes(notes: Notes, stream: TextIO, guidelines: Sequence[Guideline] = 
     blocks = ["\n".join([heading, *lines]) for heading, lines in sections.items()]
     blocks += [plain(notice) for notice in notes.notices]
     stream.write("\n\n".join(blocks) + "\n")
+
+
+def describe_guideline(guideline: Guideline) -> str:
+    details = [size(guideline.size)]
+    if guideline.applies_to:
+        details.append(f"for {', '.join(guideline.applies_to)}")
+    if guideline.copies:
+        details.append(f"the same as {listed(guideline.copies)}")
+    if guideline.sent == "as_file":
+        details.append("offered as a file to open")
+    return plain(f"{guideline.path} ({'; '.join(details)})")

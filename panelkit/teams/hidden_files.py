@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from panelkit.config.policy import FILE
+from panelkit.config.policy import FILE, SIGNERS
 from panelkit.config.schema import Settings
-from panelkit.config.signers import SIGNERS
 from panelkit.git.generated import GeneratedFiles
 from panelkit.git.scratch import Scratch
 from panelkit.model.binary import is_source, looks_binary

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 
 from panelkit.config.load import Config, load_config
-from panelkit.config.policy import FILE
+from panelkit.config.policy import FILE, SIGNERS
 from panelkit.config.policy_check import problems_in
-from panelkit.config.signers import SIGNERS
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids
 from panelkit.git.pushes import Update, change_for_ref_update, oid_or_none

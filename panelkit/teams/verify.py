@@ -8,8 +8,7 @@ from itertools import chain
 
 from panelkit.config.broken_policy import OwnLayers, policy_layer
 from panelkit.config.layers import merge
-from panelkit.config.policy import Policy
-from panelkit.config.signers import SIGNERS
+from panelkit.config.policy import SIGNERS, Policy
 from panelkit.git.branches import Tip
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
 from panelkit.git.history import entries_between, new_commits
