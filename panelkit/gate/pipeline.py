@@ -7,15 +7,15 @@ from importlib import import_module
 
 from msgspec.structs import replace
 
-from panelkit.bundle.instructions import instructions
 from panelkit.config.policy_check import problems_in
 from panelkit.findings.ledger import refusals_in_a_row
 from panelkit.gate import cache
 from panelkit.gate.absent_seats import findings_of_paused_seats, with_objecting_seats
 from panelkit.gate.budget import Budget
+from panelkit.gate.build_decision import evidence_of
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import decide, failure_key, is_stopped, unanswered
-from panelkit.gate.finalize import decision_of, evidence_of, finalize
+from panelkit.gate.finalize import finalize
 from panelkit.gate.reasons import UNREAD
 from panelkit.gate.recording import with_answers
 from panelkit.gate.review import Results, Review, start_review
@@ -24,7 +24,6 @@ from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import CheckResult, Decision, Obstacle
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.model.estimate import Estimate
 from panelkit.model.words import count
 from panelkit.notes.sources import is_partial
 from panelkit.secrets.detect import new_secrets
@@ -57,7 +56,7 @@ def _review(context: ReviewContext, change: Change, budget: Budget | None) -> De
             import_module(f"panelkit.{module}")
     with scratch(context.repo) as git:
         current = start_review(context, change, git, budget)
-        results = _scan_for_secrets(current, Results())
+        results = scan_for_secrets(current, Results())
         if is_stopped(evidence_of(current, results)) or not change.entries:
             return finalize(current, results)
         with current.answers.lock(_waiter(context)):  # a second run on this change waits, then finds the answers
@@ -90,41 +89,7 @@ def _cut_short(review: Review, results: Results, why: Obstacle) -> Results:
     return with_answers(review, replace(results, board=())).with_obstacles(why)
 
 
-def preview(context: ReviewContext, change: Change) -> str | Decision:
-    """The prompts that a seat would be sent; or the decision, where it would be sent none. Nothing is run."""
-    from panelkit.gate.calls import prompt_builder
-
-    with scratch(context.repo) as git:
-        current = start_review(context, with_unapproved_commits(context, change), git)
-        results = _scan_for_secrets(current, Results())
-        if not current.redacted.shown or is_stopped(evidence_of(current, results)):
-            return decision_of(current, results)
-        builder = prompt_builder(current, results)
-        if isinstance(builder, Obstacle):
-            return decision_of(current, results.with_obstacles(builder))
-        return "\n".join(f"{instructions(change.kind)}\n{part.text}" for part in builder.whole().parts)
-
-
-def estimate_review(context: ReviewContext, change: Change) -> Estimate | Decision:
-    """What a review would send, should its checks pass; or the decision, where it would stop. Nothing is run."""
-    from panelkit.gate.calls import estimate_of, prompt_builder, prompts_for
-
-    with scratch(context.repo) as git:
-        current = with_objecting_seats(start_review(context, with_unapproved_commits(context, change), git))
-        results = _scan_for_secrets(current, Results())
-        if is_stopped(evidence_of(current, results)):
-            return decision_of(current, results)
-        current.ledger.keep_in_memory()
-        results, seats = seats_to_call(current, findings_of_paused_seats(current, with_answers(current, results)))
-        if not seats:
-            return Estimate()
-        builder = prompt_builder(current, results)
-        if isinstance(builder, Obstacle):
-            return decision_of(current, results.with_obstacles(builder))
-        return estimate_of(current, seats, prompts_for(current, results, builder, seats))
-
-
-def _scan_for_secrets(review: Review, results: Results) -> Results:
+def scan_for_secrets(review: Review, results: Results) -> Results:
     context = review.context
     secrets = new_secrets(context.repo, context.scanner, review.change, review.written_notes)
     obstacles, accepted = [], accepted_for(context.store, review.change.id)

@@ -5,10 +5,10 @@ from typing import Literal
 
 from panelkit.gate.absent_seats import findings_of_paused_seats, with_objecting_seats
 from panelkit.gate.branch_ledger import TrialLedger
+from panelkit.gate.build_decision import decision_of
 from panelkit.gate.cache import is_covered
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.finalize import decision_of
-from panelkit.gate.pipeline import preview
+from panelkit.gate.dry_run import preview
 from panelkit.gate.recording import with_answers
 from panelkit.gate.review import Results, start_review
 from panelkit.git.scratch import scratch

@@ -17,7 +17,8 @@ from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.pipeline import estimate_review, preview, review
+from panelkit.gate.dry_run import estimate_review, preview
+from panelkit.gate.pipeline import review
 from panelkit.gate.unapproved_commits import with_unapproved_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
