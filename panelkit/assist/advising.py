@@ -52,9 +52,9 @@ def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]
 
 def _screen(session: Session, text: str) -> None:
     for secret in secrets_in(session.context.scanner, text, "what you asked"):
-        key, said = secret.key, f"a secret in {secret.where} ({secret.rule})"
-        if not secret_override(session.context.store, key):
-            session.obstacles.append(Obstacle(reason="secret", key=key, text=said))
+        if not secret_override(session.context.store, secret.key):
+            said = f"a secret in {secret.where} ({secret.rule})"
+            session.obstacles.append(Obstacle(reason="secret", key=secret.key, text=said))
             session.secrets.append(secret)
 
 

@@ -106,7 +106,7 @@ class Calibrator:
 
 
 def _apart(context: ReviewContext) -> ReviewContext:
-    """A gate that shares no answer with the real one, and in which each seat speaks for itself alone."""
+    """A context that shares no answer with the real one, and in which each seat speaks for itself alone."""
     store = Store(context.store.path(f"{FOLDER}/.", create=True))
     settings = msgspec.structs.replace(context.settings, fail_fast=False, checks=(), require_notes=False)
     board = Board(context.choice.board.name, [replace(seat, fallback=None) for seat in context.seats])
@@ -115,7 +115,7 @@ def _apart(context: ReviewContext) -> ReviewContext:
 
 
 def _as_of(context: ReviewContext, sample: Sample) -> ReviewContext:
-    """The same gate with the rules files of the sample's own time. Today's may describe the very bug."""
+    """The same context with the rules files of the sample's own time. Today's may describe the very bug."""
     tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
     earlier = replace(context, config=replace(context.config, policy=Policy(context.repo, tip)))
     earlier.options = replace(context.options, trial=TrialLedger(Ledger(key="")))  # no sample knows of another

@@ -36,7 +36,7 @@ def read_named(config: Config, file: Path) -> str:
 
 
 def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Change]:
-    """The change that adds this file to the project, and the gate less all that is about code or a branch."""
+    """The change that adds this file to the project, and the context without all that is about code or a branch."""
     repo, text, path = context.repo, read_named(context.config, file), name_in_project(context.config, file)
     with scratch(repo) as git:
         blob = git.write_blob(text.encode())

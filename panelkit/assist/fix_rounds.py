@@ -117,16 +117,17 @@ class Race:
             tree, dropped = take_edits(self.session.context, redacted, self.copies[attempt.seat])
         except GitError as error:
             tree, dropped = redacted.head, [redacted.scanner.mask_text(f"every edit: {error.message}")]
-        if (
-            tree != redacted.head
-            and not self._redacted(with_head(self.git.repo, self.change, adopt(self.git, tree), "")).shown
-        ):
+        if tree != redacted.head and self._undoes_the_change(tree):
             tree, dropped = redacted.head, [*dropped, "every edit: together they undo the whole change"]
         if len(dropped) > DROPS_NAMED:
             dropped[DROPS_NAMED:] = [count(len(dropped) - DROPS_NAMED, "more file")]
         attempt.dropped = dropped
         attempt.summary = "it changed nothing" if tree == redacted.head else "it is back at an earlier attempt"
         return tree if fixer.is_new(tree, dropped) else None
+
+    def _undoes_the_change(self, tree: str) -> bool:
+        change = with_head(self.git.repo, self.change, adopt(self.git, tree), "")
+        return not self._redacted(change).shown
 
     def _candidate(self, attempt: Attempt, tree: str) -> Candidate:
         patch = patch_between(self.git, self.change.head, tree)

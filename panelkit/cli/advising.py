@@ -28,7 +28,7 @@ file = click.option(
 )
 
 
-def advice_gate(config_file: Path | None, board: str | None, seats: Sequence[str], jobs: int) -> ReviewContext:
+def advice_context(config_file: Path | None, board: str | None, seats: Sequence[str], jobs: int) -> ReviewContext:
     """A board that the configuration calls `general` comes before the one that reviews."""
     config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
     if not board and not seats and "general" in config.settings.boards:

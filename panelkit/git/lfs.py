@@ -23,9 +23,8 @@ def is_installed(repo: Repo) -> bool:
 def holds_pointers(repo: Repo, tips: Sequence[str], known: Sequence[str]) -> bool:
     """Whether the history under `tips` has an LFS file that the known commits lack."""
     small_blobs = ("--filter=object:type=blob", f"--filter=blob:limit={POINTER_BYTES}", "--filter-provided-objects")
-    listed = repo.text(
-        "rev-list", "--objects", "--no-object-names", *small_blobs, "--stdin", input=revisions(tips, known)
-    )
+    listing = ("rev-list", "--objects", "--no-object-names", *small_blobs)
+    listed = repo.text(*listing, "--stdin", input=revisions(tips, known))
     return any(is_pointer(repo.objects.read(oid)) for oid in listed.split())
 
 

@@ -41,7 +41,7 @@ def command(
     """
     from panelkit.assist.ask import ask
 
-    context = advising.advice_gate(config_file, board, seats, jobs)
+    context = advising.advice_context(config_file, board, seats, jobs)
     question = advising.given_text(context.config, words, files, "question")
     with context.progress:
         decision = ask(context, question, deep=deep)

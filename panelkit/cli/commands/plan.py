@@ -43,7 +43,7 @@ def command(
     """
     from panelkit.assist.plan import plan
 
-    context = advising.advice_gate(config_file, board, seats, jobs)
+    context = advising.advice_context(config_file, board, seats, jobs)
     goal = advising.given_text(context.config, words, files, "goal")
     with context.progress:
         decision, made = plan(context, goal, save=save)
