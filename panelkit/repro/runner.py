@@ -17,6 +17,7 @@ from panelkit.repro.probe import find_sandbox
 from panelkit.repro.sandbox import Execution, Sandbox, execute, scratch_folders
 from panelkit.secrets.scanner import Scanner
 from panelkit.spawn.process import TAIL_BYTES
+from panelkit.spawn.reasoning import without_colours
 from panelkit.spawn.waiting import Cancel, Stop
 from panelkit.store.files import digest
 from panelkit.store.script_runs import ScriptRun, load_script_run, save_script_run
@@ -102,7 +103,8 @@ class Runner:
 
     def _masked(self, done: Execution) -> ScriptRun:
         """Text is masked before it is cut short, so that no half of a secret is left."""
-        output = self._scanner.mask_text(done.output[-TAIL_BYTES:])[-OUTPUT_KEPT:]
-        found = DEFECT_LINE.search(done.output)
+        text = without_colours(done.output)
+        output = self._scanner.mask_text(text[-TAIL_BYTES:])[-OUTPUT_KEPT:]
+        found = DEFECT_LINE.search(text)
         defect = self._scanner.mask_text(found[0][:TAIL_BYTES])[:DEFECT_KEPT].rstrip() if found else ""
         return ScriptRun(exit_code=done.exit_code, ending=done.ending, defect=defect, output=output)

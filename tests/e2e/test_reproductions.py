@@ -105,6 +105,13 @@ def test_a_clean_review_costs_no_extra_call_and_a_script_that_was_given_is_not_a
 
 
 @slow
+def test_a_defect_line_in_terminal_colours_counts(box, shop):
+    ann(box, script=SCRIPT.replace('echo "DEFECT:', 'printf "\\033[31mDEFECT:\\033[0m'), unasked=True)
+    repro = shop.review()["findings"][0]["repro"]
+    assert (repro["status"], repro["defect"]) == ("reproduced", "DEFECT: expected a rate of 20, got 21")
+
+
+@slow
 def test_a_reproduced_warning_blocks_until_a_person_settles_it(box, shop):
     ann(box, "warning")
     said = shop.push(expect=1).stderr
