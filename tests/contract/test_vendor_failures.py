@@ -19,7 +19,12 @@ REMEDIES = {
     "cut_off": "try again",
     "empty": "try again",
 }
-LOGINS = {"codex": "codex login", "claude": "claude auth login", "gemini": "sign in", "opencode": "opencode auth login"}
+LOGINS = {
+    "codex": "codex login",
+    "claude": "claude auth login",
+    "gemini": "GEMINI_API_KEY",
+    "opencode": "opencode auth login",
+}
 
 
 def review(change, expect):

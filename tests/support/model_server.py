@@ -69,7 +69,9 @@ class Request:
 
 
 def agree(request, prose="I read the change."):
-    block = json.dumps({"findings": [], "resolved": sorted(set(re.findall(r"\bF\d+\b", request.text)))})
+    met = dict.fromkeys(re.findall(r"- (A\d+): ", request.text), "met")
+    resolved = sorted(set(re.findall(r"\bF\d+\b", request.text)))
+    block = json.dumps({"findings": [], "criteria": met, "resolved": resolved})
     return Say(f"{prose}\n```json\n{block}\n```\n{request.proof}\nAGREE")
 
 
