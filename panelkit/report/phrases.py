@@ -221,8 +221,9 @@ def file_state(file: FileChange) -> str:
 
 
 def not_reviewed(decision: Decision, limit: int | None = None) -> str:
-    """The files that no reviewer was shown, each with why."""
-    files = [f"{file.path} ({file.why})" for file in decision.change.files if not file.reviewed]
+    """The files that no reviewer was shown, each with why. Where the whole change is too large, the outcome says so."""
+    hidden = [file for file in decision.change.files if not file.reviewed and file.why != "too large"]
+    files = [f"{file.path} ({file.why})" for file in hidden]
     return _joined(files, ", ", limit)
 
 
