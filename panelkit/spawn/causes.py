@@ -92,7 +92,8 @@ _SIGNS: dict[Cause, tuple[str, ...]] = {
     ),
     "overloaded": (
         r"overloaded_error|\b(?:is|are|currently|temporarily) overloaded|(?:^|error\W+|\b5\d\d\W+)overloaded\W*$",
-        r"experiencing high (?:demand|load)|model is at capacity|no capacity available|capacity is unavailable",
+        r"experiencing high (?:demand|load)(?!, which may cause)",  # codex words every status 500 so
+        r"model is at capacity|no capacity available|capacity is unavailable",
         rf"{_HTTP}529\b",
     ),
     "server_error": (
