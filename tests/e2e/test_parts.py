@@ -1,7 +1,6 @@
 """The parts of a large change are asked side by side, within limits. Seats wait for each other, so nothing is timed."""
 
 import json
-import signal
 import subprocess
 
 import pytest
@@ -79,7 +78,7 @@ def test_an_interrupt_ends_every_part_and_keeps_those_that_were_answered(box, re
     box.script("ann", "judge() if 'part 1 of' in prompt else time.sleep(600)")
     with subprocess.Popen(["git-panel", "review"], cwd=repo.path, env=box.env, stderr=subprocess.DEVNULL) as review:
         wait_for(lambda: box.calls() == 4 and any(repo.store.glob("changes/*/answer-*.json")))
-        review.send_signal(signal.SIGINT)
+        review.terminate()  # not SIGINT, which a test run in the background hands on ignored
         assert review.wait(60) != 0
     box.script("ann", "judge()")
     repo.review(expect=0)
