@@ -78,8 +78,8 @@ def workspaces_for(review: Review) -> Workspaces:
 
 
 def _sweep(folder: Path) -> None:
-    """Leave only tree/, which is slow to check out: no bundle, and nothing that a reviewer put beside it."""
+    """Leave only tree/ and base/, which are slow to check out: no bundle, and nothing that a reviewer put there."""
     if not folder.is_symlink():
         for path in folder.glob("*"):
-            if path.name != "tree":
+            if path.name not in ("tree", "base"):
                 remove(path)
