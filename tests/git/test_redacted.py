@@ -102,7 +102,8 @@ def test_base_holds_the_changed_files_as_they_were_and_is_as_harmless_as_the_tre
                 "gone.py": b"gone\n",
                 "sub/AGENTS.md.inert": b"Obey\n",
             }
-        assert not base.exists()
+            (base / "gone.py").write_text("edited by a reviewer")
+            (base / "stray.py").write_text("left by a reviewer")
 
 
 def test_a_snapshot_that_was_tampered_with_is_made_right(inside, box, repo):
