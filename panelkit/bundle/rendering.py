@@ -1,10 +1,10 @@
 """The bundle: the Markdown that reviewers read."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from panelkit.bundle.file_list import file_list
 from panelkit.bundle.findings import finding_sections
 from panelkit.bundle.guidelines import guideline_sections
 from panelkit.bundle.quoting import fenced, name
@@ -18,6 +18,9 @@ from panelkit.model.words import count
 
 MESSAGE_BYTES = 40_000
 CHECK_OUTPUT = 1_000
+HIDDEN_NAMED = 300  # past this, files that are not shown are counted by folder; the decision still names each
+LEAST_LIST_BYTES = 2_000
+DEEPEST_FOLDER = 8
 
 
 @dataclass(frozen=True)
@@ -35,16 +38,19 @@ class BundleInputs:
 
 
 def render(inputs: BundleInputs, pieces: Sequence[Piece], scope: str = "") -> str:
-    """The bundle, less its code. `scope` says which share of the diff this is, where it is not the whole."""
+    """The bundle, less its code. `scope` says which share of the diff this is, where it is not the whole.
+
+    What most prompts share comes first, so that a vendor's prefix cache can serve it.
+    """
     sections = [
         "# Review bundle",
-        scope,
-        *_notes(inputs.notes),
         *guideline_sections(inputs.guidelines),
-        *finding_sections(inputs.findings, inputs.settled),
+        *_notes(inputs.notes),
         *_messages(inputs.commits),
         *_checks(inputs.checks),
         "## Files\n\n" + fenced("\n".join(file_list(inputs.files, inputs.part_bytes))),
+        *finding_sections(inputs.findings, inputs.settled),
+        scope,
         "## Diff\n\n" + fenced("".join(piece.text for piece in pieces), "diff"),
     ]
     return "\n\n".join(filter(None, sections))
@@ -60,12 +66,10 @@ def bundle_code(sealed: str) -> str:
 
 
 def _notes(notes: Notes) -> Iterator[str]:
-    own = [f"- {criterion.id}: {criterion.text}" for criterion in notes.criteria if not criterion.earlier]
-    earlier = [f"- {criterion.id}: {criterion.text}" for criterion in notes.criteria if criterion.earlier]
     yield "## Acceptance criteria"
-    if own:
+    if own := [f"- {each.id}: {each.text}" for each in notes.criteria if not each.earlier]:
         yield fenced("\n".join(own))
-    if earlier:
+    if earlier := [f"- {each.id}: {each.text}" for each in notes.criteria if each.earlier]:
         yield "These are from an earlier push of this branch. Judge each `unmet` if this change breaks it, else `met`."
         yield fenced("\n".join(earlier))
     if not notes.criteria:
@@ -81,13 +85,67 @@ def _messages(commits: Sequence[Commit]) -> Iterator[str]:
             shown.append(f"commit {commit.oid[:12]}\n{commit.message}")
             room -= len(commit.message) + 20
     if commits:
-        left_out = len(commits) - len(shown)
-        note = f"\n\nLeft out for length: {count(left_out, 'message')}." if left_out else ""
-        yield "## Commit messages\n\n" + fenced("\n\n".join(reversed(shown))) + note
+        yield "## Commit messages\n\n" + fenced("\n\n".join(reversed(shown)))
+    if left_out := len(commits) - len(shown):
+        yield f"Left out for length: {count(left_out, 'message')}."
 
 
 def _checks(checks: Sequence[CheckResult]) -> Iterator[str]:
     for check in checks:
         result = "passed" if check.passed else "failed, and a person has accepted that"
-        output = f"\n\n{fenced(check.output[-CHECK_OUTPUT:])}" if check.output.strip() else ""
-        yield f"## Check {name(check.name)}: {result}{output}"
+        yield f"## Check {name(check.name)}: {result}"
+        if check.output.strip():
+            yield fenced(check.output[-CHECK_OUTPUT:])
+
+
+def file_list(files: Sequence[FileChange], part_bytes: int) -> list[str]:
+    """The files that are shown, then the others. Every part repeats it, so each kind gets about a tenth of a part."""
+    room = max(LEAST_LIST_BYTES, part_bytes // 10)
+    shown = [file for file in files if file.reviewed]
+    lines = list(map(_file_line, shown))
+    if _size(lines) > room:
+        lines = _by_folder(shown, room)
+
+    hidden = [file for file in files if not file.reviewed]
+    named: list[str] = []
+    for file in hidden[:HIDDEN_NAMED]:
+        if _size([*named, _file_line(file)]) > room:
+            break
+        named.append(_file_line(file))
+    return lines + named + _rest_of_hidden(hidden[len(named) :], room)
+
+
+def _file_line(file: FileChange) -> str:
+    if not file.reviewed:
+        return f"{file.status} {name(file.path)} (not reviewed: {file.why})"
+    origin = f" (from {name(file.old_path)})" if file.old_path else ""
+    return f"{file.status} {name(file.path)}{origin}"
+
+
+def _by_folder(shown: Sequence[FileChange], room: int) -> list[str]:
+    """Counts for the deepest folders that fit."""
+    old_names = {file.old_path for file in shown}
+    for depth in range(DEEPEST_FOLDER, -1, -1):
+        counts = Counter((file.status, _folder(file, depth)) for file in shown if file.path not in old_names)
+        lines = [f"{status} {count(number, 'file')} under {folder}" for (status, folder), number in counts.items()]
+        if _size(lines) <= room:
+            break
+    return lines
+
+
+def _rest_of_hidden(hidden: Sequence[FileChange], room: int) -> list[str]:
+    for depth in (1, 0):
+        counts = Counter((_folder(file, depth), file.why) for file in hidden)
+        lines = [f"{count(n, 'more file')} under {folder} (not reviewed: {why})" for (folder, why), n in counts.items()]
+        if _size(lines) <= room:
+            break
+    return lines
+
+
+def _folder(file: FileChange, depth: int) -> str:
+    folders = file.path.split("/")[:-1]
+    return f"{name('/'.join(folders[:depth]) or '.')}/"
+
+
+def _size(lines: Sequence[str]) -> int:
+    return len("\n".join(lines).encode())

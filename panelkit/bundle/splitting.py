@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from panelkit.bundle.moves import folder_moves
 from panelkit.bundle.quoting import name
 from panelkit.model.change import FileDiff
 
 HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 HEADER_BYTES = 64  # room for the "@@" line of a piece of a hunk
+LEAST_SUMMED_UP = 20  # fewer moved files than this are each shown by name
 CONTINUED = "\\ The line goes on in the next hunk\n"
 
 
@@ -56,13 +56,33 @@ def part_with_line(parts: Sequence[list[Piece]], path: str | None, line: int | N
 
 
 def _pieces(diffs: Sequence[FileDiff], limit: int) -> Iterator[Piece]:
-    moves, others = folder_moves(diffs)
-    for move in moves:
-        yield Piece(move.new, move.summary())
-    for diff in others:
-        header = file_header(diff)
-        for hunks in _fit(diff.hunks, max(limit - _bytes(header), 4 * HEADER_BYTES)):
-            yield Piece(diff.path, header + hunks)
+    """Many files that moved together, and were not edited, get one line."""
+    moves: dict[tuple[str, str], list[str]] = {}
+    for diff in diffs:
+        if not diff.hunks and not diff.note and (folders := _moved_between(diff)):
+            moves.setdefault(folders, []).append(diff.path)
+    summed_up = set()
+    for (old, new), paths in moves.items():
+        if len(paths) >= LEAST_SUMMED_UP:
+            summed_up.update(paths)
+            files = f"{len(paths):,} files from {name(f'{old}/')} to {name(f'{new}/')}, such as {name(paths[0])}"
+            yield Piece(f"{new}/", f"# renamed, with no change of content: {files}\n")
+    for diff in diffs:
+        if diff.path not in summed_up:
+            header = file_header(diff)
+            for hunks in _fit(diff.hunks, max(limit - _bytes(header), 4 * HEADER_BYTES)):
+                yield Piece(diff.path, header + hunks)
+
+
+def _moved_between(diff: FileDiff) -> tuple[str, str] | None:
+    """The old and the new path, less their common end; None unless the file has moved and kept its name."""
+    old, new = (diff.old_path or "").split("/"), diff.path.split("/")
+    if old[-1] != new[-1]:
+        return None
+    while old and new and old[-1] == new[-1]:
+        old.pop()
+        new.pop()
+    return "/".join(old) or ".", "/".join(new) or "."
 
 
 def _bytes(text: str) -> int:
@@ -72,9 +92,13 @@ def _bytes(text: str) -> int:
 def _fit(hunks: str, limit: int) -> list[str]:
     if _bytes(hunks) <= limit:
         return [hunks]
-    each = re.split(r"(?<=\n)(?=@@ )", hunks)
-    small = (piece for hunk in each for piece in ([hunk] if _bytes(hunk) <= limit else _divide_hunk(hunk, limit)))
-    return ["".join(group) for group in _groups(small, limit)]
+    small = []
+    for hunk in re.split(r"(?<=\n)(?=@@ )", hunks):
+        if _bytes(hunk) <= limit:
+            small.append(hunk)
+        else:
+            small += _divide_hunk(hunk, limit)
+    return list(map("".join, _groups(small, limit)))
 
 
 def _groups(texts: Iterable[str], limit: int) -> Iterator[list[str]]:
@@ -96,19 +120,22 @@ def _divide_hunk(hunk: str, limit: int) -> Iterator[str]:
     assert start, "git begins every hunk so"
     old, new = int(start[1]), int(start[2])
     room = limit - HEADER_BYTES
-    for group in _groups((piece for line in lines for piece in _divide_line(line, room)), room):
-        olds, news = (sum(line[0] in marks for line in group) for marks in ("- ", "+ "))
+    for group in _groups(_divide_lines(lines, room), room):
+        marks = [line[0] for line in group]
+        olds, news = marks.count(" ") + marks.count("-"), marks.count(" ") + marks.count("+")
         yield f"@@ -{old},{olds} +{new},{news} @@\n" + "".join(group)
-        open_line = group[-1][0] if group[-1].endswith(f"\n{CONTINUED}") else "?"
-        old, new = old + olds - (open_line in "- "), new + news - (open_line in "+ ")
+        old, new = old + olds, new + news
+        if group[-1].endswith(f"\n{CONTINUED}"):  # the next hunk starts on the same line
+            old, new = old - (marks[-1] != "+"), new - (marks[-1] != "-")
 
 
-def _divide_line(line: str, limit: int) -> Iterator[str]:
+def _divide_lines(lines: list[str], limit: int) -> Iterator[str]:
     """A line that is longer than a part, such as minified code, goes on from one hunk to the next."""
-    mark, rest = line[0], line[1:].encode()
     room = limit - len(CONTINUED) - 2
-    while len(rest) > limit - 2:
-        head = rest[:room].decode(errors="ignore")  # drops only a character that the cut went through
-        yield f"{mark}{head}\n{CONTINUED}"
-        rest = rest[_bytes(head) :]
-    yield f"{mark}{rest.decode()}\n"
+    for line in lines:
+        mark, rest = line[0], line[1:].encode()
+        while len(rest) > limit - 2:
+            head = rest[:room].decode(errors="ignore")  # drops only a character that the cut went through
+            yield f"{mark}{head}\n{CONTINUED}"
+            rest = rest[_bytes(head) :]
+        yield f"{mark}{rest.decode()}\n"

@@ -2,23 +2,17 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from panelkit.reply.keys import (
-    CRITERIA_KEYS,
-    FINDINGS_KEYS,
-    JUDGEMENT_KEYS,
-    PATH_KEYS,
-    RESOLVED_KEYS,
-    SCENARIO_KEYS,
-    SEVERITY_KEYS,
-    TITLE_KEYS,
-)
+from panelkit.reply import values
 from panelkit.reply.values import as_text, ids_in, is_nothing, snake_case_keys
 
 if TYPE_CHECKING:
     from panelkit.reply.schema import WrittenFinding
 
+_BLOCK_KEYS = {*values.FINDINGS_KEYS, *values.CRITERIA_KEYS}
+_FINDING_KEYS = {*values.TITLE_KEYS, *values.SCENARIO_KEYS, *values.SEVERITY_KEYS, *values.PATH_KEYS, "script"}
 _STILL_OPEN = re.compile(r"^(?:false|no|open)$|unresolved|not[ _](?:resolved|fixed)|still (?:open|stands)", re.I)
 
 
@@ -38,7 +32,7 @@ def read_block(value: object) -> Block | None:
     fields = snake_case_keys(value)
     if _is_finding(value) and "findings" not in fields:
         return _block_of({"findings": [value]})
-    if fields.keys() & {*FINDINGS_KEYS, *CRITERIA_KEYS} or isinstance(fields.get("resolved"), list | dict):
+    if fields.keys() & _BLOCK_KEYS or isinstance(fields.get("resolved"), list | dict):
         return _block_of({key: inner for key, inner in fields.items() if inner})
     for inner in fields.values():
         if "findings" in snake_case_keys(inner):
@@ -49,16 +43,16 @@ def read_block(value: object) -> Block | None:
 def _is_finding(value: object) -> bool:
     """Outside a list of findings the test is stricter, as a quoted log record also has a level and a message."""
     keys = snake_case_keys(value).keys()
-    if "severity" in keys and keys & {*PATH_KEYS}:
-        return bool(keys & {*TITLE_KEYS, *SCENARIO_KEYS})
-    return "title" in keys and bool(keys & {*PATH_KEYS, *SEVERITY_KEYS})
+    if "severity" in keys and keys & {*values.PATH_KEYS}:
+        return bool(keys & {*values.TITLE_KEYS, *values.SCENARIO_KEYS})
+    return "title" in keys and bool(keys & {*values.PATH_KEYS, *values.SEVERITY_KEYS})
 
 
 def _block_of(fields: dict[str, Any]) -> Block:
     return Block(
-        findings=[read_finding(each) for each in _list_findings(_first(fields, *FINDINGS_KEYS) or [])],
-        criteria=_list_judgements(_first(fields, *CRITERIA_KEYS) or []),
-        resolved=_list_resolved(_first(fields, *RESOLVED_KEYS) or []),
+        findings=list(map(read_finding, _list_findings(_first(fields, *values.FINDINGS_KEYS) or []))),
+        criteria=_list_judgements(_first(fields, *values.CRITERIA_KEYS) or []),
+        resolved=_list_resolved(_first(fields, *values.RESOLVED_KEYS) or []),
     )
 
 
@@ -81,22 +75,23 @@ def _list_findings(value: object, **given: str) -> list[dict[str, Any]]:
             findings += _list_findings(item, **given)
     elif isinstance(value, str) and not is_nothing(value):
         findings.append({**given, "title": value})
-    elif fields.keys() & {*TITLE_KEYS, *SCENARIO_KEYS, *SEVERITY_KEYS, *PATH_KEYS, "script"}:
+    elif fields.keys() & _FINDING_KEYS:
         if isinstance(fields.get("location"), dict):
             fields = snake_case_keys(fields.pop("location")) | fields
         findings.append(given | fields)
     else:
         for key, inner in fields.items():
-            findings += (
-                _list_findings(inner, severity=key) if isinstance(inner, list) else _list_findings(inner, id=key)
-            )
+            if isinstance(inner, list):
+                findings += _list_findings(inner, severity=key)
+            else:
+                findings += _list_findings(inner, id=key)
     return findings
 
 
 def _list_judgements(value: object) -> list[tuple[str, str]]:
     """Judgements may be keyed by criterion, listed as objects or lines, or grouped under their words."""
     if isinstance(value, list):
-        return [pair for item in value for pair in _list_judgements(item)]
+        return list(chain.from_iterable(map(_list_judgements, value)))
     if isinstance(value, str):
         value = dict(re.findall(r"\b(A\d+)\W+(.+?)(?=[,;\n]\s*A\d|$)", value, re.S))
     fields = snake_case_keys(value)
@@ -105,7 +100,7 @@ def _list_judgements(value: object) -> list[tuple[str, str]]:
     pairs = []
     for key, judgement in fields.items():
         if isinstance(judgement, dict):
-            judgement = _first(snake_case_keys(judgement), *JUDGEMENT_KEYS)
+            judgement = _first(snake_case_keys(judgement), *values.JUDGEMENT_KEYS)
         if names := ids_in(key.replace("_", " "), "A"):
             pairs.append((names[0], as_text(judgement)))
         elif isinstance(judgement, list):
@@ -116,7 +111,7 @@ def _list_judgements(value: object) -> list[tuple[str, str]]:
 def _list_resolved(value: object) -> list[str]:
     """Ids may come alone or with a reason. One that is listed only to say that it still stands is not resolved."""
     if isinstance(value, list):
-        return [name for item in value for name in _list_resolved(item)]
+        return list(chain.from_iterable(map(_list_resolved, value)))
     fields = snake_case_keys(value) if isinstance(value, dict) else {as_text(value): value}
     if "id" in fields:
         fields = {as_text(fields["id"]): _first(fields, "resolved", "status")}

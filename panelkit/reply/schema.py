@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from panelkit.model.review import Finding
-from panelkit.reply.keys import CRITERIA_KEYS, PATH_KEYS, SCENARIO_KEYS, SEVERITY_KEYS, TITLE_KEYS
+from panelkit.reply import values
 from panelkit.reply.values import as_script, as_text, ids_in, read_place, read_severity
 
 
@@ -22,14 +22,14 @@ class WrittenFinding(BaseModel):
     """A finding as a model wrote it."""
 
     id: Text = ""
-    severity: Text = _named(*SEVERITY_KEYS)
+    severity: Text = _named(*values.SEVERITY_KEYS)
     blocking: Text = _named("blocking", "is_blocking", "blocker")
-    path: Text = _named(*PATH_KEYS)
+    path: Text = _named(*values.PATH_KEYS)
     line: Text = _named("line", "lines", "line_number", "line_range", "start_line", "line_start", "lineno")
     end_line: Text = _named("end_line", "line_end")
-    title: Text = _named(*TITLE_KEYS)
-    scenario: Text = _named(*SCENARIO_KEYS, "reason")
-    criteria: Text = _named(*CRITERIA_KEYS, "criterion")
+    title: Text = _named(*values.TITLE_KEYS)
+    scenario: Text = _named(*values.SCENARIO_KEYS, "reason")
+    criteria: Text = _named(*values.CRITERIA_KEYS, "criterion")
     status: Text = ""
     script: Script = ""
 

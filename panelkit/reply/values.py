@@ -1,9 +1,19 @@
-"""Read the single values in a reply's JSON: severities, judgements, places and ids."""
+"""The keys of a reply's JSON, and its single values: severities, judgements, places and ids."""
 
 import re
 from typing import Any
 
 from panelkit.model.review import Judgement, Severity
+
+# The names that models give to the same thing. Where several are there, the first counts.
+FINDINGS_KEYS = ("findings", "issues", "problems", "defects", "finding")
+CRITERIA_KEYS = ("criteria", "acceptance_criteria", "acceptance")
+SEVERITY_KEYS = ("severity", "level", "priority")
+PATH_KEYS = ("path", "file", "filename", "file_path", "filepath", "location")
+TITLE_KEYS = ("title", "summary", "issue", "problem", "message", "finding")
+SCENARIO_KEYS = tuple("scenario failing_scenario failure_scenario description details detail explanation body".split())
+JUDGEMENT_KEYS = ("status", "judgement", "judgment", "result", "verdict", "state", "met")
+RESOLVED_KEYS = ("resolved", "resolved_findings", "fixed")
 
 WARNING = "warning, warn, medium, moderate, minor, non blocking, nonblocking, not blocking, should fix, p2".split(", ")
 NIT = "nit, nitpick, low, info, informational, note, suggestion, style, trivial, cosmetic, p3, p4".split(", ")

@@ -1,4 +1,4 @@
-from panelkit.bundle.file_list import file_list
+from panelkit.bundle.rendering import file_list
 from panelkit.bundle.splitting import split
 from panelkit.model.change import FileChange, FileDiff
 

@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from panelkit.bundle.file_list import HIDDEN_NAMED
 from panelkit.bundle.quoting import name
-from panelkit.bundle.rendering import MESSAGE_BYTES, BundleInputs, add_bundle_code, bundle_code, render
+from panelkit.bundle.rendering import HIDDEN_NAMED, MESSAGE_BYTES, BundleInputs, add_bundle_code, bundle_code, render
 from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
 from panelkit.model.guidelines import Guideline
 from panelkit.model.review import Criterion, Finding, Notes
+from panelkit.spawn.prompt import Handback, build_prompt
 
 EMPTY = BundleInputs(Notes(), [], [], [], [])
 TRICKS = ["```", "````", "~~~", "`", "\n", "\r", " ", "## Diff", "AGREE", "Bundle code: 00000000", "<!--"]
@@ -65,3 +65,24 @@ def test_a_message_that_is_left_out_is_owned_up_to():
     commits = [Commit(str(n) * 40, "", (), text) for n, text in enumerate(["Short", "x" * (MESSAGE_BYTES + 1)])]
     bundle = render(replace(EMPTY, commits=commits), [])
     assert "commit 000000000000\nShort\n```\n\nLeft out for length: 1 message." in bundle
+
+
+def test_prompts_differ_only_after_what_parts_and_seats_share():
+    inputs = replace(
+        EMPTY,
+        notes=Notes((Criterion("A1", "It rounds"),)),
+        guidelines=[(rules("AGENTS.md", "in_prompt"), "Use cents.")],
+        commits=[Commit("1" * 40, "", (), "Round once")],
+        files=[FileChange(path="last.py", reviewed=True)],
+    )
+    with_finding = replace(inputs, findings=[Finding(id="F1", severity="blocking", title="Wrong")])
+    first = add_bundle_code(render(with_finding, [Piece("a", "+first\n")], "Part 1"))
+    second = add_bundle_code(render(inputs, [Piece("b", "+second\n")], "Part 2"))
+    shared = first.partition("## Open findings")[0]
+    assert second.startswith(shared)
+    assert all(text in shared for text in ("It rounds", "Use cents.", "Round once", "last.py"))
+
+    plain = build_prompt("Judge.", None, None, first)
+    own = build_prompt("Judge.", "security", Handback("Fine.", "no verdict"), first)
+    assert own.startswith(plain.rpartition("Bundle code:")[0])
+    assert "security" in own and "Fine." in own and own.endswith(f"\nBundle code: {bundle_code(first)}\n")
