@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 
 from panelkit.model.change import printable
-from panelkit.notes.headings import role_of_name
 from panelkit.notes.parse import parse_notes
-from panelkit.notes.patterns import BULLET, tidy
+from panelkit.notes.patterns import BULLET, role_of_name, tidy
 
 HEADING = "## Acceptance criteria"
 _QUESTIONS = re.compile(r"^[^\w\n]*(?:\d\. )?(?:open )?questions(?:[^\w\n]*$|[*_]*:[*_]*)", re.I | re.M)

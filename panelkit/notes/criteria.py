@@ -5,51 +5,51 @@ from dataclasses import replace
 from itertools import dropwhile, zip_longest
 
 from panelkit.notes import patterns
-from panelkit.notes.headings import Role, is_aside, role_of_heading
 from panelkit.notes.markdown import LABEL_LEVEL, Block, outline, without_fences
-from panelkit.notes.patterns import tidy
+from panelkit.notes.patterns import Role, is_aside, role_of_heading, tidy
 
 _TITLE_WORDS = 3
 _LONGEST_SCENARIO = 4000  # characters
 
 
-def find_criteria(blocks: list[Block]) -> list[Block]:
-    """One block for each criterion."""
+def find_criteria(blocks: list[Block], *, is_form: bool = False) -> list[Block]:
+    """One block for each criterion. A form, such as a filled-in template, has them only under a heading for them."""
     blocks = [block for block in blocks if block.text]
     blocks = list(dropwhile(lambda block: block.kind == "line" and patterns.HEADER.match(block.text), blocks))
-    blocks = _without_title(_with_stated_headings(blocks))
-    blocks = _without_asides(_in_criteria_sections(blocks))
+    blocks = _with_stated_headings(blocks)
+    if len(blocks) > 1 and _starts_with_title(*blocks):
+        del blocks[0]
+    blocks = _without_asides(_in_criteria_sections(blocks, is_form=is_form or _is_form(blocks)))
     return list(_with_lead_ins(_joined(blocks)))
 
 
-def _without_title(blocks: list[Block]) -> list[Block]:
+def _starts_with_title(first: Block, second: Block, *rest: Block) -> bool:
     """A first plain line is a title where it is short, states nothing, and is set off from what follows."""
-    if len(blocks) < 2:
-        return blocks
-    first, second, *rest = blocks
     if first.kind == "heading":  # "Notes", or "Acceptance" right above another title, names the whole file
-        two_titles = second.kind == "heading" and first.level == second.level == 1 and not role_of_heading(second.text)
-        names_file = first.text.lower().rstrip(":") == "notes" or (two_titles and role_of_heading(first.text))
-        return blocks[1:] if names_file else blocks
-    if first.kind != "line":
-        return blocks
-    claims = (patterns.STEP, patterns.CONDITION, patterns.STATEMENT)
-    if first.text.endswith((".", "!", ":")) or any(claim.match(first.text) for claim in claims):
-        return blocks
+        if second.kind == "heading" and first.level == second.level == 1 and not role_of_heading(second.text):
+            return bool(role_of_heading(first.text))
+        return first.text.lower().rstrip(":") == "notes"
+    if first.kind != "line" or first.text.endswith((".", "!", ":")):
+        return False
+    if any(claim.match(first.text) for claim in (patterns.STEP, patterns.CONDITION, patterns.STATEMENT)):
+        return False
     words = len(first.text.split())
     if second.kind != "line":
-        return blocks[1:] if words <= 2 * _TITLE_WORDS else blocks
-    unlike = second.text.endswith((".", ":")) or (rest and second.lines[-1] + 1 in rest[0].lines)
-    return blocks[1:] if words <= _TITLE_WORDS and second.lines[0] > first.lines[-1] + 1 and unlike else blocks
+        return words <= 2 * _TITLE_WORDS
+    if words > _TITLE_WORDS or second.lines[0] <= first.lines[-1] + 1:
+        return False
+    return second.text.endswith((".", ":")) or (bool(rest) and second.lines[-1] + 1 in rest[0].lines)
 
 
 def _with_stated_headings(blocks: list[Block]) -> list[Block]:
     """Add an item, at depth 0, below each heading that is itself a criterion."""
     result: list[Block] = []
     for block, following in zip_longest(blocks, blocks[1:]):
-        is_first = not result
-        result.append(replace(block, text=tidy(block.text)) if block.kind == "heading" else block)
-        if block.kind == "heading" and _is_criterion(block, following, is_first=is_first):
+        if block.kind != "heading":
+            result.append(block)
+            continue
+        result.append(replace(block, text=tidy(block.text)))
+        if _is_criterion(block, following, is_first=block is blocks[0]):
             result.append(Block("item", tidy(block.text), block.lines))
     return result
 
@@ -61,54 +61,82 @@ def _is_criterion(heading: Block, following: Block | None, *, is_first: bool) ->
         return False
     if patterns.LABEL.match(heading.text) or _step(text) == "scenario":
         return True
-    empty = following is None or (following.kind == "heading" and following.level <= heading.level)
-    claim = bool(patterns.STATEMENT.match(text))
-    return len(text.split()) > 2 and ((empty and claim) if is_first else (empty or claim))
+    if len(text.split()) <= 2:
+        return False
+    is_empty = following is None or (following.kind == "heading" and following.level <= heading.level)
+    if patterns.STATEMENT.match(text):
+        return is_empty or not is_first
+    return is_empty and not is_first
 
 
-def _in_criteria_sections(blocks: list[Block]) -> Iterator[Block]:
+def _in_criteria_sections(blocks: list[Block], *, is_form: bool) -> Iterator[Block]:
     """The sections that hold criteria, with their headings. Where no heading opens any, the whole file may."""
-    roles = [role_of_heading(block.text) if block.kind == "heading" else None for block in blocks]
+    roles = [_role(block, is_form=is_form) for block in blocks]
     opening = "criteria" if "criteria" in roles else "fallback"
-    is_all_criteria = opening not in roles and not _is_document(blocks)
-    sections: list[tuple[int, Role]] = [(0, "criteria" if is_all_criteria else "context")]
+    sections: list[tuple[int, Role]] = [(0, "criteria")]
+    if is_form or opening in roles or _opens_with_context(blocks):
+        sections = [(0, "context")]
     for block, role in zip(blocks, roles, strict=True):
         if block.kind == "heading":
-            # Labels have no ranks, so any other label counts as a part of "Acceptance:" and not as its end.
-            is_label = block.level == LABEL_LEVEL
-            level = block.level + 1 if is_label and role != opening else block.level
-            sections = [section for section in sections if section[0] < level]
+            is_label, level = block.level == LABEL_LEVEL, block.level
+            if is_label and role != opening:
+                level += 1  # labels have no ranks, so any other counts as a part of "Acceptance:" and not as its end
+            while sections[-1][0] >= level:
+                sections.pop()
             outer = sections[-1][1]
             if outer == "report" or (outer == "later" and not (is_label and role == opening)):
                 role = outer
             elif role == opening:
                 role = "criteria"
-            sections.append((level, outer if role is None or role == "fallback" else role))
+            elif role is None or role == "fallback":
+                role = outer
+            sections.append((level, role))
         if sections[-1][1] == "criteria":
             yield block
 
 
-def _is_document(blocks: list[Block]) -> bool:
-    """Whether this is an issue form, or opens with a section such as "Background", and so is no list of criteria."""
+def _role(block: Block, *, is_form: bool) -> Role | None:
+    if block.kind != "heading":
+        return None
+    role = role_of_heading(block.text)
+    if is_form and role != "criteria" and "checklist" in block.text.lower():
+        return "context"  # it is the same for every change
+    return role
+
+
+def _is_form(blocks: list[Block]) -> bool:
     if any(block.text == "_No response_" for block in blocks):
         return True
+    headings = [block.text for block in blocks if block.kind == "heading"]
+    return sum(map(patterns.is_template_heading, headings)) > 1
+
+
+def _opens_with_context(blocks: list[Block]) -> bool:
+    """Whether the first of several sections is one such as "Background", with no list above it."""
     sections = [block for block in blocks if block.kind == "heading" and 1 < block.level < LABEL_LEVEL]
-    if not sections or role_of_heading(sections[0].text) != "context":
+    if len(sections) < 2 or role_of_heading(sections[0].text) != "context":
         return False
-    above = blocks[: blocks.index(sections[0])]
-    return len(sections) > 1 and all(block.kind in ("heading", "line") for block in above)
+    return all(block.kind in ("heading", "line") for block in blocks[: blocks.index(sections[0])])
 
 
 def _without_asides(blocks: Iterable[Block]) -> list[Block]:
-    """Leave out empty fields, and each item or line that starts with "Later:" with what is nested in it."""
+    """Leave out empty fields, "Priority: High" and the like, and what starts with "Later:" with all nested in it."""
     kept, aside = [], None
     for block in blocks:
         if aside and aside.kind == "item" and block.kind != "heading" and block.level > aside.level:
             continue
-        aside = block if block.kind != "code" and is_aside(block.text) else None
-        if not aside and (block.kind in ("heading", "code") or not patterns.UNFILLED.fullmatch(block.text)):
+        aside = None
+        if block.kind != "code" and is_aside(block.text):
+            aside = block
+        elif block.kind in ("heading", "code") or not _states_nothing(block):
             kept.append(block)
     return kept
+
+
+def _states_nothing(block: Block) -> bool:
+    if block.kind != "row" and patterns.FILING.fullmatch(block.text):
+        return True
+    return bool(patterns.UNFILLED.fullmatch(block.text))
 
 
 def _joined(blocks: list[Block]) -> list[Block]:
@@ -117,7 +145,8 @@ def _joined(blocks: list[Block]) -> list[Block]:
     for block in blocks:
         last = joined[-1] if joined and joined[-1].kind != "heading" else None
         if block.kind == "code" and last:
-            last.text += "".join(f" `{line.strip()}`" for line in block.text.splitlines() if line.strip())
+            for line in filter(None, map(str.strip, block.text.splitlines())):
+                last.text += f" `{line}`"
         elif block.kind == "code":
             inside = without_fences(block.text.splitlines())
             joined += [Block("item", found.text, [], 1) for found in find_criteria(outline(inside)[1])]
@@ -156,9 +185,11 @@ def _with_lead_ins(blocks: list[Block]) -> Iterator[Block]:
     """Put "An admin can:" before each item of its list. A line that only announces the list is context."""
     lead_ins: list[Block] = []
     for block, after in zip_longest(blocks, blocks[1:]):
-        lead_ins = [lead for lead in lead_ins if block.kind != "heading" and lead.level < block.level]
         if block.kind == "heading":
+            lead_ins = []
             continue
+        while lead_ins and lead_ins[-1].level >= block.level:
+            lead_ins.pop()
         if block.text.endswith(":") and after and after.kind == "item" and after.level > block.level:
             if block.kind == "item" or (patterns.CONDITION.match(block.text) and "following" not in block.text):
                 lead_ins.append(block)

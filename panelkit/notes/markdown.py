@@ -6,15 +6,15 @@ What people mean as a bullet or a heading is first rewritten as Markdown, line f
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from panelkit.notes import patterns
-from panelkit.notes.headings import is_aside, labelled_criterion, role_of_name
-from panelkit.notes.patterns import tidy
-from panelkit.notes.scenarios import InvalidGherkin, read_scenarios
+from panelkit.notes.formats import InvalidGherkin, read_scenarios
+from panelkit.notes.patterns import is_aside, labelled_criterion, role_of_name, tidy
 
 LABEL_LEVEL = 7  # a line that acts as a heading ranks below all six of Markdown's
 _MAX_DEPTH = 10
@@ -46,7 +46,10 @@ def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
     front = _FRONT_MATTER.match(text)
     skipped = front[0].count("\n") + 1 if front else 0
     source = [""] * skipped + lines[skipped:]
-    code = {n for token in _PARSER.parse("\n".join(source)) if token.type == "fence" for n in _span(token)}
+    code: set[int] = set()
+    for token in _PARSER.parse("\n".join(source)):
+        if token.type == "fence":
+            code.update(_span(token))
     marked = [line if n in code else _as_markdown(source, n) for n, line in enumerate(source)]
     return lines, list(_blocks(_PARSER.parse("\n".join(_evenly_nested(marked, code))), source))
 
@@ -74,7 +77,9 @@ def _as_markdown(source: list[str], number: int) -> str:
         return re.sub("^(#+)", r"\1 ", text)
     underlined = re.fullmatch(" *(=+|-{2,})", "".join(source[number + 1 : number + 2]))
     wrapped = number and source[number - 1] and text[:1].islower() and not text.endswith(":")
-    return f"###### {text}" if _is_label(line) and not (text.startswith("#") or underlined or wrapped) else line
+    if text.startswith("#") or underlined or wrapped or not _is_label(line):
+        return line
+    return f"###### {text}"
 
 
 def _evenly_nested(lines: list[str], code: set[int]) -> Iterator[str]:
@@ -160,8 +165,11 @@ def _item(text: str, lines: range, depth: int) -> Iterator[Block]:
 
 
 def _starts_aside(line: str) -> bool:
-    """A lone "later" may be the end of a wrapped sentence."""
-    return is_aside(tidy(line)) and not line.strip().isalpha()
+    """A lone "later" or "#12" may be the end of a wrapped sentence."""
+    text = tidy(line)
+    if text[:1].isupper() and " " in text and patterns.FILING.fullmatch(text):
+        return True
+    return is_aside(text) and not line.strip().isalpha()
 
 
 def _plain_lines(text: str, lines: range, depth: int) -> Iterator[Block]:
@@ -194,13 +202,13 @@ def _cells(row: str) -> list[str]:
 
 
 def _row(columns: list[str], cells: list[str]) -> str:
-    pairs = zip(columns + [""] * len(cells), cells, strict=False)
+    pairs = zip_longest(columns, cells, fillvalue="")
     kept = [(name, cell) for name, cell in pairs if cell and not _is_mark(name, cell)]
     if len(kept) == 1:
         return kept[0][1]
     if all(patterns.STEP.fullmatch(name) for name, _ in kept):
-        return " ".join(f"{name} {cell}" for name, cell in kept)
-    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in kept)
+        return " ".join(map(" ".join, kept))
+    return "; ".join(": ".join(filter(None, pair)) for pair in kept)
 
 
 def _is_mark(column: str, cell: str) -> bool:

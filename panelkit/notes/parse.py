@@ -9,18 +9,18 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 
-from panelkit.notes.jira import is_jira, jira_to_markdown
+from panelkit.notes.formats import InvalidGherkin, is_jira, jira_to_markdown, read_scenarios, starts_as_feature
 from panelkit.notes.patterns import BULLET
-from panelkit.notes.scenarios import InvalidGherkin, read_scenarios, starts_as_feature
 
 _UNSEEN = re.compile(r"[\ufeff\u200b\0\x1a]|\x1b\[[\d;]*m")  # what saving and pasting leave behind
 _ACCEPTANCE_LINE = re.compile(
     r"\s*[*_]*acceptance(?:[ _-](?:criteri(?:a|on)|notes?|tests?))?[*_]* ?:(?:[*_]+(?=\s|$))?\s*(?P<text>.*)", re.I
 )
+_TEMPLATE_MARK = re.compile(r"\[[ xX]\] |<!--|<details")
 _TRAILER = re.compile(r"\s*(?:[a-z]+(?:-[a-z]+)+:\s|(?:fixes|closes|refs|resolves|see|cc):|\(cherry picked )", re.I)
 
 
-def parse_notes(text: str) -> tuple[list[str], str]:
+def parse_notes(text: str, *, is_pull_request: bool = False) -> tuple[list[str], str]:
     """The criteria of some notes, in order, and the text around them."""
     from panelkit.notes.criteria import find_criteria
     from panelkit.notes.markdown import outline
@@ -32,8 +32,10 @@ def parse_notes(text: str) -> tuple[list[str], str]:
                 return _split(lines, scenarios)
     if is_jira("\n".join(lines)):
         lines = jira_to_markdown("\n".join(lines)).split("\n")
+    has_marks = any(map(_TEMPLATE_MARK.search, lines))
     lines, blocks = outline(lines)
-    return _split(lines, [(block.text, block.lines) for block in find_criteria(blocks)])
+    is_form = is_pull_request and (has_marks or any(block.kind == "heading" for block in blocks))
+    return _split(lines, [(block.text, block.lines) for block in find_criteria(blocks, is_form=is_form)])
 
 
 def parse_feature_file(text: str) -> tuple[list[str], str]:
@@ -57,7 +59,9 @@ def commit_criteria(message: str) -> list[str]:
     criteria = []
     for number, line in enumerate(lines):
         if label := _ACCEPTANCE_LINE.match(line):
-            opening = ["Acceptance:", f"- {label['text']}"] if label["text"] else ["Acceptance:"]
+            opening = ["Acceptance:"]
+            if label["text"]:
+                opening.append(f"- {label['text']}")
             below = _below(lines[number + 1 :], started=bool(label["text"]))
             criteria += parse_notes("\n".join(opening + below))[0]
     return list(dict.fromkeys(criteria))

@@ -18,7 +18,7 @@ from panelkit.store.parsed_notes import Parsed, ParsedText
 class _Source(NamedTuple):
     name: str
     text: str
-    format: Literal["notes", "gherkin", "message"]
+    format: Literal["notes", "pull request", "gherkin", "message"]
     earlier: bool = False
 
 
@@ -66,12 +66,12 @@ def is_partial(config: Config, change: Change) -> bool:
 
 
 def _sources(config: Config, change: Change, file: Path | None, pull_request_body: str) -> Iterator[_Source]:
-    files = [(printable(str(file)), read_text(file))] if file else []
-    files += [(path, blob_text(config.repo, oid, path)) for path, oid in _edited_files(config, change).items()]
-    for name, text in files:
-        yield _Source(name, text, "gherkin" if name.lower().endswith(".feature") else "notes")
+    if file:
+        yield _file_source(printable(str(file)), read_text(file))
+    for path, oid in _edited_files(config, change).items():
+        yield _file_source(path, blob_text(config.repo, oid, path))
     if pull_request_body.strip():
-        yield _Source("the pull request's body", pull_request_body, "notes")
+        yield _Source("the pull request's body", pull_request_body, "pull request")
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
         yield _Source(printable(f"the description of {change.branch}"), printable(description), "notes")
     for commit in change.commits:
@@ -81,14 +81,18 @@ def _sources(config: Config, change: Change, file: Path | None, pull_request_bod
         yield _Source(f"commit {commit.oid[:12]}", commit.message, "message", earlier=True)
 
 
+def _file_source(name: str, text: str) -> _Source:
+    return _Source(name, text, "gherkin" if name.lower().endswith(".feature") else "notes")
+
+
 def _parse(source: _Source) -> ParsedText:
+    from panelkit.notes.formats import InvalidGherkin
     from panelkit.notes.parse import commit_criteria, parse_feature_file, parse_notes
-    from panelkit.notes.scenarios import InvalidGherkin
 
     if source.format == "message":
         return ParsedText(commit_criteria(source.text))
-    if source.format == "notes":
-        return ParsedText(*parse_notes(source.text))
+    if source.format != "gherkin":
+        return ParsedText(*parse_notes(source.text, is_pull_request=source.format == "pull request"))
     try:
         return ParsedText(*parse_feature_file(source.text))
     except InvalidGherkin as error:
@@ -97,8 +101,10 @@ def _parse(source: _Source) -> ParsedText:
 
 def _no_criteria(source: _Source, found: ParsedText) -> str:
     advice = 'List them under an "Acceptance criteria" heading.'
-    if source.format == "gherkin":
-        advice = f"Line {found.invalid_line} is not valid Gherkin." if found.invalid_line else "It has no scenario."
+    if found.invalid_line:
+        advice = f"Line {found.invalid_line} is not valid Gherkin."
+    elif source.format == "gherkin":
+        advice = "It has no scenario."
     return f"No clear acceptance criteria were found in {source.name}, so it is sent only as context. {advice}"
 
 

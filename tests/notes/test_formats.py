@@ -5,8 +5,8 @@ from gherkin.dialect import DIALECTS
 from hypothesis import given
 from hypothesis import strategies as st
 
+from panelkit.notes.formats import InvalidGherkin
 from panelkit.notes.parse import parse_feature_file, parse_notes
-from panelkit.notes.scenarios import InvalidGherkin
 from tests.notes.test_parse import REFUNDS, SAVED, criteria, sample
 
 EXPECTED = {
@@ -168,3 +168,50 @@ def test_jira_nested_bullets_below_a_bold_label():
 def test_jira_monospace_does_not_open_a_code_block():
     text = "h2. Acceptance Criteria\n# The {{code}} is shown\nh2. Notes\n{code}\n* a sample\n{code}\n"
     assert criteria(text) == ["The `code` is shown"]
+
+
+TEMPLATES = [
+    "## Proposed change\n\nRound once.\n\n## Type of change\n\n- [x] Repair\n- [ ] Breaking change",
+    "**What does this do?**\n\nRound once.\n\n**Checklist**\n- [ ] Breaking change",
+    "Round once.\n\n- [ ] closes #xxxx\n- [x] Breaking change",
+    "<!-- Say what it does -->\nRound once.\n\nBreaking change: no",
+]
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_a_pull_requests_template_is_context_and_only_a_heading_opens_criteria(template):
+    for save in SAVED.values():
+        found, context = parse_notes(save(template), is_pull_request=True)
+        assert found == [] and "Round once." in context and "Breaking change" in context
+    body = f"{template}\n\n**Acceptance criteria**\n- [ ] One\n\nFixes #12\n\n**Checklist**\n- [ ] I ran the tests"
+    assert parse_notes(body, is_pull_request=True)[0] == ["One"]
+
+
+def test_a_body_that_is_a_plain_list_and_a_checklist_in_a_notes_file_are_criteria():
+    assert parse_notes("Fixes #12\n\n- One\n- Two", is_pull_request=True)[0] == ["One", "Two"]
+    assert criteria("## Checklist\n- [ ] One") == ["One"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "**Priority**: High  \n**Type**: Functional",
+        "Priority: Must have (for the launch)",
+        "Priority: P1 | Status: In progress",
+        "Story points: 3",
+        "Fixes #12",
+        "Closes: shop/api#3, #4 and PAY-17.",
+        "Resolves https://example.invalid/issues/5",
+    ],
+)
+def test_what_only_files_the_work_is_context(line):
+    for text in (f"{line}\n\n- One", f"- One\n{line}", f"- {line}\n  - One"):
+        found, context = parse_notes(f"## Acceptance\n{text}")
+        assert found == ["One"] and line[-3:] in context
+
+
+@pytest.mark.parametrize(
+    "line", ["Priority: urgent tickets are listed first", "Status: 404", "Fixes #12 without a migration", "Owner: can delete"]
+)
+def test_a_criterion_may_start_like_a_field(line):
+    assert criteria(f"- {line}") == [line]

@@ -1,8 +1,8 @@
-"""Gherkin in any of its languages. Each scenario is one criterion, with the background that it builds on."""
+"""Notes that are not Markdown: Gherkin in any of its languages, and Jira's wiki markup."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gherkin.dialect import DIALECTS
@@ -10,9 +10,30 @@ from gherkin.errors import CompositeParserException
 from gherkin.parser import Parser
 from gherkin.token_matcher import TokenMatcher
 
+from panelkit.notes.patterns import role_of_name
+
 _SECTIONS = ("feature", "rule", "background", "scenario", "scenarioOutline", "examples")
 _STEPS = ("given", "when", "then", "and", "but")
 _DIALECTS: dict[str, Any] = {"en": DIALECTS["en"], **DIALECTS}  # English first, to win a tie
+
+_JIRA_MARKUP = re.compile(
+    r"^ *(?:[hH][1-6]\. |\{(?:code|noformat|panel)[:}]|\|\|\S.*\|\|$)"
+    r"|\A\s*(?:# .*\n+){2,}\Z"  # nothing but a numbered list
+    r"|^\* .*\n\*\* [^*\n]+$",  # a nested bullet
+    re.M,
+)
+_ABOVE_A_NUMBERED_LIST = re.compile(r"^([^#\n].*)\n+ *# (.*)", re.M)
+_JIRA_CODE = re.compile(r"(?<!\{)\{(code|noformat)(?::(\w*+)[^{}\n]*)?\}\n?((?:(?!\{\1[:}]).)*?)\n?\{\1\}", re.S)
+_JIRA_LIST_ITEM = re.compile(r"^( *)([*#]+|-+) +(.*)", re.M)
+_JIRA_REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"^ *[hH]([1-6])\. +", lambda found: "#" * int(found[1]) + " "),
+    (r"\{panel:[^{}\n]*?title=([^|{}\n]*+)[^{}\n]*\}((?s:(?!\{panel).)*)\{panel\}", r"## \1\n\2\n## End of panel"),
+    (r"\{(?:panel|quote|color)(?::[^{}\n]*)?\}|^bq\. |(?<=- )\([/x!?]\) +", ""),
+    (r"\{\{(.{1,200}?)\}\}", r"`\1`"),
+    (r"(?<![\w*`])\*(?=\S)([^*\n]+)(?<=\S)\*(?![\w*])", r"**\1**"),
+    (r"\[([^|\[\]\n]+)\|(https?:[^\]\n]+)\]", r"\1 (\2)"),
+    (r"^\|\|.*\|\|$", lambda found: "\n" + found[0].replace("||", "|") + "\n|" + "-|" * (found[0].count("||") - 1)),
+]
 
 
 class InvalidGherkin(ValueError):
@@ -29,7 +50,7 @@ def starts_as_feature(lines: list[str]) -> bool:
 
 
 def read_scenarios(lines: list[str]) -> list[tuple[str, list[int]]]:
-    """Each scenario's text and line indexes. The "Feature:" line may be missing, and a title may come before it."""
+    """Each scenario's text, with its background, and its line indexes. "Feature:" may be missing, or follow a title."""
     language = _language(lines)
     keywords = _keywords(language, _SECTIONS + _STEPS)
     source = [_with_keyword_case(line.strip(), keywords) for line in lines]
@@ -101,3 +122,34 @@ def _lines_of(node: Any) -> list[int]:
     length = len(node["content"].splitlines()) + 2 if "delimiter" in node else 1
     children = [child for name, child in node.items() if name not in ("location", "tags")]
     return sorted({*range(first, first + length), *_lines_of(children)})
+
+
+def is_jira(text: str) -> bool:
+    """Whether a text has marks that only Jira has, or `#` items right below a plain "Acceptance criteria"."""
+    text = re.sub(r"(?ms)^ *```.*?^ *```", "", text) + "\n"
+    for above, item in _ABOVE_A_NUMBERED_LIST.findall(text):
+        if role_of_name(above) in ("criteria", "fallback") and not role_of_name(item):
+            return True
+    return bool(_JIRA_MARKUP.search(text))
+
+
+def jira_to_markdown(text: str) -> str:
+    converted, position = "", 0
+    for code in _JIRA_CODE.finditer(text):
+        converted += _rewrite(text[position : code.start()]) + f"\n```{code[2] or ''}\n{code[3]}\n```\n"
+        position = code.end()
+    return converted + _rewrite(text[position:])
+
+
+def _rewrite(text: str) -> str:
+    text = _JIRA_LIST_ITEM.sub(_list_item, text)
+    for pattern, replacement in _JIRA_REWRITES:
+        text = re.sub(pattern, replacement, text, flags=re.M)
+    return text
+
+
+def _list_item(found: re.Match[str]) -> str:
+    indent, marks, text = found.groups()
+    if marks.startswith("##") and role_of_name(text):
+        return found[0]  # a Markdown heading in a text that mixes the two
+    return f"{indent}{'  ' * (len(marks) - 1)}- {text}"
