@@ -22,13 +22,14 @@ LOCK_FILES = (
     ".terraform.lock.hcl",
 )
 RULES_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
-GUIDELINES = (
+SIGNED_GUIDELINES = (  # under the default, a receipt must list these; earlier releases had no others
     "REVIEW.md",  # the next pattern covers it, but the first release looks for this very entry in a receipt
     *(f"**/{name}" for name in RULES_NAMES),
     ".github/copilot-instructions.md",
     ".github/instructions/",
     ".cursor/rules/",
 )
+GUIDELINES = (*SIGNED_GUIDELINES, "**/.cursor/rules/", "**/.claude/rules/")
 
 Mode = Literal["block", "warn"]
 Stage = Literal["commit", "push"]

@@ -18,12 +18,6 @@ def files_matching(git: Git, tree: str, pattern: re.Pattern[str]) -> list[TreeFi
     return [file for file in files if file.side.is_blob]
 
 
-def file_at(git: Git, tree: str, path: str) -> TreeFile | None:
-    """None where there is nothing at that path, or a folder or a submodule."""
-    row = decode(git.run("--literal-pathspecs", "ls-tree", "-z", "--full-tree", tree, "--", path)).partition("\0")[0]
-    return _parse(row) if row.split(" ")[1:2] == ["blob"] else None
-
-
 def _parse(row: str) -> TreeFile:
     details, _, path = row.partition("\t")
     mode, _, oid = details.split()

@@ -12,17 +12,19 @@ class RulesFile(Struct, frozen=True, kw_only=True):
     """A rules file of the policy commit. Its text is not kept here, as it may hold a secret."""
 
     path: str
+    origin: str = ""  # the file whose imports lead to this one; else its own path
     folder: str = ""  # it covers only this folder; with a final slash
     globs: tuple[str, ...] = ()  # and there only these files, by its front matter
     blob: str = ""  # for a link, that of its target
     size: int = 0
     text_id: str = ""  # the same for copies
-    is_link: bool = False
+    is_link: bool = False  # or imported
+    may_come_later: bool = False  # git could not read it, but may be able to fetch it
     skipped: str | None = None  # why it cannot be sent
 
     @property
     def is_review_file(self) -> bool:
-        return self.path.rpartition("/")[2].lower() == "review.md"
+        return self.origin.rpartition("/")[2].lower() == "review.md"
 
     @property
     def scope(self) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from panelkit.config.rules import PathRules, Route
-from panelkit.config.schema import GUIDELINES, Settings
+from panelkit.config.schema import GUIDELINES, SIGNED_GUIDELINES, Settings
 from panelkit.config.validation import written_board
 from panelkit.gate.decide import APPROVALS
 from panelkit.gate.reasons import UNREAD
@@ -75,8 +75,8 @@ class Requirements:
     def _missing_guidelines(self, receipt: Receipt) -> list[str]:
         """The first release, whose receipts list no files, had only REVIEW.md as its default."""
         wanted = self.settings.guidelines
-        if wanted == GUIDELINES and not receipt.files:
-            wanted = ("REVIEW.md",)
+        if wanted == GUIDELINES:
+            wanted = SIGNED_GUIDELINES if receipt.files else ("REVIEW.md",)
         return sorted(set(wanted) - set(receipt.guidelines))
 
     def _withheld(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:

@@ -56,7 +56,7 @@ def test_copies_and_links_count_once(rules):
     files |= {"a/AGENTS.md": "Two.", "b/AGENTS.md": "Two."}
     found = rules(files, {"AGENTS.md": "ai/rules.txt", "CLAUDE.md": "AGENTS.md"})
     (one, text), (two, _) = found.texts(["a/x", "b/x"])
-    assert (one.path, text, len(one.copies)) == ("AGENTS.md", "One.", 3)
+    assert (one.path, text, len(one.copies)) == ("AGENTS.md", "One.", 2)
     assert (two.applies_to, scopes(found, "b/x")["b/AGENTS.md"]) == (["a/", "b/"], ["b/"])
 
 
@@ -92,5 +92,45 @@ def test_the_key_follows_only_the_rules_that_cover_the_change(rules):
 
 def test_the_tree_is_searched_once_for_each_policy_commit(rules, monkeypatch):
     first = rules({"AGENTS.md": "One."})
-    monkeypatch.setattr("panelkit.config.guideline_search.find_rules_files", None)
+    monkeypatch.setattr("panelkit.config.guideline_search.Search", None)
     assert rules().covering() == first.covering() != []
+
+
+def texts(guidelines, *paths):
+    return {guideline.path: text for guideline, text in guidelines.texts(paths)}
+
+
+def test_imports_are_followed_wherever_they_stand_and_cover_what_their_importer_covers(rules):
+    importer = "<!-- Shared: @old.md -->\r\n@a.md\r\nAsk @ann, see @docs/b.md, (@README) and `@old.md`."
+    importer += "\r\n```\r\n@old.md\r\n```"
+    files = {"web/CLAUDE.md": importer, "web/a.md": "# All\n@deep/my\\ c.md\n", "docs/b.md": "B. Draw @flow.svg."}
+    files |= {"web/deep/my c.md": "C. Back to @../CLAUDE.md and @../a.md", "web/README": "R.", "web/old.md": "Old."}
+    found = rules(files | {"docs/flow.svg": "<svg/>"})
+    assert list(texts(found, "web/x.py")) == ["web/CLAUDE.md", "docs/b.md", "web/README", "web/deep/my c.md"]
+    assert (texts(found, "x.py"), found.skipped()) == ({}, [])
+
+    edited = rules({"web/deep/my c.md": "Another C."})
+    assert edited.key(["web/x.py"]) != found.key(["web/x.py"])
+
+
+def test_no_import_leaves_the_commit_or_reaches_a_private_file(rules, repo):
+    (repo.path.parent / "outside.md").write_text("Outside.")
+    files = {"CLAUDE.md": "Ours. @alias.md @open/key.md @../outside.md", ".env": "@next.md", "next.md": "Next."}
+    found = rules(files | {"inner/key.md": "Key."}, {"alias.md": ".env", "open": "inner"}, private=(".env", "inner/"))
+    assert list(texts(found, "a.py")) == ["CLAUDE.md"]
+    assert [line.partition(": ")[2] for line in found.skipped()] == [
+        *(f"{path} is `private`." for path in ("alias.md", "open/key.md")),
+        "CLAUDE.md imports ../outside.md, which is no file of the repository.",
+    ]
+
+
+def test_the_tools_folders_may_be_links_and_hold_other_things_than_rules(rules):
+    files = {"ai/CLAUDE.md": "All.", "shared/py.md": "---\npaths:\n  - '**/*.py'\n---\nTypes.", "css/a.mdc": "Styles."}
+    files |= {"shared/flow.svg": "<svg/>", "shared/sync.sh": "cp a b", "shared/logo.png": b"\x89PNG\0"}
+    links = {".claude": "ai", "ai/rules": "../shared/", "shared/again": ".", "web/.cursor/rules": "../../css"}
+    found = rules(files, links | {".cursor/rules": "../../elsewhere"})
+    assert list(texts(found, "a.py").values()) == ["All.", "Types."]
+    assert list(texts(found, "web/a.css").values()) == ["All.", "Styles."]
+    assert [line.partition(": ")[2] for line in found.skipped()] == [
+        ".cursor/rules/* links to no file of the repository."
+    ]

@@ -211,7 +211,8 @@ def test_what_only_files_the_work_is_context(line):
 
 
 @pytest.mark.parametrize(
-    "line", ["Priority: urgent tickets are listed first", "Status: 404", "Fixes #12 without a migration", "Owner: can delete"]
+    "line",
+    ["Priority: urgent tickets are listed first", "Status: 404", "Fixes #12 without a migration", "Owner: can delete"],
 )
 def test_a_criterion_may_start_like_a_field(line):
     assert criteria(f"- {line}") == [line]
