@@ -8,7 +8,7 @@ import msgspec
 from panelkit.config.schema import Settings
 from panelkit.model.decision import Decision
 from panelkit.report import json
-from panelkit.spawn.traits import HARNESSES
+from panelkit.spawn.seats import HARNESSES
 
 
 def _text(title: str, schema: dict[str, Any]) -> str:

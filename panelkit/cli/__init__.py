@@ -1,14 +1,17 @@
 """The command line: one small file per verb. Every push waits for this start-up, so it loads as little as it can."""
 
 import io
-import signal
+import os
 import sys
-from contextlib import suppress
 from gc import freeze, set_threshold
 
 
 def main() -> int:
-    if problem := _unsupported_machine():
+    _put_pythonpath_last()
+    import signal
+    from contextlib import suppress
+
+    if problem := _unsupported_machine(has_hangup=hasattr(signal, "SIGHUP")):
         print(f"panel: {problem}", file=sys.stderr)
         return 2
     set_threshold(100_000)  # imports make many objects and no garbage
@@ -27,9 +30,19 @@ def main() -> int:
     return code
 
 
-def _unsupported_machine() -> str:
+def _put_pythonpath_last() -> None:
+    """Or a project's `queue.py` runs in place of Python's own. The variable stays as it is, for checks and hooks."""
+    if not os.environ.get("PYTHONPATH"):
+        return
+    for folder in map(os.path.abspath, os.environ["PYTHONPATH"].split(os.pathsep)):
+        if folder in sys.path:
+            sys.path.remove(folder)
+            sys.path.append(folder)
+
+
+def _unsupported_machine(has_hangup: bool) -> str:
     """This file must load on any Python 3.8 or later and on any system, to be able to say so."""
-    if sys.platform == "win32" or not hasattr(signal, "SIGHUP"):
+    if sys.platform == "win32" or not has_hangup:
         return (
             "git panel does not run on Windows itself, as it needs POSIX signals and file locks.\n"
             "  Install it, and run git, inside WSL: `wsl --install` sets that up."
@@ -45,13 +58,10 @@ def _unsupported_machine() -> str:
 def _run(args: "list[str]") -> object:
     """A shim's call has no options, so it needs no parser."""
     if len(args) > 1 and args[0] == "hook" and not any(arg.startswith("-") for arg in args):
-        from panelkit.git.read_ahead import ReadAhead
-
-        ahead = ReadAhead() if args[1] == "pre-push" else None
         from panelkit.cli.hook_impl import HOOKS, run_hook
 
         if args[1] in HOOKS:
-            return run_hook(args[1], args[2:], repo=ahead.result() if ahead else None)
+            return run_hook(args[1], args[2:])
     from panelkit.cli.app import dispatch
 
     return dispatch(args)

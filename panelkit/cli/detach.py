@@ -28,7 +28,10 @@ _to_front: int | None = None  # the pipe, in a worker
 
 
 def outlive_agent() -> None:
-    """Under a coding agent, go on as a worker. Call this before any thread or long-lived git has been started."""
+    """Under a coding agent, go on as a worker. Call this before any thread or long-lived git has been started.
+
+    On macOS the system's libraries crash in a process that was forked from one that ever had a second thread.
+    """
     owns_process = sys.stdout is sys.__stdout__  # else another program has called us as a function
     if current_agent() and owns_process and not in_codex_sandbox():  # nothing outlives a command in that sandbox
         become_worker()

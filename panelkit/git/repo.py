@@ -48,10 +48,6 @@ class Repo(Git):
         root = (here / up).resolve() if inside == "true" or up else None
         return cls(root, Path(git_dir), Path(common_dir), object_format)
 
-    def read_config_and_refs(self) -> None:
-        """Read now what would otherwise be read at its first use."""
-        _ = self._config_values, self._refs, self.branch
-
     @cached_property
     def _config_values(self) -> dict[str, list[str]]:
         values: dict[str, list[str]] = {}

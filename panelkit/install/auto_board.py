@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from panelkit.config.boards import choose_board, pin_auto, pinned
 from panelkit.config.load import Config
-from panelkit.install.doctor_seats import BoardStatus, SeatStatus, board_status, probe_seats
+from panelkit.install.readiness import BoardStatus, SeatStatus, ask_each, board_status, probe_seats
 from panelkit.model.words import listed
 from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_seat, copilot_specs, installed_harnesses, missing_vendors
 from panelkit.spawn.seats import Seat
@@ -48,8 +48,7 @@ def _try_installed(announce: Callable[[str], None]) -> list[SeatStatus]:
     for harnesses in vendors:
         for harness in harnesses:
             status = probed[harness]
-            if not status.problem and status.login == "unknown":
-                _ask_once(status, announce)
+            _ask_if_unsure(status, announce)
             tried.append(status)
             if not status.problem:
                 break
@@ -62,8 +61,7 @@ def _try_copilot(working: Sequence[str], announce: Callable[[str], None]) -> lis
     tried = []
     for spec in copilot_specs(working):
         (status,) = probe_seats([builtin_seat(spec)])
-        if not status.problem and status.login == "unknown":
-            _ask_once(status, announce)
+        _ask_if_unsure(status, announce)
         tried.append(status)
         if status.login == "no" or len(_working(tried)) == wanted:
             break
@@ -78,11 +76,13 @@ def _working(statuses: Sequence[SeatStatus]) -> list[str]:
     return [_spec(status) for status in statuses if not status.problem]
 
 
-def _ask_once(status: SeatStatus, announce: Callable[[str], None]) -> None:
-    from panelkit.install.live_check import ask_each
-
-    announce(f"{status.name} cannot tell whether it is logged in, so it gets one tiny live review, of a made-up line.")
-    ask_each([Seat(status.harness, status.model, effort="low", timeout=LIVE_SECONDS)], [status])
+def _ask_if_unsure(status: SeatStatus, announce: Callable[[str], None]) -> None:
+    """claude's login is only looked up in its files, and a wrapper script may keep those elsewhere."""
+    is_unchecked = status.login == "unknown" and not status.problem
+    if is_unchecked or (status.harness == "claude" and status.login == "no"):
+        what = "one tiny live review, of a made-up line"
+        announce(f"{status.name} cannot tell whether it is logged in, so it gets {what}.")
+        ask_each([Seat(status.harness, status.model, effort="low", timeout=LIVE_SECONDS)], [status])
 
 
 def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:

@@ -1,5 +1,8 @@
 """Everything that must hold for the gate to work, and the remedy for each thing that does not."""
 
+import os
+import shutil
+import subprocess
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -9,17 +12,54 @@ from panelkit.config.change_seats import routed_boards
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
 from panelkit.git.hooks import git_version
+from panelkit.git.receipts import SIGNING_HINT
 from panelkit.git.repo import Repo
-from panelkit.install.doctor_sandbox import ReproStatus, repro_status
-from panelkit.install.doctor_seats import BoardStatus, Problem, board_status, probe_seats
-from panelkit.install.doctor_signing import signing_problems
+from panelkit.install.readiness import BoardStatus, Problem, ask_each, board_status, probe_seats
 from panelkit.install.status import HookStatus, hook_statuses
-from panelkit.model.errors import UsageError
+from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.guidelines import Guideline
 from panelkit.model.record import Record
+from panelkit.repro.links import borrowed_folders, tool_folders
+from panelkit.repro.probe import find_sandbox
+from panelkit.repro.sandbox import NoSandbox
 from panelkit.spawn.boards import installed_harnesses
 
 OLDEST_GIT = (2, 39)
+
+GPG_SECONDS = 20
+
+
+class ReproStatus(Struct, kw_only=True):
+    """`sandbox` names the one that was tried and held. To have none is a problem only where scripts are `enabled`."""
+
+    enabled: bool
+    sandbox: str | None = None
+    problems: list[Problem] = []
+    notes: list[str] = []
+
+
+def repro_status(config: Config) -> ReproStatus:
+    table = config.settings.repro
+    status = ReproStatus(enabled=table.enabled)
+    if not table.enabled:
+        status.notes.append("They are off in reviews; `enabled = true` under [repro] turns them on.")
+    try:
+        status.sandbox = find_sandbox().name
+    except NoSandbox as error:
+        if table.enabled:
+            status.problems.append(Problem(f"no script can be run: {error.problem}", error.remedy))
+        else:
+            status.notes.append(f"They would need a sandbox, but {error.problem}. {error.remedy}".strip())
+    try:
+        borrowed = [config.repo.cwd / name for name in borrowed_folders(config.repo, table)]
+        tool_folders(config.repo, table)
+    except ConfigError as error:
+        status.problems.append(Problem(error.message, error.hint))
+        return status
+    for name in table.link:
+        if config.repo.cwd / name not in borrowed:
+            status.notes.append(f"{name} is not linked: the work tree lacks it, or git tracks it.")
+    return status
 
 
 class GitStatus(Struct, kw_only=True):
@@ -105,8 +145,6 @@ def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
     choice = choose_board(config, name)
     seats = probe_seats(choice.board.seats)
     if live and seats:
-        from panelkit.install.live_check import ask_each
-
         ask_each(choice.board.seats, seats)
     pin = pinned(config.store) if choice.board.name == "auto" else None
     unseated = [harnesses[0] for harnesses in installed_harnesses() if pin and set(pin).isdisjoint(harnesses)]
@@ -130,3 +168,41 @@ def _board_problems(board: BoardStatus) -> Iterator[Problem]:
         if seat.problem and board.is_needed(seat):
             yield Problem(f"{seat.name}: {seat.problem}", seat.remedy or "")
     yield from board.problems
+
+
+def signing_problems(repo: Repo) -> list[Problem]:
+    """For `attest = true`, which stops a push that it cannot sign a receipt for."""
+    kind = repo.config("gpg.format") or "openpgp"
+    if kind == "ssh":
+        fault = _ssh_fault(repo)
+    elif kind == "openpgp":
+        fault = _gpg_fault(repo)
+    else:
+        fault = f"gpg.format is {kind}, and a receipt needs an SSH or GPG signing key"
+    return [Problem(f"`attest` is on, but {fault}", SIGNING_HINT)] if fault else []
+
+
+def _ssh_fault(repo: Repo) -> str | None:
+    program = repo.config("gpg.ssh.program") or "ssh-keygen"
+    key = repo.config("user.signingKey")
+    if not key and not repo.config("gpg.ssh.defaultKeyCommand"):
+        return "git has no signing key"
+    is_file = key and not key.startswith(("key::", "ssh-"))  # otherwise it names a key that an agent holds
+    if is_file and not (repo.cwd / os.path.expanduser(str(key))).is_file():
+        return f"the signing key {key} does not exist"
+    if not shutil.which(program):
+        return f"{program}, which uses the signing key, is not on PATH"
+    return None
+
+
+def _gpg_fault(repo: Repo) -> str | None:
+    program = repo.config("gpg.openpgp.program") or repo.config("gpg.program") or "gpg"
+    key = repo.config("user.signingKey") or repo.user
+    if not shutil.which(program):
+        return f"git has no signing key that it can use: {program} is not on PATH"
+    try:
+        asked = [program, "--batch", "--list-secret-keys", "--", key]
+        listed = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=GPG_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"{program} did not list its signing keys in {GPG_SECONDS} s"
+    return f"git has no signing key: {program} holds none for {key}" if listed.returncode else None

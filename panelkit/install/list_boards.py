@@ -8,9 +8,7 @@ from panelkit.config.load import Config
 from panelkit.config.schema import Rule
 from panelkit.config.validation import board_problem, rule_problems
 from panelkit.model.record import Record
-from panelkit.spawn.seats import Board, BoardError, Seat, validate_board, vendor_of
-from panelkit.spawn.traits import HARNESSES
-from panelkit.spawn.vendors import UNKNOWN
+from panelkit.spawn.seats import HARNESSES, UNKNOWN, Board, BoardError, Seat, validate_board, vendor_of
 from panelkit.store.pauses import active_pauses
 
 

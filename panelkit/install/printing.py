@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import click
 
 from panelkit.install.doctor import Diagnosis
-from panelkit.install.doctor_seats import BoardStatus, Problem, SeatStatus
+from panelkit.install.readiness import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.notes import describe_guideline
-from panelkit.spawn.traits import HARNESSES
+from panelkit.spawn.seats import HARNESSES
 
 MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 LOGINS = {"yes": "logged in", "no": "logged out", "unknown": "login not checked"}

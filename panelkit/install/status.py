@@ -9,7 +9,7 @@ from msgspec import Struct
 from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
-from panelkit.install.managers import framework_at, framework_calls_us, is_husky, is_lefthook
+from panelkit.install.hooks_folder import framework_at, framework_calls_us, is_husky, is_lefthook
 from panelkit.install.routes import ConfigRoute, FileRoute, LineRoute, Routes
 from panelkit.install.shims import ShimSettings, can_start, is_executable, looks_on_path, read_shim, script_text
 from panelkit.model.errors import UsageError

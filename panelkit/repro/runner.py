@@ -17,7 +17,7 @@ from panelkit.repro.probe import find_sandbox
 from panelkit.repro.sandbox import Execution, Sandbox, execute, scratch_folders
 from panelkit.secrets.scanner import Scanner
 from panelkit.spawn.process import TAIL_BYTES
-from panelkit.spawn.reasoning import without_colours
+from panelkit.spawn.verdict import without_colours
 from panelkit.spawn.waiting import Cancel, Stop
 from panelkit.store.files import digest
 from panelkit.store.script_runs import ScriptRun, load_script_run, save_script_run

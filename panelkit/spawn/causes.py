@@ -104,6 +104,7 @@ _SIGNS: dict[Cause, tuple[str, ...]] = {
         r"\b(?:ENOTFOUND|ECONNREFUSED|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)\b",
         r"connection.?refused|network is unreachable|(?:unable to|could not) connect",
         r"could not resolve|name resolution|failed to lookup|error sending request|fetch failed",
+        r"workspace routing discovery (?:failed|timed out)",  # codex with a ChatGPT login
     ),
     "cut_off": (
         r"stream.(?:disconnected|closed|ended|truncated)|missing finish_reason",

@@ -4,9 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-from .seats import Seat, vendor_of
-from .traits import HARNESSES
-from .vendors import API_KEYS
+from .seats import API_KEYS, HARNESSES, Seat, vendor_of
 
 SEAT_MARKER = "PANEL_SEAT"  # tells the hooks of a coding agent that it is at work as a seat
 NETWORK = (

@@ -9,10 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from .harnesses import Harnesses
-from .harnesses.injected import Injected, Spawn
-from .leg import Job, LegRunner
-from .prompt import DEFAULT_INSTRUCTIONS
+from .harnesses import Harnesses, Injected, Spawn
+from .leg import DEFAULT_INSTRUCTIONS, Job, LegRunner
 from .results import BoardResult, Event, LegResult
 from .seats import Board, BoardError, Seat, can_write, validate_board
 from .waiting import Cancel, Stop, unwinding_on_signals

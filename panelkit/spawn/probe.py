@@ -8,8 +8,7 @@ from pathlib import Path
 
 from .causes import CAUSES
 from .environment import child_environment, key_names, masked
-from .harnesses import Harnesses
-from .harnesses.base import PROBE_SECONDS, Call, Connection, Failure, Login
+from .harnesses import PROBE_SECONDS, Call, Connection, Failure, Harnesses, Login
 from .seats import Seat, is_confined
 
 _ONLY_EXPORTED = (

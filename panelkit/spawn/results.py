@@ -1,10 +1,10 @@
 """What a board hands back, and what it reports on the way."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from .causes import CAUSES, Cause, Status
+from .seats import is_other_model
 from .verdict import Verdict, holds_refusal, terminal_verdict
 
 __all__ = ["BoardResult", "Cause", "Event", "EventKind", "LegResult", "Status", "Verdict"]
@@ -14,12 +14,11 @@ EventKind = Literal[
 ]
 
 _PREAMBLE = 200  # characters; what an agent says before it starts, or a CLI's own error message, is shorter
-_CHOOSERS = ("auto", "default", "best", "opusplan")  # aliases that leave the choice of model to the CLI
 
 
 @dataclass(frozen=True)
 class LegResult:
-    """One seat's answer. Where `fallback` is set, vendor, harness and model are the fallback's."""
+    """One seat's answer. `vendor` made the model that answered. With `fallback`, harness and model are its own."""
 
     seat: str
     vendor: str
@@ -58,19 +57,8 @@ class LegResult:
 
     @property
     def model_mismatch(self) -> bool:
-        """Whether another model answered than the one asked for. An alias matches its whole family."""
-        if not self.model or not self.answered_model:
-            return False
-        asked, answered = _bare(self.model), _bare(self.answered_model)
-        if asked.isalpha():
-            return asked not in _CHOOSERS and asked not in answered
-        return not f"-{answered}".endswith(f"-{asked}")
-
-
-def _bare(model: str) -> str:
-    """The name less its provider, its release date and its context size."""
-    name = model.lower().rpartition("/")[2].replace(".", "-")
-    return re.sub(r"(?:[-@:](?:latest|\d{4}-?\d\d-?\d\d)|\[\w+\]|-gguf)+$", "", name)
+        """Whether another model answered than the one asked for."""
+        return is_other_model(self.model, self.answered_model)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,73 @@
-"""Seats and boards, what follows from their keys, and the checks that come before any launch."""
+"""Seats and boards, their harnesses and vendors, and the checks that come before any launch."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from .traits import HARNESSES
-from .vendors import UNKNOWN, model_vendor
+
+class Traits(NamedTuple):
+    """One line of the table."""
+
+    home: str  # "module.Class" under harnesses/
+    vendor: str | None = None  # whose model answers when the seat names none
+    program: str | None = None  # the CLI that it drives
+    needs: tuple[str, ...] = ()  # seat keys that it cannot do without
+    exclusive: bool = False  # it cannot run a rival's models
+    confined: bool = False  # it can be held to reading
+    writes: bool = False  # it has an edit mode, for `write=True`
+
+
+HARNESSES = {
+    "codex": Traits("codex.Codex", "openai", "codex", exclusive=True, confined=True, writes=True),
+    "claude": Traits("claude.Claude", "anthropic", "claude", exclusive=True, confined=True, writes=True),
+    "claude-tui": Traits("claude_tui.ClaudeTui", "anthropic", "claude", exclusive=True, confined=True),
+    "agy": Traits("agy.Agy", "google", "agy"),
+    "gemini": Traits("gemini.Gemini", "google", "gemini", exclusive=True, confined=True),
+    "copilot": Traits("copilot.Copilot", program="copilot", confined=True),
+    "opencode": Traits("opencode.Opencode", program="opencode", needs=("model",), confined=True),
+    "openai": Traits("openai.ChatCompletions", needs=("url", "model"), confined=True),
+    "omnigent": Traits("omnigent.Omnigent", needs=("url", "model")),
+    "command": Traits("cli.Command", needs=("command",), writes=True),
+}
+
+
+UNKNOWN = "unknown"
+
+# A maker is told from the family name. Models retire within months, so there is no list of them.
+_FAMILIES = {
+    "openai": ("gpt", "chatgpt", "codex", "o1", "o3", "o4"),
+    "anthropic": ("claude", "opus", "sonnet", "haiku"),
+    "google": ("gemini", "gemma", "antigravity"),
+    "alibaba": ("qwen", "qwq"),
+    "meta": ("llama", "codellama"),
+    "mistral": ("mistral", "mixtral", "codestral", "devstral", "magistral", "ministral", "pixtral"),
+    "deepseek": ("deepseek",),
+    "xai": ("grok",),
+    "moonshot": ("kimi",),
+    "zhipu": ("glm",),
+    "amazon": ("nova",),
+    "minimax": ("minimax",),
+}
+_MAKERS = {family: vendor for vendor, families in _FAMILIES.items() for family in families}
+_WORD = re.compile(r"\bo\d|[a-z]+")
+
+# The variables that hold each vendor's API key, in order of preference.
+API_KEYS = {
+    "openai": ("CODEX_API_KEY", "OPENAI_API_KEY"),
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+    "mistral": ("MISTRAL_API_KEY",),
+    "deepseek": ("DEEPSEEK_API_KEY",),
+    "xai": ("XAI_API_KEY",),
+}
 
 EFFORTS = ("low", "medium", "high", "max")
 AUTHS = ("subscription", "api_key")
-_RIVALS = {traits.vendor for traits in HARNESSES.values() if traits.exclusive}
+_RIVALS = {traits.vendor: traits.program for traits in HARNESSES.values() if traits.exclusive}
+_CHOOSERS = ("auto", "default", "best", "opusplan")  # aliases that leave the choice of model to the CLI
 _EXAMPLES = {"command": '["./tools/review"]', "url": '"http://127.0.0.1:8080/v1"', "model": '"PROVIDER/MODEL"'}
 
 
@@ -60,8 +117,12 @@ class Seat:
     @property
     def spec(self) -> str:
         """What `parse` reads."""
-        model = f":{self.model}" if self.model else ""
-        return self.harness + model + ("" if self.effort == "high" else f"@{self.effort}")
+        spec = self.harness
+        if self.model:
+            spec += f":{self.model}"
+        if self.effort != "high":
+            spec += f"@{self.effort}"
+        return spec
 
 
 @dataclass(frozen=True)
@@ -88,6 +149,48 @@ def _numbered(seats: Sequence[Seat]) -> Iterable[Seat]:
         yield seat
 
 
+def model_vendor(model: str | None) -> str | None:
+    """The maker of a model, also under a cloud's or a gateway's id, such as `us.anthropic.claude-opus-5-v1:0`.
+
+    The model's own name outranks the provider that serves it.
+    """
+    parts = (model or "").lower().split("/")
+    for word in _WORD.findall(parts[-1]):
+        if word in _MAKERS:
+            return _MAKERS[word]
+    for part in reversed(parts):
+        for name in re.split(r"[.:]|--", part):
+            if name in _FAMILIES:
+                return name
+    return None
+
+
+def is_other_model(asked: str | None, answered: str | None) -> bool:
+    """Whether another model answered than the one asked for. An alias matches its whole family."""
+    if not asked or not answered:
+        return False
+    asked, answered = _bare_name(asked), _bare_name(answered)
+    if asked.isalpha():
+        return asked not in _CHOOSERS and asked not in answered
+    return not f"-{answered}".endswith(f"-{asked}")
+
+
+def _bare_name(model: str) -> str:
+    """The name less its region and provider, its release date, its revision and its context size."""
+    name = re.sub(r"^(?:[a-z-]+\.)+(?=[a-z])", "", model.lower().rpartition("/")[2]).replace(".", "-")
+    return re.sub(r"(?:[-@:](?:latest|\d{4}-?\d\d-?\d\d)|-v\d+:\d+|\[\w+\]|-gguf)+$", "", name)
+
+
+def answering_vendor(seat: Seat, answered: str | None) -> str:
+    """The maker of the model that answered. The seat's `vendor` speaks only for a model that tells us nothing new."""
+    maker = model_vendor(answered)
+    if maker and maker != model_vendor(seat.model):
+        return maker
+    if not maker and not seat.vendor and is_other_model(seat.model, answered):
+        return UNKNOWN
+    return vendor_of(seat)
+
+
 def vendor_of(seat: Seat) -> str:
     """From `vendor`, else the model, else the harness. All unknown vendors count as one."""
     named = (seat.vendor or "").strip().casefold()
@@ -101,10 +204,13 @@ def needs_proof(seat: Seat) -> bool:
 
 def can_read_files(seat: Seat) -> bool:
     """Whether it, and its fallback, can open the files in the working folder."""
-    reads = seat.reads_files
-    if reads is None:
-        reads = needs_proof(seat) if seat.harness == "command" else HARNESSES[seat.harness].program is not None
-    return reads and (seat.fallback is None or can_read_files(seat.fallback))
+    if seat.fallback and not can_read_files(seat.fallback):
+        return False
+    if seat.reads_files is not None:
+        return seat.reads_files
+    if seat.harness == "command":
+        return needs_proof(seat)
+    return HARNESSES[seat.harness].program is not None
 
 
 def is_confined(seat: Seat) -> bool:
@@ -148,10 +254,9 @@ def _problems(seat: Seat) -> Iterable[str]:
         yield "its timeout must be a number of seconds above 0"
     if seat.model and seat.model.startswith("-"):
         yield f"{seat.model!r} is an option, not a model; put options into `args`"
-    maker = model_vendor(seat.model)
+    maker = _MAKERS.get(re.split(r"-|/", seat.model or "")[0].lower())  # with a prefix, it may be a gateway's id
     if traits.exclusive and maker in _RIVALS and maker != traits.vendor:
-        home = next(name for name, other in HARNESSES.items() if other.exclusive and other.vendor == maker)
-        yield f"{seat.harness} cannot run {seat.model!r}, a model of {maker}; use {home}:{seat.model}"
+        yield f"{seat.harness} cannot run {seat.model!r}, a model of {maker}; use {_RIVALS[maker]}:{seat.model}"
     if any(name.startswith("GIT_") for name in seat.pass_env):
         yield "pass_env cannot hand on GIT_* variables, which lead back to the repository; remove them"
 

@@ -1,10 +1,11 @@
-"""The verdict rule. It is generous in reading a refusal and strict in reading an approval."""
+"""The verdict rule, which is generous in reading a refusal and strict in reading an approval.
+
+It reads a model's answer, and not the reasoning that some models print in `<think>` tags.
+"""
 
 import re
 from collections.abc import Iterable
-from typing import Literal
-
-from .reasoning import split_reasoning, without_colours
+from typing import Literal, NamedTuple
 
 Verdict = Literal["AGREE", "PARTIALLY AGREE", "DISAGREE"]
 
@@ -25,6 +26,17 @@ _APPROVAL = (
 _UP_TO_REASON = re.compile(r"^(?>.*?agree[ds]?)(?:\W*+$|[*_` ]*+(?:$|[-:.,!\u2013\u2014][-*_ ]*+))", re.I)
 _FENCE = rf"(?P<markers>{_MARKERS})(?P<fence>`{{3,}}+(?!.*`)|~{{3,}}+)(?P<info>.*)"
 
+_COLOUR = re.compile(r"\x1b\[[0-9;:?]*+[A-Za-z]|\x1b\(B")
+
+_OPEN, _CLOSE = r"(?:<think(?:ing)?>|\[think\])", r"(?:</think(?:ing)?>|\[/think\])"
+_FENCED = r"^[ \t]*+(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+).*?(?:^[ \t]*+(?P=fence)|\Z)"
+_QUOTED = rf"""`[^`\n]*+`|(?P<quote>["']){_OPEN}(?P=quote)"""
+# A tag in the middle of a line may be a quotation from the change, so only one at its start hides any text.
+_FENCE_OR_TAG = re.compile(rf"{_FENCED}|^[ \t]*+(?:(?P<start>{_OPEN})|{_CLOSE}[ \t\r]*+$)", re.I | re.M | re.S)
+_QUOTATION_OR_TAG = re.compile(rf"{_FENCED}|{_QUOTED}|(?P<start>{_OPEN})|(?P<end>{_CLOSE})", re.I | re.M | re.S)
+_END = re.compile(rf"""{_CLOSE}(?!["'`]\W)\s*+""", re.I)
+_ANY_REFUSAL = re.compile(r"\bDISAGREE\b|^\W{0,9}(?i:(?:\w+ )?verdict\W{1,9})?(?i:disagree)", re.M)
+
 
 def terminal_verdict(text: str) -> Verdict | None:
     """The verdict on the last non-empty line of a reply's answer, or None where the reply does not conform."""
@@ -37,7 +49,18 @@ def terminal_verdict(text: str) -> Verdict | None:
     approval = _approval(last)
     if not approval or any(map(_refusal, earlier)) or _leaves_fence_open(earlier):
         return None
+    if leaves_thought_open(answer):
+        return None
     return "PARTIALLY AGREE" if approval["partly"] else "AGREE"
+
+
+def leaves_thought_open(answer: str) -> bool:
+    """Whether reasoning starts anywhere outside quotes and never ends. An approval below it may be a mere thought."""
+    is_open = False
+    for found in _QUOTATION_OR_TAG.finditer(answer):
+        if found["start"] or found["end"]:
+            is_open = bool(found["start"])
+    return is_open
 
 
 def holds_refusal(text: str) -> bool:
@@ -81,10 +104,11 @@ def _approval(line: str) -> re.Match[str] | None:
 
 def _leaves_fence_open(lines: Iterable[str]) -> bool:
     opening = None
-    for match in filter(None, (re.match(_FENCE, line) for line in lines if "```" in line or "~~~" in line)):
-        if opening is None:
+    for line in lines:
+        match = re.match(_FENCE, line)
+        if match and opening is None:
             opening = match
-        elif _closes(match, opening):
+        elif match and opening and _closes(match, opening):
             opening = None
     return opening is not None
 
@@ -94,3 +118,37 @@ def _closes(match: re.Match[str], opening: re.Match[str]) -> bool:
     quotes = ">" * opening["markers"].count(">")
     bare = not match["info"] and "".join(match["markers"].split()) == quotes
     return bare and match["fence"].startswith(opening["fence"])
+
+
+class SplitReply(NamedTuple):
+    """Reasoning that never ends stays in `answer`, as it may hold the start of an objection."""
+
+    answer: str
+    reasoning: str
+    finished: bool
+
+
+def without_colours(text: str) -> str:
+    """The text less its terminal colours."""
+    return _COLOUR.sub("", text)
+
+
+def split_reasoning(text: str) -> SplitReply:
+    """Take the reasoning out of a reply, and any terminal colours, which may surround its tags."""
+    answer, reasoning = "", ""
+    rest, position = without_colours(text).lstrip("\ufeff"), 0
+    while tag := _FENCE_OR_TAG.search(rest, position):
+        position = tag.end()
+        before = rest[: tag.start()]
+        if tag["start"]:
+            end = _END.search(rest, position)
+            if end is None:
+                return SplitReply(answer + rest, reasoning, finished=False)
+            answer += before
+            reasoning += rest[position : end.start()]
+            rest, position = rest[end.end() :], 0
+        elif not tag["fence"] and not reasoning and not _ANY_REFUSAL.search(before):
+            # Some chat templates put the opening tag into the prompt. That is a guess, so it never drops a refusal.
+            reasoning = before or "\n"
+            rest, position = rest[position:].lstrip(), 0
+    return SplitReply(answer + rest, reasoning, finished=True)

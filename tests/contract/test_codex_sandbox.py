@@ -46,3 +46,18 @@ def test_a_standalone_install_can_search_with_its_own_rg(box, change, server):
 
     assert "sum(prices) + 1" in server.requests[-1].tool_results[0]
     assert str(package) in server.requests[-1].tool_results[0]
+
+
+def test_behind_a_version_managers_shim_it_reads_the_tree_and_not_the_home_folder(box, change, server):
+    box.board(vendor_seat(box, "codex", server))
+    real = (box.bin / "codex").resolve()
+    (box.bin / "codex").unlink()
+    script(box.bin / "codex", f'exec {real} "$@"')
+    (box.home / "diary").write_text("Dear diary")
+    server.script = calls_then([reading("codex", "tree/app.py"), reading("codex", box.home / "diary")])
+
+    change.panel("review", expect=0)
+
+    tree, diary = server.requests[-1].tool_results
+    assert "sum(prices) + 1" in tree
+    assert "No such file" in diary

@@ -83,3 +83,22 @@ def test_on_a_terminal_install_offers_to_edit_huskys_scripts(box, repo, answer, 
     assert box.calls() == (1 if code == 0 else 0)
     repo.panel("uninstall", expect=0)
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_projects_pythonpath_reaches_its_checks_and_replaces_no_module_of_ours(box, gated):
+    box.board("ann", checks=[{"name": "path", "run": ["sh", "-c", 'test -f "$PYTHONPATH/queue.py"']}])
+    gated.commit({f"src/{name}.py": "raise SystemExit(9)\n" for name in ("queue", "signal", "json", "msgspec")})
+    gated.push(expect=0, env={"PYTHONPATH": str(gated.path / "src")})
+    assert box.calls() == 1
+
+
+def test_no_thread_is_started_before_an_agents_push_forks(box, gated):
+    """On macOS the child of such a fork crashes in the system's libraries."""
+    watched = (
+        "import os, sys; from panelkit.cli import main; threads = []\n"
+        "sys.addaudithook(lambda event, _: event.startswith('_thread.start') and threads.append(event))\n"
+        "os.register_at_fork(before=lambda: print('threads:', len(threads), flush=True))\n"
+        "sys.exit(main())"
+    )
+    done = gated.run(sys.executable, "-c", watched, "hook", "pre-push", "origin", "url", env={"CLAUDECODE": "1"})
+    assert set(done.stdout.splitlines()) == {"threads: 0"}

@@ -16,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.hooked import store_claude_login
 from tests.support.sandbox import FIXTURES, PROGRAM, ROOT, Sandbox
 
 HERE = Path(__file__).parent
@@ -50,6 +51,7 @@ def shop(box):
         command = shlex.join([sys.executable, "-IS", str(HERE / "stand_in.py"), name])
         (box.bin / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         (box.bin / name).chmod(0o755)
+    store_claude_login(box)
     box.env["DEMO"] = str(FIXTURES / "demo")
     box.run("git", "config", "--global", "user.name", "You", expect=0)
     box.run("git", "config", "--global", "user.email", "you@example.com", expect=0)

@@ -58,7 +58,7 @@ def main(name, *arguments):
     elif "--version" in arguments:
         print({"codex": "codex-cli 0.177.3", "claude": "2.1.358 (Claude Code)"}[name])
     elif "status" in arguments:
-        print(json.dumps({"loggedIn": error != "Not logged in"}))
+        print("Logged in using ChatGPT", file=sys.stderr)
     else:
         for event in events(name, review(name, sys.stdin.read()), error):
             print(json.dumps(event))

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelkit.spawn import terminal_verdict
-from panelkit.spawn.harnesses.base import Reply
-from panelkit.spawn.reasoning import split_reasoning
-from panelkit.spawn.tries import without_reasoning
+from panelkit.spawn.harnesses import Reply
+from panelkit.spawn.leg import without_reasoning
+from panelkit.spawn.verdict import split_reasoning
 
 LINES = st.sampled_from(["Let me see.", "AGREE", "DISAGREE", "```", "It strips `</think>` here.", "<think>", ""])
 THOUGHTS = st.lists(LINES, max_size=5).map("\n".join)
@@ -44,3 +44,18 @@ def test_the_reasoning_goes_to_the_log_even_without_its_opening_tag():
 )
 def test_a_quoted_tag_hides_nothing(text):
     assert split_reasoning(text) == (text, "", True)
+
+
+@pytest.mark.parametrize(
+    ("above", "verdict"),
+    [
+        ("Let me look. <think>Had I missed that, I would answer", None),
+        ("<think>a</think>Fine. <THINKING>Or is it", None),
+        ("- [THINK]It may be", None),
+        ("Let me look. <think>No flaw.</think> It is fine.", "AGREE"),
+        ('It strips `<think>` and "<thinking>" from a reply.', "AGREE"),
+        ("```\nx = 1  # <think>\n```", "AGREE"),
+    ],
+)
+def test_an_approval_is_void_inside_a_thought_wherever_that_starts(above, verdict):
+    assert terminal_verdict(f"{above}\nAGREE") == verdict

@@ -3,7 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelkit.spawn import Board, BoardError, Seat
-from panelkit.spawn.seats import can_read_files, is_confined, needs_proof, validate_board, vendor_of
+from panelkit.spawn.seats import (
+    answering_vendor,
+    can_read_files,
+    is_confined,
+    is_other_model,
+    needs_proof,
+    validate_board,
+    vendor_of,
+)
 
 URL = "http://127.0.0.1:1/v1"
 
@@ -32,6 +40,14 @@ def test_specs_round_trip(spec, seat):
         (Seat("opencode", "openrouter/google/gemini-4"), "google"),
         (Seat("opencode", "openai/brand-new"), "openai"),
         (Seat("opencode", "openai/qwen3"), "alibaba"),
+        (Seat("openai", "us.anthropic.claude-opus-5-v1:0"), "anthropic"),
+        (Seat("openai", "arn:aws:bedrock:eu-west-1:1:inference-profile/eu.meta.llama4-scout"), "meta"),
+        (Seat("openai", "openai.gpt-oss-120b-1:0"), "openai"),
+        (Seat("openai", "mistral.voxtral-small"), "mistral"),
+        (Seat("openai", "publishers/anthropic/models/claude-opus-5@20260801"), "anthropic"),
+        (Seat("openai", "databricks-claude-sonnet-5"), "anthropic"),
+        (Seat("openai", "azure-o3"), "openai"),
+        (Seat("openai", "DeepSeek-R1-Distill-Qwen-7B"), "deepseek"),
         (Seat("omnigent", "openai-agents/house-model"), "unknown"),
         (Seat("openai", "gpt-oss:20b", vendor=" House"), "house"),
         (Seat("command"), "unknown"),
@@ -39,6 +55,22 @@ def test_specs_round_trip(spec, seat):
 )
 def test_vendor_comes_from_the_key_then_the_model_then_the_harness(seat, vendor):
     assert vendor_of(seat) == vendor
+
+
+@pytest.mark.parametrize(
+    ("seat", "answered", "vendor", "is_other"),
+    [
+        (Seat("openai", "claude-opus-5"), "gpt-5.5", "openai", True),
+        (Seat("openai", "claude-opus-5", vendor="anthropic"), "gpt-5.5", "openai", True),
+        (Seat("openai", "claude-opus-5"), "house-7b", "unknown", True),
+        (Seat("openai", "us.anthropic.claude-opus-5-v1:0"), "claude-opus-5", "anthropic", False),
+        (Seat("openai", "gpt-oss", vendor="house"), "gpt-oss", "house", False),
+        (Seat("claude"), "glm-5", "zhipu", False),
+        (Seat("codex"), None, "openai", False),
+    ],
+)
+def test_the_vendor_that_counts_made_the_model_that_answered(seat, answered, vendor, is_other):
+    assert (answering_vendor(seat, answered), is_other_model(seat.model, answered)) == (vendor, is_other)
 
 
 def test_what_a_seat_can_do():
@@ -101,4 +133,5 @@ def test_an_empty_board_and_a_command_in_one_string_are_refused():
 
 def test_models_that_nobody_has_heard_of_are_welcome():
     seats = [Seat("claude", "fable-9"), Seat("codex", "qwen4"), Seat("agy", "gpt-oss"), Seat("openai", "x", url=URL)]
+    seats += [Seat("codex", "us.anthropic.claude-opus-5"), Seat("claude", "corp-gpt")]  # through a gateway
     assert validate_board(Board("b", seats)) is None

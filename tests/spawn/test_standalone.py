@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 import panelkit.spawn
-from panelkit.spawn.harnesses import Harnesses
-from panelkit.spawn.harnesses.base import Harness
-from panelkit.spawn.traits import HARNESSES
+from panelkit.spawn.harnesses import Harness, Harnesses
+from panelkit.spawn.seats import HARNESSES
 
 FOLDER = Path(panelkit.spawn.__file__).parent
 

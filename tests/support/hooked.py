@@ -79,15 +79,21 @@ class Hooked:
         self.calls()
 
 
+def store_claude_login(box):
+    (box.home / ".claude.json").write_text('{"oauthAccount": {}}')
+
+
 def stand_in_cli(box, name, *, logged_in=True, folder=None):
     """A program under a vendor's name that answers the version and login probes, and logs whatever else it is asked."""
+    if name == "claude" and logged_in:
+        store_claude_login(box)
     codex = "exit 0" if logged_in else "echo 'Not logged in' >&2; exit 1"
+    asked = f"echo {name} >> {box.root}/asked" if logged_in else "echo 'Not logged in' >&2"
     return script(
         (folder or box.bin) / name,
         f"""case $1 in
         --version) echo 1.2.3 ;;
         login) {codex} ;;
-        auth | --restricted) echo '{{"loggedIn": {str(logged_in).lower()}}}' ;;
-        *) case "$*" in *--help) ;; *) echo {name} >> {box.root}/asked; exit 1 ;; esac ;;
+        *) case "$*" in *--help) ;; *) {asked}; exit 1 ;; esac ;;
         esac""",
     )

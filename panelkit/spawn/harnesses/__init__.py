@@ -1,10 +1,214 @@
-"""The ways to reach a model, one file each. `traits.py` has the table of them."""
+"""The ways to reach a model, one file for each vendor. `seats.py` has the table of them.
 
+This file has what every harness is given, and what it gives back. Verdicts and retries are not its business.
+"""
+
+import fcntl
+import json
+import os
 import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
-from ..traits import HARNESSES
-from .base import Harness
+from ..causes import CAUSES, Cause, classify
+from ..environment import api_key, key_names
+from ..seats import HARNESSES, Seat
+from ..waiting import TICK, Cancel, within
+
+STALL_SECONDS = 300
+PROBE_SECONDS = 15
+REFRESH_SECONDS = 60  # the longest that a call waits for another one to refresh their login
+
+Login = Literal["yes", "no", "unknown"]
+
+Spawn = Callable[[str, str], tuple[str, str]]
+
+_USUAL_CAUSE: dict[str, Cause] = {
+    "EMPTY": "empty",
+    "TIMEOUT": "timeout",
+    "ERROR": "crashed",
+    "DEGRADED": "cut_off",
+    "UNAVAILABLE": "not_installed",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One try at one seat."""
+
+    seat: Seat
+    prompt: str
+    folder: Path  # the working folder, with tree/ in it; other legs may share it
+    scratch: Path  # an empty folder for this try alone
+    env: Mapping[str, str]  # all that a child may see
+    timeout: float
+    cancel: Cancel
+    write: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came back. No `cause` means a clean finish. `text` is the model's own words, never an error message."""
+
+    text: str = ""
+    cause: Cause | None = None
+    detail: str = ""
+    remedy: str = ""
+    log: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Where a seat's requests go and who pays for them, with what its program needs to send them that way."""
+
+    endpoint: str | None
+    billing: str
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)  # in the program's own terms
+    secrets: Sequence[str] = field(default=(), repr=False)  # values to mask, whatever their variables are called
+    only_exported: bool = False  # nothing but variables of the user's shell chooses this endpoint
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Expiry:
+    """A stored login's folder, and the time from which its program refreshes it before use."""
+
+    folder: Path
+    refresh_at: float
+
+
+class Failure(Exception):
+    """Ends a try."""
+
+    def __init__(self, cause: Cause, detail: str = "", remedy: str = "") -> None:
+        super().__init__(detail or cause)
+        self.cause = cause
+        self.reply = Reply(cause=cause, detail=detail, remedy=remedy)
+
+    def after(self, partial: Reply) -> Reply:
+        """This failure, with what had come in before it."""
+        return replace(partial, cause=self.cause, detail=self.reply.detail, remedy=self.reply.remedy)
+
+
+class Harness(ABC):
+    """One way to reach a model. The legs of a board share an instance, each from its own thread."""
+
+    inherits: ClassVar[tuple[str, ...]] = ()  # variables beyond the allow-list, such as its login folder
+    remedies: ClassVar[Mapping[Cause, str]] = {}  # where it knows a better next step than the general one
+    billing: ClassVar[str] = "subscription"  # who pays for a seat that has no API key
+
+    @abstractmethod
+    def ask(self, call: Call) -> Reply:
+        """Send the prompt and wait, within the call's time limit and until it is cancelled."""
+
+    def route(self, seat: Seat) -> Seat:
+        """The seat that is really asked."""
+        return seat
+
+    def locate(self, call: Call) -> str | None:
+        """The path of its program or the address of its server. Raises Failure where there is none."""
+        return None
+
+    def version(self, call: Call) -> str | None:
+        """Its version, where it tells."""
+        return None
+
+    def connection(self, call: Call) -> Connection:
+        """How the seat reaches its model. Raises Failure where the user's own route cannot be followed."""
+        return Connection(call.seat.url, self.billing)
+
+    def expiry(self, call: Call) -> Expiry | None:
+        """That of the stored login, where the program would refresh it. Read from its file, with nothing run."""
+        return None
+
+    def describe(self, call: Call) -> Connection:
+        """`connection` for `probe`, which can afford to ask the program what kind of login it has."""
+        return self.connection(call)
+
+    def check_reading(self, call: Call) -> None:
+        """For `probe`: raise Failure where the seat would answer, but could not open the files in `tree/`."""
+        return
+
+    def preflight(self, call: Call) -> Login:
+        """Raise Failure where it is cheap to see that asking is futile. An unclear sign stops nothing.
+
+        Never run a command here that may refresh a login and exit before it has saved the new one.
+        """
+        return "unknown"
+
+    def diagnose(self, call: Call) -> Login:
+        """`preflight` for `probe`, which can afford a look that would be wasted before each leg."""
+        return self.preflight(call)
+
+    def remedy(self, seat: Seat, cause: Cause) -> str:
+        """The next step after a failure."""
+        if cause == "logged_out" and key_names(seat):
+            return f"put a valid key into {' or '.join(key_names(seat))}"
+        return self.remedies.get(cause, CAUSES[cause].remedy)
+
+
+@contextmanager
+def turn_to_refresh(harness: Harness, call: Call) -> Iterator[None]:
+    """Where a login is due for a refresh, one call goes ahead, and the others wait until it has saved the new one.
+
+    A refresh token may work only once. The lock is on the login's folder, so it holds among processes too.
+    """
+    expiry = harness.expiry(call)
+    if expiry is None or expiry.refresh_at > time.time():
+        yield
+        return
+    deadline = time.monotonic() + REFRESH_SECONDS
+    folder = os.open(expiry.folder, os.O_RDONLY)
+    try:
+        while _is_held_by_another(folder) and harness.expiry(call) == expiry and time.monotonic() < deadline:
+            if call.cancel.is_set():
+                raise Failure("cancelled")
+            time.sleep(TICK)
+        yield
+    finally:
+        os.close(folder)
+
+
+def _is_held_by_another(folder: int) -> bool:
+    """Takes the lock where it is free. A file system without such locks holds nobody up."""
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def required_key(seat: Seat) -> str | None:
+    """The key of a seat with `auth = "api_key"`, which must not slip onto another way of billing for lack of it."""
+    if seat.auth != "api_key":
+        return None
+    if not key_names(seat):
+        raise Failure("logged_out", "no variable is known for this vendor's key", "name the key's variable in key_env")
+    if key := api_key(seat):
+        return key
+    raise Failure("logged_out", f"{' or '.join(key_names(seat))} is not set")
+
+
+def json_lines(output: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects among these lines. CLIs print notices between them."""
+    for line in output.split("\n"):
+        if line.startswith("{"):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue
 
 
 class Harnesses:
@@ -20,3 +224,24 @@ class Harnesses:
                 module, _, attribute = HARNESSES[name].home.partition(".")
                 self._loaded[name] = getattr(import_module(f".{module}", __name__), attribute)()
             return self._loaded[name]
+
+
+class Injected(Harness):
+    """Calls `spawn(seat name, prompt)` for a status and a text. The verdict rule and the retries still apply."""
+
+    def __init__(self, spawn: Spawn) -> None:
+        self.spawn = spawn
+
+    def ask(self, call: Call) -> Reply:
+        try:
+            status, text = within(lambda: self.spawn(call.seat.name, call.prompt), call.timeout, call.cancel)
+        except TimeoutError:
+            raise Failure("timeout") from None
+        except CancelledError:
+            raise Failure("cancelled") from None
+        if not isinstance(text, str) or status not in ("OK", *_USUAL_CAUSE):
+            raise Failure("crashed", f"spawn must return a known status and a text, not {(status, text)!r}")
+        if status == "OK":
+            return Reply(text)
+        cause = classify(text)
+        return Reply(text, cause if CAUSES[cause].status == status else _USUAL_CAUSE[status])

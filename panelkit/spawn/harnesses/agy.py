@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from ..causes import Cause, classify
 from ..process import Finished
-from .base import Call, Login, Reply, json_lines
+from . import Call, Login, Reply, json_lines
 from .cli import CliHarness, failed
 
 _MARGIN = 60  # seconds; our limit must come first, as some versions report their own time-out as a success

@@ -1,18 +1,19 @@
-"""The common part of the harnesses that run a program."""
+"""The harnesses that run a program: what they share, what the makers' CLIs share, and `command`."""
 
+import errno
 import os
 import re
 import shutil
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..causes import Cause, classify
 from ..environment import masked
 from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
-from ..traits import HARNESSES
-from .base import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
+from ..seats import HARNESSES
+from . import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
 from .user_config import seat_variables
 
 _REJECTED_OPTION = re.compile(
@@ -125,21 +126,29 @@ class CliHarness(Harness):
         try:
             return run_process(argv, cwd=call.folder, env=self.environment(call), cancel=call.cancel, **options)
         except OSError as error:
+            if error.errno == errno.ENOEXEC and not call.seat.command:  # npm 12 leaves a stub, unless told otherwise
+                raise Failure("not_installed", f"{argv[0]} is only a stub: its install script did not run") from error
             remedy = "check the program and its #! line, and that the temporary folder has room"
             raise Failure("crashed", f"{argv[0]} could not be run: {error.strerror}", remedy) from error
 
 
 def failed(done: Finished, reply: Reply, message: str = "") -> Reply:
     """Mark a reply as failed, labelled by the program's own error message or else by the end of its stderr."""
-    lines = [line for line in done.stderr.splitlines() if line.strip()][-20:]
-    cause = classify(message or "\n".join(lines))
-    if not message:
-        telling = (line for line in reversed(lines) if classify(line) == cause)
-        rejected = (line for line in lines if cause == "crashed" and _REJECTED_OPTION.search(line))
-        how = f"killed by signal {-done.returncode}" if done.returncode < 0 else f"exit code {done.returncode}"
-        how = "its output was not understood" if done.ok else how
-        message = ": ".join(filter(None, (how, next(rejected, "") or next(telling, ""))))
-    return replace(reply, cause=cause, detail=message)
+    if message:
+        return replace(reply, cause=classify(message), detail=message)
+    lines = list(filter(str.strip, done.stderr.splitlines()))[-20:]
+    cause = classify("\n".join(lines))
+    if done.ok:
+        how = "its output was not understood"
+    elif done.returncode < 0:
+        how = f"killed by signal {-done.returncode}"
+    else:
+        how = f"exit code {done.returncode}"
+    rejected = list(filter(_REJECTED_OPTION.search, lines)) if cause == "crashed" else []
+    for line in [*rejected, *reversed(lines)]:
+        if classify(line) == cause:
+            return replace(reply, cause=cause, detail=f"{how}: {line}")
+    return replace(reply, cause=cause, detail=how)
 
 
 def _ended_by_us(reply: Reply, done: Finished, call: Call) -> Reply:
@@ -151,3 +160,61 @@ def _ended_by_us(reply: Reply, done: Finished, call: Call) -> Reply:
     }
     cause, detail = endings[done.ended]
     return replace(reply, cause=cause, detail=detail, remedy="")
+
+
+class VendorCli(CliHarness):
+    """Its help is read only by `probe` and after an unexplained failure: a review that works pays nothing for it."""
+
+    help_arguments: ClassVar[tuple[str, ...]] = ("--help",)
+
+    def diagnose(self, call: Call) -> Login:
+        if lack := self._lack(call):
+            raise Failure("too_old", lack)
+        return super().diagnose(call)
+
+    def ask(self, call: Call) -> Reply:
+        reply = super().ask(call)
+        if reply.cause in ("crashed", "too_old") and not reply.text and (lack := self._lack(call)):
+            return replace(reply, cause="too_old", detail=lack, remedy="")
+        return reply
+
+    def _lack(self, call: Call) -> str | None:
+        """Says which of our own options its help does not list. The seat's `args` are the user's business."""
+        done = self.query(call, *self.help_arguments)
+        listed = (done.stdout + done.stderr).replace(",", " ").split()
+        ours = self.arguments(replace(call, seat=replace(call.seat, args=())))
+        options = dict.fromkeys(word.partition("=")[0] for word in ours if word.startswith("--"))
+        missing = [option for option in options if option not in listed]
+        if done.ok and "--help" in listed and missing:
+            return f"{self.program(call)} is too old: it has no {', '.join(missing)}"
+        return None
+
+
+class Command(CliHarness):
+    """We know nothing of the program, so we never run it but to review."""
+
+    billing = "its own"
+    remedies: ClassVar[Mapping[Cause, str]] = {"not_installed": "install the program, or correct the seat's command"}
+
+    def arguments(self, call: Call) -> list[str]:
+        return [*call.seat.command[1:], *call.seat.args]
+
+    def environment(self, call: Call) -> dict[str, str]:
+        seat = call.seat
+        told = {"PANEL_SEAT": seat.name, "PANEL_MODEL": seat.model or "", "PANEL_EFFORT": seat.effort}
+        if call.write:
+            told["PANEL_WRITE"] = "1"
+        return {**told, **call.env}
+
+    def read(self, call: Call, done: Finished) -> Reply:
+        return Reply(done.stdout)
+
+    def transcript(self, done: Finished) -> str:
+        return done.stderr
+
+    def version(self, call: Call) -> None:
+        return None
+
+    def preflight(self, call: Call) -> Login:
+        self.locate(call)
+        return "unknown"

@@ -1,19 +1,27 @@
-"""OpenAI's `codex exec`, in a sandbox that shows it the working folder and nothing of the user's."""
+"""OpenAI's `codex exec`, in a sandbox that shows it the working folder and nothing of the user's.
+
+A review ignores its config.toml, so we hand on the part that says how it reaches its model.
+"""
 
 import json
+import math
 import re
-from collections.abc import Mapping
+import sys
+from base64 import urlsafe_b64decode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
-from . import codex_sandbox
-from .base import Call, Connection, Failure, Login, Reply, json_lines
-from .cli import failed
-from .codex_connection import API_ENDPOINT, chosen_provider, codex_connection, has_credentials, uses_stored_login
-from .vendor_cli import VendorCli
+from . import Call, Connection, Expiry, Failure, Login, Reply, json_lines
+from . import user_config as config
+from .cli import VendorCli, failed
 
 _FLAGS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules")
 _SETTINGS = {
@@ -31,6 +39,24 @@ _SETTINGS = {
     "shell_environment_policy.inherit": "core",  # or the model's shell can print the key
 }
 
+API_ENDPOINT = "https://api.openai.com/v1"
+_CHATGPT_ENDPOINT = "https://chatgpt.com/backend-api"
+_SYSTEM = Path("/etc/codex")
+
+_LOGIN = ("cli_auth_credentials_store", "forced_login_method", "forced_chatgpt_workspace_id", "chatgpt_base_url")
+_MODEL = ("model", "model_catalog_json", "model_context_window")  # a gateway or a cloud has its own names for models
+_CREDENTIALS = ("env_key", "auth", "http_headers", "env_http_headers", "credential_file")
+_TOKEN = "PANEL_CODEX_TOKEN"
+
+REMEDY = (
+    "let bubblewrap use user namespaces; on Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+    if sys.platform == "linux"
+    else "run git outside the sandbox that it is in now, as sandboxes do not nest"
+)
+# On Linux it is the sandbox's first process. Its package also puts a folder of tools first on PATH.
+_WHERE_IS_CODEX = 'readlink /proc/1/exe; echo "${PATH%%:*}/../bin/codex"'
+_DID_NOT_START = re.compile(r"\b(?:bwrap|sandbox-exec): .+")
+
 
 class Codex(VendorCli):
     """Only `turn.completed` is a success: failed turns hold messages too, and an `error` may be a mere warning."""
@@ -45,6 +71,9 @@ class Codex(VendorCli):
         "logged_out": "log in: codex login",
     }
 
+    def __init__(self) -> None:
+        self._installations: dict[str, str | None] = {}
+
     def arguments(self, call: Call) -> list[str]:
         seat = call.seat
         settings = {
@@ -56,8 +85,26 @@ class Codex(VendorCli):
         return [*_FLAGS, *_overrides(settings), *(["--model", seat.model] if seat.model else []), *seat.args, "-"]
 
     def _permissions(self, call: Call) -> dict[str, Any]:
-        paths = codex_sandbox.visible_paths(self.locate(call), call.folder, write=call.write)
-        return {"default_permissions": "panel", "permissions.panel.filesystem": paths}
+        """The sandbox shows the system's programs, codex itself and the working folder."""
+        program = self.locate(call)
+        if program not in self._installations:
+            self._installations[program] = _installation(program) or self._behind_wrapper(call)
+        paths = dict.fromkeys(filter(None, (":minimal", self._installations[program], str(call.folder))), "read")
+        if call.write:
+            paths[str(call.folder / "tree")] = "write"
+        return _profile_with(paths)
+
+    def _behind_wrapper(self, call: Call) -> str | None:
+        """The installation that a version manager's shim starts. A command in its sandbox can see where it is."""
+        done = self._in_sandbox(call, _profile_with({":root": "read"}), _WHERE_IS_CODEX)
+        programs = done.stdout.splitlines() if done else []
+        return next(filter(None, map(_installation, programs)), None)
+
+    def _in_sandbox(self, call: Call, permissions: Mapping[str, Any], command: str) -> Finished | None:
+        if not re.search(r"^ +sandbox {2}", self.query(call, "--help").stdout, re.MULTILINE):
+            return None  # a release without that command would take the word for a prompt
+        unconfigured = replace(call, env={**call.env, "CODEX_HOME": str(call.scratch)}, seat=replace(call.seat, env={}))
+        return self.query(unconfigured, "sandbox", *_overrides(permissions), "--", "/bin/sh", "-c", command)
 
     def connection(self, call: Call) -> Connection:
         return codex_connection(call, self.billing)
@@ -90,16 +137,21 @@ class Codex(VendorCli):
             return "yes"
         return "no" if "Not logged in" in done.stderr else "unknown"
 
+    def expiry(self, call: Call) -> Expiry | None:
+        if api_key(call.seat) or not uses_stored_login(chosen_provider(self.connection(call))):
+            return None
+        match config.read_state(_home(call) / "auth.json"):
+            case {"tokens": {"access_token": str(token)}} as login:
+                return Expiry(_home(call), _refresh_time(token, str(login.get("last_refresh"))))
+        return None
+
     def _status(self, call: Call) -> Finished:
         return self.query(call, "login", "status")
 
     def check_reading(self, call: Call) -> None:
-        if not re.search(r"^ +sandbox {2}", self.query(call, "--help").stdout, re.MULTILINE):
-            return  # a release without that command would take the word for a prompt
-        unconfigured = replace(call, env={**call.env, "CODEX_HOME": str(call.scratch)}, seat=replace(call.seat, env={}))
-        done = self.query(unconfigured, "sandbox", *_overrides(self._permissions(call)), "--", "/bin/sh", "-c", ":")
-        if not done.ok and (why := codex_sandbox.start_failure(done.stderr)):
-            raise Failure("crashed", why, codex_sandbox.REMEDY)
+        done = self._in_sandbox(call, self._permissions(call), ":")
+        if done and not done.ok and (why := _start_failure(done.stderr)):
+            raise Failure("crashed", why, REMEDY)
 
     def read(self, call: Call, done: Finished) -> Reply:
         events = list(json_lines(done.stdout))
@@ -108,12 +160,14 @@ class Codex(VendorCli):
         end = next((event for event in events if event.get("type") in ("turn.completed", "turn.failed")), {})
         if end.get("type") != "turn.completed":
             reply = failed(done, Reply("\n\n".join(said)), end.get("error", {}).get("message", ""))
-            why = None if events else codex_sandbox.start_failure(done.stderr)
-            return replace(reply, detail=why, remedy=codex_sandbox.REMEDY) if why else reply
+            why = None if events else _start_failure(done.stderr)
+            return replace(reply, detail=why, remedy=REMEDY) if why else reply
         usage = end.get("usage", {})
         reply = Reply(
             said[-1] if said else "", input_tokens=usage.get("input_tokens"), output_tokens=usage.get("output_tokens")
         )
+        if not call.seat.model:  # it names no model, and behind a gateway the user's own may be another maker's
+            reply = replace(reply, model=self.connection(call).settings.get("model"))
         ran_a_command = any(item["type"] == "command_execution" and item.get("exit_code") == 0 for item in items)
         return reply if ran_a_command else self._with_sandbox_checked(call, reply)
 
@@ -138,3 +192,148 @@ def _toml(value: object) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False)
+
+
+def codex_connection(call: Call, subscription: str) -> Connection:
+    """The user's provider and login, unless the seat names another endpoint or brings its own key."""
+    user = _user_config(call)
+    settings = {key: user[key] for key in _LOGIN if key in user}
+    name = str(user.get("model_provider", "openai"))
+    provider = config.table(user, "model_providers", name)
+    url = user.get("openai_base_url") if name == "openai" else provider.get("base_url")
+
+    if call.seat.url and not config.same_address(call.seat.url, url):
+        return Connection(call.seat.url, subscription, settings=settings | {"openai_base_url": call.seat.url})
+    if name != "openai" or config.is_gateway(url, "api.openai.com"):
+        settings |= {key: user[key] for key in _MODEL if key in user}
+    if name != "openai":
+        return _through_provider(call, name, provider, settings, subscription)
+    if url:
+        return Connection(url, subscription, settings=settings | {"openai_base_url": url})
+    return Connection(user.get("chatgpt_base_url", _CHATGPT_ENDPOINT), subscription, settings=settings)
+
+
+def chosen_provider(connection: Connection) -> dict[str, Any] | None:
+    """The table of the provider in use, or None for OpenAI's own."""
+    name = connection.settings.get("model_provider")
+    return None if name is None else config.table(connection.settings, "model_providers", name)
+
+
+def uses_stored_login(provider: Mapping[str, Any] | None) -> bool:
+    """Whether requests carry what `codex login` has stored."""
+    return provider is None or (bool(provider.get("requires_openai_auth")) and "env_key" not in provider)
+
+
+def has_credentials(provider: Mapping[str, Any], connection: Connection) -> bool:
+    """Whether a provider names credentials of its own. Raises Failure where its key is not there."""
+    variable = str(provider.get("env_key", ""))
+    if variable and not connection.env.get(variable, "").strip():
+        detail = f"{variable}, which codex's provider {connection.settings['model_provider']} needs, is not set"
+        raise Failure("logged_out", detail, f"export {variable}")
+    return any(provider.get(key) for key in _CREDENTIALS)
+
+
+def _home(call: Call) -> Path:
+    return Path(call.env.get("CODEX_HOME") or config.home(call) / ".codex")
+
+
+def _refresh_time(token: str, last_refresh: str) -> float:
+    """codex refreshes a login five minutes before its token expires or, if that does not say, after eight days."""
+    with suppress(LookupError, TypeError, ValueError):
+        return float(json.loads(urlsafe_b64decode(token.split(".")[1] + "=="))["exp"]) - 300
+    with suppress(ValueError):
+        return (datetime.fromisoformat(last_refresh) + timedelta(days=8)).timestamp()
+    return math.inf
+
+
+def _user_config(call: Call) -> dict[str, Any]:
+    """codex applies the system's files itself, but they decide which exported variables it needs."""
+    folder = _home(call)
+    user = config.merged(config.read_toml(_SYSTEM / "config.toml"), config.read_toml(folder / "config.toml"))
+    if profile := _profile(call.seat.args) or user.get("profile"):  # older releases keep profiles in config.toml
+        own_file = config.read_toml(folder / f"{profile}.config.toml")
+        user = config.merged(user, config.table(user, "profiles", str(profile)), own_file)
+    if catalog := user.get("model_catalog_json"):
+        user["model_catalog_json"] = str(folder / Path(str(catalog)).expanduser())
+    return config.merged(user, config.read_toml(_SYSTEM / "managed_config.toml"))
+
+
+def _profile(arguments: Sequence[str]) -> str | None:
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    return next((value for option, value in pairwise(words) if option in ("-p", "--profile")), None)
+
+
+def _through_provider(
+    call: Call, name: str, provider: Mapping[str, Any], settings: Mapping[str, Any], subscription: str
+) -> Connection:
+    is_bedrock = name.startswith("amazon-bedrock")
+    if api_key(call.seat) and not provider.get("base_url"):
+        detail = f"codex is set up for the provider {name}, which the seat's API key would go round"
+        raise config.refusal(detail, "remove the seat's `auth`, or name the endpoint in its url")
+
+    exported = config.exported(call)
+    key_variable = str(provider.get("env_key", ""))
+    named = [key_variable, *map(str, config.table(provider, "env_http_headers").values())]
+    env = {variable: exported[variable] for variable in named if variable in exported}
+    env |= config.named_in(json.dumps(provider, default=str), exported)
+    env |= config.matching(r"CODEX_OSS_\w+|CODEX_\w+_BASE_URL", exported)
+    if is_bedrock or "aws" in provider:
+        env |= config.matching(config.AWS, exported)
+    if "project_id" in provider:
+        env |= config.matching(config.GOOGLE_CLOUD, exported)
+
+    billing = f"the account behind codex's provider {name}"
+    if key_variable:
+        billing += f" ({key_variable})"
+    provider, secrets = _without_secrets(provider, api_key(call.seat))
+    return Connection(
+        endpoint=provider.get("base_url") or env.get("CODEX_OSS_BASE_URL") or name,
+        billing=subscription if uses_stored_login(provider) else billing,
+        env=env | secrets,
+        secrets=[env[key_variable]] if key_variable in env else [],
+        settings={**settings, "model_provider": name, "model_providers": {name: provider} if provider else None},
+    )
+
+
+def _without_secrets(table: Mapping[str, Any], seat_key: str | None) -> tuple[dict[str, Any], dict[str, str]]:
+    """Move a provider's token and headers into variables: its table goes on a command line, which anybody can read."""
+    provider, secrets = dict(table), {}
+    token = provider.pop("experimental_bearer_token", None)
+    if seat_key:
+        provider.pop("auth", None)
+    if seat_key or (token and "env_key" not in provider):
+        provider["env_key"], secrets[_TOKEN] = _TOKEN, seat_key or str(token)
+    if headers := config.table(provider, "http_headers"):
+        del provider["http_headers"]
+        variables = {}
+        for number, (header, value) in enumerate(headers.items()):
+            variables[header] = f"PANEL_CODEX_HEADER_{number}"
+            secrets[variables[header]] = str(value)
+        provider["env_http_headers"] = variables | config.table(provider, "env_http_headers")
+    return provider, secrets
+
+
+def _start_failure(output: str) -> str | None:
+    """Why the sandbox did not start, if that is what codex has printed."""
+    found = _DID_NOT_START.search(output)
+    return f"codex cannot read tree/, because its sandbox does not start ({found[0]})" if found else None
+
+
+def _profile_with(paths: Mapping[str, str]) -> dict[str, Any]:
+    return {"default_permissions": "panel", "permissions.panel.filesystem": paths}
+
+
+def _installation(program: str) -> str | None:
+    """What the sandbox must show for codex to start itself there. None for a wrapper, or any other program."""
+    real = Path(program).resolve()
+    if real.name == "codex.js" and "node_modules" in real.parts:
+        return str(Path(*real.parts[: real.parts.index("node_modules") + 1]))
+    if not real.name.startswith("codex") or not real.is_file():
+        return None
+    with real.open("rb") as file:
+        if file.read(2) == b"#!":
+            return None
+    for folder in real.parents[:2]:  # the standalone package, which has its own rg
+        if (folder / "codex-package.json").exists():
+            return str(folder)
+    return str(real)

@@ -1,16 +1,22 @@
 """GitHub's Copilot CLI, which serves several vendors' models on one subscription."""
 
+import json
+import re
+import shutil
+import subprocess
 from collections.abc import Mapping
+from concurrent.futures import CancelledError
 from dataclasses import replace
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import IO, Any, ClassVar
 
 from ..causes import Cause
-from ..process import Finished
-from .base import Call, Connection, Failure, Login, Reply, json_lines
-from .cli import failed
-from .copilot_connection import BILLING, copilot_connection, effort_of, private_home
-from .copilot_rpc import FAMILY_DEFAULTS, newest_model, request
-from .vendor_cli import VendorCli
+from ..environment import api_key
+from ..process import Finished, process_group
+from ..seats import Seat, vendor_of
+from ..waiting import within
+from . import PROBE_SECONDS, Call, Connection, Failure, Login, Reply, json_lines, user_config
+from .cli import VendorCli, failed
 
 _FLAGS = (
     "--output-format=json",
@@ -24,6 +30,19 @@ _FLAGS = (
 )
 _ERROR_TYPES: dict[str, Cause] = {"authentication": "logged_out", "rate_limit": "out_of_quota", "quota": "out_of_quota"}
 _CLEAN_ENDS = ("stop", "end_turn")
+
+BILLING = "GitHub Copilot subscription"
+
+_URL = "COPILOT_PROVIDER_BASE_URL"
+_KEY_COMMAND = "COPILOT_PROVIDER_API_KEY_COMMAND"
+_LOGIN_KEYS = ("authTokens", "copilotTokens", "loggedInUsers", "lastLoggedInUser")
+_ROUTE_KEYS = ("model", "proxyUrl", "proxyKerberosServicePrincipal", "storeTokenPlaintext")
+_TOP_EFFORTS = {"openai": "xhigh", "anthropic": "max"}
+
+# What a family stands for where the models cannot be listed, as with a provider of the user's own.
+FAMILY_DEFAULTS = {"gpt": "gpt-5.5", "claude": "claude-sonnet-5", "gemini": "gemini-3.8-flash"}
+
+_SMALL = {"mini", "nano", "luna", "haiku", "flash", "lite", "fast"}
 
 
 class Copilot(VendorCli):
@@ -160,3 +179,90 @@ def _failed_with(error: dict[str, Any], done: Finished, reply: Reply) -> Reply:
     status = f" (status {error['statusCode']})" if "statusCode" in error else ""
     reply = failed(done, reply, message + status)
     return replace(reply, cause=_ERROR_TYPES.get(error.get("errorType", ""), reply.cause))
+
+
+def copilot_connection(call: Call) -> Connection:
+    """The seat's url, else the user's own provider, else GitHub. Only GitHub has no `endpoint`."""
+    exported = user_config.exported(call)
+    if call.seat.url:  # the key and headers of the user's provider are not for this server
+        env = {_URL: call.seat.url, "COPILOT_OFFLINE": "true"}
+    else:
+        env = user_config.matching(r"COPILOT_PROVIDERS?_\w+", exported)
+        env |= user_config.named_in(env.get(_KEY_COMMAND, ""), exported)
+    if call.seat.auth == "api_key" and not env.get(_URL):
+        remedy = "give the seat a url, or remove its auth; for a GitHub token, export COPILOT_GITHUB_TOKEN"
+        raise user_config.refusal("copilot takes an API key only for a provider other than GitHub", remedy)
+    if key := api_key(call.seat):
+        env.pop(_KEY_COMMAND, None)  # these two would outrank the key
+        env.pop("COPILOT_PROVIDER_BEARER_TOKEN", None)
+        env["COPILOT_PROVIDER_API_KEY"] = key
+    if not env.get(_URL):
+        return Connection(None, BILLING, env)
+    return Connection(env[_URL], "the provider's owner", env, only_exported=True)
+
+
+def private_home(call: Call) -> Path:
+    """The folder, which is filled on first use. In the user's own, no option stops their hooks and MCP servers."""
+    home = call.scratch / "copilot-home"
+    if home.exists():
+        return home
+    users = Path(call.env.get("COPILOT_HOME") or user_config.home(call) / ".copilot")
+    stored = user_config.read_json(users / "config.json") | user_config.read_json(users / "settings.json")
+    login = {key: stored[key] for key in _LOGIN_KEYS if key in stored}
+    settings = {key: stored[key] for key in _ROUTE_KEYS if key in stored}
+    settings["effortLevel"] = effort_of(call.seat)
+
+    home.mkdir(mode=0o700)
+    (home / "config.json").write_text(json.dumps(login))
+    (home / "settings.json").write_text(json.dumps(settings))
+    if (users / "providers.json").is_file() and not call.seat.url:
+        shutil.copy(users / "providers.json", home)
+    return home
+
+
+def effort_of(seat: Seat) -> str:
+    """The seat's effort in copilot's words."""
+    return _TOP_EFFORTS.get(vendor_of(seat), "high") if seat.effort == "max" else seat.effort
+
+
+def request(call: Call, program: str, env: dict[str, str], method: str) -> dict[str, Any]:
+    """The result of a method, or an empty one where there is no clear answer. It spends no tokens."""
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": {}}).encode()
+    argv = [program, "--headless", "--stdio", "--no-auto-update"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    try:
+        with process_group(argv, cwd=call.scratch, env=env, **pipes) as group:
+            stdin, stdout = group.process.stdin, group.process.stdout
+            assert stdin and stdout
+            stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+            stdin.flush()  # it stays open, as copilot exits at the end of its input without answering
+            return within(lambda: _result(stdout), min(call.timeout, PROBE_SECONDS), call.cancel)
+    except CancelledError as error:
+        raise Failure("cancelled") from error
+    except (OSError, ValueError):
+        return {}
+
+
+def _result(stream: IO[bytes]) -> dict[str, Any]:
+    for line in stream:
+        if line.startswith(b"Content-Length:"):
+            stream.readline()
+            message = json.loads(stream.read(int(line.partition(b":")[2])))
+            if message.get("id") == 1:
+                return message.get("result") or {}
+    return {}
+
+
+def newest_model(family: str, models: list[dict[str, Any]]) -> str | None:
+    """The newest model of a family that the user may run. A small one is taken only where there is no other."""
+    names = []
+    for model in models:
+        enabled = (model.get("policy") or {}).get("state", "enabled") == "enabled"
+        if enabled and model["id"].startswith(f"{family}-"):
+            names.append(model["id"])
+    return max(names, key=_rank, default=None)
+
+
+def _rank(name: str) -> tuple[bool, float]:
+    version = re.search(r"\d+(?:\.\d+)?", name)
+    return _SMALL.isdisjoint(name.split("-")), float(version[0]) if version else 0

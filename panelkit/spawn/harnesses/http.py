@@ -1,11 +1,13 @@
 """The common part of the harnesses that talk to a server."""
 
+import ipaddress
 import json
 import re
 import time
+import urllib.request
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
@@ -15,14 +17,15 @@ from ..causes import Cause, classify
 from ..debug import debug
 from ..process import OUTPUT_LIMIT
 from ..waiting import within
-from .base import STALL_SECONDS, Call, Failure
-from .proxies import proxy_for
+from . import STALL_SECONDS, Call, Failure
 
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 _FETCH_SECONDS = 30
 _STATUS: dict[int, Cause] = {401: "logged_out", 402: "out_of_quota", 413: "context_too_long", 429: "out_of_quota"}
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def address(call: Call) -> str:
@@ -158,3 +161,25 @@ def error_message(error: Any) -> str:
     while isinstance(error, dict) and (inner := error.get("error") or error.get("message") or error.get("detail")):
         error = inner
     return str(error)
+
+
+def proxy_for(url: httpx.URL) -> str | None:
+    """The proxy that the environment names for this url. A request to this machine never takes one."""
+    proxies = urllib.request.getproxies_environment()  # on macOS, `getproxies` can crash a forked process
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    exceptions = re.findall(r"[^,\s]+", proxies.get("no", "").lower())
+    if not proxy or url.host in _LOOPBACK or any(_covers(entry, url) for entry in exceptions):
+        return None
+    if "://" not in proxy:
+        return f"http://{proxy}"
+    return re.sub("^socks://", "socks5://", proxy)  # as GNOME writes it
+
+
+def _covers(entry: str, url: httpx.URL) -> bool:
+    """Whether an entry of NO_PROXY covers the url: `*`, an address range, or a domain with or without a port."""
+    with suppress(ValueError):
+        return ipaddress.ip_address(url.host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    domain = entry.rpartition("://")[2].lstrip("*.")
+    host = f"[{url.host}]" if ":" in url.host else url.host
+    port = url.port or (443 if url.scheme == "https" else 80)
+    return entry == "*" or f".{host}".endswith(f".{domain}") or f".{host}:{port}".endswith(f".{domain}")

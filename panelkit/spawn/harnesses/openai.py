@@ -14,8 +14,7 @@ from ..causes import Cause, classify
 from ..process import OUTPUT_LIMIT
 from ..seats import Seat
 from ..waiting import TICK, Cancel
-from . import http
-from .base import Call, Failure, Harness, Login, Reply, required_key
+from . import Call, Failure, Harness, Login, Reply, http, required_key
 
 RETRY_PAUSES = (1.0, 2.0)  # the least seconds before the second try and the third
 
@@ -129,14 +128,19 @@ class _Completion:
             self.usage = chunk.get("usage") or self.usage
             for choice in (chunk.get("choices") or [])[:1]:
                 self.end = choice.get("finish_reason") or self.end
-                self._add((choice.get("delta") or choice.get("message") or {}).get("content") or "")
+                self._add((choice.get("delta") or choice.get("message") or {}).get("content"))
 
-    def _add(self, piece: str) -> None:
-        self.size += len(piece)
-        if self.size > OUTPUT_LIMIT:
-            raise Failure("flooded", "the reply does not end")
-        if piece:
-            self.pieces.append(piece)
+    def _add(self, content: object) -> None:
+        """Content is text, or a list of parts. Parts of other types, such as `thinking`, are not the answer."""
+        match content:
+            case list(parts):
+                for part in parts:
+                    self._add(part)
+            case str(piece) | {"type": "text" | "output_text", "text": str(piece)} if piece:
+                self.size += len(piece)
+                if self.size > OUTPUT_LIMIT:
+                    raise Failure("flooded", "the reply does not end")
+                self.pieces.append(piece)
 
     def so_far(self) -> Reply:
         return Reply(

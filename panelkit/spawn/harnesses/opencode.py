@@ -5,17 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
 from ..seats import Seat, vendor_of
-from .base import Call, Connection, Failure, Login, Reply, json_lines
-from .cli import failed
-from .opencode_connection import opencode_connection
-from .user_config import merged
-from .vendor_cli import VendorCli
+from . import Call, Connection, Expiry, Failure, Login, Reply, json_lines
+from . import user_config as config
+from .cli import VendorCli, failed
 
 _FLAGS = ("run", "--pure", "--format=json", "--title=panel", "--agent=panel", "--thinking")
 _LOGGING = ("--print-logs", "--log-level=ERROR")  # the only sign that it is retrying
@@ -35,6 +34,15 @@ _KEY = "PANEL_OPENCODE_KEY"
 _TRIES = 3
 _STREAM_ERROR = re.compile(r'^timestamp=([\d:.TZ-]+) .*message="stream error".* error\.error="(.*)"', re.M)
 
+_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_PROJECT_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_CLOUDS = {
+    "amazon-bedrock": config.AWS,
+    "azure": config.AZURE,
+    "google-vertex": rf"{config.GOOGLE_CLOUD}|(?:GOOGLE_)?VERTEX_\w+",
+}
+_URL_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
+
 
 class Opencode(VendorCli):
     """It has no limit on retries and loops on a stream that just ends, so we are the ones to give up."""
@@ -44,7 +52,7 @@ class Opencode(VendorCli):
     inherits = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
     billing = "opencode's login for the model's provider"
     remedies: ClassVar[Mapping[Cause, str]] = {
-        "not_installed": "install it: npm install -g opencode-ai",
+        "not_installed": "install it: npm install -g opencode-ai --allow-scripts=opencode-ai",
         "too_old": "update it: opencode upgrade",
         "logged_out": "log in to the model's provider: opencode auth login",
         "unknown_model": "name the model as PROVIDER/MODEL; `opencode models` lists them",
@@ -59,8 +67,8 @@ class Opencode(VendorCli):
         return opencode_connection(call, _split(call.seat)[0], self.billing)
 
     def environment(self, call: Call) -> dict[str, str]:
-        config = merged(self.connection(call).settings, _CONFIG, {"provider": _provider_config(call.seat)})
-        env = {**super().environment(call), **_SWITCHES, "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        inline = config.merged(self.connection(call).settings, _CONFIG, {"provider": _provider_config(call.seat)})
+        env = {**super().environment(call), **_SWITCHES, "OPENCODE_CONFIG_CONTENT": json.dumps(inline)}
         if key := api_key(call.seat):
             env |= {_KEY: key, "OPENCODE_AUTH_CONTENT": "{}"}  # a stored login would outrank the key
         return env
@@ -81,6 +89,13 @@ class Opencode(VendorCli):
         if done.ok:
             return "yes"
         return "no" if "Provider not found" in done.stderr else "unknown"
+
+    def expiry(self, call: Call) -> Expiry | None:
+        folder = Path(call.env.get("XDG_DATA_HOME") or config.home(call) / ".local/share", "opencode")
+        match config.read_state(folder / "auth.json").get(_split(call.seat)[0]):
+            case {"type": "oauth", "expires": int(milliseconds)} if milliseconds and not api_key(call.seat):
+                return Expiry(folder, milliseconds / 1000)
+        return None
 
     def hopeless(self, stdout_tail: bytes, stderr_tail: bytes) -> bool:
         """Errors that it got over do not count, only those since the last step that it finished."""
@@ -149,3 +164,67 @@ def _words(error: dict[str, Any], log: str) -> str:
         return logged[1]
     status = f" (status {data['statusCode']})" if "statusCode" in data else ""
     return f"{error.get('name')}: {data.get('message', '')}{status}"
+
+
+def opencode_connection(call: Call, provider: str, billing: str) -> Connection:
+    """`settings` has the provider's table, and switches off the user's MCP servers."""
+    exported, user = config.exported(call), _user_config(call)
+    table = config.table(user, "provider", provider)
+    settings: dict[str, Any] = {"mcp": {name: {"enabled": False} for name in config.table(user, "mcp")}}
+    url_variable = _URL_VARIABLES.get(provider, "")
+    configured = _base_url(table)
+    gateway = configured or exported.get(url_variable)
+    if call.seat.url and not config.same_address(call.seat.url, gateway):
+        return Connection(call.seat.url, billing, settings=settings)
+
+    def has_route(path: Path) -> bool:
+        return bool(_base_url(config.table(config.read_json(path), "provider", provider)))
+
+    if not gateway:
+        config.refuse_project_route(call, _PROJECT_FILES, has_route, "copy its provider to your own opencode.json")
+    env = config.named_in(json.dumps(table), exported) | config.matching(url_variable, exported)
+    if isinstance(names := table.get("env"), list):
+        env |= {name: value for name, value in exported.items() if name in names}
+    for cloud, variables in _CLOUDS.items():
+        if provider.startswith(cloud):
+            env |= config.matching(variables, exported)
+    if configured and configured.startswith("{env:"):
+        variable = configured.removeprefix("{env:").partition("}")[0]
+        if not exported.get(variable):
+            detail = f"{variable}, which holds the address of opencode's provider {provider}, is not set"
+            raise config.refusal(detail, f"export {variable}")
+        gateway = configured.replace(f"{{env:{variable}}}", exported[variable])
+    if config.table(table, "options").get("apiKey"):
+        billing = f"the API key of {provider} in opencode's configuration"
+    inline = config.table(_inline_config(call), "provider", provider)
+    return Connection(
+        endpoint=gateway or provider,
+        billing=billing,
+        env=env,
+        settings=settings | {"provider": {provider: inline} if inline else {}},
+        only_exported=bool(gateway) and not configured,
+    )
+
+
+def _user_config(call: Call) -> dict[str, Any]:
+    folder = Path(call.env.get("XDG_CONFIG_HOME") or config.home(call) / ".config", "opencode")
+    files = [folder / name for name in _FILES]
+    if file := call.env.get("OPENCODE_CONFIG"):
+        files.append(Path(file))
+    if other_folder := call.env.get("OPENCODE_CONFIG_DIR"):
+        files += [Path(other_folder, name) for name in _FILES]
+    return config.merged(*map(config.read_json, files), _inline_config(call))
+
+
+def _inline_config(call: Call) -> dict[str, Any]:
+    """Our own configuration takes the place of this variable, so its provider has to be repeated there."""
+    try:
+        return dict(config.parse_json(config.exported(call).get("OPENCODE_CONFIG_CONTENT", "")))
+    except (TypeError, ValueError) as error:
+        raise config.refusal(f"OPENCODE_CONFIG_CONTENT cannot be read: {error}", "correct it, or unset it") from error
+
+
+def _base_url(provider: dict[str, Any]) -> str | None:
+    options = config.table(provider, "options")
+    url = options.get("baseURL") or options.get("endpoint") or provider.get("api")
+    return str(url) if url else None

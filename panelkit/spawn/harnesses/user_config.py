@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .base import Call, Failure
+from . import Call, Failure
 
 # What each cloud's SDK reads to find its account, its region and its credentials.
 AWS = r"AWS_\w+"
@@ -77,6 +77,14 @@ def parse_json(text: str) -> Any:
 def read_json(path: Path) -> dict[str, Any]:
     """A settings file in JSON."""
     return _read(path, parse_json)
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    """A file that the program writes, perhaps just now. It reads it itself too, so no route is lost if we cannot."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import httpx
 import msgspec
 
 from panelkit.model.errors import PanelError
-from panelkit.spawn.harnesses.proxies import proxy_for
+from panelkit.spawn.harnesses.http import proxy_for
 
 T = TypeVar("T")
 

@@ -6,9 +6,8 @@ import tomllib
 import pytest
 
 from panelkit.spawn import Seat
-from panelkit.spawn.harnesses.base import Call
-from panelkit.spawn.harnesses.codex import Codex
-from panelkit.spawn.harnesses.codex_sandbox import REMEDY
+from panelkit.spawn.harnesses import Call
+from panelkit.spawn.harnesses.codex import REMEDY, Codex
 from panelkit.spawn.probe import probe
 from tests.spawn.helpers import install, leg_of
 from tests.support.sandbox import FOUND
@@ -59,11 +58,10 @@ def test_the_sandbox_shows_a_native_program_but_not_the_folder_around_it(box):
     assert f'"{box.bin}/codex"="read"' in " ".join(Codex().arguments(call))
 
 
-def test_behind_a_wrapper_it_may_read_anywhere_and_still_write_nowhere(box):
+def test_a_wrapper_whose_installation_is_not_found_is_shown_no_more_for_that(box):
     program = StandIn(box, "codex")
-    leg_of(Seat("codex"))
-    assert access(program)[":root"] == "read"
-    assert set(access(program).values()) == {"read"}
+    leg_of(Seat("codex"), workspace=lambda _: box.seats)
+    assert access(program) == {":minimal": "read", str(box.seats): "read"}
 
 
 def test_the_place_of_the_login_is_taken_from_the_users_config_and_its_permissions_are_not(box):

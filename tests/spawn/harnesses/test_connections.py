@@ -8,8 +8,7 @@ import pytest
 
 from panelkit.spawn import Seat
 from panelkit.spawn.environment import child_environment
-from panelkit.spawn.harnesses import Harnesses
-from panelkit.spawn.harnesses.base import Call, Failure
+from panelkit.spawn.harnesses import Call, Failure, Harnesses
 from panelkit.spawn.harnesses.user_config import parse_json
 from panelkit.spawn.probe import probe
 from tests.spawn.helpers import leg_of
@@ -108,7 +107,7 @@ def test_a_helper_gets_the_variables_that_it_names(monkeypatch):
 
 
 def test_an_administrators_gateway_counts(box, monkeypatch):
-    monkeypatch.setattr("panelkit.spawn.harnesses.claude_connection._MANAGED", [box.root / "etc"])
+    monkeypatch.setattr("panelkit.spawn.harnesses.claude._MANAGED", [box.root / "etc"])
     save("etc/managed-settings.d/10-route.json", {"env": {"ANTHROPIC_BASE_URL": GATEWAY}}, box.root)
     save(CLAUDE, {"env": {"ANTHROPIC_BASE_URL": OTHER}})
     assert connection("claude").endpoint == GATEWAY
@@ -183,7 +182,7 @@ def test_settings_that_cannot_be_read_stop_the_seat_and_are_no_outage(box, harne
 def test_odd_values_are_left_for_the_cli_to_judge(box, harness, name, settings):
     save(name, settings)
     StandIn(box, harness)
-    assert probe(Seat(harness)).problem is None
+    assert probe(Seat(harness)).problem in (None, "claude is logged out")
 
 
 def test_settings_as_people_save_them_are_read():

@@ -6,9 +6,8 @@ import threading
 import pytest
 
 from panelkit.spawn import Seat
-from panelkit.spawn.harnesses.base import Call
-from panelkit.spawn.harnesses.copilot_connection import private_home
-from panelkit.spawn.harnesses.copilot_rpc import newest_model
+from panelkit.spawn.harnesses import Call
+from panelkit.spawn.harnesses.copilot import newest_model, private_home
 from panelkit.spawn.probe import probe
 from tests.spawn.helpers import leg_of
 from tests.support.transcripts import StandIn, load

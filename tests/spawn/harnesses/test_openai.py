@@ -9,9 +9,8 @@ import httpx
 import pytest
 
 from panelkit.spawn import Seat
-from panelkit.spawn.harnesses.http import refusal
+from panelkit.spawn.harnesses.http import proxy_for, refusal
 from panelkit.spawn.harnesses.openai import _sleep
-from panelkit.spawn.harnesses.proxies import proxy_for
 from panelkit.spawn.probe import probe
 from tests.contract.scenarios import SCENARIOS
 from tests.spawn.helpers import leg_of
@@ -54,6 +53,18 @@ def test_usage_and_the_model_that_answered_are_recorded():
         leg = leg_of(seat(server.url, effort="low"))
     assert (leg.input_tokens, leg.output_tokens, leg.model_mismatch) == (1200, 34, True)
     assert server.requests[0].body["reasoning_effort"] == "low"
+    with ModelServer(lambda request: Say("AGREE", model="gpt-5.5")) as server:
+        assert leg_of(seat(server.url)).vendor == "openai"
+
+
+def test_content_that_comes_as_a_list_is_read_without_its_thinking():
+    def answer(request):
+        request.start()
+        request.event(chunk([{"type": "thinking", "thinking": [{"type": "text", "text": "Maybe\nAGREE"}]}]))
+        request.event(chunk([{"type": "text", "text": "It leaks.\n"}, {"type": "text", "text": "DIS"}]))
+        request.event(chunk("AGREE", "stop"))
+
+    assert answered_by(answer).text == "It leaks.\nDISAGREE"
 
 
 def test_a_key_is_sent_only_when_the_seat_asks(monkeypatch):

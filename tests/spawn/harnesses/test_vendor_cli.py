@@ -6,13 +6,13 @@ from panelkit.spawn import Seat
 from panelkit.spawn.probe import probe
 from tests.contract.scenarios import SCENARIOS
 from tests.spawn.helpers import leg_of
+from tests.support.hooked import store_claude_login
 from tests.support.transcripts import StandIn, load
-from tests.support.vendors import KEY, SEATS
+from tests.support.vendors import KEY, PINNED, SEATS
 
 KEYS = {variable: f"{KEY}-{variable.lower()}" for variable, _, _ in SEATS.values()}
 LOGGED_OUT = {
     "codex": {"code": 1, "stderr": "Not logged in\n"},
-    "claude": {"code": 1, "stdout": '{\n  "loggedIn": false,\n  "authMethod": "none"\n}\n'},
     "opencode": {"code": 1, "stderr": "Error: Provider not found: loopback\n"},
 }
 
@@ -79,8 +79,10 @@ def test_a_wrong_argument_of_the_user_is_no_outage(box, harness):
 
 def test_a_current_release_passes_the_probe_unasked(box, harness):
     program = StandIn(box, harness)
+    store_claude_login(box)
     found = probe(seat(harness))
-    assert (found.problem, found.version, found.login, program.call) == (None, "1.2.3", "unknown", None)
+    assert (found.problem, found.version, program.call) == (None, "1.2.3", None)
+    assert found.login == ("yes" if "claude" in harness else "unknown")
 
 
 @pytest.mark.parametrize("harness", LOGGED_OUT)
@@ -131,3 +133,11 @@ def test_it_gets_the_prompt_its_arguments_its_url_and_at_most_its_own_key(box, h
     assert url in " ".join([*argv, *env.values()])
     assert set(KEYS.values()) & set(env.values()) == ({KEYS[SEATS[harness][0]]} if auth == "api_key" else set())
     assert KEY not in " ".join(argv)
+
+
+@pytest.mark.parametrize("harness", ["claude", "opencode"])
+def test_a_stub_that_npm_left_is_not_installed_and_the_advice_lets_its_script_run(box, harness):
+    StandIn(box, harness).program.write_text("echo 'The install script did not run'\n")
+    leg = leg_of(seat(harness))
+    assert leg.cause == "not_installed"
+    assert leg.remedy.endswith(f" --allow-scripts={PINNED[harness][0]}")

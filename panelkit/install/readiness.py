@@ -1,21 +1,34 @@
-"""Whether the seats of a board can be asked."""
+"""Whether the seats of a board can be asked: by a probe, or by a tiny real review."""
 
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from msgspec import Struct
 
+from panelkit.bundle.instructions import instructions
+from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
+from panelkit.bundle.splitting import Piece
 from panelkit.config.boards import ResolvedBoard
+from panelkit.gate.seat_replies import invalid_approval_reason
+from panelkit.model.change import FileChange
+from panelkit.model.review import Notes
 from panelkit.model.words import count
+from panelkit.report.phrases import duration
+from panelkit.spawn import Board, invoke_board
 from panelkit.spawn.probe import probe
-from panelkit.spawn.seats import Seat, vendor_of
+from panelkit.spawn.seats import HARNESSES, Seat, vendor_of
 
 GET_ONE = (
     "install one and log in, then run `git panel install`:\n"
     "npm install -g @openai/codex\n"
-    "npm install -g @anthropic-ai/claude-code"
+    "npm install -g @anthropic-ai/claude-code --allow-scripts=@anthropic-ai/claude-code"
 )
+
+FILE, LINE = "hello.py", 'print("Hello")\n'
+PATCH = f"diff --git a/{FILE} b/{FILE}\n--- /dev/null\n+++ b/{FILE}\n@@ -0,0 +1 @@\n+{LINE}"
 
 
 class SeatStatus(Struct, kw_only=True):
@@ -112,3 +125,36 @@ def board_status(choice: ResolvedBoard, seats: list[SeatStatus], notes: Sequence
         remedy = "seat another vendor or lower `min_vendors`; on `auto`, `git panel install` settles for those you have"
         status.problems.append(Problem(f"{count(vendors, 'vendor')} ready, of {choice.min_vendors} needed", remedy))
     return status
+
+
+def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
+    """Add each seat's answer to its status. Either verdict shows that it works."""
+    added = FileChange(path=FILE, reviewed=True, status="added", added=1, removed=0)
+    bundle = add_bundle_code(render(BundleInputs(Notes(), [], [], [], [added]), [Piece(FILE, PATCH)]))
+    with tempfile.TemporaryDirectory(prefix="panel-live-", ignore_cleanup_errors=True) as scratch:
+        result = invoke_board(
+            Board("live", [seat for seat, _ in with_fallbacks(seats)]),
+            bundle,
+            instructions=instructions("range"),
+            workspace=lambda seat: _workspace(Path(scratch, seat.name)),
+            check=lambda seat, text: invalid_approval_reason(seat, text, [bundle], (), ()),
+        )
+    for status, leg in zip(statuses, result.legs, strict=True):
+        by = f" by {leg.answered_model}" if leg.answered_model else ""
+        status.live = f"{leg.verdict if leg.usable else leg.status}{by} in {duration(leg.seconds)}"
+        if leg.cause == "logged_out":
+            status.login = "no"
+        if not leg.usable:
+            ending = f"; its reply ends: {leg.text.strip()[-120:]!r}" if leg.text.strip() else ""
+            status.problem, status.remedy = f"{leg.detail or leg.status}{ending}", leg.remedy
+            status.misbehaved = not leg.outage
+        elif HARNESSES[status.harness].program:
+            if status.login == "no":
+                status.problem = status.remedy = None
+            status.login = "yes"
+
+
+def _workspace(folder: Path) -> Path:
+    (folder / "tree").mkdir(parents=True)
+    (folder / "tree" / FILE).write_text(LINE)
+    return folder
