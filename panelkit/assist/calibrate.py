@@ -64,7 +64,7 @@ class Calibrator:
             started = start_review(context, change, git)
             if not started.redacted.shown:
                 trial.skipped = "it has nothing to review"
-            elif new_secrets(context.repo, context.scanner, change, started.notes):
+            elif new_secrets(context.config, context.scanner, change, started.notes):
                 trial.skipped = "it adds a secret"
             elif isinstance(builder := prompt_builder(started, Results()), Obstacle):
                 trial.skipped = "it is too large to review"

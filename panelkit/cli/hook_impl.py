@@ -23,6 +23,7 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
+from panelkit.secrets.detect import adds_no_secret
 from panelkit.store.files import Store
 from panelkit.store.recent import begin_command, remember
 
@@ -77,10 +78,11 @@ def _review_push(call: HookCall, destination: str, url: str | None, updates: Seq
     """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
     context, decisions, passed, codes = call.context(remote), [], [], []
-    receiver = Receiver(context.config.branch_rules, remote, url)
+    is_clean = partial(adds_no_secret, context.config, context.scanner)
+    receiver = Receiver(context.config.branch_rules, remote, url, is_clean=is_clean)
     for update in updates:  # ahead of the progress display, which would draw over a prompt for a passphrase
         if update.new:
-            receiver.branches(update.ref, is_new=update.old is None)
+            receiver.present(update.ref, update.new, update.old)
     if receiver.did_not_answer:
         tell("the remote did not list its branches, so work that it already has may count as new.")
     with context.progress:

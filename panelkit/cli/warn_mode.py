@@ -43,7 +43,7 @@ def run_gate(
     all_scanned = True
     for find_change in changes(config):
         try:
-            secrets += new_secrets(repo, Scanner(repo, store=None), find_change(), Notes())
+            secrets += new_secrets(config, Scanner(repo, store=None), find_change(), Notes())
         except Exception as error:
             tell(f"the secret scan could not run either: {error}")
             all_scanned = False

@@ -8,6 +8,8 @@ from msgspec.structs import asdict
 
 from panelkit.spawn.seats import Seat
 
+ENV_SAMPLES = ("example", "sample", "template", "tmpl", "dist", "defaults", "test")  # by custom these are committed
+PRIVATE_FILES = (".env", ".env.*", *(f"!.env*.{word}" for word in ENV_SAMPLES), "*.pem")
 LOCK_FILES = (
     "*.lock",
     "*.lockb",
@@ -173,7 +175,7 @@ class Settings(Table, frozen=True, kw_only=True):
     extend_exclude: Annotated[
         Words, doc("More patterns for `exclude`. The lists of all configuration files add up.")
     ] = ()
-    private: Annotated[Words, doc("Like `exclude`, but reviewers cannot open these files either.")] = (".env", "*.pem")
+    private: Annotated[Words, doc("Like `exclude`, but reviewers cannot open these files either.")] = PRIVATE_FILES
     notes: Annotated[Words, doc("The files with acceptance criteria, as globs.")] = ("ACCEPTANCE.md",)
     require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
     partial: Annotated[

@@ -53,7 +53,7 @@ class ReviewContext:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.repo, self.store)
+        return Scanner(self.repo, self.store, self.progress.say)
 
     def stop_if_asked(self) -> None:
         if self.stop.is_set():

@@ -26,7 +26,7 @@ from panelkit.model.decision import CheckResult, Decision, Obstacle
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
 from panelkit.notes.sources import is_partial
-from panelkit.secrets.detect import new_secrets
+from panelkit.secrets.detect import scan_change
 from panelkit.spawn.seats import Seat, vendor_of
 from panelkit.store.files import digest
 from panelkit.store.overrides import accepted_for, overrides_of, secret_override
@@ -91,14 +91,16 @@ def _cut_short(review: Review, results: Results, why: Obstacle) -> Results:
 
 def scan_for_secrets(review: Review, results: Results) -> Results:
     context = review.context
-    secrets = new_secrets(context.repo, context.scanner, review.change, review.written_notes)
+    secrets, notices = scan_change(context.config, context.scanner, review.change, review.written_notes)
     obstacles, accepted = [], accepted_for(context.store, review.change.id)
     for secret in secrets:
         key = secret.key
         if override := secret_override(context.store, key):
             accepted[key] = override.reason
         obstacles.append(Obstacle(reason="secret", key=key, text=f"a new secret in {secret.where} ({secret.rule})"))
-    return replace(results, secrets=tuple(secrets), accepted=accepted).with_obstacles(*obstacles)
+    return replace(results, secrets=tuple(secrets), notices=tuple(notices), accepted=accepted).with_obstacles(
+        *obstacles
+    )
 
 
 def _read_overrides(review: Review, results: Results) -> Results:

@@ -7,13 +7,14 @@ from panelkit.config.schema import Settings
 from panelkit.git.encrypted import given_to_git_crypt, is_ciphertext
 from panelkit.git.patches import patches
 from panelkit.git.scratch import Scratch
-from panelkit.git.snapshot import Snapshot, harmless_tree, inert, inert_tree
+from panelkit.git.snapshot import File, Snapshot, harmless_tree, inert, inert_tree
 from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode
 from panelkit.model.utf16 import as_utf8
 from panelkit.secrets.scanner import Scanner
+from panelkit.secrets.trees import MAX_MASKED_BYTES, masked_file, masked_files, masked_text
 
-MAX_FILE_BYTES = 16_000_000  # git needs many times a file's size to compare it
+MAX_FILE_BYTES = MAX_MASKED_BYTES  # git too needs many times a file's size, to compare it
 
 
 class RedactedChange:
@@ -32,7 +33,6 @@ class RedactedChange:
         self.entries = entries
         self.head = head
         self.generated = generated
-        self._masked_blobs: dict[str, str] = {}
 
     @cached_property
     def hidden(self) -> dict[bytes, Hidden]:
@@ -112,6 +112,7 @@ class RedactedChange:
         growth = sum(self._length(entry, entry.new) - self._length(entry, entry.old) for entry in self.shown)
         if abs(growth) > limit or any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
             return None  # no diff is shorter than the growth, so git need not be asked
+        _ = self._masked_files  # the change may repeat a secret that only an unchanged file shows to be one
         entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
         diffs = patches(self.git, entries, limit)
         encodings = {entry.path: self._encoding_note(entry) for entry in self.shown}
@@ -123,16 +124,10 @@ class RedactedChange:
         return diffs
 
     def _readable(self, entry: Entry, side: Side) -> Side:
-        """Where a binary file or a submodule became text, the text is shown as added."""
-        if self._is_text(entry, side):
-            return Side(side.mode, self._in_utf8(side.oid))
-        return Side(ABSENT, side.oid)
-
-    def _in_utf8(self, oid: str) -> str:
-        """The masked blob, converted where it is UTF-16."""
-        if not self.scanner.blob(oid).utf16:
-            return self._masked(oid)
-        return self.git.write_blob(as_utf8(self.scanner.mask(self.git.repo.objects.read(oid))))
+        """The masked text in UTF-8. Where a binary file or a submodule became text, the text is shown as added."""
+        if not self._is_text(entry, side):
+            return Side(ABSENT, side.oid)
+        return Side(side.mode, masked_text(self.scanner, self.git, side.oid))
 
     def _encoding_note(self, entry: Entry) -> str:
         was, is_now = (side.is_blob and self.scanner.blob(side.oid).utf16 for side in (entry.old, entry.new))
@@ -140,41 +135,27 @@ class RedactedChange:
             return "UTF-16, shown as UTF-8" if was or is_now else ""
         return "converted to UTF-16, shown as UTF-8" if is_now else "converted from UTF-16"
 
-    def _masked(self, oid: str) -> str:
-        """A blob with no secret of its own may still repeat one from another file."""
-        scan = self.scanner.blob(oid)
-        if scan.size > MAX_FILE_BYTES:
-            return self.git.write_blob(b"[withheld: it holds a secret]\n") if scan.hits else oid
-        if self.scanner.saw_secrets and oid not in self._masked_blobs:
-            data = self.git.repo.objects.read(oid)
-            masked = self.scanner.mask(data)
-            self._masked_blobs[oid] = oid if masked == data else self.git.write_blob(masked)
-        return self._masked_blobs.get(oid, oid)
-
     @cached_property
     def snapshot(self) -> Snapshot:
         """The trees that reviewers get a copy of."""
-        return Snapshot(self._head_tree(), self._base_tree())
-
-    def _head_tree(self) -> str:
-        masked = {}
-        for entry in self.entries:
-            if entry.new.is_blob and (blob := self._masked(entry.new.oid)) != entry.new.oid:
-                masked[entry.raw_path] = blob
-        return harmless_tree(self.git, self.head, self.settings.private, masked)
-
-    def _base_tree(self) -> str:
-        files = {}
+        self.scanner.learn_from(self.entries)
+        head = harmless_tree(self.git, self.head, self.settings.private, self._masked_files)
+        before = {}
         for entry in self.entries:
             if entry.old.is_blob and self.hidden.get(entry.raw_path) != "private":
-                files[entry.raw_path] = Side(entry.old.mode, self._masked(entry.old.oid))
-        return inert_tree(self.git, files)
+                file = masked_file(self.scanner, self.git, File(entry.raw_path, entry.old))
+                before[file.path] = file.side
+        return Snapshot(head, inert_tree(self.git, before))
+
+    @cached_property
+    def _masked_files(self) -> dict[bytes, File]:
+        return masked_files(self.scanner, self.git, self.head)
 
     def read_lines(self, path: str) -> list[str] | None:
-        """A file of the snapshot, by its name in the repository. Files that did not change are masked too."""
+        """A file of the snapshot, by its name in the repository."""
         objects = self.git.objects
         found = objects.info(f"{self.snapshot.tree}:{decode(inert(path.encode(errors='replace')))}")
         if found is None or found.kind != "blob" or found.size > MAX_FILE_BYTES:
             return None
-        text = decode(as_utf8(self.scanner.mask(objects.read(found.oid))))
+        text = decode(as_utf8(objects.read(found.oid)))
         return text.removesuffix("\n").split("\n")

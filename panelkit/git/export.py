@@ -1,21 +1,26 @@
-"""A checkout for code that must learn no more than a reviewer may: no `.git`, no filters and no private files."""
+"""A checkout for code that must learn no more than a reviewer may: no `.git`, no filters, private files or secrets."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from panelkit.git.checkout import submodule_clone
 from panelkit.git.repo import Repo
-from panelkit.git.scratch import scratch
-from panelkit.git.snapshot import fetch_missing
+from panelkit.git.scratch import Scratch, scratch
+from panelkit.git.snapshot import File, edit_index
 from panelkit.model.change import SUBMODULE
 
+MaskedFiles = Callable[[Scratch, str], Mapping[bytes, File]]  # what takes the place of some paths of a tree
 
-def export_tree(repo: Repo, tree: str, folder: Path, private: Sequence[str], prefix: bytes = b"") -> None:
+
+def export_tree(
+    repo: Repo, tree: str, folder: Path, private: Sequence[str], masked_files: MaskedFiles, prefix: bytes = b""
+) -> None:
     """Write a tree and its submodules into an empty folder. `prefix` is the folder's path in the top repository."""
-    fetch_missing(repo, tree)
     with scratch(repo) as git:
+        masked = masked_files(git, tree)
         git.run("read-tree", tree)
+        edit_index(git, masked, masked.values())
         entries = {}
         for row in git.run("ls-files", "-z", "--stage").split(b"\0")[:-1]:
             meta, path = row.split(b"\t", 1)
@@ -31,4 +36,4 @@ def export_tree(repo: Repo, tree: str, folder: Path, private: Sequence[str], pre
         mode, commit, _ = entries[path]
         inner = submodule_clone(repo, os.fsdecode(path)) if mode == SUBMODULE else None
         if inner and inner.resolve(commit):
-            export_tree(inner, commit, folder / os.fsdecode(path), private, prefix + path + b"/")
+            export_tree(inner, commit, folder / os.fsdecode(path), private, masked_files, prefix + path + b"/")

@@ -1,17 +1,33 @@
 """Git LFS keeps large files outside git, and uploads them from a pre-push hook."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from panelkit.git.repo import Repo
 from panelkit.git.runner import revisions
 from panelkit.model.binary import POINTER_BYTES, is_pointer
 
+LONGEST_POINTER = 1024
+POINTER = re.compile(rb"\s*version http\S+\s+(?:ext-.*\s+)*oid sha256:([0-9a-f]{64})\s")
+
 
 def is_used(repo: Repo) -> bool:
     """Whether Git LFS has ever run in this clone."""
     return (repo.common_dir / "lfs").is_dir() or repo.config("lfs.storage") is not None
+
+
+def pointed_at(start: bytes) -> str | None:
+    """The id of the file for which a blob stands. Git LFS also uploads for pointers that are not quite in its form."""
+    pointer = POINTER.match(start) if len(start) <= LONGEST_POINTER else None
+    return pointer[1].decode() if pointer else None
+
+
+def stored_file(repo: Repo, oid: str) -> Path:
+    """Where this clone keeps an LFS file, if it has it."""
+    return repo.common_dir / (repo.config("lfs.storage") or "lfs") / "objects" / oid[:2] / oid[2:4] / oid
 
 
 def is_installed(repo: Repo) -> bool:

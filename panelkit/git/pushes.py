@@ -79,12 +79,8 @@ def change_for_push(receiver: Receiver, update: Update) -> Change:
     protected = update.ref.startswith(HEADS) and is_protected(branch)
     known = rules.known(None, protected_only=protected)
     known += [oid for name, oid in theirs.tips.items() if not protected or is_protected(name)]
-    present = dict(theirs.tips)
-    if update.old is None or repo.resolve(update.old):
-        present.pop(branch, None)  # git's word on the pushed ref beats ours: a secret may have been purged there
-    return change_for_ref_update(
-        repo, update, where=where, protected=protected, known=known, present=list(present.values())
-    )
+    present = receiver.present(update.ref, update.new, update.old)
+    return change_for_ref_update(repo, update, where=where, protected=protected, known=known, present=present)
 
 
 def change_for_ref_update(
@@ -158,7 +154,7 @@ def _next_push(branch_rules: BranchRules) -> Change:
         return _nothing(repo, "no commits yet and nothing staged", [])
     if remote := push_remote(repo, repo.branch):
         ref = push_target(repo, repo.branch) if repo.branch else "HEAD"
-        receiver = Receiver(branch_rules, remote)
+        receiver = Receiver(branch_rules, remote, is_preview=True)
         old = receiver.branches(ref, is_new=False).tips.get(ref.removeprefix(HEADS))
         return change_for_push(receiver, Update("HEAD", repo.head, ref, old))
     if default := policy_tip(repo):

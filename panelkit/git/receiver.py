@@ -1,20 +1,22 @@
 """What the repository at the other end of a push already has.
 
-The tracking refs tell, as a rule. Only where they cannot is the receiver asked, which costs a second connection.
+To ask it costs a second connection. For what needs no review, the tracking refs tell as a rule. But they may be stale,
+so the receiver must confirm them before a commit goes without the secret scan.
 """
 
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from panelkit.git.branches import BranchRules, default_branch
 from panelkit.git.repo import HEADS, REMOTES, Repo
-from panelkit.git.runner import lines
+from panelkit.git.runner import lines, revisions
 
 TIMEOUT = 30  # seconds; enough to type a passphrase
+QUICK_SCAN = 1000  # commits that are sooner scanned than asked about
 # It brings objects and changes no ref.
 FETCH = (
     *("fetch", "--quiet", "--refmap=", "--no-tags", "--no-prune", "--no-write-fetch-head"),
@@ -23,16 +25,24 @@ FETCH = (
 
 
 class Branches(NamedTuple):
-    """`tips` maps names to commits, and holds only commits that this clone has."""
-
-    tips: dict[str, str]
+    tips: dict[str, str]  # by name
     default: str | None
 
 
 class Receiver:
-    """`remote` is None for a URL that is no configured remote. `url` is where git is about to push."""
+    def __init__(
+        self,
+        rules: BranchRules,
+        remote: str | None,
+        url: str | None = None,
+        *,
+        is_preview: bool = False,
+        is_clean: Callable[[Sequence[str]], bool] | None = None,
+    ) -> None:
+        """`remote` is None for a URL that is no configured remote. `url` is where git is about to push.
 
-    def __init__(self, rules: BranchRules, remote: str | None, url: str | None = None) -> None:
+        A preview sends nothing, so it believes the tracking refs. `is_clean` says that some commits add no secret.
+        """
         self.rules = rules
         self.repo = rules.repo
         self.remote = remote
@@ -40,15 +50,75 @@ class Receiver:
         self.is_tracked = remote is not None and _fetches_from(self.repo, remote, url)
         self._address = remote if remote and self.is_tracked else url or _push_urls(self.repo, remote)[0]
         self._fetched = self.repo.branches(remote) if self.is_tracked else {}
+        self._is_preview = is_preview
+        self._is_clean = is_clean
+        self._present: dict[tuple[str, str, str | None], list[str]] = {}
+        self._asked_for: set[str] = set()
 
     def branches(self, pushed_ref: str, *, is_new: bool) -> Branches:
-        """Its branches, for a push of this ref. `is_new` is git's word that the receiver lacks the ref."""
+        """Its branches, as far as this clone has their tips. `is_new` is git's word that it lacks the pushed ref."""
         branch = pushed_ref.removeprefix(HEADS)
         if is_new and branch in self._fetched and self.rules.protects(self.remote, branch):
             return self._answer or Branches({}, None)  # the remote's name now leads to another repository
         if self._tracking_refs_tell():
             return Branches(self._fetched, None)
         return self._answer or Branches(self._fetched, None)
+
+    def present(self, pushed_ref: str, new: str, old: str | None) -> list[str]:
+        """Commits, besides `old`, whose history needs no secret scan when this ref goes from `old` to `new`."""
+        key = (pushed_ref, new, old)
+        if key not in self._present:
+            self._present[key] = self._find_present(pushed_ref, new, old)
+        return self._present[key]
+
+    def _find_present(self, pushed_ref: str, new: str, old: str | None) -> list[str]:
+        branch, presumed = pushed_ref.removeprefix(HEADS), dict(self.branches(pushed_ref, is_new=old is None).tips)
+        old_commit = self.repo.resolve(old) if old else None
+        if old is None or old_commit:  # git's word on the pushed ref beats ours: a secret may have been purged there
+            presumed.pop(branch, None)
+        tips, tip = list(presumed.values()), self.repo.resolve(new)
+        if self._is_preview or tip is None:
+            return tips
+        certain = [old_commit] if old_commit else []
+        # Where the new commits meet those that the receiver is presumed to have.
+        walk = self.repo.text("rev-list", "--boundary", "--stdin", input=revisions([tip], [*certain, *tips])).split()
+        bases = [oid[1:] for oid in walk if oid.startswith("-")] if walk else [tip]
+        if set(bases) <= set(certain) or (certain and self._are_harmless(bases, certain)):
+            return tips
+        return self._confirmed_tips(bases, certain, besides=branch)
+
+    def _are_harmless(self, bases: Sequence[str], certain: Sequence[str]) -> bool:
+        """Whether it would not matter if the receiver lacked these, as after most merges and rebases."""
+        doubtful = self._commits_beyond(bases, certain, limit=QUICK_SCAN)
+        if not doubtful:
+            return True
+        if self._is_clean is None or len(doubtful) == QUICK_SCAN or self.repo.promisors:
+            return False
+        return self._is_clean(doubtful)
+
+    def _confirmed_tips(self, bases: Sequence[str], certain: Sequence[str], besides: str) -> list[str]:
+        """The receiver's tips that this clone has. Those that have moved are fetched only until the bases are found."""
+        if self._listing is None:
+            return []
+        default = self._listing.default or default_branch(self.repo, self.remote)
+        listed = {name: oid for name, oid in self._listing.tips.items() if name != besides}
+        for names in ([], [default or ""], _familiar_branches(self.repo)):
+            tips = list(self._held_tips(listed, fetch=names).values())
+            if not self._commits_beyond(bases, [*certain, *tips], limit=1):
+                break
+        return tips
+
+    def _commits_beyond(self, tips: Sequence[str], known: Sequence[str], limit: int) -> list[str]:
+        return self.repo.text("rev-list", f"--max-count={limit}", "--stdin", input=revisions(tips, known)).split()
+
+    def open_changes(self) -> list[str]:
+        """The commits under Gerrit's refs/changes/ that this clone has; none where the receiver does not answer."""
+        return self._changes
+
+    @cached_property
+    def _changes(self) -> list[str]:
+        listing = self._list("refs/changes/*") or ""
+        return sorted(_commits_held(self.repo, re.findall(r"^([0-9a-f]+)\trefs/changes/", listing, re.M)))
 
     def _tracking_refs_tell(self) -> bool:
         """Not in a single-branch or bare clone, nor for a remote that was never fetched."""
@@ -60,29 +130,38 @@ class Receiver:
         return default_branch(self.repo, self.remote) is not None
 
     @cached_property
-    def _answer(self) -> Branches | None:
-        listing = self._connect("ls-remote", "--symref", "--", self._address, "HEAD", f"{HEADS}*")
+    def _listing(self) -> Branches | None:
+        """Its branches in its own words, with tips that this clone may lack."""
+        listing = self._list("HEAD", f"{HEADS}*")
         if listing is None:
-            self.did_not_answer = True
             return None
-        listed = {name: oid for oid, name in re.findall(rf"^([0-9a-f]+)\t{HEADS}(.+)$", listing, re.M)}
+        tips = {name: oid for oid, name in re.findall(rf"^([0-9a-f]+)\t{HEADS}(.+)$", listing, re.M)}
         head = re.search(rf"^ref: {HEADS}(.+)\tHEAD$", listing, re.M)
-        return Branches(self._usable(listed), head[1] if head else None)
+        return Branches(tips, head[1] if head else None)
 
-    def _usable(self, listed: dict[str, str]) -> dict[str, str]:
+    @cached_property
+    def _answer(self) -> Branches | None:
         """A tip that we lack says nothing of our commits. So those of branches that we may build on are fetched."""
+        if self._listing is None:
+            return None
+        listed = self._listing.tips
+        last_fetched = {name: oid for name, oid in self._fetched.items() if name in listed}
+        held = self._held_tips(listed, fetch=_familiar_branches(self.repo))
+        return Branches(last_fetched | held, self._listing.default)
+
+    def _held_tips(self, listed: dict[str, str], fetch: Collection[str]) -> dict[str, str]:
         held = _commits_held(self.repo, list(listed.values()))
-        familiar = _familiar_branches(self.repo)
-        moved = [name for name, oid in listed.items() if oid not in held and name in familiar]
+        moved = [name for name in fetch if name in listed and listed[name] not in held and name not in self._asked_for]
+        self._asked_for.update(moved)
         if moved and self._connect(*FETCH, "--", self._address, refs=[HEADS + name for name in moved]) is not None:
             held |= _commits_held(self.repo, [listed[name] for name in moved])
-        tips = {}
-        for name, oid in listed.items():
-            if oid in held:
-                tips[name] = oid
-            elif name in self._fetched:
-                tips[name] = self._fetched[name]
-        return tips
+        return {name: oid for name, oid in listed.items() if oid in held}
+
+    def _list(self, *patterns: str) -> str | None:
+        listing = self._connect("ls-remote", "--symref", "--", self._address, *patterns)
+        if listing is None:
+            self.did_not_answer = True
+        return listing
 
     def _connect(self, *args: str, refs: Sequence[str] = ()) -> str | None:
         """The output of a git command that goes to the receiver; None where it fails or takes too long."""

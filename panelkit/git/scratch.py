@@ -73,6 +73,8 @@ def scratch(repo: Repo) -> Iterator[Scratch]:
 
 def _may_match(pattern: str, paths: Sequence[bytes]) -> bool:
     """Whether git need be asked. A simple pattern matches only a path that holds the text between its wildcards."""
+    if pattern.startswith("!"):  # it only takes matches back
+        return False
     if not SIMPLE_PATTERN.fullmatch(pattern):
         return True
     longest = max(re.split(r"[*?/]", pattern), key=len).encode()

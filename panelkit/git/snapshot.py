@@ -1,7 +1,7 @@
 """The copies of a change's files that reviewers read."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -28,44 +28,54 @@ class Snapshot(NamedTuple):
     base: str  # only the changed files, as they were before it
 
 
+class File(NamedTuple):
+    path: bytes
+    side: Side
+
+
 def inert(path: bytes) -> bytes:
     """The name that a path has in a snapshot."""
     return b"/".join(part + INERT.encode() if part.lower() in AGENT_FILES else part for part in path.split(b"/"))
 
 
-def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mapping[bytes, str]) -> str:
-    """The head less its private files, with agent files renamed, and with these paths at masked blobs."""
-    fetch_missing(git.repo, head)
+def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mapping[bytes, File]) -> str:
+    """The head less its private files, with agent files renamed, and with other files in place of these paths."""
     git.run("read-tree", head)
-
-    def listed(*options: str) -> dict[bytes, list[bytes]]:
-        rows = (row.split(b"\t", 1) for row in git.run(*options, "-z", "--stage").split(b"\0")[:-1])
-        return {path: meta.split() for meta, path in rows}
-
-    def matching(patterns: Sequence[str], any_case: bool) -> dict[bytes, list[bytes]]:
-        ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored")
-        return listed(*ignored, *(f"--exclude={pattern}" for pattern in patterns)) if patterns else {}
-
-    dropped = matching(private, False)
-    altered = listed("ls-files") if masked else matching([name.decode() for name in AGENT_FILES], True)
-    edits = [b"0 %s\t%s" % (oid, path) for path, (_, oid, _) in dropped.items()]
-    for path, (mode, oid, _) in altered.items():
-        if path not in dropped and (path in masked or inert(path) != path):
-            blob = masked[path].encode() if path in masked else oid
-            edits += [b"0 %s\t%s" % (oid, path), b"%s %s\t%s" % (mode, blob, inert(path))]
-    if not edits:
+    dropped = _matching(git, private, any_case=False)
+    agent_files = _matching(git, [name.decode() for name in AGENT_FILES], any_case=True)
+    altered = {path: File(path, side) for path, side in agent_files.items()} | dict(masked)
+    if not dropped and not altered:
         return head
-    git.run("update-index", "-z", "--index-info", input=b"\0".join(edits) + b"\0")
+    added = [File(inert(file.path), file.side) for path, file in altered.items() if path not in dropped]
+    edit_index(git, [*dropped, *altered], added)
     return git.text("write-tree")
+
+
+def _matching(git: Scratch, patterns: Sequence[str], *, any_case: bool) -> dict[bytes, Side]:
+    """The files of the index that these gitignore patterns match."""
+    if not patterns:
+        return {}
+    ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored", "-z", "--stage")
+    files = {}
+    for row in git.run(*ignored, *(f"--exclude={pattern}" for pattern in patterns)).split(b"\0")[:-1]:
+        meta, path = row.split(b"\t", 1)
+        files[path] = Side(*meta.decode().split()[:2])
+    return files
+
+
+def edit_index(git: Scratch, removed: Iterable[bytes], added: Iterable[File]) -> None:
+    any_oid = git.repo.tree(None).encode()
+    rows = [b"0 %s\t%s\0" % (any_oid, path) for path in removed]
+    rows += [f"{side.mode} {side.oid}\t".encode() + path + b"\0" for path, side in added]
+    git.run("update-index", "-z", "--index-info", input=b"".join(rows))
 
 
 def inert_tree(git: Scratch, files: Mapping[bytes, Side]) -> str:
     """A tree of only these files, with agent files renamed."""
     if not files:
         return git.repo.tree(None)
-    rows = [f"{side.mode} {side.oid}\t".encode() + inert(path) + b"\0" for path, side in files.items()]
     git.run("read-tree", "--empty")
-    git.run("update-index", "-z", "--index-info", input=b"".join(rows))
+    edit_index(git, [], [File(inert(path), side) for path, side in files.items()])
     return git.text("write-tree")
 
 

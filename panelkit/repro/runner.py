@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from panelkit.repro.links import access_for, borrowed_folders, tool_folders
 from panelkit.repro.probe import find_sandbox
 from panelkit.repro.sandbox import Execution, Sandbox, execute, scratch_folders
 from panelkit.secrets.scanner import Scanner
+from panelkit.secrets.trees import masked_files
 from panelkit.spawn.process import TAIL_BYTES
 from panelkit.spawn.verdict import without_colours
 from panelkit.spawn.waiting import Cancel, Stop
@@ -34,7 +35,7 @@ class ScriptJob(NamedTuple):
 
 
 class Runner:
-    """`changed` are the files of the change. Their secrets are masked in the checkouts, as they are for reviewers."""
+    """`changed` are the files of the change. Secrets are masked in the checkouts, as they are for reviewers."""
 
     def __init__(
         self, config: Config, scanner: Scanner, changed: Sequence[Entry] = (), cancel: Cancel | None = None
@@ -46,7 +47,7 @@ class Runner:
         self._sandbox: Sandbox | None = None
         self._borrowed = borrowed_folders(config.repo, self._table)
         self._tools = tool_folders(config.repo, self._table)
-        self._files_with_secrets = [entry.raw_path for entry in changed if self._holds_a_secret(entry)]
+        scanner.learn_from(changed)
 
     def require_sandbox(self) -> Sandbox:
         """Raises NoSandbox where none works."""
@@ -82,24 +83,14 @@ class Runner:
         caps = replace(self._table, enabled=True, hint="")
         paths = [bytes(path) for path in (*self._borrowed.values(), *self._tools)]
         script = job.script.encode(errors="replace")
-        return digest(script, job.tree, caps, paths, self._config.settings.private, self._files_with_secrets)
+        return digest(script, job.tree, caps, paths, self._config.settings.private)
 
     def _execute(self, sandbox: Sandbox, job: ScriptJob, stop: Stop) -> Execution:
         repo = self._config.repo
         with scratch_folders() as (checkout, temp):
-            export_tree(repo, job.tree, checkout, self._config.settings.private)
-            self._mask_files(checkout)
+            export_tree(repo, job.tree, checkout, self._config.settings.private, partial(masked_files, self._scanner))
             access = access_for(repo, self._borrowed, self._tools, checkout, temp)
             return execute(sandbox, access, job.script, self._table, stop)
-
-    def _holds_a_secret(self, entry: Entry) -> bool:
-        return any(side.is_blob and self._scanner.blob(side.oid).hits for side in (entry.old, entry.new))
-
-    def _mask_files(self, checkout: Path) -> None:
-        for name in self._files_with_secrets:
-            path = checkout / os.fsdecode(name)
-            if path.is_file() and path.resolve() == path:
-                path.write_bytes(self._scanner.mask(path.read_bytes()))
 
     def _masked(self, done: Execution) -> ScriptRun:
         """Text is masked before it is cut short, so that no half of a secret is left."""

@@ -1,22 +1,70 @@
-"""Which of the scanner's findings are secrets, and what must be masked for each."""
+"""The secrets in some data, and what must be masked for each."""
 
+from __future__ import annotations
+
+import codecs
+import json
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from kingfisher_sdk import Finding
-
+from panelkit.secrets.engine import Engine
 from panelkit.secrets.masking import Found, Span
+from panelkit.secrets.passwords import passwords_in
 from panelkit.secrets.placeholders import is_common, is_development_login, is_placeholder, is_placeholder_login
+from panelkit.store.scans import PASSWORD
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Finding
 
 DISTINCT = 12  # a shorter value may well be an ordinary word elsewhere
 DELIMITER = re.compile(rb"""[^!-~]|["'`<>]""")
 REACH = 4096
 KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{40,}")
 KEY_END = 120  # room for a key's short last line, and its checksum
+# In JSON: the step from one line of a notebook's cell to the next, a colour in its output, or an escaped character.
+ESCAPE = re.compile(rb"""\\(?:n",\r?\n *"|u001b\[[\d;]*m|u00[2-7][0-9a-fA-F]|["\\/nrt])""")
 
 
-def filter_hits(data: bytes, findings: Sequence[Finding]) -> list[Found]:
-    """The secrets among the findings, by line."""
+def find_secrets(engine: Engine, data: bytes) -> list[Found]:
+    """By line. The data is read as it is, and again as the text that it stands for."""
+    found = _secrets_in(engine, data)
+    text = _as_plain_text(data)
+    if text != data:
+        seen = {each.secret for each in found}
+        found += [_as_written(each, data) for each in _secrets_in(engine, text) if each.secret not in seen]
+    return sorted(found, key=lambda each: each.line)
+
+
+def _as_plain_text(data: bytes) -> bytes:
+    """A notebook without JSON's escapes, or UTF-16 that has ASCII mixed in without its zeros. Lines stay in place."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data[2:].replace(b"\0", b"")
+    if b"\0" in data:
+        return data
+    return ESCAPE.sub(_unescaped, data)
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    if b"\n" in escape[0]:
+        return b"\n"
+    if escape[0].startswith(rb"\u001b"):
+        return b""
+    character: str = json.loads(b'"%s"' % escape[0])
+    return character.replace("\n", "\r").encode()
+
+
+def _as_written(found: Found, data: bytes) -> Found:
+    """What was found in the plain text, as it must be masked in the data."""
+    escaped = {json.dumps(value)[1:-1] for value in found.everywhere}
+    in_place = {}
+    for value in found.in_place:
+        in_place[value] = [match.span() for match in re.finditer(re.escape(value.encode()), data)]
+    return found._replace(everywhere=found.everywhere | escaped, in_place=in_place)
+
+
+def _secrets_in(engine: Engine, data: bytes) -> list[Found]:
+    findings = engine.findings(data)
     # The other half of a key pair is reported as an invisible helper of the first.
     helpers = {finding.secret for finding in findings if not finding.visible and len(finding.secret) >= DISTINCT}
     found = []
@@ -25,7 +73,13 @@ def filter_hits(data: bytes, findings: Sequence[Finding]) -> list[Found]:
         if pieces and not _is_placeholder(finding, "".join(pieces)):
             found.append(_found(data, finding, pieces, helpers))
             helpers = set()
-    return sorted(found, key=lambda each: each.line)
+    judged = {finding.secret for finding in findings if finding.visible}
+    line, counted = 1, 0
+    for offset, value in sorted(passwords_in(data)):
+        line, counted = line + data.count(b"\n", counted, offset), offset
+        if value not in judged:
+            found.append(Found(PASSWORD, line, value, blocks=False, everywhere=frozenset([value]), in_place={}))
+    return found
 
 
 def _found(data: bytes, finding: Finding, pieces: Sequence[str], helpers: set[str]) -> Found:

@@ -1,6 +1,7 @@
 """Replacing secrets with a mark, so that the lines stay where they were."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,9 +17,35 @@ class Found(NamedTuple):
     rule: str
     line: int
     secret: str
-    blocks: bool  # False for a simple password of a local server, which is only masked
+    blocks: bool  # False for a password that is only masked
     everywhere: frozenset[str]  # to be masked in any text: the secret or its lines, and the other half of a key pair
     in_place: dict[str, list[Span]]  # short or common values, which other text may hold innocently, and their places
+
+
+class KnownValues:
+    """Values of 7 bytes or more, to be searched for all at once, so that their number costs no time.
+
+    Data is read in words of 4 bytes. Wherever a value stands in it, one such word lies within the value's last 7 bytes.
+    """
+
+    def __init__(self) -> None:
+        self.values: set[str] = set()
+        self._by_word: dict[int, list[str]] = {}
+
+    def add(self, values: Iterable[str]) -> None:
+        for value in set(values) - self.values:
+            self.values.add(value)
+            end = value.encode()[-7:]
+            for start in range(4):
+                self._by_word.setdefault(int.from_bytes(end[start : start + 4], sys.byteorder), []).append(value)
+
+    def within(self, data: bytes) -> set[str]:
+        found: set[str] = set()
+        if self.values:
+            words = memoryview(data)[: len(data) // 4 * 4].cast("I")
+            for word in self._by_word.keys() & words:
+                found.update(value for value in self._by_word[word] if value.encode() in data)
+        return found
 
 
 def mask_secrets(data: bytes, found: Sequence[Found], known: Iterable[str]) -> bytes:
@@ -26,8 +53,7 @@ def mask_secrets(data: bytes, found: Sequence[Found], known: Iterable[str]) -> b
     values = set(known).union(*(each.everywhere for each in found))
     spans: list[Span] = []
     for value in values:
-        if value.encode() in data:
-            spans += [match.span() for match in re.finditer(re.escape(value.encode()), data)]
+        spans += [match.span() for match in re.finditer(re.escape(value.encode()), data)]
     for each in found:
         for value, places in each.in_place.items():
             spans += places
@@ -48,7 +74,7 @@ def _mask_spans(data: bytes, spans: Iterable[Span]) -> bytes:
 
 
 def _mask_wide(data: bytes, values: Iterable[str]) -> bytes:
-    """The scanner's offsets do not hold for UTF-16 or UTF-32, so there a value is masked wherever it stands."""
+    """For UTF-32, and UTF-16 that cannot be converted. The scanner's offsets do not hold there."""
     for value in sorted(values, key=len, reverse=True):
         mask = MASK + "\n" * value.count("\n")
         for encoding in WIDE:

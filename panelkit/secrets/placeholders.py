@@ -13,6 +13,8 @@ PUBLISHED_KEYS = {
     "0011cc25eb4320717494d270": "the key of Azure's storage emulator",
     "aa6547439583c3a275d4542a": "the key of the Cosmos DB emulator",
     "0b5dd075ccdd03c42f4edda8": "the bot token in Telegram's documentation",
+    "2cafc0970149a84f3b9e62ea": "a test key in Stripe's documentation",
+    "f2d6ca16515033e5dce14eba": "another",
 }
 # Anybody can make a JSON Web Token that is signed with one of these.
 SAMPLE_SIGNING_KEYS = (

@@ -1,187 +1,210 @@
-"""Finding and masking secrets with kingfisher, offline. Its Validator, which contacts providers, is never used."""
+"""Scanning blobs and texts for secrets, each once, and masking what was found."""
 
 import hashlib
+import os
+import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from importlib import import_module
-from importlib.util import find_spec
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from panelkit import __version__
+from panelkit.git import lfs
+from panelkit.git.objects import CHUNK_BYTES
 from panelkit.git.repo import Repo
 from panelkit.model.binary import looks_binary
+from panelkit.model.change import Entry
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
-from panelkit.model.utf16 import chunks_as_utf8, readable_codec
-from panelkit.secrets.clues import no_rule_can_match
-from panelkit.secrets.masking import Found, mask_secrets
-from panelkit.secrets.screen import Screen
+from panelkit.model.utf16 import chunks_as_utf8
+from panelkit.model.words import count
+from panelkit.secrets.engine import KINGFISHER, Engine
+from panelkit.secrets.masking import Found, KnownValues, mask_secrets
 from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import Store
 from panelkit.store.scans import Hit, Scan, Scans
 
-if TYPE_CHECKING:
-    import kingfisher_sdk
-
 OVERLAP = 1 << 16  # a secret that lies across two chunks is whole in the second
-REVISION = 5  # raise it where `filter_hits` or `looks_binary` changes between releases
-# The two shortcuts, clues.py and screen.py, are taken only with the kingfisher that they were checked against.
-# For a new version: run tests/secrets/make_clues.py, name it here, and run tests/git/test_scanner_rules.py.
-CHECKED_VERSION = "1.5.0"
+REVISION = 6  # raise it where what a scan finds, or `looks_binary`, changes between releases
+LONG_SCAN_FILES, LONG_SCAN_BYTES = 5_000, 50_000_000  # about a second's work
+SECONDS_BETWEEN_REPORTS = 3
 
 Source = Callable[[], Iterable[bytes]]
 
 
-def _engine_version() -> str:
-    """kingfisher's version, read without importing it."""
-    spec = find_spec("kingfisher_sdk")
-    if spec is None or spec.origin is None:
-        raise PanelError("the secret scanner is not installed", "Install git-panel again, with its dependencies.")
-    installed = list(Path(spec.origin).parents[1].glob("kingfisher_secret_scanner-*.dist-info"))
-    if len(installed) == 1:  # the folder's name holds the version; importlib.metadata is slow to import
-        return installed[0].stem.rpartition("-")[2]
-    return str(import_module("kingfisher_sdk").__version__)
+class CannotMask(PanelError):
+    """A secret is still there after masking."""
 
 
-def _hit(found: Found, line: int) -> Hit:
-    fingerprint = hashlib.sha256(found.secret.encode(errors="replace")).hexdigest()[:24]
-    return Hit(found.rule, fingerprint, found.secret[: min(4, len(found.secret) // 8)] + "*" * 8, line, found.blocks)
+def fingerprint(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:24]
+
+
+def _print_progress(text: str) -> None:
+    print(f"panel: {text}", file=sys.stderr)
 
 
 class Scanner:
-    """Results are kept by content id, so kingfisher is loaded only for something new: first as a screen, and with its
-    full rules, which are slow to load, only for what the screen does not clear.
+    """Results are kept by content id, so kingfisher is loaded only for something new. Threads may share a scanner.
 
     A distinctive value that was found in one place is masked in every other, where it may not look like a secret.
     """
 
-    def __init__(self, repo: Repo, store: Store | None) -> None:
-        """With no store, nothing is kept."""
+    def __init__(self, repo: Repo, store: Store | None, say: Callable[[str], None] = _print_progress) -> None:
+        """With no store, nothing is kept. `say` gets the progress of long work."""
         self.saw_secrets = False
+        self.scans = Scans(store, f"git-panel {__version__}.{REVISION}, kingfisher {KINGFISHER}")
         self._repo = repo
-        engine_version = _engine_version()
-        self._scans = Scans(store, f"git-panel {__version__}.{REVISION}, kingfisher {engine_version}")
-        self._screen = Screen(store if engine_version == CHECKED_VERSION else None, engine_version)
-        self._tries_clues = engine_version == CHECKED_VERSION  # until kingfisher is wanted anyway
-        self._loading = threading.Lock()
-        self._loaded: kingfisher_sdk.Scanner | None = None
-        self._learning = threading.RLock()
-        self._values: frozenset[str] = frozenset()
+        self._reader = _Reader(say)
+        self._engine = Engine(store, say)
+        self._lock = threading.RLock()
+        self._known = KnownValues()
         self._seen: set[str] = set()
         self._unread: list[Source] = []  # a kept scan says that these hold secrets, but not which
 
-    def load(self) -> "kingfisher_sdk.Scanner":
-        """kingfisher with its full rules."""
-        with self._loading:
-            if self._loaded is None:
-                import kingfisher_sdk
-
-                self._loaded = kingfisher_sdk.Scanner()
-            return self._loaded
-
     def load_ahead(self, oids: Iterable[str]) -> bool:
-        """Where one of these is new, load kingfisher in another thread, which leaves Python free meanwhile."""
-        if all(self._scans.get(oid) for oid in oids):
-            return False
-        self._tries_clues = False
-        import_module("kingfisher_sdk")  # here, where it need not share the interpreter
-        threading.Thread(target=self._try_loading).start()
+        """Where one of these is new, start to load kingfisher. Says whether it did."""
+        with self._lock:
+            if all(self.scans.get(oid) for oid in oids):
+                return False
+        self._engine.load_in_background()
         return True
 
-    def _try_loading(self) -> None:
-        with suppress(Exception):  # whoever needs the engine loads it again, and meets the error
-            if not self._load_screen():
-                self.load()
+    def blob(self, oid: str, repo: Repo | None = None, *, keep_clean: bool = True) -> Scan:
+        """Scan any git object. `repo` is for one of a submodule."""
+        return self._recall(oid, partial((repo or self._repo).objects.chunks, oid), keep_clean)
 
-    def _load_screen(self) -> bool:
-        """Whether to use the screen. Once the full rules are loaded, it saves nothing."""
-        with self._loading:
-            return self._loaded is None and self._screen.load()
-
-    def blob(self, oid: str) -> Scan:
-        """Scan any git object."""
-        return self._recall(oid, lambda: self._repo.objects.chunks(oid))
+    def uploaded(self, oid: str) -> Scan:
+        """Scan what a push uploads for a blob: for a Git LFS pointer, its file as well."""
+        pointer = self.blob(oid)
+        if pointer.lfs_oid is None:
+            return pointer
+        try:
+            scan = self._recall(pointer.lfs_oid, partial(_chunks_of, lfs.stored_file(self._repo, pointer.lfs_oid)))
+        except FileNotFoundError:
+            return replace(pointer, why_incomplete="this clone does not have its Git LFS file")
+        return replace(scan, hits=pointer.hits + scan.hits, binary=True)
 
     def text(self, text: str) -> Scan:
         data = text.encode(errors="replace")
-        return self._recall(hashlib.sha256(data).hexdigest(), lambda: [data] if data else [])
+        return self._recall(hashlib.sha256(data).hexdigest(), lambda: [data])
+
+    def learn_from(self, entries: Iterable[Entry]) -> None:
+        """Scan these files as they were and are, so that their secrets are masked wherever they turn up."""
+        for entry in entries:
+            for side in (entry.old, entry.new):
+                if side.is_blob:
+                    self.blob(side.oid)
 
     def save(self) -> None:
-        self._scans.flush()
-        if self._loaded is not None:
-            self._screen.save(self._loaded.rules)
+        with self._lock:
+            self.scans.flush()
+            self._engine.save_screen()
 
-    def _recall(self, key: str, source: Source) -> Scan:
-        scan = self._scans.get(key)
-        if key not in self._seen:
-            debug_cache(f"the secret scan of {key[:7]}", scan)
-        if scan is None:
-            scan = self._scans.add(key, self._scan(source()))
-        elif scan.hits and key not in self._seen:
-            self._unread.append(source)
-            self.saw_secrets = True
-        self._seen.add(key)
-        return scan
+    def _recall(self, key: str, source: Source, keep_clean: bool = True) -> Scan:
+        with self._lock:
+            scan = self.scans.get(key)
+            if key not in self._seen:
+                debug_cache(f"the secret scan of {key[:7]}", scan)
+            if scan is None:
+                scan = self._scan(source())
+                if keep_clean or scan.hits or scan.archive:
+                    self.scans.add(key, scan)
+            elif scan.hits and key not in self._seen:
+                self._unread.append(source)
+                self.saw_secrets = True
+            self._seen.add(key)
+            return scan
 
     def _scan(self, chunks: Iterable[bytes]) -> Scan:
+        from panelkit.secrets.archives import Unpacker  # a push that has passed is spared the import
+
+        unpacker = Unpacker()
+        scans = [(name, self._scan_file(content)) for name, content in unpacker.files(chunks)]
+        _, whole = scans[0]
+        if not unpacker.is_archive:
+            return whole
+        hits = {}
+        for name, scan in scans:  # an archive's own bytes come first; the file in it says better where a secret is
+            for hit in scan.hits:
+                hits[hit.fingerprint, hit.blocks] = replace(hit, member=self._mask_name(name))
+        return replace(whole, hits=tuple(hits.values()), archive=True, why_incomplete=unpacker.why_incomplete)
+
+    def _mask_name(self, name: str) -> str:
+        data = name.encode(errors="replace")
+        return mask_secrets(data, self._find(data), self._known.within(data)).decode(errors="replace")
+
+    def _scan_file(self, chunks: Iterable[bytes]) -> Scan:
         hits: dict[tuple[str, bool], Hit] = {}
-        size, lines, binary, tail = 0, 0, False, b""
+        size, lines, binary, lfs_oid = 0, 0, False, None
         codec, chunks = chunks_as_utf8(chunks)
-        for chunk in chunks:
+        for tail, chunk in self._reader.overlapping(chunks):
             if not size and codec is None:
-                binary = looks_binary(chunk)
+                binary, lfs_oid = looks_binary(chunk), lfs.pointed_at(chunk)
             for found in self._find(tail + chunk):
                 hits.setdefault((found.secret, found.blocks), _hit(found, lines - tail.count(b"\n") + found.line))
-            size, lines, tail = size + len(chunk), lines + chunk.count(b"\n"), chunk[-OVERLAP:]
-        return Scan(size, binary, tuple(hits.values()), utf16=codec is not None)
-
-    def _is_surely_clean(self, data: bytes) -> bool:
-        """Whether the full rules would find nothing, as far as can be told without them."""
-        if self._tries_clues and no_rule_can_match(data):
-            return True
-        self._tries_clues = False
-        return self._load_screen() and self._screen.clears(data)
+            size += len(chunk)
+            lines += chunk.count(b"\n")
+        return Scan(size, binary, tuple(hits.values()), utf16=codec is not None, lfs_oid=lfs_oid)
 
     def _find(self, data: bytes) -> list[Found]:
-        if self._is_surely_clean(data):
-            return []
-        from panelkit.secrets.hits import filter_hits
+        from panelkit.secrets.hits import find_secrets
 
-        found = filter_hits(data, self.load().scan(data))
-        with self._learning:
-            self._values = self._values.union(*(each.everywhere for each in found))
-            self.saw_secrets |= bool(found)
+        found = find_secrets(self._engine, data)
+        for each in found:
+            self._known.add(each.everywhere)
+            self.saw_secrets = True
         return found
 
-    def _known(self) -> frozenset[str]:
-        with self._learning:
-            while self._unread:
-                self._scan(self._unread.pop()())
-            return self._values
+    def known_values(self) -> set[str]:
+        """The distinctive secrets of all that has been scanned in this run."""
+        with self._lock:
+            return set(self._all_known().values)
 
-    def mask(self, data: bytes) -> bytes:
+    def _all_known(self) -> KnownValues:
+        while self._unread:
+            self._scan(self._unread.pop()())
+        return self._known
+
+    def repeats_a_secret(self, repo: Repo, oid: str) -> bool:
+        """Whether a blob holds one of the known values."""
+        from panelkit.secrets.archives import Unpacker
+
+        repeated: set[str] = set()
+        with self._lock:
+            if self._all_known().values:
+                for _, content in Unpacker().files(repo.objects.chunks(oid)):
+                    for tail, chunk in self._reader.overlapping(chunks_as_utf8(content)[1]):
+                        repeated |= self._known.within(tail + chunk)
+        return bool(repeated)
+
+    def mask_known(self, data: bytes) -> bytes:
+        """Mask the known values, without a scan for more."""
+        with self._lock:
+            return mask_secrets(data, [], self._all_known().within(data))
+
+    def mask(self, data: bytes, more_values: Iterable[str] = ()) -> bytes:
         """The data with its secrets masked, and those found elsewhere in this run, on the same lines as before."""
-        codec = readable_codec(data)
-        if codec is None:
-            return self._mask(data)
-        text = data.decode(codec, "backslashreplace").encode()
-        masked = self._mask(text)
-        return data if masked == text else masked.decode(errors="replace").encode(codec)
-
-    def _mask(self, data: bytes) -> bytes:
-        found = self._find(data)
-        data = mask_secrets(data, found, self._known())
-        secrets = {each.secret for each in found}
-        if secrets and any(left.secret in secrets for left in self._find(data)):
-            raise PanelError("a secret could not be masked", "Remove it, or list its file under `private`.")
-        return data
+        with self._lock:
+            found = self._find(data)
+            data = mask_secrets(data, found, [*self._all_known().within(data), *more_values])
+            secrets = {each.secret for each in found}
+            if secrets and any(left.secret in secrets for left in self._find(data)):
+                raise CannotMask("a secret could not be masked", "Remove it, or list its file under `private`.")
+            return data
 
     def mask_text(self, text: str) -> str:
-        return self._mask(text.encode(errors="replace")).decode(errors="replace")
+        """For output, which may also hold the passwords of the environment: a check gets those."""
+        return self.mask(text.encode(errors="replace"), self._environment_passwords).decode(errors="replace")
+
+    @cached_property
+    def _environment_passwords(self) -> list[str]:
+        from panelkit.secrets.passwords import passwords_in
+
+        return [value for _, value in passwords_in(b"\n".join(map(b"=".join, os.environb.items())))]
 
     def mask_notes(self, notes: Notes) -> Notes:
         def masked(text: str) -> str:
@@ -189,3 +212,37 @@ class Scanner:
 
         criteria = tuple(replace(criterion, text=masked(criterion.text)) for criterion in notes.criteria)
         return replace(notes, criteria=criteria, context=masked(notes.context))
+
+
+def _hit(found: Found, line: int) -> Hit:
+    shown = found.secret[: min(4, len(found.secret) // 8)]
+    return Hit(found.rule, fingerprint(found.secret), shown + "*" * 8, line, found.blocks)
+
+
+class _Reader:
+    """Counts what is read, and tells the user how far a long scan has got."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._files = 0
+        self._bytes = 0
+        self._next_report = 0.0
+
+    def overlapping(self, chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """Each chunk of a file, after the end of the one before it."""
+        self._files += 1
+        tail = b""
+        for chunk in chunks:
+            yield tail, chunk
+            tail = chunk[-OVERLAP:]
+            self._bytes += len(chunk)
+            is_long = self._files >= LONG_SCAN_FILES or self._bytes >= LONG_SCAN_BYTES
+            if is_long and time.monotonic() > self._next_report:
+                self._say(f"scanning for secrets: {count(self._files, 'file')} so far, {self._bytes // 10**6:,} MB")
+                self._next_report = time.monotonic() + SECONDS_BETWEEN_REPORTS
+
+
+def _chunks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk

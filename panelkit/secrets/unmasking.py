@@ -2,6 +2,7 @@
 
 from difflib import SequenceMatcher
 
+from panelkit.model.utf16 import as_utf8
 from panelkit.secrets.masking import MASK
 
 _MARK = MASK.encode()
@@ -12,8 +13,15 @@ def unmasked(real: bytes, shown: bytes, written: bytes) -> bytes | None:
 
     A secret whose lines are untouched comes back, and one whose lines are gone stays gone. None for anything between.
     """
-    restored = written if real == shown else _restored(*(data.split(b"\n") for data in (real, shown, written)))
-    return None if restored is None or restored.count(_MARK) > real.count(_MARK) else restored
+    if real == shown:
+        restored: bytes | None = written
+    elif as_utf8(real) != real:  # it was shown as UTF-8
+        return None
+    else:
+        restored = _restored(real.split(b"\n"), shown.split(b"\n"), written.split(b"\n"))
+    if restored is None or restored.count(_MARK) > real.count(_MARK):
+        return None
+    return restored
 
 
 def _restored(real: list[bytes], shown: list[bytes], written: list[bytes]) -> bytes | None:

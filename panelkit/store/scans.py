@@ -1,11 +1,15 @@
 """What the secret scan saw in each blob or text, under scans/. No secret is kept, only its fingerprint."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from panelkit.git.repo import Repo
+from panelkit.model.change import Side
 from panelkit.model.record import Record
-from panelkit.store.files import Store
+from panelkit.store.files import Store, digest
 
 SHARD_ENTRIES = 400  # 256 shards of the newest entries bound both the store and the time of a look-up
+PASSWORD = "password"  # our own rule, for a random-looking value that is given to such a name
 
 
 class Hit(Struct, frozen=True):
@@ -13,7 +17,8 @@ class Hit(Struct, frozen=True):
     fingerprint: str
     masked: str
     line: int
-    blocks: bool = True  # otherwise it is only masked
+    blocks: bool = True  # wherever it is; otherwise it is masked
+    member: str = ""  # the file of an archive that holds it
 
 
 class Scan(Struct, frozen=True):
@@ -21,6 +26,9 @@ class Scan(Struct, frozen=True):
     binary: bool
     hits: tuple[Hit, ...]
     utf16: bool = False  # then `size` is that of its text in UTF-8
+    archive: bool = False
+    why_incomplete: str = ""
+    lfs_oid: str | None = None  # of the file that a Git LFS pointer stands for
 
     @property
     def blocking(self) -> list[Hit]:
@@ -30,6 +38,15 @@ class Scan(Struct, frozen=True):
 class Shard(Record, kw_only=True):
     scanner: str
     scans: dict[str, Scan]
+
+
+class TreeScan(Record, kw_only=True):
+    """The tree that was scanned last. Of the next one, only what differs need be read."""
+
+    scanner: str = ""
+    tree: str
+    files: list[tuple[bytes, Side]] = []  # those that reviewers cannot get as they are
+    searched_for: set[str] = set()  # the fingerprints of the values that no other file repeats
 
 
 class Scans:
@@ -55,9 +72,22 @@ class Scans:
         self._changed.add(key[:2])
         return scan
 
+    def last_tree(self, repo: Repo) -> TreeScan | None:
+        scan = self._store.load(_tree_file(repo), TreeScan) if self._store else None
+        return scan if scan and scan.scanner == self._scanner else None
+
+    def save_tree(self, repo: Repo, scan: TreeScan) -> None:
+        if self._store:
+            self._store.save(_tree_file(repo), replace(scan, scanner=self._scanner))
+
     def flush(self) -> None:
         """Two runs may drop each other's entries, which only costs a second scan."""
         while self._store and self._changed:
             name = self._changed.pop()
             newest = dict(list(self._shards[name].items())[-SHARD_ENTRIES:])
             self._store.save(f"scans/{name}.json", Shard(scanner=self._scanner, scans=newest))
+
+
+def _tree_file(repo: Repo) -> str:
+    """Each submodule has one of its own."""
+    return f"scans/tree-{digest(bytes(repo.common_dir))}.json"

@@ -84,9 +84,11 @@ def test_a_deletion_passes_with_a_line_and_lets_nothing_ride_along(box, repo):
 def test_a_ref_that_cannot_be_compared_stops_the_push(box, feature):
     other = box.clone(feature.origin.path, "other")
     theirs = other.commit({"theirs.py": "1\n"})
-    other.push(expect=0)
-    done = feature.push("origin", "+main", "main:copy", expect=1)
+    other.push("origin", "main", "main~:refs/heads/copy", expect=0)
+    before = refs(feature.origin)
+    feature.commit({"mine.py": "1\n"})
+    done = feature.push("origin", "+main", "feature:copy", expect=1)
     assert "git fetch" in done.stderr
-    assert refs(feature.origin) == {"refs/heads/main": theirs}
+    assert refs(feature.origin) == before
     told = f"main {feature.git('rev-parse', 'main')} refs/heads/main {theirs}\n"
     feature.panel("hook", "pre-push", "origin", feature.origin.path, input=told, expect=3)

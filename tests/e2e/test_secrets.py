@@ -71,8 +71,21 @@ def test_removing_an_old_secret_passes_masked(box, repo):
     assert edits(*box.prompts("ann"))[-2:] == ["-KEY = '[secret masked]'", "+KEY = read_key()"]
     assert database_url("[secret masked]") in (box.seats / "ann/settings.py").read_text()
     assert_nowhere(repo, done, token(), password(), *key_lines())
-    assert holding(token(1), repo.store) == []  # the reviewer quoted it from a file that did not change
+    assert_nowhere(repo, done, token(1))
     assert refs(repo.origin)["refs/heads/main"] == head
+
+
+def test_a_file_that_cannot_be_scanned_is_named(repo):
+    gate(repo).commit({"backup.7z": b"7z\xbc\xaf\x27\x1c\0\4"})
+    assert "backup.7z was not scanned for secrets" in repo.push(expect=0).stderr
+    assert "backup.7z was not scanned for secrets" in decisions(repo)[-1]["notices"][0]
+
+
+def test_an_untracked_env_file_is_neither_sent_nor_in_the_way(box, repo):
+    gate(repo).write({".env.local": f"DB_PASSWORD={password()}\n", "new.py": f"connect('{password()}')\n"})
+    done = repo.panel("review", "--worktree", expect=0)
+    assert edits(*box.prompts("ann")) == ["+connect('[secret masked]')"]
+    assert_nowhere(repo, done, password())
 
 
 @pytest.mark.slow

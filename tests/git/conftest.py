@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import kingfisher_sdk
 import pytest
 
+from panelkit.config.load import load_config
 from panelkit.config.schema import Settings
 from panelkit.gate.redacted import RedactedChange
 from panelkit.git import pushes
@@ -10,6 +11,7 @@ from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import scratch
+from panelkit.secrets.detect import adds_no_secret
 from panelkit.secrets.scanner import Scanner
 from panelkit.store.files import Store
 from tests.support.in_process import ENGINE
@@ -39,8 +41,15 @@ class Inside:
         repo.git("-c", f"core.hooksPath={hooks}", "push", "--dry-run", remote, *(refspecs or ["HEAD"]))
         name, url, told = (hooks / "pre-push.input").read_text().split("\n", 2)
         land = self.land(repo)
-        receiver = Receiver(land, remote_named(land.repo, name), url)
+
+        def is_clean(commits):
+            return adds_no_secret(self.config(repo), self.scanner(repo), commits)
+
+        receiver = Receiver(land, remote_named(land.repo, name), url, is_clean=is_clean)
         return [pushes.change_for_push(receiver, update) for update in pushes.read_updates(told)]
+
+    def config(self, repo):
+        return load_config(self.open(repo))
 
     def scanner(self, repo):
         opened = self.open(repo)

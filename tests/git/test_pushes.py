@@ -153,10 +153,10 @@ def test_a_forced_push_over_unknown_work_on_main_needs_a_fetch(inside, box, repo
     other.commit({"theirs.py": "1\n"})
     other.push("origin", "main", "main:side", expect=0)
     repo.commit({"mine.py": "1\n"})
-    assert paths(*inside.push(repo, "origin", "+HEAD:side")) == ["mine.py"]
     with pytest.raises(PanelError) as raised:
         inside.push(repo, "origin", "+HEAD:main")
     assert (raised.value.exit_code, raised.value.hint) == (3, "Run `git fetch` first, then push again.")
+    assert paths(*inside.push(repo, "origin", "+HEAD:side")) == ["mine.py"]
 
 
 def test_tags_of_every_kind(inside, feature):

@@ -7,6 +7,7 @@ from panelkit.git.branches import policy_tip
 from panelkit.git.earlier_commits import earlier_commits
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo as Opened
+from tests.support.fakes import token
 from tests.support.hooked import script
 from tests.support.sandbox import Repo
 
@@ -28,11 +29,57 @@ def connections(monkeypatch):
     return made
 
 
-def test_an_ordinary_clone_asks_nothing(inside, feature, connections):
+def test_only_the_first_push_of_a_branch_asks(inside, feature, land_on_main, connections):
     feature.git("config", f"url.file://{feature.origin.path}.pushInsteadOf", str(feature.origin.path))
     feature.commit({"mine.py": "1\n"})
-    assert paths(*inside.push(feature)) == paths(pushes.change_for_next_push(inside.land(feature))) == ["mine.py"]
+    assert paths(pushes.change_for_next_push(inside.land(feature))) == ["mine.py"]
     assert connections == []
+    assert paths(*inside.push(feature)) == ["mine.py"]
+    assert connections == ["ls-remote"]
+    feature.push(expect=0)
+    own = feature.commit({"mine.py": "2\n"})
+    assert inside.push(feature)[0].outgoing == (own,)
+    land_on_main({"theirs.py": "1\n"})
+    feature.git("rebase", "origin/main")
+    assert len(inside.push(feature, "origin", "+HEAD")[0].outgoing) == 2
+    assert connections == ["ls-remote"]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_secret_goes_unscanned_only_while_the_remote_still_has_it(inside, feature, exists):
+    if exists:
+        feature.push(expect=0)
+    leak = feature.commit({"leak": token()})
+    feature.push("origin", "HEAD:bob", expect=0)
+    own = feature.commit({"mine.py": "1\n"})
+    assert inside.push(feature)[0].outgoing == (own,)
+    feature.origin.git("branch", "-D", "bob")
+    assert inside.push(feature)[0].outgoing == (leak, own)
+
+
+def test_a_main_that_has_moved_is_fetched_to_tell_growth_from_a_purge(inside, box, repo, connections):
+    leak = repo.commit({"leak": token()})
+    repo.push(expect=0)
+    repo.git("switch", "-c", "feature")
+    own = repo.commit({"mine.py": "1\n"})
+    other = box.clone(repo.origin.path, "colleague")
+    other.commit({"theirs.py": "1\n"})
+    other.push(expect=0)
+    assert inside.push(repo)[0].outgoing == (own,)
+    assert connections == ["ls-remote", "fetch"]
+    other.git("rebase", "--onto", f"{leak}~", leak)
+    other.git("push", "--force")
+    assert inside.push(repo)[0].outgoing == (leak, own)
+
+
+def test_gerrits_open_changes_are_those_that_the_clone_has(inside, box, feature):
+    uploaded = feature.commit({"mine.py": "1\n"})
+    feature.git("push", "origin", "HEAD:refs/changes/01/1/1")
+    feature.commit({"mine.py": "2\n"})
+    other = box.clone(feature.origin.path, "colleague")
+    other.commit({"theirs.py": "1\n"})
+    other.git("push", "origin", "HEAD:refs/changes/02/2/1")
+    assert Receiver(inside.land(feature), "origin").open_changes() == [uploaded]
 
 
 @pytest.mark.parametrize("flag", ["--single-branch", "--depth=1", "--filter=blob:none"])

@@ -199,7 +199,7 @@ def test_a_utf16_edit_reads_as_text_with_its_secret_masked(inside, box, repo):
     assert edited.hunks.split("\n")[1:3] == [f" {old[:-1]}", f"+ключ = {MASK}\r"]
     assert (converted.hunks, converted.note) == ("", "converted to UTF-16, shown as UTF-8")
     assert view.read_lines("deploy.inf") == f"{old}ключ = {MASK}\r".split("\n")
-    assert (snapshot(view, box) / "deploy.inf").read_text("utf-16").endswith(f"{MASK}\n")
+    assert (snapshot(view, box) / "deploy.inf").read_text("utf-8").endswith(f"{MASK}\n")
 
 
 def test_ciphertext_is_named_and_its_header_alone_hides_no_code(inside, repo):

@@ -7,21 +7,16 @@ import string
 from itertools import islice
 from re import _parser
 
-import kingfisher_sdk
 import pytest
 
 from panelkit.secrets.clues import CLUES_FILE, no_rule_can_match
-from panelkit.secrets.scanner import CHECKED_VERSION
-from panelkit.secrets.screen import Screen
+from panelkit.secrets.engine import Engine
 from panelkit.store.files import Store
 from tests.secrets.make_clues import clues_text
 from tests.support import tools
 from tests.support.in_process import ENGINE
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::FutureWarning")]
-checked_version_only = pytest.mark.skipif(
-    kingfisher_sdk.__version__ != CHECKED_VERSION, reason="with this kingfisher the shortcuts are not taken"
-)
 
 CATEGORIES = {"CATEGORY_DIGIT": string.digits, "CATEGORY_SPACE": " \n"}
 TRIES = 200  # a draw may lack the entropy, or the word boundary, that a rule asks for
@@ -64,7 +59,7 @@ def samples(rule):
 
 def test_a_key_of_every_rule_that_stands_alone_is_found_and_masked(inside, repo):
     scanner = inside.scanner(repo)
-    catalogue = scanner.load().rules
+    catalogue = ENGINE().rules
     rules = [catalogue.detail(rule["id"]) for rule in catalogue.metadata()]
     alone = [rule for rule in rules if rule["visible"] and not rule["depends_on_rule"] and not rule["path"]]
     print(f"{len(alone)} of {len(rules)} rules stand alone")
@@ -88,11 +83,11 @@ def disguises(sample):
         yield from (before + encode(data) for before in (b"value=", b"a", b"ab", b"a/b", b"a-b_"))
 
 
-@checked_version_only
 def test_neither_shortcut_clears_anything_in_which_the_full_rules_find_a_secret(inside, tmp_path):
-    engine, screen = ENGINE(), Screen(Store(tmp_path), CHECKED_VERSION)
-    screen.save(engine.rules)
-    assert screen.load()
+    first_run = Engine(Store(tmp_path), print)
+    engine = first_run.load_full_rules()
+    first_run.save_screen()
+    screen = Engine(Store(tmp_path), print).load_screen()
     rules = [engine.rules.detail(rule["id"]) for rule in engine.rules.metadata()]
     by_id, found = {rule["id"]: rule for rule in rules}, set()
     for rule in rules:
@@ -100,13 +95,12 @@ def test_neither_shortcut_clears_anything_in_which_the_full_rules_find_a_secret(
         for sample in islice(samples(rule), 2):
             for data in disguises(sample + helpers):
                 if secrets := {finding.rule_id for finding in engine.scan(data) if finding.visible}:
-                    assert not no_rule_can_match(data) and not screen.clears(data), (rule["id"], data)
+                    assert not no_rule_can_match(data) and screen.scan(data), (rule["id"], data)
                     found |= secrets
     print(f"{len(found)} rules found something")
     assert len(found) > 350
 
 
-@checked_version_only
 def test_the_clues_are_those_of_the_rules_and_every_match_of_a_pattern_has_them(inside):
     rules = ENGINE().rules
     assert CLUES_FILE.read_text() == clues_text(rules), "run python -m tests.secrets.make_clues"

@@ -1,6 +1,9 @@
 """Which secrets count as new, and what masking leaves, with the real scanner on real objects."""
 
 import base64
+import gzip
+import hashlib
+import json
 import string
 
 import kingfisher_sdk
@@ -10,6 +13,8 @@ from panelkit.git.objects import CHUNK_BYTES
 from panelkit.model.review import Criterion, Notes
 from panelkit.secrets.detect import new_secrets
 from panelkit.secrets.masking import MASK
+from panelkit.secrets.trees import WITHHELD
+from tests.secrets.test_archives import zipped
 from tests.support.fakes import armour, database_url, key_lines, password, private_key, token, word
 
 PARSER = f'''def parse(text):
@@ -20,11 +25,24 @@ PARSER = f'''def parse(text):
 '''
 
 
+def in_lfs(repo, data):
+    """Store a file as Git LFS does, and return its pointer."""
+    oid = hashlib.sha256(data).hexdigest()
+    repo.write({f".git/lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}": data})
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(data)}\n"
+
+
+def snapshot_of(view):
+    """Path to content."""
+    names = view.git.text("ls-tree", "-r", "--name-only", view.snapshot.tree).split("\n")
+    return {name: view.git.run("cat-file", "blob", f"{view.snapshot.tree}:{name}") for name in names}
+
+
 @pytest.fixture
 def found(inside):
     def found(repo, *refspecs, notes=None):
         [change] = inside.push(repo, "origin", *refspecs)
-        secrets = new_secrets(inside.open(repo), inside.scanner(repo), change, notes or Notes())
+        secrets = new_secrets(inside.config(repo), inside.scanner(repo), change, notes or Notes())
         return [(secret.where, secret.line) for secret in secrets]
 
     return found
@@ -41,6 +59,9 @@ def test_no_encoding_size_or_kind_of_file_hides_a_secret(found, feature):
         "across-chunks": "." * (CHUNK_BYTES - 20) + f"\n{token(7)}\n",
         "yarn.lock": f"\n{token(8)}\n",
         ".env": f"\nTOKEN={token(9)}\n",
+        "dump.gz": gzip.compress(f"\n{token(10)}\n".encode()),
+        "appended-to-utf-16": "A=1\n".encode("utf-16") + f"B={token(11)}\n".encode(),
+        "large.csv": in_lfs(feature, f"\n{token(12)}\n".encode()),
     }
     feature.commit(files)
     assert found(feature) == [(name, 2) for name in sorted(files)]
@@ -86,7 +107,7 @@ def test_a_key_pasted_into_the_notes_is_found_and_masked_though_each_line_is_a_c
     repo.commit({"app.py": "1\n"})
     notes = Notes(tuple(Criterion(f"A{n}", line) for n, line in enumerate(private_key().splitlines())))
     scanner = inside.scanner(repo)
-    [secret] = new_secrets(inside.open(repo), scanner, *inside.push(repo), notes)
+    [secret] = new_secrets(inside.config(repo), scanner, *inside.push(repo), notes)
     assert (secret.rule, secret.where) == ("private-key", "the notes")
     assert [criterion.text for criterion in scanner.mask_notes(notes).criteria][1:-1] == [MASK] * len(key_lines())
 
@@ -113,7 +134,7 @@ def test_a_secret_is_masked_where_another_file_repeats_it_bare(inside, repo, cac
     [change] = inside.push(repo)
     for _ in range(1 + cached):
         scanner = inside.scanner(repo)
-        new_secrets(inside.open(repo), scanner, change, Notes())
+        new_secrets(inside.config(repo), scanner, change, Notes())
     assert scanner.mask_text(f"a check printed {password()}") == f"a check printed {MASK}"
     view = inside.view(repo, change, scanner)
     named, script = view.diffs()
@@ -131,7 +152,7 @@ def test_a_short_or_common_value_is_masked_only_where_it_was_found(inside, repo,
     view.files()
     assert view.git.text("cat-file", "blob", f"{view.snapshot.tree}:conf.py") == code.format(MASK).strip()
     assert view.read_lines("other.py") == [f"{value}()"]
-    assert view.scanner.mask(database_url(value).encode("utf-16")).decode("utf-16") == database_url(MASK)
+    assert view.scanner.mask(database_url(value).encode("utf-32")).decode("utf-32") == database_url(MASK)
 
 
 def test_a_simple_password_is_only_masked_for_a_local_server_and_blocks_for_another(inside, found, feature):
@@ -151,7 +172,7 @@ def test_scans_are_kept_until_our_version_or_the_scanners_changes(inside, repo, 
     assert f"kingfisher {kingfisher_sdk.__version__}" in shard.read_text()
 
     loads = []
-    monkeypatch.setattr("panelkit.secrets.scanner.no_rule_can_match", lambda data: loads.append(data) or True)
+    monkeypatch.setattr("panelkit.secrets.engine.no_rule_can_match", lambda data: loads.append(data) or True)
     inside.scanner(repo).text("some text")
     assert not loads
     monkeypatch.setattr("panelkit.secrets.scanner.__version__", "99.0")
@@ -183,3 +204,64 @@ def test_masking_takes_all_of_a_secret_and_nothing_else(inside, repo):
 
     assert scanner.mask(f"a={token()}\n".encode("utf-16")).decode("utf-16") == f"a={MASK}\n"
     assert scanner.mask(b"a: " + base64.b64encode(f"token={token()}\n".encode())) == f"a: {MASK}".encode()
+
+
+def test_a_notebook_is_read_as_its_text(inside, found, feature):
+    key = word(1, 40, "0123456789abcdef")
+    cell = {"source": ["import wandb\n", f'WANDB_API_KEY = "{key}"\n'], "outputs": [f"\x1b[31m{token()}\x1b[0m"]}
+    text = json.dumps({"cells": [cell]}, indent=1)
+    feature.commit({"train.ipynb": text})
+    assert found(feature) == [("train.ipynb", 6), ("train.ipynb", 9)]
+    assert inside.scanner(feature).mask_text(text) == text.replace(key, MASK).replace(token(), MASK)
+
+
+def test_a_password_blocks_where_no_seat_reads_it(found, feature):
+    def line(number):
+        return f"DB_PASSWORD={password(number)}\n"
+
+    feature.commit({"taken_back.py": line(1), "moved.py": line(2)})
+    unread = {".env": line(3), "a/.env.production": line(4), "yarn.lock": line(5), "a.zip": zipped({"b": line(6)})}
+    read = {"taken_back.py": "", "moved.py": None, "settings.py": line(2), ".env.example": line(7)}
+    feature.commit(unread | read | {"large.txt": in_lfs(feature, line(8).encode())})
+    wheres = [where for where, _ in found(feature)]
+    assert wheres == ["taken_back.py", ".env", "a.zip (b)", "a/.env.production", "large.txt", "yarn.lock"]
+    feature.push(expect=0)
+    feature.commit({".env": f"DEBUG=1\n{line(3)}"})
+    assert found(feature) == []
+
+
+def test_no_secret_of_an_unchanged_file_is_in_the_snapshot_of_this_or_a_later_review(inside, repo):
+    repo.commit({"key.py": f"K = '{token()}'", "dump.gz": gzip.compress(token(1).encode()), f"{token(2)}.txt": "1"})
+    repo.commit({"a.7z": b"7z\xbc\xaf\x27\x1c", "login.sh": f"mysql -p{password()}", "app.py": None})
+    expected = {"key.py": f"K = '{MASK}'".encode(), "dump.gz": WITHHELD, f"{MASK}.txt": b"1", "a.7z": WITHHELD}
+
+    def reviewed(files):
+        repo.push(expect=0)
+        repo.commit(files)
+        return inside.view(repo, *inside.push(repo))
+
+    assert snapshot_of(reviewed({"new": "1"})) == expected | {"new": b"1", "login.sh": f"mysql -p{password()}".encode()}
+    expected["login.sh"] = f"mysql -p{MASK}".encode()
+    assert snapshot_of(reviewed({"new": None, ".env": f"PASSWORD={password()}"})) == expected
+    view = reviewed({"key.py": None, "new": f"echo {password()}\n"})
+    assert view.diffs()[1].hunks == f"@@ -0,0 +1 @@\n+echo {MASK}\n"
+    del expected["key.py"]
+    assert snapshot_of(view) == expected | {"new": f"echo {MASK}\n".encode()}
+
+
+def test_a_later_review_reads_only_the_files_that_differ(inside, repo, monkeypatch):
+    repo.commit({"old.py": "1\n"})
+    repo.push(expect=0)
+    repo.commit({"new.py": "2\n"})
+    snapshot_of(inside.view(repo, *inside.push(repo)))
+    repo.push(expect=0)
+    repo.commit({"newer.py": "3\n"})
+    view, scanned = inside.view(repo, *inside.push(repo)), []
+    monkeypatch.setattr("panelkit.secrets.engine.Engine.findings", lambda _, data: scanned.append(data) or [])
+    assert len(snapshot_of(view)) == 4
+    assert scanned == [b"3\n", b"newer.py"]
+
+
+def test_a_password_of_the_environment_is_masked_in_output(inside, repo, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", password())
+    assert inside.scanner(repo).mask_text(f"logging in with {password()}") == f"logging in with {MASK}"

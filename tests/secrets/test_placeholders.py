@@ -3,21 +3,28 @@
 import random
 import string
 
+import kingfisher_sdk
 import pytest
 
-from panelkit.secrets.hits import filter_hits
+from panelkit.secrets.engine import Engine
+from panelkit.secrets.hits import find_secrets
 from panelkit.secrets.placeholders import is_placeholder
+from panelkit.store.scans import PASSWORD
 from tests.secrets.corpus import PLACEHOLDERS, REAL_LOOKING
 from tests.support.in_process import ENGINE
 
 
 @pytest.fixture
-def blocked(sealed):
+def blocked(sealed, monkeypatch):
+    """The files that would block even where no seat reads them."""
+    monkeypatch.setattr(kingfisher_sdk, "Scanner", ENGINE)
+    engine = Engine(None, print)
+
     def blocked(files, encoding):
         names = []
         for name, text in files.items():
             data = text.encode(encoding)
-            if any(found.blocks for found in filter_hits(data, ENGINE().scan(data))):
+            if any(found.blocks or found.rule == PASSWORD for found in find_secrets(engine, data)):
                 names.append(name)
         return names
 

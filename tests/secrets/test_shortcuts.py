@@ -1,16 +1,17 @@
 """When the scanner's full rules are loaded. tests/git/test_scanner_rules.py checks the shortcuts against each rule."""
 
 import base64
+from importlib.metadata import requires
 
 import kingfisher_sdk
 import pytest
 
 from panelkit.secrets.clues import MAX_BYTES, no_rule_can_match
-from panelkit.secrets.scanner import CHECKED_VERSION, Scanner
+from panelkit.secrets.engine import KINGFISHER
+from panelkit.secrets.scanner import Scanner
 from panelkit.store.files import Store
 from tests.support.in_process import ENGINE
-
-pytestmark = pytest.mark.skipif(kingfisher_sdk.__version__ != CHECKED_VERSION, reason="no shortcut is taken")
+from tests.support.sandbox import wait_for
 
 KEY = "glpat-" + "x7Qm2Lk9Vb4Zr8Tn5Wc1"
 LONG_AND_CLEAN = "total = total + 1\n" * MAX_BYTES
@@ -77,7 +78,25 @@ def test_a_damaged_screen_hides_nothing_and_is_made_again(run, tmp_path, damaged
     assert screen.read_bytes() == whole
 
 
-def test_another_version_of_the_scanner_reads_everything_with_its_full_rules(run, monkeypatch):
-    monkeypatch.setattr("panelkit.secrets.scanner.CHECKED_VERSION", "0.1")
-    for text in (MESSAGES[0], LONG_AND_CLEAN):
-        assert run(text) == (0, ["full"])
+def test_the_scanner_is_the_version_that_the_shortcuts_were_checked_against():
+    assert f"kingfisher-secret-scanner=={KINGFISHER}" in requires("git-panel")
+    assert kingfisher_sdk.__version__ == KINGFISHER
+
+
+def test_a_slow_start_and_a_long_scan_are_not_silent(sealed, monkeypatch):
+    said = []
+
+    def compile_rules():
+        wait_for(lambda: said)
+        return ENGINE()
+
+    monkeypatch.setattr(kingfisher_sdk, "Scanner", compile_rules)
+    monkeypatch.setattr("panelkit.secrets.engine.SILENT_SECONDS", 0)
+    monkeypatch.setattr("panelkit.secrets.scanner.LONG_SCAN_FILES", 3)
+    scanner = Scanner(None, None, said.append)
+    for number in range(5):
+        scanner.text(f"{LONG_AND_CLEAN}{number}")
+    assert said == [
+        "preparing the secret scanner; on a new machine that takes some seconds",
+        "scanning for secrets: 3 files so far, 1 MB",
+    ]

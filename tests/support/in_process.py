@@ -42,7 +42,7 @@ def _panel(repo, *args, cwd=None, input="", expect=None):
             mock.patch("tempfile.tempdir", repo.box.env["TMPDIR"]),
             mock.patch.multiple("sys", stdin=stdin, stdout=stdout, stderr=stderr),
             mock.patch("kingfisher_sdk.Scanner", ENGINE),
-            mock.patch("panelkit.secrets.scanner.CHECKED_VERSION", None),  # with that, its shortcuts only cost time
+            mock.patch("panelkit.secrets.engine.Engine.save_screen"),  # with that, the screen only costs time
         ):
             stack.enter_context(context)
         program.cache_clear()

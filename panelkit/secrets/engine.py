@@ -1,0 +1,112 @@
+"""Kingfisher, offline and loaded no further than need be. Its Validator, which contacts providers, is never used.
+
+Most of the time that it takes to load goes into the filters with which its rules drop false alarms. The *screen* is
+kingfisher with the same patterns and no filters. Where that finds nothing, there is nothing; whatever it does find is
+left to the full rules to judge. Its rules are copied from the full ones, and kept in the store for later runs.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from panelkit.secrets.clues import no_rule_can_match
+from panelkit.store.files import Store, digest
+
+if TYPE_CHECKING:
+    import kingfisher_sdk
+
+# pyproject.toml pins it, as the screen and clues.py were checked against this version alone.
+# For a new one: name it here and there, run tests/secrets/make_clues.py, and run tests/git/test_scanner_rules.py.
+KINGFISHER = "1.5.0"
+# What decides whether a rule matches. Its other fields can only drop a match.
+MATCHING_FIELDS = ("id", "pattern", "path", "betterleaks_secret_group", "min_entropy", "confidence", "authoritative")
+SCREEN = f"screen/{digest(KINGFISHER, MATCHING_FIELDS)}.yml"
+SILENT_SECONDS = 1.0  # of CPU time, so that a busy machine adds no line. Rules that are compiled already take 0.4
+
+
+class Engine:
+    def __init__(self, store: Store | None, say: Callable[[str], None]) -> None:
+        """No store, no screen."""
+        self._store = store
+        self._say = say
+        self._loading = threading.Lock()
+        self._tries_clues = True  # until kingfisher is wanted anyway
+        self._screen: kingfisher_sdk.Scanner | None = None
+        self._full: kingfisher_sdk.Scanner | None = None
+
+    def findings(self, data: bytes) -> "list[kingfisher_sdk.Finding]":
+        if self._tries_clues and no_rule_can_match(data):
+            return []
+        self._tries_clues = False
+        screen = self.load_screen()
+        if screen and not screen.scan(data):
+            return []
+        return self.load_full_rules().scan(data)
+
+    def load_in_background(self) -> None:
+        """That leaves Python free meanwhile."""
+        self._tries_clues = False
+        import_module("kingfisher_sdk")  # here, where it need not share the interpreter
+        threading.Thread(target=self._try_loading).start()
+
+    def _try_loading(self) -> None:
+        with suppress(Exception):  # whoever needs the engine loads it again, and meets the error
+            if not self.load_screen():
+                self.load_full_rules()
+
+    def load_full_rules(self) -> "kingfisher_sdk.Scanner":
+        with self._loading:
+            if self._full is None:
+                import kingfisher_sdk
+
+                with self._explaining_a_wait():
+                    self._full = kingfisher_sdk.Scanner()
+            return self._full
+
+    def load_screen(self) -> "kingfisher_sdk.Scanner | None":
+        """None once the full rules are loaded, as it then saves nothing. A damaged one is deleted, to be made again."""
+        with self._loading:
+            if self._full:
+                return None
+            if self._screen is None and self._store and self._store.read(SCREEN) is not None:
+                import kingfisher_sdk
+
+                try:
+                    with self._explaining_a_wait():
+                        rules = kingfisher_sdk.Rules([self._store.path(SCREEN)], builtins=False)
+                    self._screen = kingfisher_sdk.Scanner(rules)
+                except (ValueError, RuntimeError):
+                    self._store.delete(SCREEN)
+            return self._screen
+
+    @contextmanager
+    def _explaining_a_wait(self) -> Iterator[None]:
+        loaded, due = threading.Event(), time.process_time() + SILENT_SECONDS
+
+        def watch() -> None:
+            while not loaded.wait(0.1):
+                if time.process_time() > due:
+                    self._say("preparing the secret scanner; on a new machine that takes some seconds")
+                    return
+
+        threading.Thread(target=watch).start()
+        try:
+            yield
+        finally:
+            loaded.set()
+
+    def save_screen(self) -> None:
+        """Make the screen, if there is none and the full rules are at hand."""
+        if self._full is None or self._store is None or self._store.read(SCREEN) is not None:
+            return
+        rules = []
+        for summary in self._full.rules.metadata():
+            if summary["visible"]:  # the others find the second half of a key pair, which alone is no secret
+                rule = self._full.rules.detail(summary["id"])
+                rules.append({"name": rule["id"], **{field: rule[field] for field in MATCHING_FIELDS}})
+        self._store.write(SCREEN, msgspec.json.encode({"rules": rules}))  # kingfisher reads JSON as YAML
