@@ -34,10 +34,11 @@ run_kept_hook() {
 }
 
 # Git sends the refs once, and both the kept hook and the panel must read all of them.
+# Git LFS uploads nothing from there: the panel does that, once the push has passed.
 run_kept_hook_with_refs() {
 	has_kept_hook || return 0
 	refs=$(cat) || exit
-	{ [ -z "$refs" ] || printf '%s\n' "$refs"; } | "$kept_hook" "$@" || exit
+	{ [ -z "$refs" ] || printf '%s\n' "$refs"; } | GIT_LFS_SKIP_PUSH=1 "$kept_hook" "$@" || exit
 	[ -z "$refs" ] || exec <<EOF
 $refs
 EOF

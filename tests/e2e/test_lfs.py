@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import tools
+from tests.support.fakes import token
 from tests.support.hooked import script
 from tests.support.sandbox import FIXTURES, PROGRAM
 
@@ -114,12 +115,33 @@ def test_warn_mode_uploads_whatever_the_review_says(box, repo):
     assert uploaded(repo) == [SOUND]
 
 
-def test_its_own_hook_uploads_once(repo):
+def after_its_hook(repo):
     repo.git("lfs", "install")
     plain(repo)
-    commit_sound(repo)
-    trace = repo.push(expect=0, env={"GIT_TRACE": "1"}).stderr
-    assert trace.count("exec: git-lfs pre-push") == 1
+
+
+def after_a_hook_that_calls_it(repo):
+    script(repo.path / ".git/hooks/pre-push", 'echo Pushing >&2; git lfs pre-push "$@"')
+    plain(repo)
+
+
+def by_gits_config_beside_its_hook(repo):
+    (repo.box.bin / "git").unlink()
+    (repo.box.bin / "git").symlink_to(tools.conda("git=2.56.0") / "git")
+    repo.git("config", "core.hooksPath", "tracked-hooks")
+    repo.git("lfs", "install")
+    repo.panel("install", "--edit-hooks", expect=0)
+
+
+@pytest.mark.parametrize("install", [plain, after_its_hook, after_a_hook_that_calls_it, by_gits_config_beside_its_hook])
+def test_a_file_with_a_secret_is_not_uploaded_whichever_hook_was_first(repo, install):
+    install(repo)
+    commit_sound(repo, **{"key.wav": token()})
+    assert "key.wav:1" in repo.push(expect=1).stderr
+    assert uploaded(repo) == []
+    repo.git("rm", "key.wav")
+    repo.git("commit", "--amend", "--no-edit")
+    repo.push(expect=0)
     assert uploaded(repo) == [SOUND]
 
 
