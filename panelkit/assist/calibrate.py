@@ -44,12 +44,13 @@ class _Task:
 class Calibrator:
     """Making one costs no call: it finds what earlier calls have answered, and what is left to ask."""
 
-    def __init__(self, context: ReviewContext, samples: Sequence[Sample]) -> None:
-        if not context.seats:
+    def __init__(self, context: ReviewContext, samples: Sequence[Sample], *, dry_run: bool = False) -> None:
+        if not context.seats and not dry_run:
             raise PanelError("no reviewer is installed", "Install codex, claude or gemini and log in, then try again.")
         if len(context.seats) > MOST_SEATS:
             raise UsageError(f"the board has {len(context.seats)} seats", f"Measure at most {MOST_SEATS} at a time.")
-        context.config.require_trust()
+        if not dry_run:
+            context.config.require_trust()
         self._context = _apart(context)
         self._tasks = [self._prepare(sample) for sample in samples]
         self.calls = sum(task.calls for task in self._tasks)

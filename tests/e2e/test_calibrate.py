@@ -112,6 +112,13 @@ else:
     assert (passed["answers"], passed["findings"]) == ({"ann": "pass"}, {"ann": []})
 
 
+def test_a_dry_run_needs_no_reviewer(box, repo):
+    (box.root / "labels.txt").write_text(f"block {repo.commit({'refund.py': 'limit = 0'})}\n")
+    in_process(repo)
+    assert repo.panel("calibrate", box.root / "labels.txt", "--dry-run", expect=0).stdout.startswith("block ")
+    assert "no reviewer is installed" in repo.panel("calibrate", box.root / "labels.txt", "--yes").stderr
+
+
 def test_findings_of_a_seats_earlier_model_are_not_listed(box, repo):
     in_process(repo)
     (box.root / "labels.txt").write_text(f"block {repo.commit({'refund.py': 'limit = 0  # BUG'})}")

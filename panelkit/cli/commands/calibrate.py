@@ -73,7 +73,7 @@ def command(
             samples = listed_samples(config.repo, read_text(labels), str(labels))
         else:
             samples = _draw(config.repo, sample or EACH, progress)
-        calibrator, bugs = Calibrator(context, samples), sum(one.label == "block" for one in samples)
+        calibrator, bugs = Calibrator(context, samples, dry_run=dry_run), sum(one.label == "block" for one in samples)
         progress.say(
             f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'other change')}, "
             f"{count(len(context.seats), 'seat')}: "
