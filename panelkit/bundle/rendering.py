@@ -104,7 +104,8 @@ def file_list(files: Sequence[FileChange], part_bytes: int) -> list[str]:
     shown = [file for file in files if file.reviewed]
     lines = list(map(_file_line, shown))
     if _size(lines) > room:
-        lines = _by_folder(shown, room)
+        old_names = {file.old_path for file in shown}
+        lines = _by_folder([file for file in shown if file.path not in old_names], room, DEEPEST_FOLDER)
 
     hidden = [file for file in files if not file.reviewed]
     named: list[str] = []
@@ -112,7 +113,7 @@ def file_list(files: Sequence[FileChange], part_bytes: int) -> list[str]:
         if _size([*named, _file_line(file)]) > room:
             break
         named.append(_file_line(file))
-    return lines + named + _rest_of_hidden(hidden[len(named) :], room)
+    return lines + named + _by_folder(hidden[len(named) :], room, 1)
 
 
 def _file_line(file: FileChange) -> str:
@@ -122,29 +123,22 @@ def _file_line(file: FileChange) -> str:
     return f"{file.status} {name(file.path)}{origin}"
 
 
-def _by_folder(shown: Sequence[FileChange], room: int) -> list[str]:
-    """Counts for the deepest folders that fit."""
-    old_names = {file.old_path for file in shown}
-    for depth in range(DEEPEST_FOLDER, -1, -1):
-        counts = Counter((file.status, _folder(file, depth)) for file in shown if file.path not in old_names)
-        lines = [f"{status} {count(number, 'file')} under {folder}" for (status, folder), number in counts.items()]
+def _by_folder(files: Sequence[FileChange], room: int, deepest: int) -> list[str]:
+    """Counts for the deepest folders that fit. The files are all shown, or none is."""
+    for depth in range(deepest, -1, -1):
+        counts: Counter[tuple[str, str]] = Counter()
+        for file in files:
+            folder = name("/".join(file.path.split("/")[:-1][:depth]) or ".")
+            counts[folder, file.status if file.reviewed else str(file.why)] += 1
+        lines = []
+        for (folder, kind), number in counts.items():
+            if files[0].reviewed:
+                lines.append(f"{kind} {count(number, 'file')} under {folder}/")
+            else:
+                lines.append(f"{count(number, 'more file')} under {folder}/ (not reviewed: {kind})")
         if _size(lines) <= room:
             break
     return lines
-
-
-def _rest_of_hidden(hidden: Sequence[FileChange], room: int) -> list[str]:
-    for depth in (1, 0):
-        counts = Counter((_folder(file, depth), file.why) for file in hidden)
-        lines = [f"{count(n, 'more file')} under {folder} (not reviewed: {why})" for (folder, why), n in counts.items()]
-        if _size(lines) <= room:
-            break
-    return lines
-
-
-def _folder(file: FileChange, depth: int) -> str:
-    folders = file.path.split("/")[:-1]
-    return f"{name('/'.join(folders[:depth]) or '.')}/"
 
 
 def _size(lines: Sequence[str]) -> int:

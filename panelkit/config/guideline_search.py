@@ -103,7 +103,7 @@ class Search:
             inside = [path for path in self._sides if path.startswith(f"{target}/")]
             if inside:
                 names.remove(link)
-            elif not target and self._pattern.fullmatch(f"{link}/*"):
+            elif target not in self._sides and not self._pattern.fullmatch(link):
                 names.append(f"{link}/*")  # so that it is named among the skipped
             for path in inside:
                 if path.startswith(f"{self._resolve(path)}/"):
