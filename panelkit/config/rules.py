@@ -1,12 +1,13 @@
 """`[[rules]]`: which boards must read a change, by its paths."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from panelkit.config.schema import Check, Rule, Settings
 from panelkit.config.validation import most_vendors, rule_problems
 from panelkit.git.scratch import Scratch
+from panelkit.model.change import Entry, raw_paths
 from panelkit.model.errors import ConfigError
 
 
@@ -63,6 +64,15 @@ class PathRules:
         self.match(paths)
         taken = {self._route_number(path) for path in paths}
         return list(dict.fromkeys(self._routes[number] for number in sorted(taken)))
+
+    def by_board(self, entries: Sequence[Entry]) -> list[list[Entry]]:
+        """The files of each board."""
+        self.match(raw_paths(entries))
+        boards = [None, *(rule.board for rule in self._settings.rules)]
+        groups: dict[str, list[Entry]] = {}
+        for entry in entries:
+            groups.setdefault(boards[self._route_number(entry.raw_path)] or self._settings.board, []).append(entry)
+        return list(groups.values())
 
     def _route_number(self, path: bytes) -> int:
         matching = [number for number, rule in enumerate(self._settings.rules, 1) if path in self._matches[rule.paths]]

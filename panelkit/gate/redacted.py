@@ -3,13 +3,13 @@
 from collections.abc import Sequence, Set
 from functools import cached_property
 
+from panelkit.config.rules import PathRules
 from panelkit.config.schema import Settings
 from panelkit.git.encrypted import given_to_git_crypt, is_ciphertext
-from panelkit.git.patches import patches
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import File, Snapshot, harmless_tree, inert, inert_tree
 from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
-from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode
+from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode, raw_paths
 from panelkit.model.utf16 import as_utf8
 from panelkit.secrets.scanner import Scanner
 from panelkit.secrets.trees import MAX_MASKED_BYTES, masked_file, masked_files, masked_text
@@ -37,10 +37,8 @@ class RedactedChange:
     @cached_property
     def hidden(self) -> dict[bytes, Hidden]:
         """The paths that are listed and not shown, with the reason."""
-        paths = [entry.raw_path for entry in self.entries]
-        reasons: dict[bytes, Hidden] = {path: "generated" for path in paths if path in self.generated}
-        reasons |= dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
-        reasons |= dict.fromkeys(self.git.matching(self.settings.private, paths), "private")
+        reasons = {path: why for path, why in self._left_out.items() if path not in self._lock_lines}
+        reasons |= dict.fromkeys(self.git.matching(self.settings.private, raw_paths(self.entries)), "private")
         for entry in self.entries:
             side = entry.old if entry.new.mode == ABSENT else entry.new
             if entry.raw_path in reasons or self._is_text(entry, side):
@@ -50,6 +48,23 @@ class RedactedChange:
             else:
                 reasons[entry.raw_path] = "encrypted" if (entry.raw_path, side) in self._encrypted else "binary"
         return reasons
+
+    @cached_property
+    def _left_out(self) -> dict[bytes, Hidden]:
+        paths = raw_paths(self.entries)
+        reasons: dict[bytes, Hidden] = dict.fromkeys(self.generated & set(paths), "generated")
+        reasons |= dict.fromkeys(self.git.matching(self.settings.exclude, paths), "excluded")
+        return reasons
+
+    @cached_property
+    def _lock_lines(self) -> dict[bytes, list[int]]:
+        """The lines of lock files that are shown all the same."""
+        if not self._left_out:
+            return {}
+        from panelkit.config.lock_files import lines_with_new_hosts
+
+        entries = [entry for entry in self.entries if entry.raw_path in self._left_out]
+        return lines_with_new_hosts(self.git, entries, self.settings.exclude)
 
     @cached_property
     def _encrypted(self) -> set[tuple[bytes, Side]]:
@@ -108,19 +123,29 @@ class RedactedChange:
 
     def diffs(self) -> list[FileDiff] | None:
         """The patches of the files shown; None where they are too large for the most parts allowed."""
-        limit = self.settings.part_bytes * self.settings.max_parts
-        growth = sum(self._length(entry, entry.new) - self._length(entry, entry.old) for entry in self.shown)
-        if abs(growth) > limit or any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
-            return None  # no diff is shorter than the growth, so git need not be asked
+        if any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
+            return None
         _ = self._masked_files  # the change may repeat a secret that only an unchanged file shows to be one
         entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
-        diffs = patches(self.git, entries, limit)
+        diffs = self._patches(entries)
         encodings = {entry.path: self._encoding_note(entry) for entry in self.shown}
         for diff in diffs or ():
             diff.note = "; ".join(filter(None, [diff.note, encodings[diff.path]]))
             diff.path, diff.old_path = self._name(diff.path), diff.old_path and self._name(diff.old_path)
             if diff.status == "modified" and not diff.hunks and not diff.note:
                 diff.note = "only a masked secret differs"
+        return diffs
+
+    def _patches(self, entries: Sequence[Entry]) -> list[FileDiff] | None:
+        """Renames are paired only among the files of one board, so a board that gains a file is sent all of it."""
+        from panelkit.git.patches import patches
+
+        limit, diffs = self.settings.part_bytes * self.settings.max_parts, []
+        for of_one_board in PathRules(self.settings, self.git).by_board(entries):
+            found = patches(self.git, of_one_board, limit, self._lock_lines)
+            if found is None:
+                return None
+            diffs += found
         return diffs
 
     def _readable(self, entry: Entry, side: Side) -> Side:

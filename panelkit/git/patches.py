@@ -4,21 +4,71 @@ Git diffs two flat trees whose file names are numbers, so no name needs quoting 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from panelkit.git.abridging import abridge, abridge_to, renumbered
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, FileDiff, Side, decode
+from panelkit.model.notebook import Line
 
 HEADER = re.compile(rb"^diff --git a/(\d+) b/(\d+)\n", re.M)
 MODES = {"100644": "a regular file", "100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}
 
 
-def patches(git: Scratch, entries: Sequence[Entry], limit: int) -> list[FileDiff] | None:
-    """A patch for each entry, with renames paired; None where they come to more than `limit` bytes."""
-    old, new = _flat_tree(git, [e.old for e in entries]), _flat_tree(git, [e.new for e in entries])
-    process, _, output = git.start("diff-tree", "-p", "--text", "--find-renames", old, new)
-    limit += 200 * len(entries)  # git's own headers, which are dropped
+def patches(
+    git: Scratch, entries: Sequence[Entry], limit: int, only_lines: Mapping[bytes, Sequence[int]]
+) -> list[FileDiff] | None:
+    """A patch for each entry, with renames paired; None where they come to more than `limit` bytes.
+
+    Of the lock files in `only_lines`, just those lines are shown.
+    """
+    forms, olds, news = [], [], []
+    room = limit + sum(git.objects.require(entry.old.oid).size for entry in entries if entry.old.is_blob)
+    for entry in entries:
+        old, new = _read(git, entry.old), _read(git, entry.new)
+        if numbers := only_lines.get(entry.raw_path):
+            form = abridge_to(numbers, new)
+        else:
+            form = abridge(entry.path, old, new)
+        forms.append(form)
+        olds.append(_in_form(git, entry.old, form.old))
+        news.append(_in_form(git, entry.new, form.new))
+        if form.new is None and (room := room - len(new)) < 0:
+            return None  # no diff is shorter than the growth, so git need not be asked
+    found = _compare(git, olds, news, limit)
+    if found is None:
+        return None
+
+    moved = {source for target, (source, _) in found.items() if source != target}
+    diffs = []
+    for target, entry in enumerate(entries):
+        if target not in moved:
+            source, body = found.get(target, (target, b""))  # git is silent where only the mode differs
+            diff = _file_diff(entries[source], entry, body)
+            note = forms[target].note or forms[source].note
+            if note and entries[source].old.oid != entry.new.oid:
+                diff.hunks = renumbered(diff.hunks, forms[source].old, forms[target].new)
+                diff.note = "; ".join(filter(None, [diff.note, note]))
+            diffs.append(diff)
+    return diffs
+
+
+def _read(git: Scratch, side: Side) -> bytes:
+    return git.objects.read(side.oid) if side.is_blob else b""
+
+
+def _in_form(git: Scratch, side: Side, lines: Sequence[Line] | None) -> Side:
+    if lines is None or not side.is_blob:
+        return side
+    return Side(side.mode, git.write_blob(b"".join(line.text + b"\n" for line in lines)))
+
+
+def _compare(git: Scratch, old: list[Side], new: list[Side], limit: int) -> dict[int, tuple[int, bytes]] | None:
+    """For the index of each file that differs, the index of the file that it was, and git's patch."""
+    trees = _flat_tree(git, old), _flat_tree(git, new)
+    process, _, output = git.start("diff-tree", "-p", "--text", "--find-renames", *trees)
+    limit += 200 * len(old)  # git's own headers, which are dropped
     with process:
         patch = output.read(limit + 1)
         if len(patch) > limit:
@@ -26,16 +76,9 @@ def patches(git: Scratch, entries: Sequence[Entry], limit: int) -> list[FileDiff
             return None
     if process.returncode:
         raise GitError("git could not compare the changed files", "Run `git fsck`, then try again.")
-
-    fields = HEADER.split(patch)[1:]
-    found = {int(to): (int(source), body) for source, to, body in zip(*[iter(fields)] * 3, strict=True)}
-    moved = {source for to, (source, _) in found.items() if source != to}
-    diffs = []
-    for number, entry in enumerate(entries):
-        if number not in moved:
-            source, body = found.get(number, (number, b""))  # git is silent where only the mode differs
-            diffs.append(_file_diff(entries[source], entry, body))
-    return diffs
+    fields = HEADER.split(patch)
+    files = zip(fields[1::3], fields[2::3], fields[3::3], strict=True)
+    return {int(target): (int(source), body) for source, target, body in files}
 
 
 def _flat_tree(git: Scratch, sides: Sequence[Side]) -> str:
@@ -45,15 +88,12 @@ def _flat_tree(git: Scratch, sides: Sequence[Side]) -> str:
 
 def _file_diff(source: Entry, target: Entry, body: bytes) -> FileDiff:
     _, marker, hunks = body.partition(b"\n@@ ")
-    old, new = MODES.get(source.old.mode), MODES.get(target.new.mode)
+    diff = FileDiff(path=target.path, status=target.status, hunks=decode(marker[1:] + hunks).replace("\0", "\\x00"))
+    if source is not target:
+        diff.status, diff.old_path = "renamed", source.path
+    old, new = MODES.get(source.old.mode, ""), MODES.get(target.new.mode, "")
     if old and new and old != new:
-        note = f"was {old} (mode {source.old.mode}), is now {new} (mode {target.new.mode})"
-    else:
-        note = "" if (new or old) == MODES["100644"] else new or old or ""
-    return FileDiff(
-        path=target.path,
-        status=target.status if source is target else "renamed",
-        old_path=None if source is target else source.path,
-        note=note,
-        hunks=decode(marker[1:] + hunks).replace("\0", "\\x00"),
-    )
+        diff.note = f"was {old} (mode {source.old.mode}), is now {new} (mode {target.new.mode})"
+    elif MODES["100644"] not in (old, new):
+        diff.note = new or old
+    return diff

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from panelkit.config.lock_files import lines_with_new_hosts
 from panelkit.config.policy import FILE, SIGNERS
 from panelkit.config.schema import Settings
 from panelkit.git.generated import GeneratedFiles
@@ -36,9 +37,11 @@ class HiddenFiles:
     def among(self, entries: Sequence[Entry]) -> dict[Entry, Hidden]:
         """The hidden ones, each with the reason."""
         self.match(entries)
+        left_out = [entry for entry in entries if self.by_pattern.get(entry.raw_path) in ("excluded", "generated")]
+        partly_shown = lines_with_new_hosts(self.git, left_out, self.settings.exclude)
         hidden = {}
         for entry in entries:
-            if entry.raw_path.lower() in ALWAYS_SIGNED_FOR:
+            if entry.raw_path.lower() in ALWAYS_SIGNED_FOR or entry.raw_path in partly_shown:
                 continue
             if why := self.by_pattern.get(entry.raw_path) or self._not_text(entry):
                 hidden[entry] = why

@@ -1,6 +1,6 @@
 """Which commits have receipts that count. All that decides comes from the policy commit, and no model is called."""
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cached_property
@@ -169,7 +169,7 @@ class Verifier:
 
     def _parts(self, entries: Sequence[Entry], hidden: dict[bytes, Hidden]) -> list[str]:
         index = self._index
-        ignored = ChainMap(hidden, self.hidden.by_pattern)
+        ignored = hidden.keys() | (self.hidden.by_pattern.keys() - {entry.raw_path for entry in entries})
         while True:
             parts = index.add_up_to(entries, ignored, lambda change: bool(self._best(change, index.changes[change])))
             if not self.check_signatures(parts):

@@ -46,6 +46,14 @@ def test_a_rename_counts_under_both_paths(repo):
     assert asked(repo.review(expect=0)) == ["ann", "bob", "cy"]
 
 
+def test_a_board_that_gains_a_file_is_sent_all_of_it(box, repo):
+    with_rules(repo).commit({"docs/pay.py": BUG, "docs/a.txt": "Some words.\n"})
+    repo.git("mv", "docs/pay.py", "pay.py")
+    repo.git("mv", "docs/a.txt", "docs/b.txt")
+    repo.review(expect=1)
+    assert sorted(edits(box.prompts("ann")[0])) == ["+BUG = 1", "-BUG = 1"]
+
+
 def test_the_highest_min_vendors_counts(box, repo):
     with_rules(repo, boards=boards(box) | {"test": {"seats": [box.seat("ann"), box.seat("bob", optional=True)]}})
     repo.commit({"a.py": "fine\n"})

@@ -54,7 +54,9 @@ def test_a_squash_of_covered_pushes_verifies_after_the_branch_is_gone(team):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flaw", ["an edit in the squash", "a push without a receipt", "a push by an unlisted key"])
+@pytest.mark.parametrize(
+    "flaw", ["an edit in the squash", "a new host", "a push without a receipt", "a push by an unlisted key"]
+)
 def test_a_squash_that_holds_anything_else_does_not(team, flaw):
     push(team, {"a.py": "one = 1\n"})
     if flaw == "a push by an unlisted key":
@@ -64,7 +66,8 @@ def test_a_squash_that_holds_anything_else_does_not(team, flaw):
         team.work.push(expect=0)
     push(team, {"b.py": "two = 2\n"})
     team.origin.git("update-ref", "refs/pull/7/head", "feature")
-    fresh = squash(team, "Squash (#7)", {"b.py": "BUG\n"} if flaw == "an edit in the squash" else None)
+    edits = {"an edit in the squash": {"b.py": "BUG\n"}, "a new host": {"uv.lock": "https://other.example/x.whl\n"}}
+    fresh = squash(team, "Squash (#7)", edits.get(flaw))
     assert "not covered" in team.verify("HEAD~1..HEAD", "--fetch", repo=fresh, expect=1)
 
 
@@ -103,6 +106,7 @@ def test_a_commit_with_nothing_to_review_needs_no_receipt_and_is_listed(team):
 
     others = [
         work.commit({"uv.lock": "newer\n", "a.py": "one = 1\n"}),
+        work.commit({"uv.lock": 'url = "https://other.example/x.whl"\n'}),
         work.commit({"run.py": IMAGE}),
         work.commit({".panel.toml": 'exclude = ["*"]\n'}),
         work.commit({"notes": "text\n"}),
