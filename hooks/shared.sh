@@ -34,11 +34,19 @@ run_kept_hook() {
 }
 
 # Git sends the refs once, and both the kept hook and the panel must read all of them.
-# Git LFS uploads nothing from there: the panel does that, once the push has passed.
 run_kept_hook_with_refs() {
 	has_kept_hook || return 0
+	run_with_refs without_lfs_upload "$kept_hook" "$@"
+}
+
+# The panel uploads the files of Git LFS, once the push has passed.
+without_lfs_upload() {
+	GIT_LFS_SKIP_PUSH=1 "$@"
+}
+
+run_with_refs() {
 	refs=$(cat) || exit
-	{ [ -z "$refs" ] || printf '%s\n' "$refs"; } | GIT_LFS_SKIP_PUSH=1 "$kept_hook" "$@" || exit
+	{ [ -z "$refs" ] || printf '%s\n' "$refs"; } | "$@" || exit
 	[ -z "$refs" ] || exec <<EOF
 $refs
 EOF
@@ -77,8 +85,33 @@ choose_program() {
 	on_path=$(command -v git-panel) && can_start "$on_path" && program=$on_path
 }
 
+calls_panel() {
+	[ -f "$1" ] || return 1
+	while IFS= read -r row || [ -n "$row" ]; do
+		case $row in '# git-panel shim, '* | *'/panel-hooks/'*) return 0 ;; esac
+	done <"$1"
+	return 1
+}
+
+# A tool that writes over one of our hooks would otherwise switch that part of the gate off in silence.
+repair_other_hooks() {
+	folder=${PANEL_HOOKS_FOLDER:-$here}
+	unset PANEL_HOOKS_FOLDER
+	for other in pre-push pre-merge-commit pre-commit; do
+		[ -f "$folder/$other" ] && [ ! -f "$here/../panel-hooks/config/$other" ] || continue
+		if ! calls_panel "$folder/$other" && ! calls_panel "$folder/$other.legacy"; then
+			choose_program && "$program" install --repair </dev/null >&2
+			return 0
+		fi
+	done
+}
+
 # exec, so that a signal from git reaches the review. Where exec fails, dash runs the trap and bash goes on.
 run_panel() {
+	case $(tail -n 1 "$0") in
+	'# End of the shim.'*) ;;
+	*) choose_program && run_with_refs "$program" hook "$hook" "$@" && return ;; # somebody's lines follow
+	esac
 	trap program_is_gone EXIT
 	[ -z "${BASH_VERSION-}" ] || shopt -s execfail
 	choose_program && exec "$program" hook "$hook" "$@"

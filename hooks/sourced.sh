@@ -4,7 +4,7 @@ case $panel in
 */pre-push | */pre-receive) panel_refs=$(cat) || exit ;;
 *) panel_refs='' ;;
 esac
-{ [ -z "$panel_refs" ] || printf '%s\n' "$panel_refs"; } | "$panel" "$@" || exit
+{ [ -z "$panel_refs" ] || printf '%s\n' "$panel_refs"; } | PANEL_HOOKS_FOLDER=${0%/*} "$panel" "$@" || exit
 [ -z "$panel_refs" ] || exec <<EOF
 $panel_refs
 EOF

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from panelkit.config.layers import Layer, merge, readable_keys
-from panelkit.config.policy import FILE, REPAIR, Policy
+from panelkit.config.policy import FILE, PATHSPEC, REPAIR, Policy
 from panelkit.config.validation import board_problem, limit_problems, rule_problems
 from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError
@@ -41,6 +41,13 @@ class BrokenPolicy(NamedTuple):
             raise self.error
         if problem := policy_problem(proposed, self.own):
             raise ConfigError(f"{self.problem}\nThis change does not repair that: {problem}", REPAIR)
+
+    def is_repaired_by(self, change: Change) -> bool:
+        try:
+            self.require_repair(change)
+        except ConfigError:
+            return False
+        return True
 
     def _edits_policy(self, change: Change, proposed: Policy) -> bool:
         """The repair may have gone out with an earlier push of the branch. An old branch's older file is no repair."""
@@ -100,5 +107,5 @@ def _older(policy: Policy) -> Iterator[Policy]:
     """The earlier versions of the file on the policy's branch, newest first. Side branches were never in force."""
     if policy.tip:
         history = ("rev-list", "--first-parent", f"--max-count={MAX_VERSIONS}", policy.tip.oid)
-        for commit in policy.repo.text(*history, "--", f":(top,icase){FILE}").split():
+        for commit in policy.repo.text(*history, "--", PATHSPEC).split():
             yield Policy.of_tree(policy.repo, commit)

@@ -1,8 +1,8 @@
 """The configuration in force."""
 
 import os
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from panelkit.config.broken_policy import BrokenPolicy, OwnLayers, policy_layer
@@ -10,7 +10,7 @@ from panelkit.config.guidelines import Guidelines
 from panelkit.config.layers import Layer, merge, parse_layer, read_layer
 from panelkit.config.policy import FILE, Policy
 from panelkit.config.schema import Settings
-from panelkit.config.trust import Grant, follow_draft, grants, load_trust, rewritten_programs
+from panelkit.config.trust import Grant, edit_in_force, follow_draft, grants, load_trust, rewritten_programs
 from panelkit.git.branches import BranchRules, Tip, policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
@@ -29,6 +29,7 @@ class Config:
     notices: list[str]
     own: OwnLayers = field(default_factory=OwnLayers)
     broken: BrokenPolicy | None = None  # the settings are then the fallback's, not the policy commit's
+    stands_in: bool = False  # `broken` only for lack of trust, so the settings hold nothing of `untrusted`
 
     @property
     def branch_rules(self) -> BranchRules:
@@ -43,7 +44,10 @@ class Config:
 
         Under a broken policy that may happen only for a change that repairs it.
         """
-        if self.broken:
+        if self.broken and self.stands_in:
+            if change and self.broken.is_repaired_by(change):
+                return
+        elif self.broken:
             if change is None:
                 raise self.broken.error
             self.broken.require_repair(change)
@@ -60,7 +64,7 @@ class Config:
             )
         tip = self.policy.tip
         remote = f" {tip.name.partition('/')[0]}" if tip and tip != policy_tip(self.repo) else ""
-        return f"Read them, then run `git panel trust{remote}`."
+        return f"Read them, then run `git panel trust{remote}`. Or push a commit that takes them out of {FILE}."
 
 
 def user_file() -> Path:
@@ -80,24 +84,39 @@ def load_config(
 
     `board_given` says that --board or --seat chooses the board, so that the configured one need not work.
     With `trusted_only`, a policy that waits for trust counts as broken, so the last trusted one stands in.
+    A clone does that by itself, so that nobody has to trust an unwanted program to get rid of it.
     """
-    store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
-    trust = load_trust(store)
-    if at is None:
+    policy = Policy(repo, at or policy_tip(repo, remote))
+    load = partial(_load, policy, file, is_named=at is not None, board_given=board_given)
+    config = load(trusted_only=trusted_only)
+    is_own_clone = at is None and repo.root is not None
+    if board_given or not is_own_clone or all(grant.is_edited_program for grant in config.untrusted):
+        return config
+    stand_in = load(trusted_only=True)
+    if stand_in.untrusted or not stand_in.broken:
+        return config
+    notice = f"{policy.source()} waits for `git panel trust`, so the last policy that was trusted here stands in."
+    return replace(stand_in, untrusted=config.untrusted, notices=[notice], own=config.own, stands_in=True)
+
+
+def _load(policy: Policy, file: Path | None, *, is_named: bool, board_given: bool, trusted_only: bool) -> Config:
+    store = Store.of(policy.repo)
+    trust, edit, notices = load_trust(store), None, []
+    if not is_named:
         trust = follow_draft(store, policy, trust)
-    edit = trust.edit if at is None and trust.edit_of == policy.blob else None
+        edit = edit_in_force(policy, trust)
+        notices = _edit_notices(policy, edit)
     before, after = own_layers(store, file)
-    is_shared_machine = bool(at or repo.root is None)  # a server or CI, where keys are near
+    is_shared_machine = is_named or policy.repo.root is None  # a server or CI, where keys are near
     scripts_are_off = is_shared_machine and not merge((before | after).values()).repro.enabled
 
     def untrusted_in(layer: Layer) -> list[Grant]:
         needed = [grant for grant in grants(layer, policy) if not (scripts_are_off and grant.what == "repro")]
-        return [grant for grant in needed if grant.key not in trust.accepted]
+        return trust.lacking(needed)
 
     own = OwnLayers(list(before.values()), list(after.values()), board_given)
     if trusted_only:
         own = own._replace(lacks_trust=lambda layer: bool(untrusted_in(layer)))
-    notices = [] if at else _edit_notices(policy, edit)
     shared, broken = {}, None
     if edit is not None:
         shared[f"your own {FILE}" if trust.drafting else f"your trusted edit of {FILE}"] = parse_layer(edit, FILE)
@@ -107,13 +126,15 @@ def load_config(
     if broken:
         notices = [f"The last policy that worked stands in, as this one is broken: {broken.problem}"]
 
-    untrusted = [grant for layer in shared.values() for grant in untrusted_in(layer)]
-    if is_shared_machine:  # only the machine's own files turn scripts on
-        shared = {name: _without_repro_switch(layer) for name, layer in shared.items()}
-    rewritten = [] if at else rewritten_programs((before | after).values(), policy)
-    untrusted += [grant for grant in rewritten if grant.key not in trust.accepted]
+    untrusted = []
+    for name, layer in shared.items():
+        untrusted += untrusted_in(layer)
+        if is_shared_machine:  # only the machine's own files turn scripts on
+            shared[name] = _without_repro_switch(layer)
+    if not is_named:
+        untrusted += trust.lacking(rewritten_programs((before | after).values(), policy))
     layers = before | shared | after
-    return Config(repo, store, policy, merge(layers.values()), list(layers), untrusted, notices, own, broken)
+    return Config(policy.repo, store, policy, merge(layers.values()), list(layers), untrusted, notices, own, broken)
 
 
 def _without_repro_switch(layer: Layer) -> Layer:

@@ -12,6 +12,7 @@ from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.texts import MAX_BYTES, as_text, check_size, read_text
 
 FILE = ".panel.toml"
+PATHSPEC = f":(top,icase){FILE}"
 SIGNERS = {"SSH": ".panel-signers", "PGP": ".panel-signers.asc"}  # who may sign a receipt, by the signature's scheme
 REPAIR = f"Fix {FILE} in a commit and push that. It is reviewed under the last policy that worked."
 
@@ -75,6 +76,19 @@ class Policy:
 
     def _holds(self, blob: str, text: str) -> bool:
         return bool(blob) and self.repo.objects.read(blob).decode("utf-8-sig", "replace").split() == text.split()
+
+    def was_edited_since(self, commit: str) -> bool:
+        """Whether its `.panel.toml` has been touched since then. An empty `commit` stands for the start of history."""
+        if self.tip is None or self.tip.oid == commit:
+            return False
+        since = [f"^{commit}"] if commit else []
+        return bool(self.repo.maybe("rev-list", "-1", "--first-parent", self.tip.oid, *since, "--", PATHSPEC))
+
+    def another_branch_holds(self, text: str) -> bool:
+        for name, commit in self.repo.branches().items():
+            if name != self.repo.branch and self._holds(self._blob_in(commit), text):
+                return True
+        return False
 
     def own_edit(self) -> str | None:
         """The work tree's `.panel.toml`, unless it is the policy's, an older branch point's or somebody else's."""

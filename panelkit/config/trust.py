@@ -23,7 +23,11 @@ class Trust(Record, kw_only=True):
     accepted: list[str] = []
     edit: str | None = None  # the user's own text of the file
     edit_of: str = ""  # the policy's blob that the edit replaces
+    edit_at: str | None = None  # the policy commit at that time; empty where there was none
     drafting: bool = False  # `init` wrote the file here, and the policy commit has none yet
+
+    def lacking(self, needed: Iterable["Grant"]) -> list["Grant"]:
+        return [grant for grant in needed if grant.key not in self.accepted]
 
 
 class Grant(NamedTuple):
@@ -35,6 +39,10 @@ class Grant(NamedTuple):
     @property
     def key(self) -> str:
         return digest(self.what, self.values)
+
+    @property
+    def is_edited_program(self) -> bool:
+        return "sha256" in self.values
 
     def __str__(self) -> str:
         import json
@@ -108,7 +116,10 @@ def accept(store: Store, policy: Policy, own: OwnLayers) -> tuple[list[Grant], L
     before = load_trust(store)
     accepted = sorted({*before.accepted, *granted})
     drafting = before.drafting and edit is not None and not policy.blob
-    store.save("trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob, drafting=drafting))
+    commit = policy.tip.oid if policy.tip else ""
+    store.save(
+        "trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob, edit_at=commit, drafting=drafting)
+    )
     return list(granted.values()), None if edit is None else layers[0]
 
 
@@ -117,10 +128,19 @@ def _layers_of_policy(policy: Policy, own: OwnLayers) -> list[Layer]:
     return [policy_layer(policy, own._replace(board_given=given))[0] for given in (False, True)]
 
 
+def edit_in_force(policy: Policy, trust: Trust) -> str | None:
+    """A trusted edit lapses when the user deletes it, and for good when the policy's file changes, even back again."""
+    if trust.edit is None or trust.edit_of != policy.blob:
+        return None
+    if trust.edit_at is not None and policy.was_edited_since(trust.edit_at):
+        return None
+    is_deleted = not (policy.repo.cwd / FILE).exists() and not policy.another_branch_holds(trust.edit)
+    return None if is_deleted else trust.edit
+
+
 def has_new_edit(store: Store, policy: Policy) -> bool:
     """Whether `accept` would put an edit of the file in force."""
-    edit, trust = policy.own_edit(), load_trust(store)
-    return edit is not None and (edit, policy.blob) != (trust.edit, trust.edit_of)
+    return policy.own_edit() not in (None, edit_in_force(policy, load_trust(store)))
 
 
 def start_draft(store: Store, policy: Policy, suggested: Layer) -> None:
@@ -145,5 +165,5 @@ def follow_draft(store: Store, policy: Policy, trust: Trust) -> Trust:
         return trust  # to put an edit in force is to grant trust
     parse_layer(edit, FILE)  # a broken edit is reported, and not kept
     trust = replace(trust, edit=edit)
-    store.save("trust.json", trust)  # so that it holds on a branch without the file too
+    store.save("trust.json", trust)  # so that it holds on other branches too
     return trust

@@ -1,16 +1,24 @@
 """Shims in a hooks folder, the hooks whose place they took, and the other hook managers that write there."""
 
-import itertools
 import os
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from panelkit.install.shims import ShimSettings, is_executable, read_shim, script_text, write_shim
-
-# Where a shim can be found: in place, behind pre-commit or prek, or set aside by lefthook.
-SUFFIXES = ("", ".legacy", ".old")
+from panelkit.install.shims import (
+    AddedLines,
+    ShimSettings,
+    added_lines,
+    is_executable,
+    is_shell_script,
+    read_script,
+    read_shim,
+    rewrite_script,
+    script_text,
+    write_script,
+    write_shim,
+)
 
 FRAMEWORK_IDS = {
     "pre-push": "panel-push",
@@ -32,7 +40,13 @@ class HooksFolder:
         return self.path / (f"{hook}.legacy" if framework_at(self.path / hook) else hook)
 
     def shims(self, hook: str) -> list[Path]:
-        return [path for suffix in SUFFIXES if read_shim(path := self.path / f"{hook}{suffix}") is not None]
+        """The one that git reaches, then those that another tool has moved: to NAME.old, or into NAME.d/."""
+        places = [self.slot(hook), *sorted(self.path.glob(f"{hook}*")), *sorted(self.path.glob(f"{hook}*/*"))]
+        return [path for path in dict.fromkeys(places) if read_shim(path) is not None]
+
+    def set_aside(self, hook: str) -> list[Path]:
+        """Scripts that were this hook, or a part of it, and no longer run."""
+        return sorted(self.keep.glob(f"{hook}.replaced-*"))
 
     def kept(self, hook: str) -> Path | None:
         path = self.keep / hook
@@ -40,9 +54,7 @@ class HooksFolder:
 
     def has_lefthook(self) -> bool:
         """Lefthook sets aside whatever it finds under the names in its configuration, which can grow at any time."""
-        return any(
-            is_lefthook(path) for folder in (self.path, self.keep) for path in folder.glob("*") if not path.suffix
-        )
+        return any(is_lefthook(path) for path in (*self.path.glob("*"), *self.keep.glob("*")) if not path.suffix)
 
     def links_to(self, hook: str) -> list[str]:
         """The other hooks that are links to this one, and so would run whatever took its place."""
@@ -52,10 +64,9 @@ class HooksFolder:
 
     def place(self, hook: str, settings: ShimSettings) -> None:
         slot = self.slot(hook)
-        for stray in self.shims(hook):
-            if stray != slot:
-                self._give_back(hook, stray)
         if os.path.lexists(slot) and read_shim(slot) is None:
+            for moved in self.shims(hook):  # the tool that took its place may call it
+                self._give_back(hook, moved)
             self._keep(hook, slot)
         try:
             write_shim(slot, hook, replace(settings, kept=self.path.name if self.kept(hook) else ""))
@@ -65,29 +76,38 @@ class HooksFolder:
 
     def remove(self, hook: str) -> bool:
         """Take our shim out wherever it is, and say whether there was one."""
+        self._restore(hook)
         shims = self.shims(hook)
         for shim in shims:
             self._give_back(hook, shim)
-        self._restore(hook)
         self._tidy()
         return bool(shims)
 
     def _keep(self, hook: str, slot: Path) -> None:
         self.keep.mkdir(exist_ok=True)
-        if (earlier := self.kept(hook)) and not is_lefthook(earlier):
-            # Somebody wrote over our shim, as they would have over this hook. It stops running, but is not lost.
-            names = (self.keep / f"{hook}.replaced-{number}" for number in itertools.count(1))
-            earlier.rename(next(name for name in names if not os.path.lexists(name)))
+        earlier = self.kept(hook)
+        if earlier and not is_lefthook(earlier) and not _is_same_file(earlier, slot):
+            earlier.rename(self.place_aside(hook))  # the tool that wrote over our shim would have written over this
         slot.replace(self.keep / hook)
 
+    def place_aside(self, hook: str) -> Path:
+        number = 1
+        while os.path.lexists(self.keep / f"{hook}.replaced-{number}"):
+            number += 1
+        return self.keep / f"{hook}.replaced-{number}"
+
     def _give_back(self, hook: str, shim: Path) -> None:
-        """Leave at this path what would be there had we never been installed."""
-        kept = self.kept(hook)
+        """Leave at this path what would be there had we never been installed, with the lines that others added."""
+        kept, added = self.kept(hook), added_lines(shim, hook)
         if kept and is_lefthook(kept) and is_lefthook(self.path / hook):  # lefthook has written itself anew
             kept.unlink()
-            shim.unlink()
-        elif kept:
+            kept = None
+        if kept and added and not _add_to_script(kept, added):
+            write_script(self.place_aside(hook), added.around(""))
+        if kept:
             kept.replace(shim)
+        elif added:
+            write_script(shim, added.around(""))
         else:
             shim.unlink()
 
@@ -107,6 +127,21 @@ class HooksFolder:
             link.unlink()
         if not any(self.keep.iterdir()):
             self.keep.rmdir()
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and one.read_bytes() == other.read_bytes()
+
+
+def _add_to_script(script: Path, added: AddedLines) -> bool:
+    """Returns whether it can take them. Its own code goes into a subshell, so that its `exit 0` skips no line."""
+    if script.is_symlink() or not is_executable(script) or not is_shell_script(text := read_script(script)):
+        return False
+    if text.startswith("#!"):
+        shebang, _, text = text.partition("\n")
+        added = replace(added, shebang=f"{shebang}\n")
+    rewrite_script(script, added.around(f"(:\n{text}\n) || exit\n" if added.after else text))
+    return True
 
 
 def framework_at(hook: Path) -> str | None:

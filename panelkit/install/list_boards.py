@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from panelkit.config.boards import all_boards, restore_path
 from panelkit.config.change_seats import routed_boards
-from panelkit.config.load import Config
+from panelkit.config.load import Config, load_config
 from panelkit.config.schema import Rule
 from panelkit.config.validation import board_problem, rule_problems
 from panelkit.model.record import Record
@@ -41,6 +41,8 @@ class Listing(Record, kw_only=True):
 
 
 def list_boards(config: Config) -> Listing:
+    if config.stands_in:  # nothing is run here, and people want to see a board before they trust it
+        config = load_config(config.repo, board_given=True)
     restore_path(config.store)
     in_force, rules = config.settings.board.lower(), list(config.settings.rules)
     paused = {pause.seat: pause.until for pause in active_pauses(config.store)}

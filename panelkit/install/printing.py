@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
+from panelkit.git.repo import Repo
 from panelkit.install.doctor import Diagnosis
+from panelkit.install.hooks import scripts_set_aside
 from panelkit.install.readiness import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
@@ -32,6 +35,12 @@ def print_hooks(statuses: Sequence[HookStatus]) -> None:
         detail = status.detail if status.fires else f"will not fire: {status.detail}"
         _item("ok" if status.fires else "FAIL", f"{status.name:16}  {detail}", status.remedy)
     _remarks([], list(dict.fromkeys(status.warning for status in statuses if status.warning)))
+
+
+def print_set_aside(repo: Repo, known: Sequence[Path]) -> None:
+    for script in scripts_set_aside(repo):
+        if script not in known:
+            click.echo(plain(f"A script of yours was replaced, and no longer runs. It is kept at {script}"))
 
 
 def print_board(board: BoardStatus, *, full: bool = False) -> None:

@@ -9,14 +9,20 @@ from msgspec import Struct
 from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
+from panelkit.install.hooks import (
+    SERVER_HOOK,
+    ConfigRoute,
+    FileRoute,
+    LineRoute,
+    Routes,
+    all_routes,
+    has_client_hooks,
+    installed_options,
+    wanted_hooks,
+)
 from panelkit.install.hooks_folder import framework_at, framework_calls_us, is_husky, is_lefthook
-from panelkit.install.routes import ConfigRoute, FileRoute, LineRoute, Routes
 from panelkit.install.shims import ShimSettings, can_start, is_executable, looks_on_path, read_shim, script_text
-from panelkit.model.errors import UsageError
 
-SERVER_HOOK = "pre-receive"
-BACKGROUND_HOOK = "post-commit"
-CLIENT_HOOKS = ("pre-push", "pre-merge-commit", "pre-commit", BACKGROUND_HOOK)
 LEFTHOOK_WARNING = (
     "lefthook sets these hooks aside whenever it installs its own: put `no_auto_install: true` in lefthook-local.yml, "
     "and run `git panel install` after each `lefthook install` (`npm install` runs it too). Git 2.54 ends the need."
@@ -30,6 +36,9 @@ BARE_CLONE_WARNING = "this gates only what is pushed here: after a `git worktree
 LFS_BEFORE_REVIEW = re.compile(r"^git[ -]lfs pre-push .*^run_panel ", re.M | re.S)
 
 
+Route = FileRoute | ConfigRoute | LineRoute
+
+
 class HookStatus(Struct, kw_only=True):
     """How git reaches a hook, or why it does not. `warning` names a way in which it could stop firing."""
 
@@ -38,31 +47,6 @@ class HookStatus(Struct, kw_only=True):
     detail: str
     remedy: str | None = None
     warning: str | None = None
-
-
-def all_routes(repo: Repo) -> list[Routes]:
-    """The routes of every hook that this kind of repository can have."""
-    if repo.root is None and not git.is_bare(repo):
-        raise UsageError("this is the git directory of a work tree", "Run the command in the work tree.")
-    hooks: tuple[str, ...] = CLIENT_HOOKS if repo.root else (SERVER_HOOK,)
-    if repo.root is None and git.serves_work_trees(repo) and not git.has_relative_hooks_path(repo):
-        hooks = (*CLIENT_HOOKS, SERVER_HOOK)  # it may be a server too, with a checkout to deploy from
-    folder = git.hooks_folder(repo)
-    return [Routes(repo, hook, folder) for hook in hooks]
-
-
-def has_client_hooks(routes: list[Routes]) -> bool:
-    return any(each.hook in CLIENT_HOOKS for each in routes)
-
-
-def wanted_hooks(routes: list[Routes], options: str) -> tuple[str, ...]:
-    return tuple(each.hook for each in routes if each.hook != BACKGROUND_HOOK or "--background" in options)
-
-
-def installed_options(routes: list[Routes]) -> str:
-    """The flags that `install` was last given."""
-    shims = (read_shim(path) for each in routes for path in _shim_paths(each))
-    return next((shim.options for shim in shims if shim is not None), "")
 
 
 def hook_statuses(repo: Repo) -> list[HookStatus]:
@@ -93,39 +77,36 @@ def _work_trees_left_out(repo: Repo, server: HookStatus) -> list[HookStatus]:
 
 
 def _is_installed(routes: Routes) -> bool:
-    return any(path.exists() for path in _shim_paths(routes))
-
-
-def _shim_paths(routes: Routes) -> list[Path]:
-    return [routes.config.shim, routes.line.shim, *routes.file.shims()]
+    return any(path.exists() for path in routes.shim_paths())
 
 
 def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) -> HookStatus:
     for route in routes.all:
         if (shim := read_shim(route.shim)) is not None and route.is_connected():
-            if fault := _fault(route.shim, shim):
-                return HookStatus(name=routes.hook, fires=False, detail=fault, remedy=repair)
-            detail, warning = _describe(route)
-            if routes.hook == "pre-commit":
-                detail += ", for every commit" if "--on-commit" in shim.options else ", for merges only"
-            if routes.hook == "pre-push" and lfs.is_used(repo):
-                detail += ", with Git LFS"
-            if not can_start(Path(shim.program)):
-                warning = f"{shim.program} has gone, so the hooks use the git-panel on PATH; `{repair}` records it"
-            return HookStatus(name=routes.hook, fires=True, detail=detail, warning=warning)
+            return _status_of_shim(repo, route, shim, repair)
     framework = framework_at(routes.file.folder.path / routes.hook)
     if framework and repo.root and framework_calls_us(repo.root, routes.hook):
-        warning = f"{framework} shows the panel only the first ref of a push; `git panel install` gates them all"
-        if lfs.is_used(repo):
-            warning += ", and uploads the Git LFS files of them all"
-        return HookStatus(
-            name=routes.hook,
-            fires=True,
-            detail=f"run by {framework}",
-            warning=warning if routes.hook == "pre-push" else None,
-        )
+        status = HookStatus(name=routes.hook, fires=True, detail=f"run by {framework}")
+        if routes.hook == "pre-push":
+            status.warning = f"{framework} shows the panel only the first ref of a push; `{repair}` gates them all"
+            if lfs.is_used(repo):
+                status.warning += ", and uploads the Git LFS files of them all"
+        return status
     detail, remedy = _why_not(repo, routes, wanted, repair)
     return HookStatus(name=routes.hook, fires=False, detail=detail, remedy=remedy or repair)
+
+
+def _status_of_shim(repo: Repo, route: Route, shim: ShimSettings, repair: str) -> HookStatus:
+    if fault := _fault(route.shim, shim):
+        return HookStatus(name=route.hook, fires=False, detail=fault, remedy=repair)
+    detail, warning = _describe(route)
+    if route.hook == "pre-commit":
+        detail += ", for every commit" if "--on-commit" in shim.options else ", for merges only"
+    if route.hook == "pre-push" and lfs.is_used(repo):
+        detail += ", with Git LFS"
+    if not can_start(Path(shim.program)):
+        warning = f"{shim.program} has gone, so the hooks use the git-panel on PATH; `{repair}` records it"
+    return HookStatus(name=route.hook, fires=True, detail=detail, warning=warning)
 
 
 def _fault(path: Path, shim: ShimSettings) -> str | None:
@@ -141,7 +122,7 @@ def _fault(path: Path, shim: ShimSettings) -> str | None:
     return f"its program has gone: {shim.program}"
 
 
-def _describe(route: FileRoute | ConfigRoute | LineRoute) -> tuple[str, str | None]:
+def _describe(route: Route) -> tuple[str, str | None]:
     if isinstance(route, ConfigRoute):
         return "in git's config", "a git older than 2.54, such as an IDE's own, ignores hooks in git's config"
     if isinstance(route, LineRoute):

@@ -53,6 +53,26 @@ def test_a_broken_edit_is_reported_and_its_fix_is_enough(drafted):
     assert is_warn_mode(drafted)
 
 
+def test_a_deleted_draft_is_not_in_force(drafted):
+    edit(drafted, r"^# (?=mode)")
+    assert is_warn_mode(drafted)
+    (drafted.path / ".panel.toml").unlink()
+    assert not is_warn_mode(drafted)
+
+
+def test_a_draft_holds_on_other_branches_and_does_not_return_after_it_landed_and_was_deleted(drafted):
+    edit(drafted, r"^# (?=mode)")
+    assert is_warn_mode(drafted)
+    drafted.git("switch", "-c", "policy")
+    drafted.commit({})
+    drafted.git("switch", "main")
+    assert is_warn_mode(drafted)
+    drafted.git("merge", "policy")
+    drafted.commit({".panel.toml": None})
+    drafted.push("--no-verify", expect=0)
+    assert not is_warn_mode(drafted)
+
+
 def test_somebody_elses_text_is_not_followed(drafted):
     drafted.commit({})
     drafted.git("switch", "-c", "theirs")

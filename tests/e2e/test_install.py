@@ -32,6 +32,23 @@ def test_a_push_is_gated_from_install_to_uninstall(box, repo):
     repo.push(expect=0)
 
 
+def test_the_next_commit_puts_back_a_hook_that_another_tool_has_overwritten(box, gated):
+    script(gated.path / ".git/hooks/pre-push", f"touch {box.root}/theirs")
+    gated.stage({"pay.py": "BUG\n"})
+    assert "pre-push hook had been replaced, and is back" in gated.run("git", "commit", "-m", "Pay", expect=0).stderr
+    assert "A defect in pay.py" in gated.push(expect=1).stderr
+    assert (box.root / "theirs").exists()
+
+
+@pytest.mark.slow
+def test_a_script_of_the_users_that_lost_our_line_is_named_and_not_edited(box, repo):
+    repo.git("config", "core.hooksPath", ".githooks")
+    repo.panel("install", "--edit-hooks", expect=0)
+    theirs = script(repo.path / ".githooks/pre-push", "true").read_text()
+    assert "panel: the pre-push hook" in repo.run("git", "commit", "--allow-empty", "-m", "One", expect=0).stderr
+    assert (repo.path / ".githooks/pre-push").read_text() == theirs
+
+
 def test_an_ide_with_a_bare_path_finds_us_and_the_reviewers(box, repo):
     own = box.home / "bin"
     script(own / "reviewer", "echo DISAGREE")

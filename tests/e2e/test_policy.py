@@ -53,6 +53,23 @@ def test_nothing_of_the_policy_runs_until_it_is_trusted(box, repo):
     assert (marker.exists(), box.calls()) == (True, 1)
 
 
+@pytest.mark.parametrize("repair", [None, pytest.param("strict = true\n", marks=pytest.mark.slow)])
+def test_what_waits_for_trust_can_be_taken_out_untrusted_and_that_is_reviewed(box, repo, repair):
+    box.board("ann")
+    repo.panel("install", expect=0)
+    repo.commit({".panel.toml": policy(box.seat("eve"), checks=[{"name": "t", "run": ["touch", box.root / "ran"]}])})
+    repo.push("--no-verify", expect=0)
+    repo.commit(BUG)
+    assert "takes them out of .panel.toml" in repo.push(expect=1).stderr
+    assert "eve" in in_process(repo).panel("boards").stdout
+
+    repo.commit({".panel.toml": repair})
+    assert "A defect in a.py" in repo.push(expect=1).stderr
+    repo.commit({"a.py": None})
+    repo.push(expect=0)
+    assert ((box.root / "ran").exists(), box.prompts("eve")) == (False, [])
+
+
 def test_trust_is_in_values_so_a_changed_one_asks_again(box, repo):
     release(repo, {".panel.toml": policy(box.seat("ann"))})
     repo.panel("trust", expect=0)

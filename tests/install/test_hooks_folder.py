@@ -93,7 +93,7 @@ def test_a_hook_that_others_link_to_is_left_alone(hooked):
     assert not status.fires
     assert "commit-msg is a link" in status.detail
     hooked.repo.commit({"a": "1"})
-    assert hooked.calls() == []
+    assert hooked.calls("panel hook") == []
 
 
 def test_writing_over_a_shim_is_noticed_and_repaired_and_loses_no_hook(hooked):

@@ -175,3 +175,13 @@ def test_edit_hooks_leaves_a_script_that_the_line_would_break(hooked, text):
     status = hooked.install(edit_hooks=True)["pre-push"]
     assert (status.fires, hook.read_bytes()) == (False, before)
     assert "--edit-hooks" not in status.remedy
+
+
+def test_the_gate_follows_a_hooks_path_that_is_pointed_back_and_forth(hooked):
+    script(tracked_folder(hooked) / "pre-push", hooked.logger("old"))
+    hooked.install(edit_hooks=True)
+    hooked.repo.git("config", "core.hooksPath", hooked.hooks)
+    hooked.assert_gates()
+    hooked.install()
+    tracked_folder(hooked)
+    hooked.assert_gates("old")

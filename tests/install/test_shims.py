@@ -143,15 +143,20 @@ def test_no_refs_and_many_refs_arrive_whole_though_the_kept_hook_reads_none(hook
     assert hooked.repo.run(hooked.hooks / "pre-push", input=refs, expect=0).stdout == refs
 
 
-def test_a_shim_of_the_first_format_is_still_recognised_and_replaced(hooked):
-    first = (FIXTURES / "shims/format-1").read_text().replace("PROGRAM", shlex.quote(str(hooked.program)))
-    (hooked.hooks / "pre-push").write_text(first)
-    (hooked.hooks / "pre-push").chmod(0o755)
+@pytest.mark.parametrize("release", ["format-1", "format-2-pre-push", "format-2-post-commit"])
+def test_a_released_shim_works_and_is_upgraded_and_removed_with_nothing_left_over(hooked, release):
+    hook = hooked.hooks / ("post-commit" if "post-commit" in release else "pre-push")
+    hooked.install(background=True)
+    current = hook.read_text()
+    released = (FIXTURES / "shims" / release).read_text().replace("PROGRAM", shlex.quote(str(hooked.program)))
+    hook.write_text(released)
     assert hooked.status()["pre-push"].fires
-    hooked.install()
     hooked.assert_gates()
+    hooked.install(background=True)
+    assert hook.read_text() == current
+    hook.write_text(released)
     hooked.uninstall()
-    assert not (hooked.hooks / "pre-push").exists()
+    assert not hook.exists()
 
 
 @pytest.mark.parametrize("loss", ["deleted", "interpreter", "mode"])

@@ -53,7 +53,8 @@ class Hooked:
         return Repo.discover()
 
     def install(self, **options):
-        return {status.name: status for status in install_hooks(self._discover(), **options)}
+        install_hooks(self._discover(), **options)
+        return self.status()
 
     def uninstall(self):
         return uninstall_hooks(self._discover())

@@ -5,14 +5,22 @@ import sys
 import click
 
 from panelkit.cli.commands.trust import accept
+from panelkit.cli.errors import tell
 from panelkit.config.agent_limits import is_restricted_agent, refuse_agent
 from panelkit.config.load import load_config
 from panelkit.config.trust import has_new_edit
 from panelkit.git.repo import Repo
 from panelkit.install.auto_board import pin_auto_board
-from panelkit.install.hooks import edited_scripts, install_hooks, scripts_lacking_line
-from panelkit.install.printing import print_board, print_hooks
-from panelkit.install.status import all_routes, installed_options
+from panelkit.install.hooks import (
+    all_routes,
+    edited_scripts,
+    install_hooks,
+    installed_options,
+    scripts_lacking_line,
+    scripts_set_aside,
+)
+from panelkit.install.printing import print_board, print_hooks, print_set_aside
+from panelkit.install.status import hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 from panelkit.report.escape import plain
@@ -22,7 +30,8 @@ from panelkit.report.escape import plain
 @click.option("--on-commit", is_flag=True, help="Review every commit too, not only pushes and merges.")
 @click.option("--background", is_flag=True, help="Start a review after each commit, so that the push need not wait.")
 @click.option("--edit-hooks", is_flag=True, help="Under husky or core.hooksPath, add our line to your hook scripts.")
-def command(on_commit: bool, background: bool, edit_hooks: bool) -> None:
+@click.option("--repair", is_flag=True, help="Only put back a hook that another tool has overwritten.")
+def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -> None:
     """Place the hooks in this repository, and check the reviewers.
 
     Hooks that are already there keep running. Run it again to change the options, to repair the hooks or to seat a
@@ -36,13 +45,18 @@ def command(on_commit: bool, background: bool, edit_hooks: bool) -> None:
     """
     repo = Repo.discover()
     before = installed_options(all_routes(repo)).split()
-    edited_before = edited_scripts(repo)
-    statuses = install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=edit_hooks)
+    if repair:
+        _repair(repo, before)
+        return
+    edited_before, aside_before = edited_scripts(repo), scripts_set_aside(repo)
+    install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=edit_hooks)
     if _agrees_to_edit(repo):
-        statuses = install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=True)
+        install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=True)
     for script in edited_scripts(repo):
         if script not in edited_before:
             click.echo(plain(f"Added our line to {script}; `git panel uninstall` takes it out."))
+    print_set_aside(repo, aside_before)
+    statuses = hook_statuses(repo)
     print_hooks(statuses)
     after = installed_options(all_routes(repo))
     if dropped := [flag for flag in before if flag not in after]:
@@ -51,6 +65,21 @@ def command(on_commit: bool, background: bool, edit_hooks: bool) -> None:
     print_board(pin_auto_board(load_config(repo), announce=click.echo))
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
+
+
+def _repair(repo: Repo, options: list[str]) -> None:
+    """It grants no trust, asks no seat, and edits no script of the user's."""
+    silent = [status.name for status in hook_statuses(repo) if not status.fires]
+    if not silent:
+        return
+    aside_before = scripts_set_aside(repo)
+    install_hooks(repo, on_commit="--on-commit" in options, background="--background" in options)
+    for status in hook_statuses(repo):
+        if not status.fires:
+            tell(f"the {status.name} hook will not fire: {status.detail}", status.remedy or "")
+        elif status.name in silent:
+            tell(f"the {status.name} hook had been replaced, and is back ({status.detail}).")
+    print_set_aside(repo, aside_before)
 
 
 def _grant_trust(repo: Repo) -> None:

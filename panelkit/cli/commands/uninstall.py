@@ -3,7 +3,8 @@
 import click
 
 from panelkit.git.repo import Repo
-from panelkit.install.hooks import edited_scripts, uninstall_hooks
+from panelkit.install.hooks import edited_scripts, scripts_set_aside, uninstall_hooks
+from panelkit.install.printing import print_set_aside
 from panelkit.report.escape import plain
 
 
@@ -15,9 +16,10 @@ def command() -> None:
     yourself stays, and now does nothing.
     """
     repo = Repo.discover()
-    edited = edited_scripts(repo)
+    edited, aside_before = edited_scripts(repo), scripts_set_aside(repo)
     removed = uninstall_hooks(repo)
     click.echo(f"Removed {', '.join(removed)}." if removed else "No panel hooks are installed here.")
+    print_set_aside(repo, aside_before)
     for script in edited:
         click.echo(plain(f"Took our line out of {script}."))
     if edited:
