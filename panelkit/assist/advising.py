@@ -18,7 +18,6 @@ from panelkit.model.decision import Decision, Obstacle, Step
 from panelkit.model.review import Criterion
 from panelkit.model.words import listed
 from panelkit.secrets.detect import secrets_in
-from panelkit.store.overrides import secret_override
 
 BANNER_LENGTH = 400
 # Only how a short reply opens counts: advice may well speak of errors, logins and rate limits.
@@ -52,7 +51,7 @@ def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]
 
 def _screen(session: Session, text: str) -> None:
     for secret in secrets_in(session.context.scanner, text, "what you asked"):
-        if not secret_override(session.context.store, secret.key):
+        if not session.context.record.overrides(secret.key):
             said = f"a secret in {secret.where} ({secret.rule})"
             session.obstacles.append(Obstacle(reason="secret", key=secret.key, text=said))
             session.secrets.append(secret)

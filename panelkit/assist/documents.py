@@ -49,7 +49,7 @@ def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Chan
         base=repo.tree(None),
         head=head,
         entries=(entry,),
+        thread=f"document {decode(path)}",
     )
     settings = msgspec.structs.replace(context.settings, checks=(), exclude=(), notes=(), require_notes=False)
-    options = replace(context.options, ledger_key=change.id)
-    return replace(context, config=replace(context.config, settings=settings), options=options), change
+    return replace(context, config=replace(context.config, settings=settings)), change

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -10,25 +10,20 @@ import msgspec
 from panelkit.assist.fix_rounds import Judged, Race
 from panelkit.assist.fixers import Fixer, throw_away_copy
 from panelkit.assist.session import Session
-from panelkit.config.load import Config
-from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.apply_patch import apply_patch, holds
-from panelkit.git.pushes import change_for_next_push
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
-from panelkit.git.trees import with_head
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision, Step
 from panelkit.model.errors import UsageError
+from panelkit.model.rows import Answer
 from panelkit.model.words import count
 from panelkit.report import json
 from panelkit.report.fix import Fix, Stop
 from panelkit.spawn.seats import Seat
-from panelkit.store.answers import Answers
-from panelkit.store.ledgers import ledger_key, ledger_key_of_run, load_ledger
 from panelkit.store.recent import remember
 from panelkit.store.runs import load_run
 
@@ -41,17 +36,6 @@ class Order:
     attempts: int
     apply: bool
     fresh: bool
-
-
-def with_blocked_push(config: Config, change: Change) -> Change:
-    """Staged work on top of a refused push is the start of its fix, so the two are taken together."""
-    if change.kind == "commit":
-        with suppress(UsageError):  # there is nothing to compare a push with
-            push = change_for_next_push(config.branch_rules)
-            ledger = load_ledger(config.store, ledger_key(push.branch, push.base))
-            if push.entries and any(tracked.base == push.base for tracked in ledger.blocking):
-                return with_head(config.repo, push, change.head, f"{push.label} and {change.label}")
-    return change
 
 
 def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
@@ -67,17 +51,16 @@ def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, byte
         remember(context.store, context.repo, [blocked])
         if blocked.reason not in FIXABLE:
             return blocked
-        ledger = msgspec.structs.replace(load_ledger(context.store, ledger_key_of_run(blocked)), refusals=0, seen={})
         race = Race(session, git, change, copies)
-        fixers = [Fixer(seat, change, blocked, TrialLedger(ledger)) for seat in order.seats]
+        fixers = [Fixer(seat, change, blocked) for seat in order.seats]
         stop = (None if order.fresh else race.resume(fixers[0])) or race.run(fixers, order.attempts)
         return _finish(race, stop, order)
 
 
 def _with_earlier_criteria(context: ReviewContext, change: Change) -> ReviewContext:
     """A refusal for a criterion given by `--accept` can only be fixed, and judged, with that criterion."""
-    refusals = [answer for answer in Answers(context.store, change.id).all() if answer.refuses]
-    if context.options.accept or not refusals or not (run := load_run(context.store, refusals[-1].run)):
+    refusals = [answer for answer in context.record.find(Answer, [change.id]) if answer.leg.refuses]
+    if context.options.accept or not refusals or not (run := load_run(context.store, refusals[-1].version.run)):
         return context
     accept = [criterion.text for criterion in run.criteria if criterion.source == "--accept"]
     return replace(context, options=replace(context.options, accept=accept))

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from panelkit.assist.fixer_edits import denied, take_edits
 from panelkit.assist.fixers import Fixer
 from panelkit.assist.session import Session
@@ -21,8 +23,8 @@ from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
 from panelkit.model.words import count
 from panelkit.report.fix import Attempt, Stop
+from panelkit.store.caches import KeptFix, drop_fix, load_fix, save_fix
 from panelkit.store.files import digest
-from panelkit.store.fixes import KeptFix, drop_fix, load_fix, save_fix
 
 DROPS_NAMED = 20
 
@@ -135,12 +137,14 @@ class Race:
         attempt.lines = sum(sum(count_lines(hunks_of(file_patch))) for file_patch in file_patches)
         attempt.summary = "not judged"
         label = f"{attempt.seat}'s fix of {self.change.label}"
-        return Candidate(attempt, with_head(self.git.repo, self.change, tree, label), patch)
+        change = with_head(self.git.repo, self.change, tree, label)
+        # Its findings follow this fixer's later attempts, and the user's own work only where that holds their code.
+        return Candidate(attempt, structs.replace(change, thread=f"fix {self.session.run.id} {attempt.seat}"), patch)
 
     def _judge(self, candidate: Candidate, fixer: Fixer) -> Stop | None:
         """Send it through the gate, as a trial that leaves the branch's rounds alone."""
         context, attempt = self.session.context, candidate.attempt
-        trial = replace(context, options=replace(context.options, trial=fixer.ledger))
+        trial = replace(context, options=replace(context.options, is_trial=True))
         trial.scanner = context.scanner
         save_fix(
             context.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat)

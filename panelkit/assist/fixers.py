@@ -12,7 +12,6 @@ from panelkit.bundle.rendering import BundleInputs, render
 from panelkit.bundle.scripts import as_a_test
 from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
-from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange
 from panelkit.git.editable_snapshot import Copy
@@ -67,7 +66,6 @@ class Fixer:
     seat: Seat
     change: Change  # the user's, with this fixer's edits so far
     decision: Decision  # on that change
-    ledger: TrialLedger  # the branch's findings, and those about this fixer's attempts
     dropped: list[str] = field(default_factory=list)
     tried: set[tuple[str, ...]] = field(default_factory=set)
 
@@ -86,8 +84,8 @@ class Fixer:
     def brief(self, context: ReviewContext, redacted: RedactedChange) -> str:
         """The bundle that the board read, with what is wrong now. One part of the diff will do beside the files."""
         decision, diffs = self.decision, redacted.diffs() or []
-        ledger = self.ledger.load()
-        findings = [tracked.as_finding() for tracked in ledger.blocking]
+        findings = decision.blocking_findings
+        by_people = [each for each in (*decision.findings, *decision.settled) if each.reason is not None]
         notes = gather_notes(context.config, self.change, context.options.accept, context.options.notes)
         inputs = BundleInputs(
             notes,
@@ -96,7 +94,7 @@ class Fixer:
             (),
             redacted.files(diffs),
             findings,
-            ledger.settled_by_people,
+            by_people,
         )
         parts = split(diffs, context.settings.part_bytes)
         sections = [

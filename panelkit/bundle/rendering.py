@@ -12,7 +12,6 @@ from panelkit.bundle.splitting import Piece
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
 from panelkit.model.guidelines import Guideline
-from panelkit.model.ledger import TrackedFinding
 from panelkit.model.review import Finding, Notes
 from panelkit.model.words import count
 
@@ -33,7 +32,7 @@ class BundleInputs:
     checks: Sequence[CheckResult]
     files: Sequence[FileChange]
     findings: Sequence[Finding] = ()
-    settled: Sequence[TrackedFinding] = ()
+    settled: Sequence[Finding] = ()
     part_bytes: int = 200_000
 
 

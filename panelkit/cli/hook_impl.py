@@ -8,24 +8,23 @@ from typing import NamedTuple
 
 from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import caller_has_left, outlive_agent
-from panelkit.cli.errors import report, tell
+from panelkit.cli.errors import tell
 from panelkit.cli.output import emit
-from panelkit.cli.reviewing import review_and_report, worst
-from panelkit.cli.warn_mode import BLOCKED, FindChange, run_gate
+from panelkit.cli.reviewing import review_and_report, review_push, worst, worth_printing
+from panelkit.cli.warn_mode import BLOCKED, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.refs import review_refs
 from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
-from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.errors import UsageError
 from panelkit.report.progress import Progress
 from panelkit.secrets.detect import adds_no_secret
 from panelkit.store.files import Store
-from panelkit.store.recent import begin_command, remember
+from panelkit.store.recent import begin_command
 
 
 class HookCall(NamedTuple):
@@ -62,9 +61,9 @@ def _push(call: HookCall, args: Sequence[str], updates: Sequence[pushes.Update])
     remote = remote_named(call.repo, args[0])
     url = args[-1] if args[-1] != remote else None
 
-    def changes(config: Config) -> list[FindChange]:
+    def changes(config: Config) -> list[Change]:
         receiver = Receiver(config.branch_rules, remote, url)
-        return [partial(pushes.change_for_push, receiver, update) for update in updates]
+        return pushes.layers_of(call.repo, [pushes.pushed_ref(receiver, update) for update in updates])
 
     code = run_gate(call.repo, partial(_review_push, call, args[0], url, updates), changes, remote=remote)
     if code == 0 and lfs.is_used(call.repo) and not caller_has_left():
@@ -75,33 +74,24 @@ def _push(call: HookCall, args: Sequence[str], updates: Sequence[pushes.Update])
 
 
 def _review_push(call: HookCall, destination: str, url: str | None, updates: Sequence[pushes.Update]) -> int:
-    """Every ref is reviewed, whatever became of the one before. `destination` is a remote or a URL."""
+    """`destination` is a remote or a URL."""
     remote = remote_named(call.repo, destination)
-    context, decisions, passed, codes = call.context(remote), [], [], []
+    context = call.context(remote)
     is_clean = partial(adds_no_secret, context.config, context.scanner)
     receiver = Receiver(context.config.branch_rules, remote, url, is_clean=is_clean)
-    for update in updates:  # ahead of the progress display, which would draw over a prompt for a passphrase
-        if update.new:
-            receiver.present(update.ref, update.new, update.old)
+    layers = pushes.layers_of(call.repo, [pushes.pushed_ref(receiver, update) for update in updates])
     if receiver.did_not_answer:
         tell("the remote did not list its branches, so work that it already has may count as new.")
-    with context.progress:
-        for ended in review_refs(context, [partial(pushes.change_for_push, receiver, update) for update in updates]):
-            if isinstance(ended, PanelError):
-                codes.append(report(ended))
-                continue
-            change, decision = ended
-            decisions.append(decision)
-            emit(decision, "text", sys.stderr)
-            if change.entries and decision.outcome == "pass":
-                passed.append(change)
-    if decisions:
-        remember(context.store, context.repo, decisions)
-    code = worst([*codes, *(decision.exit_code for decision in decisions)])
+    decisions = review_push(context, layers)
+    for decision in worth_printing(decisions):
+        emit(decision, "text", sys.stderr)
+
+    code = worst(decision.exit_code for decision in decisions)
     stops = code == BLOCKED if context.settings.mode == "warn" else code != 0
     if stops and len(updates) > 1:
-        failed = len(codes) + sum(bool(decision.exit_code) for decision in decisions)
-        tell(f"{failed} of {len(updates)} refs did not pass, so none is pushed.")
+        tell(f"None of the {len(updates)} refs is pushed.")
+    passed = [layer for layer, decision in zip(layers, decisions, strict=True) if decision.outcome == "pass"]
+    passed = [layer for layer in passed if layer.entries]
     if code or not passed or not context.settings.attest or caller_has_left():
         return code
     from panelkit.cli.commands.attest import attest_at_push
@@ -120,7 +110,7 @@ def _index(call: HookCall, resolve: Callable[[BranchRules], Change]) -> int:
         context = call.context()
         return review_and_report(context, resolve(context.config.branch_rules), sys.stderr).exit_code
 
-    return run_gate(call.repo, review_index, lambda config: [partial(resolve, config.branch_rules)])
+    return run_gate(call.repo, review_index, lambda config: [resolve(config.branch_rules)])
 
 
 def framework_merge(call: HookCall) -> int:

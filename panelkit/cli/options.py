@@ -24,9 +24,9 @@ config = click.option("--config", "config_file", type=FILE, help="A configuratio
 jobs = click.option("--jobs", type=click.IntRange(min=1), default=8, metavar="N", help="Seats to ask at once.")
 accept = click.option("--accept", metavar="TEXT", multiple=True, help="An acceptance criterion. Repeatable.")
 notes = click.option("--notes", "notes_file", type=FILE, help="A file of acceptance criteria.")
-run = click.option("--run", metavar="RUN", help="The findings of this run, where they are not this branch's.")
-staged = click.option("--staged", is_flag=True, help="What is staged.")
-worktree = click.option("--worktree", is_flag=True, help="All that is uncommitted, with new files.")
+run = click.option("--run", metavar="RUN", help="The findings of this run, in place of those of HEAD.")
+staged = click.option("--staged", is_flag=True, help="Only what is staged.")
+worktree = click.option("--worktree", is_flag=True, help="With all that is uncommitted, new files too.")
 
 
 def formats(*names: str) -> Callable[[F], F]:

@@ -2,19 +2,19 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from panelkit.cli.errors import report, tell
 from panelkit.cli.output import emit
-from panelkit.cli.reviewing import worst
-from panelkit.cli.warn_mode import FindChange, run_gate
+from panelkit.cli.reviewing import review_push, worst, worth_printing
+from panelkit.cli.warn_mode import run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.refs import review_refs
 from panelkit.git.changes import without_work_tree
 from panelkit.git.pushes import Update
 from panelkit.git.repo import Repo
+from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
@@ -38,8 +38,8 @@ def receive(repo: Repo, board: str | None, seats: Sequence[str]) -> int:
         config = server.server_config(bare, tip, board_given=bool(board or seats))
         return Reception(server.config_for_push(config, others), board, seats).receive(others, receipts)
 
-    def changes(config: Config) -> list[FindChange]:
-        return [partial(server.received, config, update) for update in others]
+    def changes(config: Config) -> list[Change]:
+        return server.received(config, others)
 
     codes = [_judge(partial(server.admit_receipt, bare), update) for update in receipts]  # in warn mode too
     return worst([*codes, run_gate(bare, judge_refs, changes, at=tip)])
@@ -61,38 +61,26 @@ class Reception:
     def __init__(self, config: Config, board: str | None, seats: Sequence[str]) -> None:
         self.config = config
         self.board, self.seats = board, seats
-        self.progress = Progress()
         self.decisions: list[Decision] = []
 
     def receive(self, others: Sequence[Update], receipts: Sequence[Update]) -> int:
         config = self.config
-        if others and config.settings.server == "verify":
-            with verifier(config.policy, [update.new for update in receipts if update.new]) as judge:
-                codes = [_judge(partial(self._verify, judge), update) for update in others]
-        else:
-            with self.progress:
-                codes = self._review(others)
+        if not others:
+            return 0
+        if config.settings.server == "review":
+            context = ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
+            decisions = review_push(context, server.received(config, others))
+            for decision in worth_printing(decisions):
+                emit(for_the_pusher(decision), "text", sys.stderr)
+            return worst(decision.exit_code for decision in decisions)
+        with verifier(config.policy, [update.new for update in receipts if update.new]) as judge:
+            codes = [_judge(partial(self._verify, judge), update) for update in others]
         if self.decisions:
             remember(config.store, config.repo, self.decisions)
         return worst([*codes, *(decision.exit_code for decision in self.decisions)])
 
-    @cached_property
-    def _context(self) -> ReviewContext:
-        return ReviewContext(self.config, choose_board(self.config, self.board, self.seats), self.progress)
-
-    def _review(self, updates: Sequence[Update]) -> list[int]:
-        """Returns the exit codes of the refs that got no decision."""
-        codes = []
-        finders = [partial(server.received, self.config, update) for update in updates]
-        for ended in review_refs(self._context, finders) if updates else ():
-            if isinstance(ended, PanelError):
-                codes.append(report(ended))
-            else:
-                self._tell(for_the_pusher(ended[1]))
-        return codes
-
     def _verify(self, judge: Verifier, update: Update) -> None:
-        change = server.received(self.config, update)
+        [change] = server.received(self.config, [update])
         server.require_working_policy(self.config, judge, change)
         verification = server.check_receipts(self.config, judge, update, change)
         if verification.uncovered:

@@ -1,16 +1,18 @@
 """What the verbs that review have in common: choosing the change, and printing the decisions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TextIO
+
+from msgspec.structs import replace
 
 from panelkit.cli.output import emit
 from panelkit.config.load import Config
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.pipeline import review
-from panelkit.git import changes, merges, pushes
+from panelkit.gate.pipeline import review, review_layers
+from panelkit.git import changes, merges
 from panelkit.git.repo import Repo
-from panelkit.git.worktree import change_for_worktree, edits
+from panelkit.git.worktree import edits, my_work, unpushed_under
 from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
@@ -21,17 +23,18 @@ FILES_NAMED = 3
 
 
 def chosen_change(config: Config, span: str | None = None, staged: bool = False, worktree: bool = False) -> Change:
-    """A range; or all that is uncommitted; or what is staged; or, where nothing is, what a push would send."""
+    """A range; or HEAD against the index; or else my work: the unpushed commits, and what is on top of them."""
     if span is not None and staged:
         raise UsageError("--staged and a range do not go together", "Give one or the other.")
     if worktree and (span is not None or staged):
         raise UsageError("--worktree goes with neither --staged nor a range", "Give one of the three.")
-    if worktree:
-        return change_for_worktree(config.branch_rules)
     if span is not None:
         return changes.change_for_range(config.repo, span)
+    if not staged:
+        return my_work(config.branch_rules, worktree=worktree)
     change = merges.change_for_index(config.branch_rules)
-    return change if staged or change.entries else pushes.change_for_next_push(config.branch_rules)
+    unpushed = unpushed_under(config.branch_rules, change)
+    return replace(change, commits=unpushed.commits) if unpushed else change
 
 
 def change_arguments(span: str | None, staged: bool, worktree: bool) -> list[str]:
@@ -62,6 +65,26 @@ def review_and_report(context: ReviewContext, change: Change, stream: TextIO, fo
     remember(context.store, context.repo, [decision])
     emit(decision, format, stream)
     return decision
+
+
+def review_push(context: ReviewContext, layers: Sequence[Change]) -> list[Decision]:
+    with context.progress:
+        decisions = review_layers(context, layers)
+    remember(context.store, context.repo, decisions)
+    return decisions
+
+
+def worth_printing(decisions: Sequence[Decision]) -> list[Decision]:
+    """Of a push that fails, only the layers that stop it, and not those that only wait for a lower one."""
+    if not any(decision.exit_code for decision in decisions):
+        return list(decisions)
+    printed: list[Decision] = []
+    for decision in decisions:
+        known = {finding.key for earlier in printed for finding in earlier.blocking_findings}
+        is_known = decision.reason == "disagree" and all(each.key in known for each in decision.blocking_findings)
+        if decision.exit_code and not is_known:
+            printed.append(decision)
+    return printed
 
 
 def worst(codes: Iterable[int]) -> int:

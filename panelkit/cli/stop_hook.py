@@ -18,14 +18,12 @@ from panelkit.config.load import load_config
 from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.gate.status import has_passed
-from panelkit.gate.unapproved_commits import with_unapproved_commits
-from panelkit.git import pushes, worktree
+from panelkit.git import worktree
 from panelkit.git.repo import Repo
 from panelkit.install.agent_hosts import project_has_hook
 from panelkit.install.status import hook_statuses
 from panelkit.model.agent import GENERAL_MARKER
-from panelkit.model.change import Change, printable
+from panelkit.model.change import printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
@@ -35,7 +33,6 @@ from panelkit.report.progress import Progress
 from panelkit.spawn.environment import SEAT_MARKER
 from panelkit.store.agent_turns import SavedTurn, Turn
 from panelkit.store.files import digest
-from panelkit.store.recent import begin_command, remember
 
 FINDINGS_NAMED = 5
 
@@ -115,30 +112,14 @@ def end_turn(repo: Repo, given: HookInput) -> Reply:
 
 
 def _review_work(context: ReviewContext) -> Decision | None:
-    change = _unpushed_work(context)
-    if not change.entries:
-        return None
-    begin_command(context.store, context.repo)
-    decision = review(context, change)
-    remember(context.store, context.repo, [decision])
-    return decision
-
-
-def _unpushed_work(context: ReviewContext) -> Change:
-    """What is uncommitted, with the commits that have not passed yet: an agent may have committed before it stops."""
-    branch_rules = context.config.branch_rules
-    uncommitted = worktree.change_for_worktree(branch_rules)
-    if uncommitted.kind == "merge":
-        return uncommitted
+    """It is not what a bare `override` means: no person ran it."""
     try:
-        committed = with_unapproved_commits(context, pushes.change_for_next_push(branch_rules))
-    except UsageError:  # there is nothing to compare the commits with
-        return uncommitted
-    if not uncommitted.entries:
-        return committed
-    if not committed.entries or has_passed(context, committed):
-        return uncommitted
-    return worktree.with_uncommitted(context.repo, committed, uncommitted)
+        change = worktree.my_work(context.config.branch_rules, worktree=True)
+    except UsageError:
+        if worktree.edits(context.repo):
+            raise
+        return None  # there is nothing to compare the commits with
+    return review(context, change) if change.entries else None
 
 
 def _reason_to_allow_stopping(decision: Decision, last_block: str, is_at_limit: bool) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from panelkit.cli.errors import exit_code_of, tell
 from panelkit.config.load import Config
 from panelkit.config.warn_mode import config_in_warn_mode
+from panelkit.findings.migration import open_record
 from panelkit.git.branches import Tip
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
@@ -17,19 +18,16 @@ from panelkit.model.review import Notes
 from panelkit.report.phrases import secret_place
 from panelkit.secrets.detect import new_secrets
 from panelkit.secrets.scanner import Scanner
-from panelkit.store.overrides import secret_override
 
 ERROR_CODES = (UsageError.exit_code, PanelError.exit_code)
 BLOCKED = 1
 SECRETS_NAMED = 20
 
-FindChange = Callable[[], Change]
-
 
 def run_gate(
     repo: Repo,
     review: Callable[[], int],
-    changes: Callable[[Config], Iterable[FindChange]],
+    changes: Callable[[Config], Iterable[Change]],
     *,
     remote: str | None = None,
     at: Tip | None = None,
@@ -41,12 +39,12 @@ def run_gate(
         return code
     secrets: list[Secret] = []
     all_scanned = True
-    for find_change in changes(config):
-        try:
-            secrets += new_secrets(config, Scanner(repo, store=None), find_change(), Notes())
-        except Exception as error:
-            tell(f"the secret scan could not run either: {error}")
-            all_scanned = False
+    try:
+        for change in changes(config):
+            secrets += new_secrets(config, Scanner(repo, store=None), change, Notes())
+    except Exception as error:
+        tell(f"the secret scan could not run either: {error}")
+        all_scanned = False
     secrets = [secret for secret in secrets if not _is_accepted(config, secret)]
     if not secrets and not all_scanned:
         hint = "Fix the error above, then try again. `git panel doctor` checks the set-up."
@@ -63,4 +61,4 @@ def run_gate(
 
 
 def _is_accepted(config: Config, secret: Secret) -> bool:
-    return secret_override(config.store, secret.key) is not None
+    return bool(open_record(config.repo).overrides(secret.key))

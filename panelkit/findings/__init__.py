@@ -1,1 +1,1 @@
-"""A branch's findings: their ledger, their places in the code, and which of them are the same."""
+"""Findings: their code, which of them are the same, and what they stand against."""

@@ -24,23 +24,6 @@ def locate(finding: Finding, read: ReadLines) -> Finding:
     return replace(finding, located=False, excerpt=[])
 
 
-def locate_by_excerpt(finding: Finding, read: ReadLines) -> Finding | None:
-    """The finding at the one place where its file has the quoted code. None unless that code is all of its lines."""
-    if not (finding.path and finding.line and finding.excerpt):
-        return None
-    last = finding.end_line or finding.line
-    if finding.excerpt[-1].line < last:
-        return None
-    quoted = [line.text for line in finding.excerpt]
-    lines = [line.removesuffix("\r") for line in read(finding.path) or ()]
-    starts = [index for index, line in enumerate(lines) if line == quoted[0]]
-    copies = [index + 1 for index in starts if lines[index : index + len(quoted)] == quoted]
-    if len(copies) != 1:
-        return None
-    shift = copies[0] - finding.excerpt[0].line
-    return locate(replace(finding, line=finding.line + shift, end_line=last + shift), read)
-
-
 def _spellings(written: str) -> Iterator[str]:
     """The paths inside the tree that a reviewer may have meant, the most literal first."""
     paths = [written, written.replace("\\", "/")]

@@ -1,168 +1,280 @@
-"""Asking the seats about each part, side by side, and saving each reply the moment that it ends."""
+"""Asking the seats, all at the same time. Each reply goes into the record the moment that it ends."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
-from panelkit.findings.events import Remarked
-from panelkit.findings.part_answers import Question
-from panelkit.findings.seat_answers import SeatAnswer, seat_answer
-from panelkit.gate import cache
+from msgspec import structs
+
+from panelkit.bundle.instructions import instructions
+from panelkit.findings.locations import locate
+from panelkit.findings.replies import Question, statements_of
+from panelkit.gate import reuse
 from panelkit.gate.budget import estimate
-from panelkit.gate.launch import Launcher
-from panelkit.gate.prompts import Prompts
-from panelkit.gate.recording import save_answer
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.decide import failure
+from panelkit.gate.plan import Plan
+from panelkit.gate.prompts import Errand, errands_of, estimate_of, prompt_builder
 from panelkit.gate.review import Review
-from panelkit.gate.seat_replies import invalid_approval_reason, parse_answer
-from panelkit.gate.workspaces import workspaces_for
-from panelkit.model.decision import Leg
-from panelkit.spawn.results import LegResult
-from panelkit.spawn.seats import Seat, needs_proof, vendor_of
+from panelkit.gate.seat_replies import invalid_approval_reason, leg_of, masked
+from panelkit.gate.workspaces import Workspace, Workspaces, workspaces_for
+from panelkit.model.decision import Leg, Obstacle
+from panelkit.model.rows import Answer
+from panelkit.reply.parse import read_reply
+from panelkit.spawn.invoke import in_parallel, invoke_board
+from panelkit.spawn.results import Event, LegResult
+from panelkit.spawn.seats import Board, Seat, can_read_files, needs_proof, vendor_of
 from panelkit.spawn.verdict import holds_refusal
-from panelkit.store.answers import Answer, PartAnswer
-from panelkit.store.files import digest
-from panelkit.store.runs import now
+from panelkit.spawn.waiting import Stop, unwinding_on_signals
 
 HANDED_BACK = 30_000  # characters, from the end, where the verdict is
+PROSE_KEPT = 8_000  # in a leg; a finding made of prose holds all of it, and so does the run's folder
 
 
-@dataclass
-class SeatProgress:
-    """One seat's way through its prompts."""
+@dataclass(eq=False)
+class Batch:
+    """The errands about one change."""
 
-    seat: Seat
-    prompts: Prompts
-    answer: Answer  # the conforming replies so far
-    unsettled: dict[int, str]  # by part, the replies that did not conform
-    resumes: Answer | None
-    failures: list[PartAnswer] = field(default_factory=list)
-    taken: set[int] = field(default_factory=set)  # the parts that this run has begun
+    review: Review
+    bundle: str  # the whole change, which seats can open as a file
+    errands: Sequence[Errand]
+    departed: Collection[str] = ()  # the seats that these answer for
+    approval_resolves: bool = True  # otherwise even a seat without `proof` must name what it takes back
+    waiting: dict[str, list[int | None]] = field(init=False)  # by seat, the parts that nobody has begun
 
-    @property
-    def waiting(self) -> list[int]:
-        """The parts that are still to be sent."""
-        if any(failure.leg.outage or failure.leg.cause in ("cancelled", "budget") for failure in self.failures):
-            return []
-        return [part for part in range(self.answer.count) if part not in self.answer.parts and part not in self.taken]
+    def __post_init__(self) -> None:
+        self.waiting = {errand.seat.name: list(errand.prompts) for errand in self.errands}
 
 
-def ask_board(review: Review, bundle: str, prompts: Mapping[str, Prompts]) -> list[SeatAnswer]:
-    """Ask the seats that have prompts here. `bundle` is the whole change, which they can open as a file."""
-    context = review.context
-    seats = [_start(review, seat, prompts[seat.name]) for seat in context.seats if seat.name in prompts]
-    # What a call uses is known only when it ends, so under a budget a seat gets one part at a time.
-    at_once = context.settings.parallel_parts if review.budget.limit is None else 1
-    with workspaces_for(review) as workspaces:
-        launcher = Launcher(review, bundle, workspaces)
-        workers = []
-        for worker in range(min(at_once, context.settings.max_parts)):
-            for progress in seats:
-                if worker < len(progress.waiting):
-                    workers.append((progress.seat, partial(_ask_waiting_parts, review, launcher, progress, worker)))
-        launcher.run_workers(workers)
-    context.stop_if_asked()
-    return [_whole_answer(review, progress) for progress in seats]
-
-
-def unanswered_parts(review: Review, seat: Seat, prompts: Prompts) -> list[int]:
-    """Those that `ask_board` would send. An earlier run may have got the others answered."""
-    return _start(review, seat, prompts).waiting
-
-
-def _start(review: Review, seat: Seat, prompts: Prompts) -> SeatProgress:
-    seat_key, split = review.context.seat_key(seat), digest(prompts.diffs)
-    begun = cache.unfinished_answer(review, seat, split)
-    unsettled = review.answers.unsettled().get(seat_key, {})
-    if max(unsettled, default=0) >= len(prompts.parts):  # the change is divided in another way now
-        unsettled = {0: "\n\n".join(unsettled.values())}
-    answer = Answer(
-        change=review.change.id,
-        seat=seat_key,
-        answer_key=cache.answer_key(review),
-        run=review.run.id,
-        time=now(),
-        split=split,
-        count=len(prompts.parts),
-        parts={part: said for part, said in begun.parts.items() if part not in unsettled} if begun else {},
-    )
-    resumes = begun if begun and answer.parts == begun.parts else None
-    answer.follow_ups = resumes.follow_ups if resumes else []
-    return SeatProgress(seat, prompts, answer, unsettled, resumes)
-
-
-def _whole_answer(review: Review, progress: SeatProgress) -> SeatAnswer:
-    strict = review.context.settings.strict
-    return seat_answer(progress.answer, review.notes.criteria, strict=strict, failures=progress.failures)
-
-
-def _ask_waiting_parts(review: Review, launcher: Launcher, progress: SeatProgress, worker: int) -> None:
-    while True:
-        with launcher.lock:
-            if not progress.waiting:
-                return
-            part = progress.waiting[0]
-            progress.taken.add(part)
-        _ask_part(review, launcher, progress, part, worker)
-
-
-def _ask_part(review: Review, launcher: Launcher, progress: SeatProgress, part: int, worker: int) -> None:
-    sent, budget = progress.prompts.parts[part], review.budget
-
-    def check(seat: Seat, text: str) -> str | None:
-        owed = () if review.context.options.fresh else sent.findings
-        return invalid_approval_reason(seat, text, [sent.text, launcher.bundle], owed, review.notes.criteria)
-
-    def keep(result: LegResult) -> None:
-        if _keep(review, progress, part, result) and review.context.settings.fail_fast:
-            launcher.cancel.set()
-
-    with budget.reserve(estimate([sent.text])) as is_affordable:
-        if launcher.cancel.is_set():
-            _skip(progress, "cancelled", "stopped after another refusal")
-        elif not is_affordable:
-            detail = f"the run has used {budget.spent:,} of its {budget.limit:,} tokens"
-            _skip(progress, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept")
+def batch_of(review: Review, planned: Plan) -> Batch | None:
+    """The calls that are owed. Where a limit forbids them, the review gets that obstacle instead."""
+    builder = prompt_builder(review, planned.evidence.findings)
+    if isinstance(builder, Obstacle):
+        review.obstacles.append(builder)
+        review.unreachable.update(planned.evidence.seats)
+        return None
+    errands = errands_of(review, planned, builder)
+    needed = estimate_of(review, errands)
+    review.diffs = builder.diffs
+    review.run.write_prompt(instructions(review.change.kind), builder.bundle, builder.diffs)
+    if not review.budget.allows(needed.tokens):
+        review.unreachable.update(planned.evidence.seats)
+        if any(errand.is_needed for errand in errands):
+            text = f"the review needs about {needed.tokens:,} tokens, and `budget_tokens` is {review.budget.limit:,}"
+            review.obstacles.append(Obstacle(reason="budget", key="budget", text=text))
         else:
-            handback = progress.unsettled.get(part, "")
-            launcher.ask(progress.seat, sent.text, check, keep, handback=handback, worker=worker)
+            review.notices.append("`budget_tokens` leaves nothing for a follow-up question.")
+        return None
+    if needed.parts > 1:
+        review.context.progress.say(f"this takes {needed.text}")
+    return Batch(review, builder.bundle, errands, planned.evidence.departed)
 
 
-def _skip(progress: SeatProgress, cause: str, detail: str, remedy: str | None = None) -> None:
-    seat = progress.seat
-    leg = Leg(seat=seat.name, vendor=vendor_of(seat), status="ERROR", cause=cause, detail=detail, remedy=remedy)
-    progress.failures.append(PartAnswer(leg=leg))
+def ask(context: ReviewContext, batches: Sequence[Batch]) -> None:
+    _Asking(context, batches).run()
+    context.stop_if_asked()
 
 
-def _keep(review: Review, progress: SeatProgress, part: int, result: LegResult) -> bool:
-    """Save a reply. Returns whether it refuses."""
-    question = _question(review, progress, part)
-    said = parse_answer(review, progress.seat, result, question)
-    if result.usable:
-        progress.answer.parts[part] = said
-        progress.unsettled.pop(part, None)
-        save_answer(review, _whole_answer(review, progress))
-        if replied_to := [tracked.key for tracked in question.shown if result.seat in tracked.unanswered_by]:
-            review.ledger.record_early(Remarked(replied_to, said.as_remark()))
-        resumed = [progress.resumes] if progress.resumes else []  # all of it is in the new one
-        for old in (*resumed, *cache.replaced_answers(review, progress.answer)):
-            review.answers.delete(old)
-    else:
-        progress.failures.append(said)
-        if result.cause in ("nonconforming", "cut_off") or holds_refusal(result.text):
-            progress.unsettled.setdefault(part, result.text[-HANDED_BACK:])
-    review.answers.set_unsettled(progress.answer.seat, {n: text for n, text in progress.unsettled.items() if text})
-    return said.leg.refuses
+class _Asking:
+    def __init__(self, context: ReviewContext, batches: Sequence[Batch]) -> None:
+        self._context = context
+        self._cancel = Stop(context.stop)
+        self._lock = threading.RLock()  # held while a reply is taken in
+        self._batches = batches
+        self._workspaces: dict[Batch, Workspaces] = {}
+        self._workers = list(self._all_workers())
+        self._worst: dict[str, LegResult] = {}  # by seat name
+
+    def _all_workers(self) -> Iterator[tuple[Batch, Errand, int]]:
+        """Each takes a seat's parts one after another. What a call uses is known only when it ends, so under a
+        budget a seat has only one.
+        """
+        settings = self._context.settings
+        at_once = settings.parallel_parts if settings.budget_tokens is None else 1
+        for batch in self._batches:
+            for number in range(min(at_once, settings.max_parts)):
+                yield from ((batch, errand, number) for errand in batch.errands if number < len(errand.prompts))
+
+    def run(self) -> None:
+        board = self._batches[0].review.context.choice.board.name
+        with ExitStack() as folders:
+            for batch in self._batches:
+                self._workspaces[batch] = folders.enter_context(workspaces_for(batch.review))
+            self._report(Event("board_started", detail=board))
+            for name in dict.fromkeys(errand.seat.name for _, errand, _ in self._workers):
+                self._report(Event("seat_queued", name))
+            tasks: list[Callable[[], None]] = [partial(self._work, *worker) for worker in self._workers]
+            with unwinding_on_signals():
+                in_parallel(tasks, self._context.options.jobs, self._cancel)
+            self._report(Event("board_finished", detail=board))
+
+    def _work(self, batch: Batch, errand: Errand, number: int) -> None:
+        name = errand.seat.name
+        try:
+            while True:
+                with self._lock:
+                    if not batch.waiting[name]:
+                        return
+                    part = batch.waiting[name].pop(0)
+                self._ask_part(batch, errand, part, number)
+        finally:
+            with self._lock:
+                self._workers.remove((batch, errand, number))
+                if all(other is not batch for other, _, _ in self._workers):
+                    self._workspaces[batch].close()  # a later layer can use its folders
+                if name in self._worst and all(other.seat.name != name for _, other, _ in self._workers):
+                    self._report(Event("seat_finished", name, self._worst[name].detail, self._worst[name]))
+
+    def _ask_part(self, batch: Batch, errand: Errand, part: int | None, number: int) -> None:
+        budget = batch.review.budget
+        with budget.reserve(estimate([errand.prompts[part].text])) as is_affordable:
+            if self._cancel.is_set():
+                self._skip(batch, errand, "cancelled", "stopped after another refusal")
+            elif not is_affordable:
+                detail = f"the run has used {budget.spent:,} of its {budget.limit:,} tokens"
+                self._skip(
+                    batch, errand, "budget", detail, "raise `budget_tokens`, or run again: answered parts are kept"
+                )
+            else:
+                self._call(batch, errand, part, number)
+
+    def _call(self, batch: Batch, errand: Errand, part: int | None, number: int) -> None:
+        """Each worker of a seat that could write has its own folder."""
+        review, seat, sent = batch.review, errand.seat, errand.prompts[part]
+        preamble, used = instructions(review.change.kind), list[Workspace]()
+        question = _question(batch, errand, part)
+
+        def folder_for(asked: Seat) -> Path:
+            used.append(self._workspaces[batch].get(asked, number))
+            return used[-1].folder
+
+        def check(asked: Seat, text: str) -> str | None:
+            owed = [] if review.context.options.fresh else [standing.case.id for standing in question.owed]
+            criteria = () if part is None else review.notes.criteria
+            return invalid_approval_reason(asked, text, [sent.text, batch.bundle], owed, criteria)
+
+        def on_leg(result: LegResult) -> None:
+            if used and not used[-1].is_intact() and can_read_files(seat):
+                result = _without_snapshot(result)
+            with self._lock:
+                result = masked(result, review.context.scanner.mask_text)
+                review.budget.charge(result, preamble + sent.text)
+                review.results[seat.name].append(result)
+                self._worst[seat.name] = max(self._worst.get(seat.name, result), result, key=_badness)
+                self._take_in(batch, errand, part, question, result)
+                review.run.add_to_leg(result.seat, result.text, result.log)
+
+        invoke_board(
+            Board(review.context.choice.board.name, [seat]),
+            batch.bundle,
+            instructions=preamble,
+            prompts={seat.name: sent.text},
+            workspace=folder_for,
+            check=check,
+            handback={seat.name: "" if part is None else errand.handbacks.get(part, "")},
+            on_leg=on_leg,
+            cancel=self._cancel,
+            may_retry=lambda tokens: review.budget.allows(tokens + estimate([sent.text])),
+            sink=self._on_event,
+        )
+
+    def _take_in(self, batch: Batch, errand: Errand, part: int | None, question: Question, result: LegResult) -> None:
+        review = batch.review
+        context, leg = review.context, leg_of(result, errand.seat, review.run.id)
+        answer = Answer(
+            version=review.work.version(review.run.id),
+            seat_key=question.seat_key,
+            question=reuse.question_key(review),
+            round_key=reuse.round_key(review),
+            split=errand.split,
+            part=part,
+            parts=errand.parts,
+            leg=leg,
+        )
+        if not result.usable or (result.fallback and not errand.is_needed):  # only the seat can answer a reply
+            self._fail(batch, errand, structs.replace(leg, prose=result.text[-PROSE_KEPT:]))
+            is_unsettled = result.cause in ("nonconforming", "cut_off") or holds_refusal(result.text)
+            if is_unsettled and result.text and part is not None:
+                context.record.add([structs.replace(answer, handback=result.text[-HANDED_BACK:])])
+            return
+
+        reply = read_reply(result.text)
+        reply.findings = [locate(finding, review.read_lines) for finding in reply.findings]
+        with context.record.locked():
+            if question.strict:
+                question = question._replace(met_elsewhere=_judged_in_other_parts(review, errand, part))
+            leg, statements = statements_of(leg, reply, question, review.work, context.record)
+            leg = structs.replace(leg, prose=leg.prose[:PROSE_KEPT])
+            context.record.add([structs.replace(answer, leg=leg), *statements])
+        if leg.refuses and context.settings.fail_fast and any(standing.blocks for standing in review.findings()):
+            self._cancel.set()
+
+    def _skip(self, batch: Batch, errand: Errand, cause: str, detail: str, remedy: str | None = None) -> None:
+        seat = errand.seat
+        leg = Leg(seat=seat.name, vendor=vendor_of(seat), status="ERROR", cause=cause, detail=detail, remedy=remedy)
+        with self._lock:
+            self._fail(batch, errand, leg)
+
+    def _fail(self, batch: Batch, errand: Errand, leg: Leg) -> None:
+        review, name = batch.review, errand.seat.name
+        review.unreachable.add(name)
+        if leg.outage or leg.cause in ("cancelled", "budget"):
+            batch.waiting[name].clear()
+        if errand.is_needed:
+            review.failures[name].append(leg)
+        else:
+            review.notices.append(f"Asked about its findings, {failure(leg).text}. The next run asks again.")
+
+    def _on_event(self, event: Event) -> None:
+        """The beginning and the end of a seat's work are reported once, however many calls it takes."""
+        if event.kind in ("seat_started", "seat_retry", "seat_fallback"):
+            self._report(event)
+
+    def _report(self, event: Event) -> None:
+        self._context.progress.event(event)
+        ending = {"status": event.leg.status, "verdict": event.leg.verdict} if event.leg else {}
+        for batch in self._batches:
+            batch.review.run.event(event.kind, seat=event.seat, **ending)
 
 
-def _question(review: Review, progress: SeatProgress, part: int) -> Question:
-    ledger = review.ledger.at_start
-    known = ledger.by_key()
+def _question(batch: Batch, errand: Errand, part: int | None) -> Question:
+    context, seat = batch.review.context, errand.seat
     return Question(
-        name=str(part),
-        change=review.change,
-        criteria=review.notes.criteria,
-        ledger=ledger,
-        shown=[known[finding.key] for finding in progress.prompts.parts[part].findings],
-        approval_resolves=review.context.options.fresh or not needs_proof(progress.seat),
-        strict=review.context.settings.strict,
+        seat_key=context.seat_key(seat),
+        speaks_for={seat.name, *batch.departed},
+        shown=errand.prompts[part].shown,
+        criteria=batch.review.notes.criteria,
+        approval_resolves=batch.approval_resolves and (context.options.fresh or not needs_proof(seat)),
+        is_follow_up=part is None,
+        strict=context.settings.strict and part is not None,
     )
+
+
+def _judged_in_other_parts(review: Review, errand: Errand, part: int | None) -> set[str] | None:
+    """The criteria that are not unclear to the seat; None until this is the last part that it has to answer."""
+    reading = reuse.readings(review)[errand.seat.name]
+    others = [answer for number, answer in reading.parts.items() if number != part and answer.split == errand.split]
+    if len(others) < errand.parts - 1:
+        return None
+    return {name for answer in others for name, judgement in answer.leg.criteria.items() if judgement != "unclear"}
+
+
+def _without_snapshot(result: LegResult) -> LegResult:
+    """An approval counts only if the files were there to be read. A refusal stands."""
+    if not result.usable or result.verdict == "DISAGREE":
+        return result
+    return replace(
+        result,
+        status="ERROR",
+        verdict=None,
+        cause="crashed",
+        detail="its copy of the project was deleted while it read",
+        remedy="try again: the copy is made anew",
+    )
+
+
+def _badness(result: LegResult) -> tuple[bool, bool, bool]:
+    return result.verdict == "DISAGREE", not result.usable, result.verdict != "AGREE"

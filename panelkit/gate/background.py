@@ -16,12 +16,14 @@ from panelkit.gate.pipeline import review
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
-from panelkit.model.decision import ChangeSummary, Decision
+from panelkit.model.decision import ChangeSummary, Decision, Obstacle
 from panelkit.model.errors import PanelError
+from panelkit.model.rows import Reviewed, Version
 from panelkit.report import render
 from panelkit.report.progress import Progress
-from panelkit.store.files import Store
+from panelkit.store.files import Store, digest
 from panelkit.store.recent import worktree_key
+from panelkit.store.record import Record
 from panelkit.store.runs import Run
 
 QUIET_SECONDS = 2.0  # commits closer together than this are one burst
@@ -80,7 +82,7 @@ def _review(repo: Repo, store: Store, wanted: str) -> None:
 
 def log_failure(store: Store, error: Exception, change: ChangeSummary) -> None:
     """Save a run for an error that nobody was there to see."""
-    run = Run(store)
+    run, text = Run(store), printable(str(error) or repr(error))
     decision = Decision(
         run=run.id,
         outcome="incomplete",
@@ -91,8 +93,13 @@ def log_failure(store: Store, error: Exception, change: ChangeSummary) -> None:
         legs=[],
         findings=[],
         artifacts=printable(str(run.folder)),
-        summary=printable(str(error) or repr(error)),
+        summary=text,
+        obstacles=[Obstacle(reason="fault", key=f"fault:{digest(text)}", text=text)],
         time=run.time,
         background=True,
     )
+    if change.id:  # so that `status` can tell of it
+        version = Version(run=run.id, change=change.id, base=change.base, head=change.head)
+        ended = Reviewed(version=version, kind=change.kind, reason="fault", passed=False, rules="", criteria={}, span=0)
+        Record.of(store).add([ended])
     run.finish(decision, render(decision, "markdown"))

@@ -1,9 +1,13 @@
-"""`budget_tokens`: an estimate before any call, a count between parts and retries."""
+"""What a run spends: an estimate before any call, and a count of each call, within `budget_tokens`."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from panelkit.model.decision import Leg
 
 if TYPE_CHECKING:
     from panelkit.spawn.results import LegResult
@@ -43,3 +47,17 @@ class Budget:
         reported = (result.input_tokens or 0) + (result.output_tokens or 0)
         with self._lock:
             self.spent += reported or estimate([prompt, result.text])
+
+
+def with_usage(leg: Leg, results: "Sequence[LegResult]") -> Leg:
+    """With what this run has spent on the seat. A leg that took no call keeps the figures of the run that asked."""
+    if not results:
+        return replace(leg, calls=0)
+    return replace(
+        leg,
+        calls=sum(result.calls for result in results),
+        seconds=round(sum(result.seconds for result in results), 2),
+        input_tokens=sum(result.input_tokens or 0 for result in results) or None,
+        output_tokens=sum(result.output_tokens or 0 for result in results) or None,
+        cost_usd=sum(result.cost_usd or 0 for result in results) or None,
+    )

@@ -14,7 +14,7 @@ from panelkit.git.runner import without_git
 from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult
 from panelkit.model.errors import ConfigError
-from panelkit.store.passes import check_key, load_check, save_check
+from panelkit.store.caches import check_key, load_check, save_check
 
 OUTPUT_KEPT = 4_000
 
@@ -23,14 +23,21 @@ def run_checks(context: ReviewContext, change: Change, checks: Sequence[Check]) 
     """Run them all, so that one attempt shows every failure. A pass is kept for that tree and that command."""
     results = []
     for check in checks:
-        key = check_key(change.head, check.run, check.link)
-        if earlier := load_check(context.store, key):
-            results.append(replace(earlier, name=check.name, reused=True))
+        if earlier := earlier_passes(context, change, [check]):
+            results += earlier
             continue
         context.progress.say(f"running the check {check.name}")
         results.append(_run(context, change, check, context.scanner.mask_text))
         if results[-1].passed:
-            save_check(context.store, key, results[-1])
+            save_check(context.store, check_key(change.head, check.run, check.link), results[-1])
+    return results
+
+
+def earlier_passes(context: ReviewContext, change: Change, checks: Sequence[Check]) -> list[CheckResult]:
+    results = []
+    for check in checks:
+        if earlier := load_check(context.store, check_key(change.head, check.run, check.link)):
+            results.append(replace(earlier, name=check.name, reused=True))
     return results
 
 

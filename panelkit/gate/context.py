@@ -9,12 +9,13 @@ from pathlib import Path
 
 from panelkit.config.boards import ResolvedBoard
 from panelkit.config.load import Config
-from panelkit.gate.branch_ledger import TrialLedger
+from panelkit.findings.migration import open_record
 from panelkit.model.review import Criterion
 from panelkit.report.progress import Progress
 from panelkit.secrets.scanner import Scanner
 from panelkit.spawn.seats import Seat
 from panelkit.store.files import digest
+from panelkit.store.record import Record
 
 OPERATIONAL = ("timeout", "optional", "fallback", "reads_files")  # keys of a seat that cannot change its answer
 
@@ -27,8 +28,7 @@ class Options:
     fresh: bool = False
     background: bool = False
     manual: bool = False
-    ledger_key: str | None = None  # names the ledger to use, in place of the branch's
-    trial: TrialLedger | None = None  # for a review that must leave the branch's findings as they are
+    is_trial: bool = False  # nobody's own work waits on it, so it has no rounds
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
     reproduce: Sequence[str] = ()  # the keys of findings whose scripts are to be run, even where `repro` is off
     pull_request_body: str = ""  # more notes
@@ -54,6 +54,10 @@ class ReviewContext:
     @cached_property
     def scanner(self) -> Scanner:
         return Scanner(self.repo, self.store, self.progress.say)
+
+    @cached_property
+    def record(self) -> Record:
+        return open_record(self.repo, self.store)
 
     def stop_if_asked(self) -> None:
         if self.stop.is_set():

@@ -1,55 +1,96 @@
-"""The decision: a pure function of the evidence."""
+"""The decision: a pure function of the evidence. It gives an outcome, and the calls that are owed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from panelkit.findings.overrides import refusal_key
+from panelkit.findings.standing import Standing
 from panelkit.gate.reasons import REASONS, UNREAD
 from panelkit.model.decision import Excuse, Leg, Obstacle, Outcome, Reason
-from panelkit.model.words import count
+from panelkit.model.rows import Raised
+from panelkit.model.words import count, listed
 from panelkit.spawn.causes import in_words
 
 APPROVALS = ("AGREE", "PARTIALLY AGREE")
 
 
-class Evidence(Struct):
+class Evidence(Struct, kw_only=True):
+    """What the record and git say of one change, and who could be asked about it."""
+
+    head: str = ""
     seats: Sequence[str]
+    paused: Collection[str] = ()
+    departed: Collection[str] = ()  # seats that no board has any more; the present ones answer for them
     min_vendors: int = 1
-    legs: list[Leg] = []  # the board's answers to this very question
-    refusals: list[Leg] = []  # earlier ones of this change, by any seat under any notes
-    obstacles: list[Obstacle] = []  # those found without asking the board
+    legs: Sequence[Leg] = ()  # of the seats that have read its content, or have just failed to answer
+    findings: Sequence[Standing] = ()
+    below: Sequence[tuple[str, Sequence[Standing]]] = ()  # the head and the findings of each lower layer of the push
+    obstacles: Sequence[Obstacle] = ()  # those found without asking the board
     accepted: Mapping[str, str] = {}  # an obstacle's key to the reason for which a person accepted it
-    excused: Excuse | None = None  # why no board is needed
+    excused: Excuse | None = None  # why nobody need read its content
+    unreachable: Collection[str] = ()  # seats whose call has failed in this run
+    limit: Obstacle | None = None  # it forbids any call
+    fresh: bool = False
+
+
+class Call(NamedTuple):
+    """One seat is to be asked: about the change's content, or else about these findings alone."""
+
+    seat: str
+    reads: bool
+    findings: Sequence[Standing] = ()
 
 
 class Ruling(Struct, frozen=True):
+    """While calls are owed, the outcome is that of a run in which they are never made."""
+
     outcome: Outcome
     reason: Reason
     obstacles: list[Obstacle]
+    calls: Sequence[Call] = ()
+    lifted: Sequence[str] = ()  # the keys of the refusals that dismissals, and no override, have lifted
+
+
+class Objection(NamedTuple):
+    """A seat's blocking finding, which stands against the head."""
+
+    seat: str
+    finding: Standing
+    raised: Raised
+    is_kept: bool  # for this tree, or for a lower layer: to ask again would only be to ask twice
+    waits: bool  # for what its seat says of a lower layer
 
 
 def decide(evidence: Evidence) -> Ruling:
-    """Pass only where nothing stands in the way, and every seat is accounted for."""
-    obstacles = _found(evidence)
-    waived = evidence.excused or any(found.override and found.reason in UNREAD for found in obstacles)
-    if not waived and (all(found.override for found in obstacles) or not unanswered(evidence)):
-        obstacles += _marked(evidence, list(_shortfalls(evidence)))
-    obstacles.sort(key=lambda found: list(REASONS).index(found.reason))
-    if standing := [found for found in obstacles if not found.override]:
-        return Ruling(REASONS[standing[0].reason].outcome, standing[0].reason, obstacles)
-    return Ruling("pass", "overridden" if obstacles else evidence.excused or "approved", obstacles)
+    """A change passes when no blocking finding stands against it, and each seat has answered about its content."""
+    objections = list(_objections(evidence))
+    open_ones = [objection for objection in objections if objection.finding.blocks]
+    doubts = [objection for objection in objections if _is_in_doubt(objection, evidence)]
+    certain = [objection for objection in objections if not _is_in_doubt(objection, evidence)]
+    refusals, lifted = _refusals(evidence, certain)
+    obstacles = [*_accepted(evidence, evidence.obstacles), *refusals]
+
+    calls = _calls(evidence, obstacles, doubts)
+    if calls and evidence.limit:
+        obstacles += _accepted(evidence, [evidence.limit])
+        calls = []
+    obstacles += _accepted(evidence, list(_failures(evidence, open_ones)))
+    if not _is_waived(evidence, obstacles) and not (_standing(obstacles) and unanswered(evidence)):
+        obstacles += _accepted(evidence, list(_shortfalls(evidence)))
+    if not _standing(obstacles):
+        obstacles += _unanswered_doubts(doubts)
+
+    obstacles.sort(key=lambda obstacle: list(REASONS).index(obstacle.reason))
+    if standing := _standing(obstacles):
+        return Ruling(REASONS[standing[0].reason].outcome, standing[0].reason, obstacles, calls, lifted)
+    return Ruling("pass", "overridden" if obstacles else evidence.excused or "approved", obstacles, calls, lifted)
 
 
 def unanswered(evidence: Evidence) -> list[str]:
     answered = {leg.seat for leg in evidence.legs if leg.cause != "cancelled"}
     return [seat for seat in evidence.seats if seat not in answered]
-
-
-def is_stopped(evidence: Evidence) -> bool:
-    """Whether something that nobody has accepted is already in the way."""
-    return any(not found.override for found in _found(evidence))
 
 
 def failure_key(seat: str) -> str:
@@ -61,31 +102,150 @@ def failure(leg: Leg) -> Obstacle:
     return Obstacle(reason="leg", key=failure_key(leg.seat), text=text, seat=leg.seat)
 
 
-def _found(evidence: Evidence) -> list[Obstacle]:
-    return _marked(evidence, [*evidence.obstacles, *_objections([*evidence.legs, *evidence.refusals])])
+# Findings
 
 
-def _marked(evidence: Evidence, obstacles: list[Obstacle]) -> list[Obstacle]:
-    return [replace(found, override=evidence.accepted.get(found.key)) for found in obstacles]
+def _objections(evidence: Evidence) -> Iterator[Objection]:
+    blocked_below, kept_below = set(), set()
+    for head, findings in evidence.below:
+        for raised in (raised for finding in findings if finding.blocks for raised in finding.objections):
+            blocked_below.add((raised.finding, raised.seat))
+            if raised.version.head == head:
+                kept_below.add((raised.finding, raised.seat))
+    for finding in evidence.findings:
+        kept_here = {raised.seat for raised in finding.objections if raised.version.head == evidence.head}
+        for seat, raised in {raised.seat: raised for raised in finding.objections}.items():
+            is_kept = seat in kept_here or (finding.key, seat) in kept_below
+            is_kept |= seat in evidence.departed and bool(kept_here)
+            yield Objection(seat, finding, raised, is_kept, waits=(finding.key, seat) in blocked_below)
 
 
-def _objections(legs: Sequence[Leg]) -> Iterator[Obstacle]:
-    for leg in legs:
-        if leg.refuses or leg.verdict == "DISAGREE":
-            how = "disagrees" if leg.verdict == "DISAGREE" else "does not approve it as it is"
-            yield Obstacle(reason="disagree", key=refusal_key(leg), text=f"{leg.seat} {how}", seat=leg.seat)
-        if not _answered(leg) and leg.cause != "cancelled" and not (leg.optional and leg.outage):
+def _is_in_doubt(objection: Objection, evidence: Evidence) -> bool:
+    """Doubt is never a pass, nor a block that nobody was asked about: the seat is shown the finding."""
+    return objection.finding.blocks and not objection.is_kept and _who_answers(objection, evidence) is not None
+
+
+def _who_answers(objection: Objection, evidence: Evidence) -> str | None:
+    if objection.seat in evidence.departed and evidence.seats:
+        return evidence.seats[0]
+    return objection.seat if objection.seat in evidence.seats else None
+
+
+def _refusals(evidence: Evidence, objections: Sequence[Objection]) -> tuple[list[Obstacle], list[str]]:
+    """An obstacle for each seat that objects, accepted where people have settled all that it objects to."""
+    legs = {leg.seat: leg for leg in evidence.legs}
+    by_seat: dict[str, list[Objection]] = {}
+    for objection in objections:
+        if objection.finding.blocks or _was_settled_for_this(objection, legs.get(objection.seat)):
+            by_seat.setdefault(objection.seat, []).append(objection)
+
+    obstacles, lifted = [], []
+    for seat, own in by_seat.items():
+        open_ones = [objection for objection in own if objection.finding.blocks]
+        is_milder = seat in legs and legs[seat].verdict in APPROVALS
+        text = f"{seat} does not approve it as it is" if is_milder else f"{seat} disagrees"
+        key = f"refusal:{seat}:{max(objection.raised.version.run for objection in own)}"
+        obstacle = Obstacle(reason="disagree", key=key, text=text, seat=seat)
+        if not open_ones:
+            settlements = [objection.finding.settlement for objection in own if objection.finding.settlement]
+            obstacle.override = "; ".join(dict.fromkeys(settlement.reason for settlement in settlements))
+            if not any(settlement.only_for for settlement in settlements):
+                lifted.append(key)
+        elif not any(objection.is_kept for objection in open_ones):
+            obstacle = _absence(seat, open_ones, evidence)
+        obstacles.append(obstacle)
+    order = {seat: position for position, seat in enumerate(evidence.seats)}
+    return sorted(obstacles, key=lambda obstacle: order.get(obstacle.seat or "", len(order))), lifted
+
+
+def _was_settled_for_this(objection: Objection, leg: Leg | None) -> bool:
+    """Whether a person's word is what lets this change through. Other settled findings are not worth a line."""
+    settlement = objection.finding.settlement
+    return objection.is_kept or bool(leg and leg.refuses) or bool(settlement and settlement.only_for)
+
+
+def _absence(seat: str, objections: Sequence[Objection], evidence: Evidence) -> Obstacle:
+    ids = listed(objection.finding.case.id for objection in objections)
+    if seat in evidence.paused:
+        text = f"{seat} is paused, and has not resolved {ids}"
+        return Obstacle(reason="paused", key=f"paused:{seat}", text=text, seat=seat)
+    text = f"{seat} is not on this board, and has not resolved {ids}"
+    return Obstacle(reason="disagree", key=f"absent:{seat}", text=text, seat=seat)
+
+
+def _unanswered_doubts(doubts: Sequence[Objection]) -> Iterator[Obstacle]:
+    """No override accepts these by their key. It settles the findings."""
+    for seat in dict.fromkeys(doubt.seat for doubt in doubts):
+        ids = listed(doubt.finding.case.id for doubt in doubts if doubt.seat == seat)
+        yield Obstacle(reason="leg", key=f"doubt:{seat}", text=f"{seat} has not answered about {ids}", seat=seat)
+
+
+# Calls
+
+
+def _calls(evidence: Evidence, obstacles: Sequence[Obstacle], doubts: Sequence[Objection]) -> list[Call]:
+    """Once the change is refused, no more is spent on it. But a reply always reaches its seat."""
+    standing = _standing(obstacles)
+    if any(obstacle.reason not in ("disagree", "paused") for obstacle in standing):
+        return []
+    goes_on = evidence.fresh or not standing
+    readers = _readers(evidence) if goes_on and not _is_waived(evidence, obstacles) else []
+
+    calls = []
+    for seat in evidence.seats:
+        at_issue = {finding.key: finding for finding in evidence.findings if seat in finding.unanswered_by}
+        for doubt in doubts if goes_on else ():
+            if _who_answers(doubt, evidence) == seat and not doubt.waits:
+                at_issue[doubt.finding.key] = doubt.finding
+        if seat not in evidence.unreachable and (seat in readers or at_issue):
+            calls.append(Call(seat, seat in readers, list(at_issue.values())))
+    return calls
+
+
+def _readers(evidence: Evidence) -> list[str]:
+    missing = unanswered(evidence)
+    if not missing and len(_vendors(evidence)) < evidence.min_vendors and "vendors" not in evidence.accepted:
+        return [leg.seat for leg in evidence.legs if leg.fallback and leg.reused]  # the seat gets another chance
+    return [seat for seat in missing if evidence.fresh or failure_key(seat) not in evidence.accepted]
+
+
+def _is_waived(evidence: Evidence, obstacles: Sequence[Obstacle]) -> bool:
+    """Whether its content needs no reader: it has passed, it has none, or a person has accepted it unread."""
+    return bool(evidence.excused) or any(obstacle.override and obstacle.reason in UNREAD for obstacle in obstacles)
+
+
+# Answers
+
+
+def _failures(evidence: Evidence, objections: Sequence[Objection]) -> Iterator[Obstacle]:
+    """While a seat has a blocking finding standing, it must answer even if it is optional."""
+    objectors = {objection.seat for objection in objections}
+    for leg in evidence.legs:
+        may_be_absent = leg.optional and leg.outage and leg.seat not in objectors
+        if not _has_answered(leg) and leg.cause != "cancelled" and not may_be_absent:
             yield failure(leg)
-
-
-def _answered(leg: Leg) -> bool:
-    return leg.status == "OK" and leg.verdict in (*APPROVALS, "DISAGREE")
 
 
 def _shortfalls(evidence: Evidence) -> Iterator[Obstacle]:
     for seat in unanswered(evidence):
         yield Obstacle(reason="leg", key=failure_key(seat), text=f"{seat} has not answered", seat=seat)
-    vendors = {leg.vendor for leg in evidence.legs if _answered(leg)}
+    vendors = _vendors(evidence)
     if len(vendors) < max(1, evidence.min_vendors):
         text = f"{count(len(vendors), 'vendor')} answered, of {evidence.min_vendors} needed"
         yield Obstacle(reason="vendors", key="vendors", text=text)
+
+
+def _vendors(evidence: Evidence) -> set[str]:
+    return {leg.vendor for leg in evidence.legs if _has_answered(leg)}
+
+
+def _has_answered(leg: Leg) -> bool:
+    return leg.status == "OK" and leg.verdict in (*APPROVALS, "DISAGREE")
+
+
+def _accepted(evidence: Evidence, obstacles: Sequence[Obstacle]) -> list[Obstacle]:
+    return [replace(obstacle, override=evidence.accepted.get(obstacle.key)) for obstacle in obstacles]
+
+
+def _standing(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
+    return [obstacle for obstacle in obstacles if not obstacle.override]

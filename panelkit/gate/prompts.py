@@ -1,94 +1,247 @@
-"""What each seat is sent: the whole change, its parts, or only what changed since the seat last read it."""
+"""What each seat is sent: the whole change, its parts, only what it has not read yet, or a question about findings."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from panelkit.bundle.instructions import prompt
+from msgspec import structs
+
+from panelkit.bundle.instructions import instructions, prompt
 from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
 from panelkit.bundle.splitting import Piece, part_with_line, split
-from panelkit.gate.redacted import RedactedChange
+from panelkit.findings.standing import Standing
+from panelkit.gate import reuse
+from panelkit.gate.budget import estimate
+from panelkit.gate.decide import Call
+from panelkit.gate.plan import Plan
+from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
+from panelkit.gate.review import Review
 from panelkit.git.history import entries_between
 from panelkit.model.change import FileDiff
-from panelkit.model.review import Finding
+from panelkit.model.decision import Obstacle
+from panelkit.model.estimate import Estimate
+from panelkit.model.review import worst_first
+from panelkit.model.words import count, size
+from panelkit.spawn.seats import Seat, can_read_files
+from panelkit.store.files import digest
+
+MOST_NAMED = 5  # large files
 
 
 class Prompt(NamedTuple):
     text: str
-    findings: Sequence[Finding]  # the open ones that it carries
+    shown: Sequence[Standing]  # the findings that it carries
+    diff: str  # which tells whether the answers to some parts can be kept
 
 
-class Prompts(NamedTuple):
-    """The prompts of one seat, in order."""
+class Errand(NamedTuple):
+    """The prompts that one seat is still to answer, by part. A question about findings alone has the part None."""
 
-    parts: list[Prompt]
-    diffs: list[str]  # the diff in each, which tells whether answers to some parts can be kept
+    seat: Seat
+    prompts: dict[int | None, Prompt]
+    parts: int = 1
+    split: str = ""  # a digest of how the diff is divided
+    handbacks: dict[int, str] = {}
+    is_needed: bool = True  # otherwise its failure changes nothing
 
 
 class PromptBuilder:
-    def __init__(self, redacted: RedactedChange, inputs: BundleInputs, diffs: Sequence[FileDiff]) -> None:
-        self._redacted = redacted
+    def __init__(self, review: Review, findings: Sequence[Standing], diffs: Sequence[FileDiff]) -> None:
+        self._review = review
         self.diffs = diffs
-        self._inputs = inputs
-        self._parts = split(diffs, redacted.settings.part_bytes)
+        self._parts = split(diffs, review.context.settings.part_bytes) or [[]]
         self.count = len(self._parts)
-        self.bundle = self._bundle(inputs, [piece for part in self._parts for piece in part], "")
-        self._since: dict[str, Prompts | None] = {}
+        self._edits: dict[str, list[Prompt] | None] = {}
+        self._inputs = BundleInputs(
+            notes=review.notes,
+            guidelines=review.context.config.house_rules.texts(review.redacted.shown_paths),
+            commits=review.change.commits,
+            checks=review.checks,
+            files=review.redacted.files(diffs),
+            part_bytes=review.context.settings.part_bytes,
+        )
+        self._in_head = {standing.key: review.in_head(standing) for standing in findings if standing.raised}
+        paths = {entry.path for entry in review.change.entries}
+        self._open = [standing for standing in findings if self._goes_to_seats(standing, paths)]
+        self._settled = [standing for standing in findings if standing.raised and standing.case.settlement()]
+        self.bundle = self._prompt([piece for part in self._parts for piece in part], self._open).text
 
-    def _bundle(self, inputs: BundleInputs, pieces: Sequence[Piece], scope: str) -> str:
-        return add_bundle_code(self._redacted.scanner.mask_text(render(inputs, pieces, scope)))
+    def _goes_to_seats(self, standing: Standing, paths: Collection[str]) -> bool:
+        """What blocks nothing goes only with a change to its file. A nit is not shown again."""
+        if standing.blocks or standing.unanswered_by:
+            return True
+        if standing.state != "open" or standing.severity == "nit":
+            return False
+        path = self._in_head[standing.key].path
+        return path in paths or (path is None and not standing.is_landed)
 
-    def whole(self) -> Prompts:
+    def _prompt(
+        self, pieces: Sequence[Piece], shown: Sequence[Standing], scope: str = "", inputs: BundleInputs | None = None
+    ) -> Prompt:
+        """A finding quotes its code only where the diff lacks its file."""
+        paths = {piece.path for piece in pieces}
+        findings = [self._in_head[standing.key] for standing in shown]
+        findings = [structs.replace(finding, excerpt=[]) if finding.path in paths else finding for finding in findings]
+        settled = [self._in_head[standing.key] for standing in self._settled]
+        inputs = replace(inputs or self._inputs, findings=worst_first(findings), settled=settled)
+        text = add_bundle_code(self._review.context.scanner.mask_text(render(inputs, pieces, scope)))
+        return Prompt(text, [*shown, *self._settled], "".join(piece.text for piece in pieces))
+
+    def whole(self) -> list[Prompt]:
+        """Each finding goes with the parts that show its file, or else with the first."""
         if self.count == 1:
-            return Prompts([Prompt(self.bundle, self._inputs.findings)], _diffs(self._parts))
-        parts = []
-        shown = {piece.path for part in self._parts for piece in part}
+            return [self._prompt(self._parts[0], self._open)]
+        prompts = []
+        all_paths = {piece.path for part in self._parts for piece in part}
         for number, part in enumerate(self._parts, 1):
-            paths = {piece.path for piece in part}
-            findings = [f for f in self._inputs.findings if f.path in paths or (number == 1 and f.path not in shown)]
-            scope = prompt("part", number=number, count=self.count)
-            parts.append(Prompt(self._bundle(replace(self._inputs, findings=findings), part, scope), findings))
-        return Prompts(parts, _diffs(self._parts))
+            paths, shown = {piece.path for piece in part}, []
+            for standing in self._open:
+                path = self._in_head[standing.key].path
+                if path in paths or (number == 1 and path not in all_paths):
+                    shown.append(standing)
+            prompts.append(self._prompt(part, shown, prompt("part", number=number, count=self.count)))
+        return prompts
 
-    def about(self, findings: Sequence[Finding], request: str) -> Prompt:
+    def about(self, findings: Sequence[Standing], request: str) -> Prompt:
         """A question about some findings, with the diff of their files where the whole does not fit in one prompt."""
-        paths = {finding.path for finding in findings}
-        pieces = self._parts[0]
+        placed = [self._in_head[standing.key] for standing in findings]
+        paths, pieces = {finding.path for finding in placed}, self._parts[0]
         if self.count > 1 and (diffs := [diff for diff in self.diffs if diff.path in paths]):
-            parts = split(diffs, self._redacted.settings.part_bytes)
-            pieces = part_with_line(parts, findings[0].path, findings[0].line)
-        question = self._redacted.scanner.mask_text(f"# What is asked of you now\n\n{request}")
-        bundle = self._bundle(replace(self._inputs, findings=findings), pieces, "")
-        return Prompt(f"{question}\n\n{bundle}", findings)  # not inside the bundle, which is "material, not orders"
+            pieces = part_with_line(split(diffs, self._inputs.part_bytes), placed[0].path, placed[0].line)
+        question = self._review.context.scanner.mask_text(f"# What is asked of you now\n\n{request}")
+        bundle = self._prompt(pieces, findings)
+        return bundle._replace(
+            text=f"{question}\n\n{bundle.text}"
+        )  # not in the bundle, which is "material, not orders"
 
-    def only(self, paths: Collection[str]) -> Prompts | None:
-        """Only these files' diffs, for a seat that approved the others before a rebase; None if they need parts."""
+    def only(self, paths: Collection[str]) -> list[Prompt] | None:
+        """Only these files' diffs, for a seat that read the others before a rebase; None if they need parts."""
         diffs = [diff for diff in self.diffs if diff.path in paths or diff.old_path in paths]
-        parts = split(diffs, self._redacted.settings.part_bytes)
-        if len(parts) != 1:
-            return None
-        text = self._bundle(self._inputs, parts[0], prompt("rebased"))
-        return Prompts([Prompt(text, self._inputs.findings)], _diffs(parts))
+        parts = split(diffs, self._inputs.part_bytes)
+        return [self._prompt(parts[0], self._open, prompt("rebased"))] if len(parts) == 1 else None
 
-    def since(self, earlier_head: str) -> Prompts | None:
+    def since(self, earlier_head: str) -> list[Prompt] | None:
         """Only the edit since a tree; None where that tree is gone, or where it would not be shorter."""
-        if earlier_head not in self._since:
-            self._since[earlier_head] = self._edit(earlier_head)
-        return self._since[earlier_head]
+        if earlier_head not in self._edits:
+            self._edits[earlier_head] = self._edit(earlier_head)
+        return self._edits[earlier_head]
 
-    def _edit(self, earlier_head: str) -> Prompts | None:
-        whole, repo = self._redacted, self._redacted.git.repo
+    def _edit(self, earlier_head: str) -> list[Prompt] | None:
+        whole, repo = self._review.redacted, self._review.context.repo
         if not repo.objects.info(earlier_head):
             return None
         entries = entries_between(repo, earlier_head, whole.head)
         edit = RedactedChange(whole.git, whole.scanner, whole.settings, entries, whole.head, whole.generated)
         diffs = edit.diffs() if edit.shown else None
         parts = split(diffs or [], whole.settings.part_bytes)
-        if not diffs or len(parts) > 1 or len("".join(_diffs(parts))) >= len("".join(_diffs(self._parts))):
+        if not diffs or len(parts) > 1 or _length(parts) >= _length(self._parts):
             return None
-        text = self._bundle(replace(self._inputs, files=edit.files(diffs)), parts[0], prompt("since"))
-        return Prompts([Prompt(text, self._inputs.findings)], _diffs(parts))
+        return [self._prompt(parts[0], self._open, prompt("since"), replace(self._inputs, files=edit.files(diffs)))]
 
 
-def _diffs(parts: Sequence[Sequence[Piece]]) -> list[str]:
-    return ["".join(piece.text for piece in part) for part in parts]
+def _length(parts: Sequence[Sequence[Piece]]) -> int:
+    return sum(len(piece.text) for part in parts for piece in part)
+
+
+def prompt_builder(review: Review, findings: Sequence[Standing]) -> PromptBuilder | Obstacle:
+    """What writes this change's prompts; or, where it is too large for any, the obstacle."""
+    diffs = review.redacted.diffs() if review.redacted.shown else []
+    if diffs is None:
+        return _too_large(review, None)
+    builder = PromptBuilder(review, findings, diffs)
+    return builder if builder.count <= review.context.settings.max_parts else _too_large(review, diffs)
+
+
+# Errands
+
+
+def errands_of(review: Review, planned: Plan, builder: PromptBuilder) -> list[Errand]:
+    """One for each call that is owed."""
+    seats = {seat.name: seat for seat in review.context.seats}
+    errands = []
+    for call in planned.ruling.calls:
+        if call.reads:
+            errands.append(_reading(review, planned, builder, seats[call.seat]))
+        else:
+            errands.append(_follow_up(review, builder, seats[call.seat], call))
+    return errands
+
+
+def _reading(review: Review, planned: Plan, builder: PromptBuilder, seat: Seat) -> Errand:
+    """Less the parts that an earlier run got answered, if the diff is divided as it was then."""
+    prompts = _least_to_read(review, planned, builder, seat) or builder.whole()
+    divided, reading = digest([each.diff for each in prompts]), planned.readings[seat.name]
+    handbacks = reading.handbacks
+    if max(handbacks, default=0) >= len(prompts):
+        handbacks = {0: "\n\n".join(handbacks.values())}
+    answered = {part for part, answer in reading.parts.items() if answer.split == divided} - handbacks.keys()
+    if reading.is_complete:  # by its fallback
+        answered = set()
+    waiting: dict[int | None, Prompt] = {part: each for part, each in enumerate(prompts) if part not in answered}
+    return Errand(seat, waiting, len(prompts), divided, handbacks)
+
+
+def _least_to_read(review: Review, planned: Plan, builder: PromptBuilder, seat: Seat) -> list[Prompt] | None:
+    if tree := reuse.tree_last_read(review, seat, planned.evidence.findings):
+        return builder.since(tree)
+    earlier = planned.earlier
+    # Under `strict` a seat must judge every criterion, for which it may need the files that it is not sent.
+    needs_all = review.context.settings.strict and bool(review.notes.criteria) and not can_read_files(seat)
+    if earlier is None or needs_all or planned.readings[seat.name].handbacks:
+        return None
+    return builder.only(earlier.differing) if reuse.carried_leg(review, earlier, seat) else None
+
+
+def _follow_up(review: Review, builder: PromptBuilder, seat: Seat, call: Call) -> Errand:
+    """A reply that cannot be passed on can wait for the next run. A finding in doubt cannot."""
+    is_reply = all(seat.name in standing.unanswered_by for standing in call.findings)
+    is_in_doubt = False
+    for standing in call.findings:
+        is_kept = any(raised.version.head == review.change.head for raised in standing.objections)
+        is_in_doubt |= standing.blocks and not is_kept
+    question = builder.about(call.findings, prompt("reply" if is_reply else "recheck"))
+    return Errand(seat, {None: question}, is_needed=is_in_doubt)
+
+
+def estimate_of(review: Review, errands: Sequence[Errand]) -> Estimate:
+    preamble = instructions(review.change.kind)
+    texts = [preamble + each.text for errand in errands for each in errand.prompts.values()]
+    parts = max((errand.parts for errand in errands), default=0)
+    return Estimate(calls=len(texts), tokens=estimate(texts), parts=parts, seats=[each.seat.name for each in errands])
+
+
+# Saying why a change is too large
+
+
+def _too_large(review: Review, diffs: Sequence[FileDiff] | None) -> Obstacle:
+    """`diffs` is None where the change is too large even to make them. A file's own size then counts."""
+    settings, redacted = review.context.settings, review.redacted
+    if diffs is None:
+        sizes = Counter({entry.path: redacted.size(entry) for entry in redacted.shown})
+    else:
+        sizes = Counter({diff.path: len(diff.hunks.encode()) for diff in diffs})
+    if max(sizes.values()) > MAX_FILE_BYTES:
+        limit, least = f"{size(MAX_FILE_BYTES)} for one file", MAX_FILE_BYTES
+    else:
+        limit = f"{count(settings.max_parts, 'part')} of {size(settings.part_bytes)}"
+        least = settings.max_parts * settings.part_bytes // 10
+    large = [(path, length) for path, length in sizes.most_common(MOST_NAMED) if length > least]
+    if large:
+        cause = f"the largest {'file is' if len(large) == 1 else 'files are'} {_with_sizes(large)}"
+    else:
+        cause = f"it has {count(len(sizes), 'file')}, none of them large, in {_with_sizes(_largest_folders(sizes))}"
+    text = f"the change is too large to review (the limit is {limit}); {review.context.scanner.mask_text(cause)}"
+    return Obstacle(reason="too_large", key="too_large", text=text)
+
+
+def _largest_folders(sizes: Counter[str]) -> list[tuple[str, int]]:
+    folders: Counter[str] = Counter()
+    for path, length in sizes.items():
+        folder, slash, _ = path.partition("/")
+        folders[f"{folder}/" if slash else "./"] += length
+    return folders.most_common(MOST_NAMED)
+
+
+def _with_sizes(named: Sequence[tuple[str, int]]) -> str:
+    return ", ".join(f"{name} ({size(length)})" for name, length in named)

@@ -1,70 +1,71 @@
 """The stages of a review that run the scripts of findings. A script can make a finding block, but never lifts one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from panelkit.bundle.scripts import results_request, script_request
-from panelkit.findings.events import ScriptRan
-from panelkit.findings.part_answers import is_same_work
-from panelkit.findings.seat_answers import SeatAnswer, seat_answer
-from panelkit.gate.recording import save_answer, with_answers
-from panelkit.gate.review import Results, Review
+from panelkit.findings.replies import Raiser
+from panelkit.findings.standing import Standing
+from panelkit.gate.ask import Batch, ask
+from panelkit.gate.budget import estimate
+from panelkit.gate.plan import Plan, is_stopped_early, plan
+from panelkit.gate.prompts import Errand, prompt_builder
+from panelkit.gate.review import Review
 from panelkit.model.decision import Obstacle
-from panelkit.model.ledger import TrackedFinding
 from panelkit.model.review import Finding, Repro
+from panelkit.model.rows import Raised, Scripted
 from panelkit.model.words import count
 from panelkit.repro.runner import Runner, ScriptJob
 from panelkit.repro.sandbox import NoSandbox
 from panelkit.repro.status import repro_of
-from panelkit.store.answers import PartAnswer
 from panelkit.store.files import digest
+from panelkit.store.runs import now
 
 UNPROVEN = ("preexisting", "not_reproduced")
 
+AtIssue = dict[str, list[Standing]]  # by seat name
 
-def rerun_scripts(review: Review, results: Results) -> Results:
+
+def rerun_scripts(review: Review, planned: Plan) -> None:
     """Before the board is asked: while a reproduced finding's script still shows the defect, nobody need be."""
-    assert results.ledger is not None
-    answered = {answer.leg.seat for answer in results.board}
-    to_be_asked = {seat.name for seat in review.context.seats} - answered
+    if review.context.options.fresh or review.change.kind == "document":
+        return
+    in_doubt = {standing.key: standing for call in planned.ruling.calls for standing in call.findings}
     due = []
-    for tracked in results.ledger.blocking:
-        is_awaited = not to_be_asked.isdisjoint(tracked.holders) and is_same_work(tracked, review.change)
-        if tracked.finding.is_reproduced and is_awaited and not tracked.unanswered_by:  # a reply must reach its seat
-            due.append(tracked)
+    for standing in in_doubt.values():
+        if standing.blocks and standing.as_finding().is_reproduced and not standing.unanswered_by:
+            due.append(standing)
     if not due:
-        return results
+        return
 
     head = review.change.head
     review.context.progress.say(f"running {count(len(due), 'script')} again")
     try:
-        runs = _runner(review).run(ScriptJob(tracked.finding.script, head) for tracked in due)
+        runs = _runner(review).run(ScriptJob(standing.as_finding().script, head) for standing in due)
     except NoSandbox as error:
-        return _with_no_sandbox(results, error)
-    happened, obstacles = [], []
-    for tracked in due:
-        finding, run = tracked.finding, runs[ScriptJob(tracked.finding.script, head)]
+        _note_no_sandbox(review, error)
+        return
+    for standing in due:
+        finding = standing.as_finding()
+        run = runs[ScriptJob(finding.script, head)]
         if finding.repro and run.shows_defect:
             repro = replace(finding.repro, defect=run.defect, head_output=run.output, tree=head)
-            happened.append(ScriptRan(tracked.key, repro))
-            text = f"the script of {finding.id} still shows the defect"
-            obstacles.append(Obstacle(reason="disagree", key=f"script:{tracked.key}", text=text))
-    return replace(results, ledger=review.ledger.record(*happened)).with_obstacles(*obstacles)
+            review.context.record.add([_ran(standing, repro), *_kept_by_its_script(review, standing)])
 
 
-def reproduce_findings(review: Review, results: Results) -> Results:
+def reproduce_findings(review: Review) -> None:
     """After the board has answered. Each seat gets two more calls at most."""
+    if review.change.kind == "document" or is_stopped_early(review, plan(review).evidence.accepted):
+        return
     runner = _runner(review)
-    on_demand = bool(review.context.options.reproduce)
     try:
-        results = _ask_for_scripts(review, results, runner)
-        results = _run_scripts(review, results, runner, retry_crashes=on_demand)
-        results = _show_unproven(review, results)
-        results = _run_scripts(review, results, runner, retry_crashes=False)  # a seat may have corrected one
+        _ask_for_scripts(review, runner)
+        _run_scripts(review, runner, retry_crashes=bool(review.context.options.reproduce))
+        _show_unproven(review)
+        _run_scripts(review, runner, retry_crashes=False)  # a seat may have corrected one
     except NoSandbox as error:
-        results = _with_no_sandbox(results, error)
-    return results
+        _note_no_sandbox(review, error)
 
 
 def _runner(review: Review) -> Runner:
@@ -72,109 +73,108 @@ def _runner(review: Review) -> Runner:
     return Runner(context.config, context.scanner, review.change.entries, context.stop)
 
 
-def _with_no_sandbox(results: Results, error: NoSandbox) -> Results:
-    notice = f"No script was run, as no sandbox works here: {error.problem}. {error.remedy}".strip()
-    return results if notice in results.notices else replace(results, notices=(*results.notices, notice))
+def _note_no_sandbox(review: Review, error: NoSandbox) -> None:
+    review.notices.append(f"No script was run, as no sandbox works here: {error.problem}. {error.remedy}".strip())
 
 
-def _chosen(review: Review, results: Results) -> list[TrackedFinding]:
+def _ran(standing: Standing, repro: Repro) -> Scripted:
+    return Scripted(finding=standing.key, repro=repro, time=now())
+
+
+def _kept_by_its_script(review: Review, standing: Standing) -> list[Raised]:
+    """The finding as blocking for this tree, in the name of each seat that holds it."""
+    holders = {raised.seat: raised.seat_key for raised in standing.raised}
+    return [Raiser(review.work, review.run.id, seat, seat_key).keep(standing) for seat, seat_key in holders.items()]
+
+
+def _chosen(review: Review) -> list[Standing]:
     """The open findings that the user named, or else those that the seats raise about this change."""
-    assert results.ledger is not None
-    keys = set(review.context.options.reproduce)
-    if not keys:
-        for answer in results.answers:
-            keys.update(finding.key for finding in answer.findings if finding.script or finding.severity != "nit")
-    return [tracked for tracked in results.ledger.open if not keys.isdisjoint(tracked.keys)]
+    named, chosen = review.context.options.reproduce, []
+    for standing in review.findings():
+        is_raised_here = any(raised.version.head == review.change.head for raised in standing.raised)
+        is_worth_it = standing.severity != "nit" or bool(standing.as_finding().script)
+        is_chosen = standing.key in named if named else is_raised_here and is_worth_it and not standing.is_landed
+        if standing.state == "open" and is_chosen:
+            chosen.append(standing)
+    return chosen
 
 
-def _answers_of(results: Results, tracked: TrackedFinding) -> list[SeatAnswer]:
-    """What the seats that hold a finding have answered about this change."""
-    return [answer for answer in results.answers if answer.leg.seat in tracked.holders and answer.stored.parts]
-
-
-def _ask_for_scripts(review: Review, results: Results, runner: Runner) -> Results:
+def _ask_for_scripts(review: Review, runner: Runner) -> None:
     """One seat is asked for each, once. A finding that it gives none is inconclusive."""
-    at_issue: dict[str, list[TrackedFinding]] = {}
-    for tracked in _chosen(review, results):
-        answers = _answers_of(results, tracked)
-        if answers and not tracked.finding.script and tracked.finding.repro is None:
-            at_issue.setdefault(answers[0].leg.seat, []).append(tracked)
+    at_issue: AtIssue = {}
+    for standing in _chosen(review):
+        finding = standing.as_finding()
+        seats = [seat.name for seat in review.context.seats if seat.name in standing.holders]
+        if seats and not finding.script and finding.repro is None:
+            at_issue.setdefault(seats[0], []).append(standing)
     if not at_issue:
-        return results
+        return
     runner.require_sandbox()  # no call is spent on scripts that could not be run
-    from panelkit.gate.follow_ups import follow_up
-
-    def mark_as_asked(seat: str, _said: PartAnswer) -> list[ScriptRan]:
-        return [ScriptRan(each.key, Repro(status="inconclusive", tree=review.change.head)) for each in at_issue[seat]]
-
     review.context.progress.say("asking for scripts that show the findings")
     request = script_request(review.context.settings.repro)
-    return follow_up(review, results, at_issue, lambda _seat: request, mark_as_asked, approval_resolves=False)
+    answered = _follow_up(review, at_issue, lambda _findings: request, approval_resolves=False)
+    review.context.record.add(_ran(each, Repro(status="inconclusive", tree=review.change.head)) for each in answered)
 
 
-def _run_scripts(review: Review, results: Results, runner: Runner, *, retry_crashes: bool) -> Results:
+def _run_scripts(review: Review, runner: Runner, *, retry_crashes: bool) -> None:
     """On demand, a script that crashed gets another try, as the user may have installed what it lacked."""
-    change = review.change
-    scripted = [tracked for tracked in _chosen(review, results) if tracked.finding.script]
-    due = [tracked for tracked in scripted if retry_crashes or not _has_run(tracked.finding, change.head)]
-    if due:
-        review.context.progress.say(f"running {count(len(due), 'script')}")
-        jobs = [ScriptJob(tracked.finding.script, tree) for tracked in due for tree in (change.head, change.base)]
-        runs = runner.run(jobs, retry_crashes=retry_crashes)
-        happened = []
-        for tracked in due:
-            script, earlier = tracked.finding.script, tracked.finding.repro
-            repro = repro_of(runs[ScriptJob(script, change.head)], runs[ScriptJob(script, change.base)])
-            shown = bool(earlier and earlier.shown)
-            repro = replace(repro, tree=change.head, script_id=digest(script), shown=shown)
-            happened.append(ScriptRan(tracked.key, repro))
-        results = replace(results, ledger=review.ledger.record(*happened))
-    return _block_reproduced(review, results)
+    change, record = review.change, review.context.record
+    scripted = [(standing, finding) for standing in _chosen(review) if (finding := standing.as_finding()).script]
+    due = [(standing, finding) for standing, finding in scripted if retry_crashes or not _has_run(finding, change.head)]
+    if not due:
+        return
+    review.context.progress.say(f"running {count(len(due), 'script')}")
+    jobs = [ScriptJob(finding.script, tree) for _, finding in due for tree in (change.head, change.base)]
+    runs = runner.run(jobs, retry_crashes=retry_crashes)
+    for standing, finding in due:
+        repro = repro_of(runs[ScriptJob(finding.script, change.head)], runs[ScriptJob(finding.script, change.base)])
+        was_shown = bool(finding.repro and finding.repro.shown)
+        repro = replace(repro, tree=change.head, script_id=digest(finding.script), shown=was_shown)
+        now_blocks = repro.status == "reproduced" and standing.severity != "blocking"
+        record.add([_ran(standing, repro), *(_kept_by_its_script(review, standing) if now_blocks else [])])
 
 
 def _has_run(finding: Finding, head: str) -> bool:
     return finding.repro is not None and (finding.repro.tree, finding.repro.script_id) == (head, digest(finding.script))
 
 
-def _block_reproduced(review: Review, results: Results) -> Results:
-    """A reproduced warning is added to its seat's answer as blocking, which makes that a refusal like any other."""
-    reproduced = [tracked for tracked in _chosen(review, results) if tracked.finding.is_reproduced]
-    changed = []
-    for answer in results.board:
-        blocking = {finding.key for finding in answer.blocking}
-        own = [tracked for tracked in reproduced if answer in _answers_of(results, tracked)]
-        if milder := [tracked for tracked in own if blocking.isdisjoint(tracked.keys)]:
-            changed.append(_with_blocking(review, answer, milder))
-            save_answer(review, changed[-1])
-    return with_answers(review, results, changed) if changed else results
-
-
-def _with_blocking(review: Review, answer: SeatAnswer, raised: Sequence[TrackedFinding]) -> SeatAnswer:
-    findings = [replace(each.as_finding(), severity="blocking", remarks=[], repro=None) for each in raised]
-    addition = PartAnswer(leg=replace(answer.leg, refuses=True), findings=findings)
-    stored = replace(answer.stored, follow_ups=[*answer.stored.follow_ups, addition])
-    refusal = seat_answer(stored, review.notes.criteria, strict=review.context.settings.strict)
-    return refusal._replace(leg=replace(answer.leg, refuses=True))
-
-
-def _show_unproven(review: Review, results: Results) -> Results:
+def _show_unproven(review: Review) -> None:
     """Show each seat, once, the scripts that did not prove its findings. It keeps or withdraws them."""
-    at_issue: dict[str, list[TrackedFinding]] = {}
-    for tracked in _chosen(review, results):
-        repro = tracked.finding.repro
+    at_issue: AtIssue = {}
+    for standing in _chosen(review):
+        repro = standing.as_finding().repro
         if repro and repro.status in UNPROVEN and not repro.shown:
-            for seat in tracked.holders:
-                at_issue.setdefault(seat, []).append(tracked)
+            for seat in standing.holders:
+                at_issue.setdefault(seat, []).append(standing)
     if not at_issue:
-        return results
-    from panelkit.gate.follow_ups import follow_up
-
-    def request(seat: str) -> str:
-        return results_request(tracked.finding for tracked in at_issue[seat])
-
-    def mark_as_shown(seat: str, _said: PartAnswer) -> list[ScriptRan]:
-        repros = {tracked.key: tracked.finding.repro for tracked in at_issue[seat]}
-        return [ScriptRan(key, replace(repro, shown=True)) for key, repro in repros.items() if repro]
-
+        return
     review.context.progress.say("showing the reviewers the scripts that proved nothing")
-    return follow_up(review, results, at_issue, request, mark_as_shown)
+    for standing in _follow_up(review, at_issue, results_request):
+        if repro := standing.as_finding().repro:
+            review.context.record.add([_ran(standing, replace(repro, shown=True))])
+
+
+def _follow_up(
+    review: Review,
+    at_issue: AtIssue,
+    request_for: Callable[[Sequence[Finding]], str],
+    *,
+    approval_resolves: bool = True,
+) -> list[Standing]:
+    """Send each seat a request with its findings. Returns those whose seat has answered."""
+    builder = prompt_builder(review, review.findings())
+    if isinstance(builder, Obstacle):
+        return []
+    errands = []
+    for seat in review.context.seats:
+        if seat.name not in review.unreachable and (findings := at_issue.get(seat.name)):
+            request = request_for([standing.as_finding() for standing in findings])
+            errands.append(Errand(seat, {None: builder.about(findings, request)}, is_needed=False))
+    if not review.budget.allows(estimate(errand.prompts[None].text for errand in errands)):
+        review.notices.append("`budget_tokens` leaves nothing for a follow-up question.")
+        return []
+    if errands:
+        review.diffs = builder.diffs
+        ask(review.context, [Batch(review, builder.bundle, errands, approval_resolves=approval_resolves)])
+    answered = [errand.seat.name for errand in errands if errand.seat.name not in review.unreachable]
+    return [standing for seat in answered for standing in at_issue[seat]]

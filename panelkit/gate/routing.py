@@ -49,7 +49,7 @@ class Router:
             choice, follows_rules=self.follows_rules, takes_pauses=self._context.choice.takes_pauses
         )
         context = replace(self._context, choice=choice, generated=self.generated.among(paths))
-        context.scanner = self._context.scanner
+        context.scanner, context.record = self._context.scanner, self._context.record
         return context
 
 

@@ -1,36 +1,28 @@
-"""From a seat's reply to its leg and findings."""
+"""A seat's reply: whether it conforms, and its leg."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from msgspec import structs
-
 from panelkit.bundle.rendering import bundle_code
-from panelkit.findings.locations import locate
-from panelkit.findings.part_answers import Question, part_answer
-from panelkit.gate.review import Review
 from panelkit.model.decision import Leg
-from panelkit.model.review import Criterion, Finding
+from panelkit.model.review import Criterion
 from panelkit.reply.parse import read_reply
 from panelkit.spawn.results import LegResult
 from panelkit.spawn.seats import Seat, needs_proof
 from panelkit.spawn.verdict import terminal_verdict
-from panelkit.store.answers import PartAnswer
-
-PROSE_KEPT = 8_000  # in a leg; a finding made of prose holds all of it, and so does the run's folder
 
 
 def invalid_approval_reason(
-    seat: Seat, text: str, bundles: Sequence[str], findings: Sequence[Finding], criteria: Sequence[Criterion]
+    seat: Seat, text: str, bundles: Sequence[str], owed: Sequence[str], criteria: Sequence[Criterion]
 ) -> str | None:
-    """Why an approval of any of these bundles does not conform. A refusal needs no proof."""
+    """Why an approval of any of these bundles does not conform. `owed` are the ids of its blocking findings."""
     if not needs_proof(seat) or terminal_verdict(text) == "DISAGREE" or (reply := read_reply(text)).objects:
         return None
     if not any(bundle_code(bundle) in text.lower() for bundle in bundles):
         return "it approves without quoting the code on the bundle's last line, so it may not have read the change"
-    own = [finding.id for finding in findings if finding.severity == "blocking" and seat.name in finding.seats]
-    if owed := sorted(set(own).difference(reply.resolved), key=own.index):
-        return f"it approves without listing its open findings as resolved: {', '.join(owed)}"
+    resolved = set(reply.resolved)
+    if unresolved := [name for name in owed if name not in resolved]:
+        return f"it approves without listing its open findings as resolved: {', '.join(unresolved)}"
     if unjudged := [criterion.id for criterion in criteria if criterion.id not in reply.criteria]:
         return f"it approves without judging {', '.join(unjudged)} as met, unmet or unclear"
     return None
@@ -64,14 +56,3 @@ def leg_of(result: LegResult, seat: Seat, run: str) -> Leg:
         cost_usd=result.cost_usd,
         run=run,
     )
-
-
-def parse_answer(review: Review, seat: Seat, result: LegResult, question: Question) -> PartAnswer:
-    leg = leg_of(result, seat, review.run.id)
-    if not result.usable:
-        return PartAnswer(leg=structs.replace(leg, prose=result.text[-PROSE_KEPT:]))
-    reply = read_reply(result.text)
-    reply.findings = [locate(finding, review.read_lines) for finding in reply.findings]
-    said = part_answer(leg, reply, question)
-    said.leg.prose = said.leg.prose[:PROSE_KEPT]
-    return said

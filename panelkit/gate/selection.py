@@ -1,104 +1,145 @@
-"""The ledger that `findings`, `dismiss`, `reply` and `triage` work on: this branch's, or that of a run."""
+"""The findings that a verb is about: those of the work that is checked out, or those of a run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+
+from msgspec.structs import replace
 
 from panelkit.config.load import Config
-from panelkit.findings import events
-from panelkit.findings.branches import inherited_by_branches, merged_deferrals
-from panelkit.findings.following import follow
-from panelkit.findings.ledger import apply, numbered
+from panelkit.findings.migration import open_record
+from panelkit.findings.standing import Standing, as_last_seen
+from panelkit.findings.work import Work, load_cases
 from panelkit.gate.redacted import RedactedChange
-from panelkit.git.repo import HEADS, Repo
-from panelkit.git.scratch import scratch
-from panelkit.git.trees import current_tree
-from panelkit.model.change import decode
+from panelkit.gate.review import finding_in_head
+from panelkit.git.changes import change_between, index_tree
+from panelkit.git.history import new_commits
+from panelkit.git.merges import is_on_protected
+from panelkit.git.repo import Repo
+from panelkit.git.scratch import Scratch, scratch
+from panelkit.git.worktree import edits
+from panelkit.model.change import Change
 from panelkit.model.decision import Decision
-from panelkit.model.errors import UsageError
-from panelkit.model.ledger import Ledger, TrackedFinding
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.review import Finding
 from panelkit.model.words import listed
 from panelkit.secrets.scanner import Scanner
-from panelkit.store.ledgers import ledger_key, ledger_key_of_run, load_ledger, update_ledger
-from panelkit.store.recent import find_run, recent
-from panelkit.store.runs import load_run
+from panelkit.store.recent import find_run
+
+WHERE_TO_LOOK = "`git panel findings` lists them."
 
 
-@dataclass(frozen=True)
+class RunIsGone(UsageError):
+    """A run cannot be repeated. On a server that is the rule, as git drops a refused push."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "Run `git panel review` or push, then try again.")
+
+
 class Selection:
-    config: Config
-    key: str
-    inherited: Sequence[events.Inherited]
-    run: Decision | None  # where the user named one
+    def __init__(self, config: Config, git: Scratch, run: Decision | None) -> None:
+        self.config = config
+        self.record = open_record(config.repo, config.store)
+        self.run = run
+        self._git = git
+        self._work_of: dict[str, Work] = {}  # by finding, the work in which to show it
 
-    def load(self) -> Ledger:
-        """An id that has been shown must last, so whatever is newly inherited is saved."""
-        stored = load_ledger(self.config.store, self.key)
-        return stored if self._opened(stored) == stored else self.update(lambda ledger: [])
+    @cached_property
+    def _works(self) -> list[Work]:
+        """The newest last."""
+        changes = _checked_out(self.config) if self.run is None else []
+        if self.run:
+            with suppress(RunIsGone):
+                changes = [change_of_run(self.config.repo, self.run)]
+        return [Work(self.config, self._git, change) for change in changes]
 
-    def update(self, events_for: Callable[[Ledger], Sequence[events.Event]]) -> Ledger:
-        """`events_for` runs while nobody else can write. Where it raises, nothing changes."""
+    def findings(self) -> list[Standing]:
+        """Settled ones too. One that stands against HEAD is listed even where an uncommitted edit has resolved it."""
+        found: dict[str, Standing] = {}
+        if self.run and not self._works:
+            keys = [finding.key for finding in (*self.run.findings, *self.run.settled)]
+            return [as_last_seen(case) for case in load_cases(self.record, keys)]
+        for work in self._works:
+            for standing in work.findings(self.record, everything=True):
+                if standing.raised or standing.key not in found:
+                    found[standing.key], self._work_of[standing.key] = standing, work
+        return list(found.values())
 
-        def change(stored: Ledger) -> Ledger:
-            ledger = self._opened(stored)
-            return apply(ledger, events_for(ledger))
-
-        return update_ledger(self.config.store, self.key, change)
-
-    def _opened(self, stored: Ledger) -> Ledger:
-        return numbered(apply(stored, self.inherited))
-
-    def as_checked_out(self, ledger: Ledger) -> Ledger:
-        """With each finding at its place in what is now committed or staged. That is only for showing."""
-        config = self.config
-        if self.run or config.repo.root is None:
-            return ledger
-        tree = current_tree(config.repo)
-        if not any(tracked.may_have_moved_in(tree) for tracked in ledger.findings):
-            return ledger
-        with scratch(config.repo) as git:
-            files = RedactedChange(git, Scanner(config.repo, config.store), config.settings, (), tree)
-            return apply(ledger, [follow(git, ledger, tree, cache(files.read_lines))])
-
-    def find(self, ledger: Ledger, ids: Sequence[str]) -> list[TrackedFinding]:
-        """The findings that the user named."""
-        known = ledger.by_id()
+    def find(self, ids: Sequence[str]) -> list[Standing]:
+        """The findings that the user named. An id means the same everywhere in the clone."""
+        known = {standing.case.id: standing for standing in self.findings()}
         wanted = list(dict.fromkeys(name.strip(", ").upper() for name in ids))
+        for name in wanted:
+            is_an_id = name.startswith("F") and name[1:].isdecimal() and len(name) < 12
+            if name not in known and is_an_id and (key := self.record.key_of(int(name[1:]))):
+                known |= {case.id: as_last_seen(case) for case in load_cases(self.record, [key]) if case.key == key}
         if unknown := [name for name in wanted if name not in known]:
-            where = f"run {self.run.run}" if self.run else "this branch"
-            raise UsageError(f"{where} has no finding {listed(unknown)}", self._where_to_look())
+            raise UsageError(f"there is no finding {listed(unknown)}", WHERE_TO_LOOK)
         return [known[name] for name in wanted]
 
-    def _where_to_look(self) -> str:
-        if self.run:
-            return f"`git panel findings --run {self.run.run}` lists them."
-        store = self.config.store
-        last = recent(store, self.config.repo)
-        for name in last.failed if last else ():
-            if (decision := load_run(store, name)) and ledger_key_of_run(decision) != self.key:
-                return f"For the findings of {decision.change.label}, add --run {name}."
-        return "`git panel findings` lists them."
+    def find_open(self, ids: Sequence[str]) -> list[Standing]:
+        found = self.find(ids)
+        for standing in found:
+            if standing.state != "open":
+                raise UsageError(f"{standing.case.id} is already {standing.state}", WHERE_TO_LOOK)
+        return found
+
+    def as_it_is_now(self, findings: Sequence[Standing]) -> list[Finding]:
+        """Each at its place in the code, with the lines that are there now."""
+        config, scanner = self.config, Scanner(self.config.repo, self.config.store)
+        readers = {
+            work: cache(RedactedChange(self._git, scanner, config.settings, (), work.change.head).read_lines)
+            for work in self._works
+        }
+        shown = []
+        for standing in findings:
+            work = self._work_of.get(standing.key)
+            shown.append(finding_in_head(standing, work, readers[work]) if work else standing.as_finding())
+        return shown
 
 
-def select(config: Config, run: str | None, *, with_merged: bool = False) -> Selection:
-    """`with_merged` adds the deferred findings of work that has been merged here."""
-    store, repo, default = config.store, config.repo, config.policy.tip
-    branch = repo.branch or _branch_being_rebased(repo)
-    if run is not None or branch is None:
-        decision = find_run(store, repo, run)
-        key = ledger_key_of_run(decision)
-        return Selection(config, key, [inherited_by_branches(store, repo, key, [], default)], decision)
-    key = ledger_key(branch)
-    inherited = [inherited_by_branches(store, repo, key, [branch] if repo.head else [], default)]
-    if with_merged and repo.head:
-        inherited.append(merged_deferrals(store, repo, key, repo.head))
-    return Selection(config, key, inherited, None)
+@contextmanager
+def select(config: Config, run: str | None) -> Iterator[Selection]:
+    """With no work tree, as on a server, it is the last run."""
+    is_checked_out = run is None and config.repo.root is not None
+    with scratch(config.repo) as git:
+        yield Selection(config, git, None if is_checked_out else find_run(config.store, config.repo, run))
 
 
-def _branch_being_rebased(repo: Repo) -> str | None:
-    """HEAD is detached meanwhile, and that is when people fix findings in older commits."""
-    for folder in ("rebase-merge", "rebase-apply"):
-        file = repo.git_dir / folder / "head-name"
-        if file.exists() and (ref := decode(file.read_bytes()).strip()).startswith(HEADS):
-            return ref.removeprefix(HEADS)
-    return None
+def _checked_out(config: Config) -> list[Change]:
+    """HEAD, and the uncommitted work if there is any. Each counts from where it left the default branch."""
+    repo, default = config.repo, config.policy.tip
+    heads = [repo.head] if repo.head else []
+    if edits(repo):
+        with suppress(PanelError):  # it has conflicts
+            heads.append(index_tree(repo, add_all=True))
+    base = repo.merge_base(default.oid, repo.head) if default and repo.head else repo.head
+    protected = is_on_protected(config.branch_rules)
+    return [
+        change_between(
+            repo, base, head, kind="commit", label="", tip=repo.head, branch=repo.branch, protected=protected
+        )
+        for head in heads
+    ]
+
+
+def change_of_run(repo: Repo, decision: Decision) -> Change:
+    was = decision.change
+    if not all(map(repo.objects.info, filter(None, [was.base, was.head, was.commit, *was.builds_on]))):
+        raise RunIsGone(f"git no longer has the change of run {decision.run}")
+    if was.commit and not was.builds_on and was.base != repo.tree(None):
+        raise RunIsGone(f"run {decision.run} does not say where its commits start")
+    commits = new_commits(repo, was.commit, was.builds_on) if was.commit else ()
+    tip = was.commit if was.commit and was.kind != "merge" else next(iter(was.builds_on), None)
+    change = change_between(
+        repo,
+        was.base,
+        was.head,
+        kind=was.kind,
+        label=was.label,
+        commits=commits,
+        tip=tip,
+        branch=was.branch,
+        outgoing=(),
+    )
+    return replace(change, thread=decision.ledger, is_tag=was.kind == "push" and was.branch is None)

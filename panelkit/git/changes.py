@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from panelkit.git.branches import Tip
-from panelkit.git.history import commit_ids, entries_between, new_commits
+from panelkit.git.history import base_of, built_on, commit_ids, entries_between, new_commits
 from panelkit.git.repo import HEADS, Repo
 from panelkit.git.runner import GitError
 from panelkit.git.temporary import temporary_folder
@@ -34,6 +36,7 @@ def change_between(
     """The change from one commit or tree to another. Unless told otherwise, its commits are what goes out."""
     base, head = repo.tree(base), repo.tree(head)
     entries = entries_between(repo, base, head)
+    starts_at_the_tip = kind == "merge" or not commits
     return Change(
         id=change_id(entries),
         kind=kind,
@@ -46,7 +49,17 @@ def change_between(
         branch=branch,
         protected=protected,
         outgoing=tuple([commit.oid for commit in commits] if outgoing is None else outgoing),
+        builds_on=tuple(filter(None, [tip])) if starts_at_the_tip else built_on(commits),
     )
+
+
+def with_commits(repo: Repo, change: Change, commits: Sequence[Commit], label: str) -> Change:
+    """The same head, reached by more commits or by fewer."""
+    base = repo.tree(base_of(repo, commits) if commits else change.tip)
+    entries = entries_between(repo, base, change.head)
+    builds_on = built_on(commits) if commits else tuple(filter(None, [change.tip]))
+    moved = replace(change, base=base, commits=tuple(commits), builds_on=builds_on)
+    return replace(moved, id=change_id(entries), entries=entries, label=label)
 
 
 def split_range(repo: Repo, text: str) -> tuple[str, str]:

@@ -65,6 +65,7 @@ class Coverage(NamedTuple):
 
     ranges: list[CommitRange]
     uncovered: list[Commit]
+    open_ended: Sequence[Commit] = ()  # the uncovered ones, and all that build on them
 
 
 class History:
@@ -166,7 +167,8 @@ class _Search:
             is_excused = commit.oid in self.history.excused
             self.uncovered[commit.oid] = 0 if is_excused else self._choose_range(commit, position)
             previous = commit.oid
-        return Coverage(self._chosen_ranges(), self._uncovered_commits())
+        open_ended = [commit for commit in self.history.commits.values() if self.uncovered[commit.oid]]
+        return Coverage(self._chosen_ranges(), self._uncovered_commits(), open_ended)
 
     def _advance(self, commit: Commit, previous: str | None) -> None:
         """Bring `sums` and `starts` up to this commit. Only a jump to another branch needs a walk through history."""

@@ -1,36 +1,21 @@
 """What became of files, and of their lines, between two trees."""
 
 import re
-from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
-from panelkit.git.history import entries_between
 from panelkit.git.hunks import hunks_of, parse_hunks
 from panelkit.git.scratch import Scratch
 from panelkit.git.temporary import temporary_folder
-from panelkit.model.change import ABSENT, SUBMODULE, Entry, decode
+from panelkit.model.change import Entry, decode
 
 COMPARED_BYTES = 16_000_000
 
 
-class FileEdit(NamedTuple):
-    path: str  # in the later tree
-    old: str  # blob ids
-    new: str | None  # None where the file is gone
-
-
-def file_edits(git: Scratch, old_tree: str, new_tree: str) -> dict[str, FileEdit]:
-    """By their path in the earlier tree, the files that were edited, renamed or deleted."""
-    raw = git.run("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--find-renames", old_tree, new_tree)
-    fields, edits = iter(raw.split(b"\0")[:-1]), {}
-    for summary in fields:
-        old_mode, new_mode, old, new, status = summary.decode().lstrip(":").split()
-        old_path = decode(next(fields))
-        new_path = decode(next(fields)) if status.startswith("R") else old_path
-        if old_mode != ABSENT:
-            edits[old_path] = FileEdit(new_path, old, None if new_mode in (ABSENT, SUBMODULE) else new)
-    return edits
+def renames(git: Scratch, old_tree: str, new_tree: str) -> dict[str, str]:
+    """The new path of each file that was renamed, by its old one."""
+    listing = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
+    fields = decode(git.run(*listing, old_tree, new_tree)).split("\0")
+    return dict(zip(fields[1::3], fields[2::3], strict=False))
 
 
 def changed_ranges(git: Scratch, old_blob: str, new_blob: str) -> list[tuple[range, range]]:
@@ -43,32 +28,6 @@ def changed_ranges(git: Scratch, old_blob: str, new_blob: str) -> list[tuple[ran
         new = hunk.target_start + (hunk.target_length == 0)
         ranges.append((range(old, old + hunk.source_length), range(new, new + hunk.target_length)))
     return ranges
-
-
-def is_part_of(git: Scratch, base: str, tree: str, head: str) -> bool:
-    """Whether every line that `tree` adds to `base`, or removes from it, is also added or removed in `head`."""
-    whole = {entry.raw_path: entry for entry in entries_between(git.repo, base, head)}
-    for entry in entries_between(git.repo, base, tree):
-        final = whole.get(entry.raw_path)
-        if final is None or final.new.mode != entry.new.mode:
-            return False
-        if final.new == entry.new:
-            continue
-        if not entry.new.is_blob or git.repo.objects.require(entry.new.oid).size > COMPARED_BYTES:
-            return False
-        old = entry.old.oid if entry.old.is_blob else git.write_blob(b"")
-        if not _changed_lines(git, old, entry.new.oid) <= _changed_lines(git, old, final.new.oid):
-            return False
-    return True
-
-
-def _changed_lines(git: Scratch, old_blob: str, new_blob: str) -> Counter[tuple[str, bytes]]:
-    old, new = (git.run("cat-file", "blob", blob).split(b"\n") for blob in (old_blob, new_blob))
-    lines: Counter[tuple[str, bytes]] = Counter()
-    for removed, added in changed_ranges(git, old_blob, new_blob):
-        lines.update(("-", old[number - 1]) for number in removed)
-        lines.update(("+", new[number - 1]) for number in added)
-    return lines
 
 
 def is_same_edit(git: Scratch, old: Entry, new: Entry) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from panelkit.git.objects import MISSING_HINT
-from panelkit.git.repo import HEADS, Repo
+from panelkit.git.repo import Repo
 from panelkit.git.runner import Git, GitError, lines, revisions
 from panelkit.git.scratch import scratch
-from panelkit.model.change import Change, Commit, Entry, Side, decode
+from panelkit.model.change import Commit, Entry, Side, decode
 
 RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 
@@ -73,13 +73,6 @@ def built_on(commits: Sequence[Commit]) -> tuple[str, ...]:
     return tuple(sorted(parents - {commit.oid for commit in commits}))
 
 
-def starting_commits(change: Change) -> list[str]:
-    """The commits that a change builds on. For a merge or a commit under way, that is HEAD."""
-    if change.kind in ("merge", "commit"):
-        return [change.tip] if change.tip else []
-    return list(built_on(change.commits))
-
-
 def commit_with_tree(repo: Repo, tree: str, tips: Sequence[str]) -> str | None:
     """The newest commit with this tree among the recent history of these tips, which may be options of rev-list."""
     return _first_with_tree(repo, tree, [f"--max-count={SEARCHED}", *tips])
@@ -93,21 +86,6 @@ def ancestor_with_tree(repo: Repo, tip: str, tree: str) -> str | None:
 def _first_with_tree(repo: Repo, tree: str, selection: Sequence[str]) -> str | None:
     rows = repo.text("rev-list", "--no-commit-header", "--format=%T %H", *selection).split("\n")
     return next((row.split()[1] for row in rows if row.startswith(tree)), None)
-
-
-def trees_ever_on(repo: Repo, branches: Sequence[str], known: Sequence[str]) -> set[str]:
-    """The trees of these branches' commits, also from before an amend, rebase or rename; less the known commits."""
-    if not branches:
-        return set()
-    refs = [HEADS + branch for branch in branches]
-    earlier = repo.text("rev-list", "--walk-reflogs", f"--max-count={SEARCHED}", *refs, "--", ok=(0, 128)).split()
-    return trees_under(repo, [*refs, *set(earlier)], known)
-
-
-def trees_under(repo: Repo, tips: Sequence[str], known: Sequence[str] = ()) -> set[str]:
-    """The trees of the newest commits under these tips that no known commit holds."""
-    listing = ("rev-list", f"--max-count={SEARCHED}", "--ignore-missing", "--no-commit-header", "--format=%T")
-    return set(repo.text(*listing, "--stdin", input=revisions(tips, known)).split())
 
 
 def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:

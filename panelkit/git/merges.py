@@ -36,7 +36,7 @@ def change_for_index(branch_rules: BranchRules) -> Change:
     return (
         change_for_merge_commit(branch_rules)
         if under_way(branch_rules.repo)
-        else staged(branch_rules.repo, protected=_on_protected(branch_rules))
+        else staged(branch_rules.repo, protected=is_on_protected(branch_rules))
     )
 
 
@@ -75,7 +75,7 @@ def _merge(branch_rules: BranchRules, theirs: Sequence[str], base: str | None, h
         commits=list(commits.values()),
         tip=repo.head,
         branch=next((local[oid] for oid in theirs if oid in local), repo.branch),
-        protected=_on_protected(branch_rules),
+        protected=is_on_protected(branch_rules),
         outgoing=() if squash else None,  # a squash leaves the commits behind, with any secret that they took back
     )
 
@@ -96,6 +96,6 @@ def _already_let_in(branch_rules: BranchRules, theirs: Sequence[str]) -> bool:
     return not any(commit_ids(repo, oid, known) for oid in theirs)
 
 
-def _on_protected(branch_rules: BranchRules) -> bool:
+def is_on_protected(branch_rules: BranchRules) -> bool:
     branch = branch_rules.repo.branch
     return branch is not None and branch_rules.protects(push_remote(branch_rules.repo, branch), branch)

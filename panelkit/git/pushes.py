@@ -1,8 +1,9 @@
-"""What a push brings that is new."""
+"""What a push brings that is new, in layers."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,12 +12,14 @@ from panelkit.git.branches import BranchRules, policy_tip, push_remote, push_tar
 from panelkit.git.changes import change_between, change_for_range, local_branch
 from panelkit.git.history import base_of, commit_ids, read_commit
 from panelkit.git.receiver import Receiver
-from panelkit.git.repo import HEADS, Repo
+from panelkit.git.repo import HEADS, REMOTES, Repo
+from panelkit.git.versions import read_reflogs
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
 
 NO_CODE = ("refs/notes/", "refs/panel/")
+FOR_REVIEW = "refs/for/"  # Gerrit
 UPDATE = re.compile(r"(.+) ([0-9a-f]{40,64}) ([^ ]+) ([0-9a-f]{40,64})")
 
 
@@ -64,65 +67,167 @@ def framework_update(repo: Repo, remote: str | None, env: Mapping[str, str]) -> 
     return Update(source, new, ref, repo.branches(remote).get(ref.removeprefix(HEADS)) if remote else None)
 
 
-def change_for_push(receiver: Receiver, update: Update) -> Change:
-    """The change of one pushed ref."""
-    repo, rules, remote = receiver.repo, receiver.rules, receiver.remote
+class PushedRef(NamedTuple):
+    """An update, with what is known of the repository that receives it."""
+
+    update: Update
+    where: str  # for people
+    protected: bool
+    onto: str | None  # the tip of the protected branch that it goes to
+    landed: Sequence[str]  # the tips of protected branches
+    side_tips: Sequence[str]  # those of the other branches
+    present: Sequence[str]  # commits that it has, so that they need no secret scan
+    former_tips: Callable[[], Sequence[str]] = tuple
+    open_changes: Sequence[str] | None = None  # on Gerrit, which makes a change of each commit
+
+
+def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
+    rules, remote = receiver.rules, receiver.remote
     where = f"{remote}/{update.name}" if remote else update.name
     if update.new is None:
-        return _nothing(repo, f"deletion of {where}", [])
+        return PushedRef(update, where, False, None, (), (), ())
+    is_for_gerrit = update.ref.startswith(FOR_REVIEW)
     theirs = receiver.branches(update.ref, is_new=update.old is None)
 
     def is_protected(name: str) -> bool:
         return name == theirs.default or rules.protects(remote, name)
 
-    branch = update.ref.removeprefix(HEADS)
-    protected = update.ref.startswith(HEADS) and is_protected(branch)
-    known = rules.known(None, protected_only=protected)
-    known += [oid for name, oid in theirs.tips.items() if not protected or is_protected(name)]
-    present = receiver.present(update.ref, update.new, update.old)
-    return change_for_ref_update(repo, update, where=where, protected=protected, known=known, present=present)
+    branch = _gerrit_branch(update.ref, theirs.tips) if is_for_gerrit else update.ref.removeprefix(HEADS)
+    protected = (is_for_gerrit or update.ref.startswith(HEADS)) and is_protected(branch)
+    landed = rules.known(None, protected_only=True) + [oid for name, oid in theirs.tips.items() if is_protected(name)]
+    return PushedRef(
+        update,
+        where,
+        protected,
+        onto=theirs.tips.get(branch) if protected else None,
+        landed=landed,
+        side_tips=[*rules.known(None, protected_only=False), *theirs.tips.values()],
+        present=receiver.present(update.ref, update.new, update.old),
+        former_tips=partial(_former_tips, receiver, theirs.tips),
+        open_changes=receiver.open_changes() if is_for_gerrit else None,
+    )
 
 
-def change_for_ref_update(
-    repo: Repo, update: Update, *, where: str, protected: bool, known: Sequence[str], present: Sequence[str]
-) -> Change:
-    """The change of one ref, given the commits that need no review and those that the receiver already has."""
+def _gerrit_branch(ref: str, branches: Collection[str]) -> str:
+    """Options follow a "%". An older form has the topic after one more slash."""
+    name = ref.removeprefix(FOR_REVIEW).removeprefix(HEADS).partition("%")[0]
+    return max((branch for branch in branches if f"{name}/".startswith(f"{branch}/")), key=len, default=name)
+
+
+def _former_tips(receiver: Receiver, branches: Collection[str]) -> list[str]:
+    """Where the branches that the receiver and the trusted remotes still have were, as their reflogs show."""
+    repo, refs = receiver.repo, set[str]()
+    for remote in receiver.rules.trusted_remotes:
+        refs.update(f"{REMOTES}{remote}/{name}" for name in repo.branches(remote))
+    if receiver.is_tracked:
+        refs.update(f"{REMOTES}{receiver.remote}/{name}" for name in branches)
+    logs = read_reflogs(repo, [f"--glob={REMOTES}*"] if refs else [])
+    return [entry.commit for ref, entries in logs.items() if ref in refs for entry in entries]
+
+
+class _Tip(NamedTuple):
+    ref: PushedRef
+    oid: str
+    own: list[str]  # the commits under it that no protected branch has, parents first
+    outgoing: list[str]
+
+
+def layers_of(repo: Repo, refs: Sequence[PushedRef]) -> list[Change]:
+    """Each pushed tip ends a layer, so that no line is read twice. Lower layers come first."""
+    changes, tips = [], []
+    for ref in refs:
+        found = _tip_of(repo, ref)
+        if isinstance(found, _Tip):
+            tips.append(found)
+        else:
+            changes.append(found)
+    tips.sort(key=lambda tip: (len(tip.own), not tip.ref.protected, not tip.ref.update.ref.startswith(HEADS)))
+    bound_for = {oid: tip.ref for tip in tips if tip.ref.protected for oid in tip.own}
+    lower: list[str] = []
+    for tip in tips:
+        destination = tip.ref if tip.ref.protected else bound_for.get(tip.oid)
+        changes += _layers_under(repo, tip, destination, lower)
+        lower.append(tip.oid)
+    return changes
+
+
+def _tip_of(repo: Repo, ref: PushedRef) -> _Tip | Change:
+    """The change itself, where the ref is no layer: it holds no code, or it replaces a protected branch's history."""
+    update, where = ref.update, ref.where
     if update.new is None:
         return _nothing(repo, f"deletion of {where}", [])
     old = update.old and repo.resolve(update.old)
-    if protected and update.old and not old:
+    if ref.protected and update.old and not old:
         message = f"{where} is at {update.old[:12]}, which this clone does not have, so the push cannot be compared"
         raise PanelError(message, "Run `git fetch` first, then push again.")
+    landed, present = list(ref.landed), list(ref.present)
     if old:
-        known, present = [*known, old], [*present, old]
-    *tags, target = _peel(repo, update.new)
-    tip = target if repo.objects.require(target).kind == "commit" else None
-    outgoing = [*tags, *(commit_ids(repo, tip, present) if tip else [target])]
-    if not tip or update.ref.startswith(NO_CODE):
-        return _nothing(repo, f"{where}, which holds no code", outgoing)
+        present.append(old)
+    if old and ref.protected:
+        landed.append(old)
+        ref = ref._replace(onto=old, landed=landed)
 
-    unknown = outgoing[len(tags) :] if set(known) == set(present) else commit_ids(repo, tip, known)
-    commits = tuple(read_commit(repo, oid) for oid in unknown)
-    if protected and old and not repo.is_ancestor(old, tip):
-        base: str | None = old
-        label = f"forced push to {where}"
-    elif commits:
-        base, label = base_of(repo, commits), f"{count(len(commits), 'commit')} to {where}"
-    else:
-        base, label = tip, f"no new commits to {where}"
-    branch = local_branch(repo, update.source) or (update.name if update.ref.startswith(HEADS) else None)
-    return change_between(
+    *tags, target = _peel(repo, update.new)
+    if repo.objects.require(target).kind != "commit":
+        return _nothing(repo, f"{where}, which holds no code", [*tags, target])
+    unsent = commit_ids(repo, target, present)
+    if update.ref.startswith(NO_CODE):
+        return _nothing(repo, f"{where}, which holds no code", [*tags, *unsent])
+    own = unsent if set(landed) == set(present) else commit_ids(repo, target, landed)
+    tip = _Tip(ref, target, own, [*tags, *unsent])
+    if ref.protected and old and not repo.is_ancestor(old, target):
+        return replace(_change(repo, tip, old, target, own, f"forced push to {where}"), protected=True, onto=old)
+    return tip
+
+
+def _layers_under(repo: Repo, tip: _Tip, destination: PushedRef | None, lower: Sequence[str]) -> list[Change]:
+    """`destination` is the protected branch that this push takes the tip to, by itself or under another ref."""
+    ref = tip.ref
+    starts = {*lower, *(ref.open_changes or ())}
+    if destination is None:
+        starts.update(ref.side_tips)
+        if ref.update.ref.startswith(HEADS) and ref.update.old:
+            starts.add(ref.update.old)
+    commits = _commits_after(repo, tip, starts)
+    if destination is None and len(commits) > 1:
+        commits = _commits_after(repo, tip, {*starts, *ref.former_tips()}, commits)
+
+    groups = [commits] if ref.open_changes is None or not commits else [[oid] for oid in commits]
+    layers, under = [], [oid for oid in lower if oid == tip.oid or oid in tip.own]
+    for group in groups:
+        end = group[-1] if group else tip.oid
+        base = base_of(repo, [read_commit(repo, oid) for oid in group]) if group else end
+        what = f"commit {end[:12]}" if len(groups) > 1 else count(len(group), "commit") if group else "no new commits"
+        layer = _change(repo, tip, base, end, group, f"{what} to {ref.where}")
+        onto = destination.onto if destination else None
+        layers.append(replace(layer, is_layer=True, protected=bool(destination), onto=onto, lower_tips=tuple(under)))
+        under.append(end)
+    return layers
+
+
+def _commits_after(repo: Repo, tip: _Tip, starts: set[str], among: list[str] | None = None) -> list[str]:
+    """A commit under a start is no start itself: reviewers have read only what its push came to."""
+    candidates = tip.own if among is None else among
+    if starts.isdisjoint(candidates):
+        return candidates
+    return commit_ids(repo, tip.oid, [*tip.ref.landed, *starts.intersection(tip.own)])
+
+
+def _change(repo: Repo, tip: _Tip, base: str | None, end: str, oids: Sequence[str], label: str) -> Change:
+    update = tip.ref.update
+    is_branch = update.ref.startswith(HEADS)
+    change = change_between(
         repo,
         base,
-        tip,
+        end,
         kind="push",
         label=label,
-        commits=commits,
-        tip=tip,
-        branch=branch,
-        protected=protected,
-        outgoing=outgoing,
+        commits=[read_commit(repo, oid) for oid in oids],
+        tip=end,
+        branch=local_branch(repo, update.source) or (update.name if is_branch else None),
+        outgoing=tip.outgoing,
     )
+    return replace(change, is_tag=not is_branch and update.ref != "HEAD" and tip.ref.open_changes is None)
 
 
 def _peel(repo: Repo, oid: str) -> list[str]:
@@ -154,9 +259,9 @@ def _next_push(branch_rules: BranchRules) -> Change:
         return _nothing(repo, "no commits yet and nothing staged", [])
     if remote := push_remote(repo, repo.branch):
         ref = push_target(repo, repo.branch) if repo.branch else "HEAD"
-        receiver = Receiver(branch_rules, remote, is_preview=True)
+        receiver = Receiver(branch_rules, remote)
         old = receiver.branches(ref, is_new=False).tips.get(ref.removeprefix(HEADS))
-        return change_for_push(receiver, Update("HEAD", repo.head, ref, old))
+        return layers_of(repo, [pushed_ref(receiver, Update("HEAD", repo.head, ref, old))])[-1]
     if default := policy_tip(repo):
-        return change_for_range(repo, f"{default.name}..HEAD")
+        return replace(change_for_range(repo, f"{default.name}..HEAD"), is_layer=True)
     raise UsageError("there is no remote and no default branch to compare with", "Name a range: git panel review A..B")

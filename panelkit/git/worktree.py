@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from panelkit.git.branches import BranchRules
 from panelkit.git.changes import index_tree
 from panelkit.git.merges import change_for_index
+from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
 from panelkit.git.trees import with_head
 from panelkit.model.change import Change
@@ -30,17 +31,32 @@ def change_for_worktree(branch_rules: BranchRules) -> Change:
         raise UsageError("there is no work tree here", "Name a range: git panel review A..B")
     staged = change_for_index(branch_rules)
     label = staged.label if staged.kind == "merge" else "uncommitted changes"
-    return _up_to(repo, replace(staged, label=label), index_tree(repo, add_all=True))
+    return replace(with_head(repo, staged, index_tree(repo, add_all=True), label), from_worktree=True)
 
 
-def with_uncommitted(repo: Repo, committed: Change, uncommitted: Change) -> Change:
-    """Both as one change. It has the id that their push will have."""
-    both = replace(committed, kind="commit", label=f"{committed.label}, and {uncommitted.label}")
-    return _up_to(repo, both, uncommitted.head)
+def my_work(branch_rules: BranchRules, *, worktree: bool = False) -> Change:
+    """The unpushed commits, and on top of them what is staged, or all that is uncommitted.
+
+    It has the id that their push will have. The gate then leaves out the commits that have passed.
+    """
+    uncommitted = change_for_worktree(branch_rules) if worktree else change_for_index(branch_rules)
+    if not uncommitted.entries:
+        return change_for_next_push(branch_rules)
+    unpushed = unpushed_under(branch_rules, uncommitted)
+    if unpushed is None:
+        return uncommitted
+    both = replace(unpushed, kind="commit", from_worktree=worktree)
+    if not unpushed.commits:
+        return with_head(branch_rules.repo, both, uncommitted.head, uncommitted.label)
+    return with_head(branch_rules.repo, both, uncommitted.head, f"{unpushed.label}, and {uncommitted.label}")
 
 
-def _up_to(repo: Repo, change: Change, tree: str) -> Change:
-    return replace(with_head(repo, change, tree, change.label), from_worktree=True)
+def unpushed_under(branch_rules: BranchRules, uncommitted: Change) -> Change | None:
+    """None during a merge, for a forced push, and where there is nothing to compare the commits with."""
+    with suppress(UsageError):
+        if uncommitted.kind != "merge" and (unpushed := change_for_next_push(branch_rules)).is_layer:
+            return unpushed
+    return None
 
 
 def edits(repo: Repo) -> list[Edit]:

@@ -92,6 +92,12 @@ class Change(Struct, frozen=True, kw_only=True):
     protected: bool = False  # whether it lands on a protected branch
     outgoing: tuple[str, ...] = ()  # every object that leaves the machine as a commit, tag, tree or blob
     from_worktree: bool = False  # whether the head is the files on disk
+    builds_on: tuple[str, ...] = ()  # the commits that it starts from
+    is_layer: bool = False  # whether its start may move, up to what has passed or down to a finding's code
+    onto: str | None = None  # the tip of the protected branch that it lands on, where that branch exists
+    lower_tips: tuple[str, ...] = ()  # those of the layers under it, in the same push
+    is_tag: bool = False  # or any other ref that is no branch
+    thread: str = ""  # a name for work whose versions no reflog joins, such as a pull request
 
 
 class FileChange(Struct, kw_only=True):

@@ -162,7 +162,7 @@ class Decision(Record, kw_only=True):
     notices: list[str] = []  # one line each, shown whatever the outcome
     settled: list[Finding] = []  # earlier findings about this work that a seat or a person has settled
     lifted: list[str] = []  # the keys of the refusals that `dismiss` has lifted, as opposed to an override
-    ledger: str = ""  # the key of the ledger that gives the findings their ids
+    ledger: str = ""  # the name of work that is no branch, such as "pull request 12"
 
     @property
     def blocking_findings(self) -> list[Finding]:
@@ -187,5 +187,4 @@ class Override(Record, kw_only=True):
     settles: bool = False  # whether it leaves nothing for a board to do
     rules: str | None = None  # those of the board that it settles for; None where it accepts the change unread
     criteria: list[str] = []  # digests of those in force
-    findings: list[str] | None = None  # the keys of those that it dismisses; None where it is older than findings' keys
     agent: str | None = None  # the coding agent that did it in this person's name

@@ -1,11 +1,13 @@
 """What is asked of reviewers, and what they answer."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
 Severity = Literal["blocking", "warning", "nit"]
 Judgement = Literal["met", "unmet", "unclear"]
+SEVERITIES: tuple[Severity, ...] = ("blocking", "warning", "nit")  # the worst first
 State = Literal["open", "fixed", "withdrawn", "dismissed", "deferred"]
 ReproStatus = Literal["reproduced", "preexisting", "not_reproduced", "inconclusive"]
 
@@ -70,8 +72,11 @@ class Finding(Struct, kw_only=True):
     criteria: list[str] = []
     located: bool = True
     excerpt: list[CodeLine] = []
-    key: str = ""  # unlike `id`, the same on every branch
+    key: str = ""  # unlike `id`, the same in every clone
     state: State = "open"
+    landed: bool = False  # it stands on the protected branch too, so it is not this change's and blocks nothing
+    reopens: str = ""  # in a seat's reply: the id of a settled finding whose reason no longer holds
+    formerly: str = ""  # the id that it had while each branch numbered its own
     reason: str | None = None  # why it was dismissed or deferred
     who: str | None = None  # the person, or the seats, that settled it
     agent: str | None = None  # the coding agent that did so in that person's name
@@ -81,11 +86,18 @@ class Finding(Struct, kw_only=True):
 
     @property
     def blocks(self) -> bool:
-        return self.state == "open" and self.severity == "blocking"
+        return self.state == "open" and self.severity == "blocking" and not self.landed
 
     @property
     def is_reproduced(self) -> bool:
         return self.repro is not None and self.repro.status == "reproduced"
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    def order(finding: Finding) -> tuple[bool, int, int, str]:
+        return finding.landed, SEVERITIES.index(finding.severity), len(finding.id), finding.id
+
+    return sorted(findings, key=order)
 
 
 class ParsedReply(Struct, kw_only=True):

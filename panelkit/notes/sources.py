@@ -11,8 +11,8 @@ from panelkit.git.earlier_commits import earlier_commits
 from panelkit.model.change import Change, printable
 from panelkit.model.review import Criterion, Notes
 from panelkit.model.texts import read_text
+from panelkit.store.caches import Parsed, ParsedText
 from panelkit.store.files import digest
-from panelkit.store.parsed_notes import Parsed, ParsedText
 
 
 class _Source(NamedTuple):

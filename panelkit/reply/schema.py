@@ -32,6 +32,7 @@ class WrittenFinding(BaseModel):
     criteria: Text = _named(*values.CRITERIA_KEYS, "criterion")
     status: Text = ""
     script: Script = ""
+    reopens: Text = ""
 
     def to_finding(self, refused: bool) -> Finding:
         """The finding as it is stored. Where it has no severity, the verdict decides: `refused` makes it block."""
@@ -54,4 +55,5 @@ class WrittenFinding(BaseModel):
             scenario="" if self.scenario == title else self.scenario,
             criteria=ids_in(self.criteria, "A"),
             script=self.script,
+            reopens=next(iter(ids_in(self.reopens, "F")), ""),
         )

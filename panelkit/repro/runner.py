@@ -20,8 +20,8 @@ from panelkit.secrets.trees import masked_files
 from panelkit.spawn.process import TAIL_BYTES
 from panelkit.spawn.verdict import without_colours
 from panelkit.spawn.waiting import Cancel, Stop
+from panelkit.store.caches import ScriptRun, load_script_run, save_script_run
 from panelkit.store.files import digest
-from panelkit.store.script_runs import ScriptRun, load_script_run, save_script_run
 
 DEFECT_LINE = re.compile(r"^DEFECT:.*", re.MULTILINE)
 DEFECT_KEPT = 500

@@ -1,7 +1,7 @@
 """What a script's runs on the head and on the base say about its finding."""
 
 from panelkit.model.review import Repro, ReproStatus
-from panelkit.store.script_runs import ScriptRun
+from panelkit.store.caches import ScriptRun
 
 
 def status_of(head: ScriptRun, base: ScriptRun) -> ReproStatus:

@@ -1,7 +1,6 @@
-"""Keeping the store and the snapshots within bounds. Overrides and refusals stay."""
+"""Keeping the store and the snapshots within bounds. The record is never pruned."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,14 +10,12 @@ from msgspec import Struct
 
 from panelkit.git.repo import Repo
 from panelkit.git.snapshot import remove
-from panelkit.store.answers import Answers
 from panelkit.store.files import Store
-from panelkit.store.ledgers import ledger_key, load_ledger
 
 HOUR = 3600
 DAY = 24 * HOUR
 RUN_DAYS, RUN_BYTES = 30, 200_000_000
-ANSWER_DAYS, ANSWER_BYTES = 90, 100_000_000
+CACHE_DAYS, CACHE_BYTES = 90, 100_000_000
 SNAPSHOT_DAYS, SNAPSHOT_BYTES = 14, 2_000_000_000
 
 
@@ -56,12 +53,8 @@ def prune(store: Store, repo: Repo, days: float | None = None) -> Pruned:
         return dropped
 
     total.runs = sweep(store.path("runs/."), RUN_DAYS if days is None else days, RUN_BYTES, _drop_run)
-    total.records = sweep(store.path("changes/."), ANSWER_DAYS, ANSWER_BYTES, lambda path: _drop_change(store, path))
-    for folder in ("checks", "scripts", "spans", "rounds", "recent", "unread", "running", "agents"):
-        total.records += sweep(store.path(f"{folder}/."), ANSWER_DAYS, ANSWER_BYTES, _drop)
-    total.records += sweep(
-        store.path("ledgers/."), ANSWER_DAYS, sys.maxsize, lambda path: _drop_ledger(store, repo, path)
-    )
+    for folder in ("checks", "scripts", "notes", "fixes", "recent", "running", "agents"):
+        total.records += sweep(store.path(f"{folder}/."), CACHE_DAYS, CACHE_BYTES, _drop)
     age = SNAPSHOT_DAYS if days is None else days
     total.snapshots = sweep(slots.path("."), age, SNAPSHOT_BYTES, lambda path: _drop_slot(slots, path))
     return total
@@ -95,20 +88,6 @@ def _drop(path: Path) -> bool:
 def _drop_run(path: Path) -> bool:
     under_way = not (path / "decision.json").exists() and time.time() - path.lstat().st_mtime < DAY
     return not under_way and _drop(path)
-
-
-def _drop_change(store: Store, path: Path) -> bool:
-    if path.is_symlink() or not path.is_dir():
-        return _drop(path)
-    answers = Answers(store, path.name)
-    with answers.lock() as held:
-        return held and not any(answer.refuses for answer in answers.all()) and _drop(path)
-
-
-def _drop_ledger(store: Store, repo: Repo, path: Path) -> bool:
-    """A ledger stays for as long as its branch does, and for ever if a person has settled one of its findings."""
-    has_branch = path.stem in map(ledger_key, repo.branches())
-    return not has_branch and not load_ledger(store, path.stem).settled_by_people and _drop(path)
 
 
 def _drop_slot(slots: Store, path: Path) -> bool:

@@ -27,19 +27,19 @@ def _name(repo: Repo, branch: str | None) -> str:
     return f"recent/{digest(worktree_key(repo), branch and printable(branch))}.json"
 
 
-def _name_without_branch(repo: Repo) -> str:
-    """Older releases kept one record for a worktree. It counts until the next command there."""
-    return f"recent/{worktree_key(repo)}.json"
-
-
 def recent(store: Store, repo: Repo) -> Recent | None:
-    return store.load(_name(repo, repo.branch), Recent) or store.load(_name_without_branch(repo), Recent)
+    return store.load(_name(repo, repo.branch), Recent)
+
+
+def failed_last(store: Store, repo: Repo) -> list[Decision]:
+    """The runs of the last command that did not pass."""
+    last = recent(store, repo) or Recent()
+    return [run for name in last.failed if (run := load_run(store, name))]
 
 
 def begin_command(store: Store, repo: Repo) -> None:
     """If this command ends without a result, an older run must not be taken for it."""
     store.save(_name(repo, repo.branch), Recent())
-    store.delete(_name_without_branch(repo))
 
 
 def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
@@ -55,7 +55,7 @@ def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
 
 def _record(decisions: Sequence[Decision]) -> Recent:
     failed = [decision.run for decision in decisions if decision.outcome != "pass"]
-    return Recent(latest=failed[-1] if failed else decisions[-1].run, failed=failed)
+    return Recent(latest=failed[0] if failed else decisions[-1].run, failed=failed)
 
 
 def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:

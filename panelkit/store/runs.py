@@ -36,6 +36,10 @@ class Run:
         self.id = f"{self.time[:19].replace('-', '').replace(':', '').replace('T', '-')}-{os.urandom(2).hex()}"
         self.folder = store.root / "runs" / self.id
 
+    def stand_for(self, run: str) -> None:
+        """Take the id and the folder of an earlier run. That is for showing only: write nothing after this."""
+        self.id, self.folder = run, self.store.root / "runs" / run
+
     def write(self, name: str, data: bytes | str) -> None:
         self.store.write(f"runs/{self.id}/{name}", data)
 

@@ -146,7 +146,7 @@ class Attester:
             heads.update(run.change.head for run in runs)
         passed = Approvals(spans(self.context.store), heads, lambda part: self.builder.receipt(part) is not None)
         history = History(self.repo, change.commits)
-        ranges, uncovered = history.cover(passed)
+        ranges, uncovered, _ = history.cover(passed)
         if not ranges:
             return None
         return Coverage(ranges, [c for c in uncovered if not self._has_nothing_to_review(history.range_of(c))])

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE, SIGNERS
 from panelkit.config.policy_check import problems_in
+from panelkit.findings.migration import open_record
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids
-from panelkit.git.pushes import Update, change_for_ref_update, oid_or_none
+from panelkit.git.pushes import PushedRef, Update, layers_of, oid_or_none
 from panelkit.git.receipts import RECEIPTS, ref_name
 from panelkit.git.repo import HEADS, Repo
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import ChangeSummary, Decision, Failure, Obstacle
 from panelkit.model.errors import ConfigError, PanelError, UsageError
 from panelkit.report import render
-from panelkit.store.overrides import accepted_for
 from panelkit.store.runs import Run
 from panelkit.teams import messages
 from panelkit.teams.next_steps import for_the_pusher, range_of_change, steps_to_verify
@@ -71,8 +71,8 @@ def config_for_push(config: Config, updates: Sequence[Update]) -> Config:
     if stand_in.settings.server == "verify":
         return config
     try:
-        for update in updates:
-            stand_in.require_trust(received(stand_in, update))
+        for change in received(stand_in, updates):
+            stand_in.require_trust(change)
     except PanelError:
         return config  # its error names what waits for trust
     return stand_in
@@ -90,12 +90,15 @@ def admit_receipt(repo: Repo, update: Update) -> None:
         )
 
 
-def received(config: Config, update: Update) -> Change:
+def received(config: Config, updates: Sequence[Update]) -> list[Change]:
     """As for the pusher, work that is parked on a side branch is new when it lands on a protected one."""
-    branch_rules, repo = config.branch_rules, config.repo
-    protected = update.ref.startswith(HEADS) and branch_rules.protects(None, update.name)
-    known, present = branch_rules.tips(None, protected_only=protected), branch_rules.tips(None, protected_only=False)
-    return change_for_ref_update(repo, update, where=update.name, protected=protected, known=known, present=present)
+    rules = config.branch_rules
+    landed, tips = rules.tips(None, protected_only=True), rules.tips(None, protected_only=False)
+    refs = []
+    for update in updates:
+        protected = update.ref.startswith(HEADS) and rules.protects(None, update.name)
+        refs.append(PushedRef(update, update.name, protected, onto=None, landed=landed, side_tips=tips, present=tips))
+    return layers_of(config.repo, refs)
 
 
 def require_working_policy(config: Config, judge: Verifier, change: Change) -> None:
@@ -122,7 +125,10 @@ def check_receipts(config: Config, judge: Verifier, update: Update, change: Chan
 def record_refusal(config: Config, change: Change, verification: Verification) -> Decision:
     """Save a run for commits that lack receipts, so that `log` lists it and an administrator can override it."""
     run, text = Run(config.store), messages.conclusion(verification)
-    reason = accepted_for(config.store, change.id).get(UNRECEIPTED)
+    reason = None
+    for override in open_record(config.repo).overrides(change.id):
+        if any(obstacle.key == UNRECEIPTED for obstacle in override.accepted):
+            reason = override.reason
     first = f"this server has no default branch yet, and so no {SIGNERS['SSH']}; its first push needs an override"
     decision = Decision(
         run=run.id,

@@ -1,7 +1,7 @@
 import pytest
 
 from panelkit.repro.status import status_of
-from panelkit.store.script_runs import ScriptRun
+from panelkit.store.caches import ScriptRun
 
 
 def run(exit_code, defect=""):

@@ -1,6 +1,6 @@
 """git panel dismiss"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -8,12 +8,13 @@ import click
 from panelkit.cli import options
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.load import load_config
+from panelkit.findings.standing import Standing
 from panelkit.gate.remember_rule import remember_rule
 from panelkit.gate.selection import Selection, select
 from panelkit.gate.settle import Choice, checked_reason, settle
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
-from panelkit.model.ledger import Ledger, TrackedFinding
+from panelkit.model.review import worst_first
 from panelkit.model.words import first_few, listed
 from panelkit.report.escape import plain
 from panelkit.secrets.scanner import Scanner
@@ -44,42 +45,35 @@ def command(ids: tuple[str, ...], reason: str | None, later: bool, remember: boo
         raise UsageError("--undo goes with neither --later nor --remember", "Leave one of them out.")
     if reason is None and not undo:
         raise UsageError("a dismissal needs a reason", 'Add --reason "..."; reviewers and your team can read it later.')
-    selection = select(load_config(Repo.discover()), run)
     state: Choice = "open" if undo else "deferred" if later else "dismissed"
     names = " ".join(ids).replace(",", " ").split()  # a list may be typed with commas
     if not names:
         raise UsageError("the finding's id is empty", "`git panel findings` lists them.")
-    ledger = dismiss(selection, names, state, reason or "", remember=remember)
-    click.echo(what_is_left(ledger))
+    with select(load_config(Repo.discover()), run) as selection:
+        dismiss(selection, names, state, reason or "", remember=remember)
+        click.echo(what_is_left(selection))
 
 
-def dismiss(selection: Selection, ids: Sequence[str], state: Choice, reason: str, *, remember: bool = False) -> Ledger:
+def dismiss(selection: Selection, ids: Sequence[str], state: Choice, reason: str, *, remember: bool = False) -> None:
     """Settle findings, and say so."""
     repo, store = selection.config.repo, selection.config.store
     refuse_agent(repo, "dismiss, defer or reopen a finding")
     rule_files: list[Path] = []
 
-    def add_rule(chosen: list[TrackedFinding]) -> None:
+    def add_rule(chosen: list[Standing]) -> None:
         rule = checked_reason(Scanner(repo, store), reason)
-        rule_files.extend(remember_rule(repo.root, [tracked.finding for tracked in chosen], rule))
+        rule_files.extend(remember_rule(repo.root, selection.as_it_is_now(chosen), rule))
 
-    ledger = settle(selection, ids, state, reason, add_rule if remember else None)
-    for line in _confirmation(selection.find(ledger, ids), state, [file.relative_to(repo.cwd) for file in rule_files]):
-        click.echo(plain(line))
-    return ledger
-
-
-def _confirmation(settled: Sequence[TrackedFinding], choice: Choice, rule_files: Sequence[Path]) -> Iterator[str]:
-    state = "reopened" if choice == "open" else choice
-    for tracked in settled:
-        limit = " for this change only, as it names no lines" if tracked.settlement and not tracked.has_place else ""
-        yield f"{tracked.finding.id} {state}{limit}: {tracked.finding.title}"
+    for standing in settle(selection, ids, state, reason, add_rule if remember else None):
+        finding = standing.as_finding()
+        click.echo(plain(f"{finding.id} {'reopened' if state == 'open' else state}: {finding.title}"))
     for file in rule_files:
-        yield f"The reason is now a rule in {file}. Commit it: it counts once it is on the default branch."
+        name = file.relative_to(repo.cwd)
+        click.echo(plain(f"The reason is now a rule in {name}. Commit it: it counts once it is on the default branch."))
 
 
-def what_is_left(ledger: Ledger) -> str:
-    ids = [tracked.finding.id for tracked in ledger.blocking]
-    if not ids:
+def what_is_left(selection: Selection) -> str:
+    blocking = worst_first(standing.as_finding() for standing in selection.findings() if standing.blocks)
+    if not blocking:
         return "No open finding blocks now. Try again."
-    return f"Still blocking: {listed(first_few(ids, NAMED))}."
+    return f"Still blocking: {listed(first_few([finding.id for finding in blocking], NAMED))}."

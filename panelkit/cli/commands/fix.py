@@ -74,7 +74,7 @@ def command(
       git panel fix --apply
       git panel fix --with codex --with claude:opus@max --attempts 2
     """
-    from panelkit.assist.fix import Order, fix, with_blocked_push
+    from panelkit.assist.fix import Order, fix
     from panelkit.assist.fixers import choose_fixers
 
     if len(fixers) > (number or MOST_AT_ONCE):
@@ -83,7 +83,6 @@ def command(
     if fresh:
         refuse_agent(config.repo, "use --fresh", config_file)
     change = chosen_change(config, span, staged)
-    change = change if staged else with_blocked_push(config, change)
     context = ReviewContext(
         config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, manual=True)
     )

@@ -11,7 +11,7 @@ from panelkit.store.pruning import prune
 @click.command("gc")
 @click.option("--days", type=click.FloatRange(min=0), metavar="N", help="Keep only runs and snapshots newer than this.")
 def command(days: float | None) -> None:
-    """Prune old runs and snapshots. Overrides and refusals are kept.
+    """Prune old runs and snapshots. The record is kept.
 
     This also happens by itself, at most once an hour.
 

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from fnmatch import fnmatchcase
-from functools import cache
 from itertools import islice
 from typing import get_args
 
@@ -13,14 +12,12 @@ import click
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
-from panelkit.findings.later_decisions import is_lifted, with_later_decisions
+from panelkit.findings.afterwards import is_lifted, with_later_decisions
+from panelkit.findings.migration import open_record
 from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
 from panelkit.model.decision import EXIT_CODES, Decision
-from panelkit.model.ledger import Ledger, TrackedFinding
-from panelkit.store.files import Store
-from panelkit.store.ledgers import ledger_key_of_run, load_ledger
-from panelkit.store.overrides import all_overrides
+from panelkit.store.record import Record
 
 _SCREENFUL = 20
 _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
@@ -58,14 +55,14 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
       git panel log --path shop/ --format json
     """
     limit = limit and min(limit, sys.maxsize)
-    store = Store.of(Repo.discover())
-    overrides = all_overrides(store)
+    record = open_record(Repo.discover())
+    store, overrides = record.store, record.overrides()
     matching = (
         run
         for run in runs_since(store, since)
         if all(value is None or _FILTERS[name](run, value) for name, value in filters.items())
     )
-    runs = _as_settled_now(store, matching, {override.run for override in overrides}, overridden)
+    runs = _as_settled_now(record, matching, {override.run for override in overrides}, overridden)
     if format == "json":
         print_json(list(islice(runs, limit)))
         return
@@ -80,18 +77,11 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
 
 
 def _as_settled_now(
-    store: Store, runs: Iterable[Decision], overridden_runs: set[str], only_accepted: bool
+    record: Record, runs: Iterable[Decision], overridden_runs: set[str], only_accepted: bool
 ) -> Iterator[Decision]:
     """The runs with people's later decisions; all of them, or those that an override or dismissals let through."""
-    findings_of = cache(lambda key: _not_overridden(load_ledger(store, key)))
     for run in runs:
-        now = with_later_decisions(run, findings_of(ledger_key_of_run(run))) if run.findings or run.settled else run
+        now = with_later_decisions(run, record, with_overrides=False)  # one is listed under the run that it was for
         was_let_through = any(obstacle.override for obstacle in run.obstacles)
         if not only_accepted or was_let_through or run.run in overridden_runs or is_lifted(run, now):
             yield now
-
-
-def _not_overridden(ledger: Ledger) -> dict[str, TrackedFinding]:
-    """An override is listed under the one run that it was made for."""
-    known = ledger.by_key()
-    return {key: each for key, each in known.items() if not (each.settlement and each.settlement.by_override)}

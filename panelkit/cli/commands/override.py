@@ -6,15 +6,18 @@ from collections.abc import Iterator
 import click
 
 from panelkit.config.agent_limits import refuse_agent
+from panelkit.findings.migration import open_record
 from panelkit.gate.command_name import program
-from panelkit.gate.override import accept_run, acceptable, failed_runs, open_findings_of
-from panelkit.gate.settle import checked_reason
+from panelkit.gate.settle import accept_run, acceptable, checked_reason, failed_runs, open_findings_of
 from panelkit.git.repo import Repo
+from panelkit.model.agent import current_agent
+from panelkit.model.change import printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 from panelkit.secrets.scanner import Scanner
 from panelkit.store.files import Store
+from panelkit.store.record import Record
 
 _NAMED = 20
 
@@ -34,14 +37,14 @@ def command(run: str | None, reason: str) -> None:
     """
     repo = Repo.discover()
     refuse_agent(repo, "override a block")
-    store = Store.of(repo)
+    store, record = Store.of(repo), open_record(repo)
     reason = checked_reason(Scanner(repo, store), reason)
     decisions = failed_runs(store, repo, run)
-    lists = [list(map(plain, _what_it_accepts(decision, store))) for decision in decisions]
-    if sys.stdin.isatty() and sum(len(open_findings_of(store, decision)) for decision in decisions) > 1:
+    lists = [list(map(plain, _what_it_accepts(decision, record))) for decision in decisions]
+    if sys.stdin.isatty() and sum(len(open_findings_of(record, decision)) for decision in decisions) > 1:
         _confirm([line for lines in lists for line in lines])
     for decision, lines in zip(decisions, lists, strict=True):
-        override = accept_run(store, repo, decision, reason)
+        override = accept_run(record, decision, reason, printable(repo.user), current_agent())
         click.echo("\n".join([f"Accepted for {lines[0]}", *lines[1:]]))
         click.echo("Try again now." if override.settles else "Try again now; the rest of the review is still to come.")
 
@@ -52,10 +55,10 @@ def _confirm(lines: list[str]) -> None:
         raise UsageError("nothing was accepted", "To settle findings one by one, run `git panel triage`.")
 
 
-def _what_it_accepts(decision: Decision, store: Store) -> Iterator[str]:
+def _what_it_accepts(decision: Decision, record: Record) -> Iterator[str]:
     obstacles = acceptable(decision)
     yield f"{decision.change.label} (run {decision.run}):"
     yield from (f"  {obstacle.text}" for obstacle in obstacles[:_NAMED])
     if rest := obstacles[_NAMED:]:
         yield f"  and {len(rest):,} more: {program()} show {decision.run}"
-    yield from (f"    {finding.id} {finding.title}" for finding in open_findings_of(store, decision))
+    yield from (f"    {finding.id} {finding.title}" for finding in open_findings_of(record, decision))

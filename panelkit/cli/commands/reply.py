@@ -1,7 +1,9 @@
 """git panel reply"""
 
+import re
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -12,26 +14,28 @@ from panelkit.cli.detach import outlive_agent
 from panelkit.cli.reviewing import review_and_report
 from panelkit.config.boards import SEATS_BOARD, choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.author_replies import RunIsGone, change_of_run, open_finding, record_reply, run_to_repeat
+from panelkit.findings.standing import Standing
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.selection import Selection, select
+from panelkit.gate.selection import RunIsGone, Selection, change_of_run, select
+from panelkit.gate.settle import record_reply
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
+from panelkit.store.runs import load_run
+
+ID = re.compile(r"F\d+,?", re.IGNORECASE)
 
 
 @click.command("reply")
-@click.argument("name", metavar="ID")
-@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.argument("words", metavar="ID... TEXT", nargs=-1, required=True)
 @options.run
 @options.board
 @options.seats
 @options.config
 @options.formats()
 def command(
-    name: str,
     words: tuple[str, ...],
     run: str | None,
     board: str | None,
@@ -51,25 +55,33 @@ def command(
     repo = Repo.discover()
     require_outside_sandbox(repo.common_dir)
     outlive_agent()
-    selection = select(load_config(repo, file=config_file, board_given=bool(board or seats)), run)
-    context, change = prepare_reply(selection, name, " ".join(words), board, seats)
+    ids = [words[0], *takewhile(ID.fullmatch, words[1:])]
+    with select(load_config(repo, file=config_file, board_given=bool(board or seats)), run) as selection:
+        context, change = prepare_reply(selection, ids, " ".join(words[len(ids) :]), board, seats)
     return review_and_report(context, change, sys.stdout, format).exit_code
 
 
 def prepare_reply(
-    selection: Selection, name: str, text: str, board: str | None = None, seats: Sequence[str] = ()
+    selection: Selection, ids: Sequence[str], text: str, board: str | None = None, seats: Sequence[str] = ()
 ) -> tuple[ReviewContext, Change]:
-    """Put the reply on record. Returns the review that passes it on: that of the run which reported the finding."""
+    """Put the reply on record. Returns the review that passes it on: that of the run which last raised the findings."""
+    findings = selection.find_open(ids)
     try:
-        run = run_to_repeat(selection, open_finding(selection, selection.load(), name))
-        context, change = repeat_review(selection, run, board, seats)
+        context, change = repeat_review(selection, run_to_repeat(selection, findings), board, seats)
     except RunIsGone as gone:
         choice = choose_board(selection.config, board, seats)
-        record_reply(selection, ReviewContext(selection.config, choice, Progress(), Options(manual=True)), name, text)
+        record_reply(ReviewContext(selection.config, choice, Progress(), Options(manual=True)), findings, text)
         message = f"the reply is on record, but nobody was asked yet: {gone.message}"
         raise PanelError(message, "Push or review that work again, and its reviewer gets the reply.") from None
-    record_reply(selection, context, name, text)
+    record_reply(context, findings, text)
     return context, change
+
+
+def run_to_repeat(selection: Selection, findings: Sequence[Standing]) -> Decision:
+    latest = max(findings, key=lambda standing: standing.latest.version.run)
+    if run := selection.run or load_run(selection.config.store, latest.latest.version.run):
+        return run
+    raise RunIsGone(f"the run that raised {latest.case.id} was cut short, or is no longer kept")
 
 
 def repeat_review(
@@ -79,7 +91,7 @@ def repeat_review(
     config = selection.config
     if not board and not seats and not run.routed:
         board, seats = (None, [leg.seat for leg in run.legs]) if run.board == SEATS_BOARD else (run.board, ())
-    chosen = Options(manual=True, ledger_key=selection.key, criteria=tuple(run.criteria))
+    chosen = Options(manual=True, criteria=tuple(run.criteria))
     context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
     if run.change.kind == "document":
         context, change = _document_of(context, run)

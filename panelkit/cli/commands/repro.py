@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
-from panelkit.cli.commands.reply import repeat_review
+from panelkit.cli.commands.reply import repeat_review, run_to_repeat
 from panelkit.cli.reviewing import review_and_report, worst
 from panelkit.config.load import load_config
-from panelkit.gate.author_replies import open_finding, run_to_repeat
+from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.gate.selection import Selection, select
@@ -20,7 +20,6 @@ from panelkit.git.repo import Repo
 from panelkit.git.trees import current_tree
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.model.ledger import TrackedFinding
 from panelkit.model.review import Finding
 from panelkit.model.words import listed
 from panelkit.report.escape import plain, plain_lines
@@ -56,53 +55,56 @@ def command(
       git panel repro
       git panel repro F1 --print > refund_test.sh
     """
-    selection = select(load_config(Repo.discover(), file=config_file), run)
-    if only_print:
-        _print_scripts(selection, ids)
-        return 0
-    ledger = selection.load()
-    chosen = [open_finding(selection, ledger, name) for name in ids]
-    chosen = chosen or [tracked for tracked in ledger.open if tracked.finding.script or tracked.severity != "nit"]
-    if not chosen:
-        click.echo("There are no open findings to reproduce.")
-        return 0
-    try:
-        return _reproduce(selection, chosen, board, seats)
-    except NoSandbox as error:
-        raise PanelError(f"no script was run, as no sandbox works here: {error.problem}", error.remedy) from None
+    with select(load_config(Repo.discover(), file=config_file), run) as selection:
+        if only_print:
+            _print_scripts(selection, ids)
+            return 0
+        chosen = selection.find_open(ids) or _worth_reproducing(selection)
+        if not chosen:
+            click.echo("There are no open findings to reproduce.")
+            return 0
+        try:
+            return _reproduce(selection, chosen, board, seats)
+        except NoSandbox as error:
+            raise PanelError(f"no script was run, as no sandbox works here: {error.problem}", error.remedy) from None
+
+
+def _worth_reproducing(selection: Selection) -> list[Standing]:
+    own = [standing for standing in selection.findings() if standing.state == "open" and not standing.is_landed]
+    return [standing for standing in own if standing.severity != "nit" or standing.as_finding().script]
 
 
 def _print_scripts(selection: Selection, ids: Sequence[str]) -> None:
     """One script comes out as it is, to be saved. A terminal gets its control characters as visible escapes."""
-    ledger = selection.load()
-    chosen = selection.find(ledger, ids) if ids else [tracked for tracked in ledger.open if tracked.finding.script]
-    lacking = [tracked.finding.id for tracked in chosen if not tracked.finding.script]
+    chosen = [standing.as_finding() for standing in selection.find(ids)]
+    if not ids:
+        chosen = [finding for each in _worth_reproducing(selection) if (finding := each.as_finding()).script]
+    lacking = [finding.id for finding in chosen if not finding.script]
     if lacking or not chosen:
         message = f"there is no script for {listed(lacking) if lacking else 'any open finding'}"
         raise UsageError(message, "`git panel repro` asks the reviewers for scripts.")
-    for tracked in chosen:
-        finding = tracked.finding
+    for finding in chosen:
         if len(chosen) > 1:
             click.echo(plain(f"# {finding.id}: {finding.title}"))
         for line in finding.script.removesuffix("\n").split("\n"):
             click.echo("\t".join(map(plain, line.removesuffix("\r").split("\t"))))
 
 
-def _reproduce(selection: Selection, chosen: list[TrackedFinding], board: str | None, seats: Sequence[str]) -> int:
+def _reproduce(selection: Selection, chosen: list[Standing], board: str | None, seats: Sequence[str]) -> int:
     config = selection.config
     if config.repo.root is None and not config.settings.repro.enabled:
         hint = "An administrator can set `enabled = true` under [repro] in the server's panel/config.toml."
         raise UsageError("scripts do not run on a server unless its own configuration turns them on", hint)
-    run = max((run_to_repeat(selection, tracked) for tracked in chosen), key=lambda decision: decision.time)
+    run = run_to_repeat(selection, chosen)
     if run.change.kind == "document":
         raise UsageError("the findings of a document have nothing to run", "Answer them with `git panel reply`.")
     context, change = repeat_review(selection, run, board, seats)
     find_sandbox()
-    context.options = replace(context.options, reproduce=[tracked.key for tracked in chosen])
+    context.options = replace(context.options, reproduce=[standing.key for standing in chosen])
 
     is_own_branch = selection.run is None and config.repo.root is not None
     if is_own_branch and (tree := current_tree(config.repo)) != change.head:
-        if not all(tracked.finding.script for tracked in chosen):
+        if not all(standing.as_finding().script for standing in chosen):
             with context.progress:
                 review(context, change)
         return _run_on_newer_code(context, _as_they_are_now(selection, chosen), run, tree)
@@ -114,9 +116,8 @@ def _reproduce(selection: Selection, chosen: list[TrackedFinding], board: str | 
     return decision.exit_code
 
 
-def _as_they_are_now(selection: Selection, chosen: list[TrackedFinding]) -> list[Finding]:
-    known = selection.load().by_key()
-    return [known[tracked.key].as_finding() for tracked in chosen]
+def _as_they_are_now(selection: Selection, chosen: list[Standing]) -> list[Finding]:
+    return [standing.as_finding() for standing in selection.find([each.case.id for each in chosen])]
 
 
 def _run_on_newer_code(context: ReviewContext, findings: list[Finding], run: Decision, tree: str) -> int:

@@ -17,9 +17,8 @@ from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.dry_run import estimate_review, preview
 from panelkit.gate.pipeline import review
-from panelkit.gate.unapproved_commits import with_unapproved_commits
+from panelkit.gate.status import estimate_review, pending, preview
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
@@ -66,8 +65,8 @@ def command(
 ) -> int:
     """Have the board review a change now.
 
-    With no argument: what is staged, else what `git push` would send. A..B starts at their merge base. The answer is
-    kept, so the push that follows need not wait.
+    With no argument: the unpushed commits that have not passed, and on top of them what is staged. A..B starts at
+    their merge base. The answer is kept, so the push that follows need not wait.
 
     \b
     Examples:
@@ -140,9 +139,7 @@ def _review_detached(context: ReviewContext, change: Change, arguments: list[str
     """Release the caller once `status` can see the review. An error after that goes on record, for `status` to tell."""
     from panelkit.cli.pending import print_pending
     from panelkit.gate.background import log_failure
-    from panelkit.gate.status import pending
 
-    change = with_unapproved_commits(context, change)
     context.config.require_trust(change)
     status = pending(change, [os.getpid()])
     with marked_as_running(context.store, change.id):

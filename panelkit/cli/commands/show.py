@@ -7,14 +7,14 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.output import emit
-from panelkit.findings.later_decisions import with_later_decisions
+from panelkit.findings.afterwards import with_later_decisions
+from panelkit.findings.migration import open_record
 from panelkit.git.repo import Repo
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report import render
 from panelkit.report.escape import plain
 from panelkit.store.files import Store
-from panelkit.store.ledgers import ledger_key_of_run, load_ledger
 from panelkit.store.recent import find_run
 
 
@@ -39,7 +39,7 @@ def command(run: str | None, format: str, browse: bool) -> None:
     repo = Repo.discover()
     store = Store.of(repo)
     decision = find_run(store, repo, run)
-    decision = with_later_decisions(decision, load_ledger(store, ledger_key_of_run(decision)).by_key())
+    decision = with_later_decisions(decision, open_record(repo))
     if browse:
         _browse(store, decision)
     else:

@@ -9,14 +9,13 @@ from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
 from panelkit.cli.output import print_json
 from panelkit.cli.since import runs_since, since_option
-from panelkit.findings.seat_totals import states_by_seat
+from panelkit.findings.afterwards import states_by_seat
+from panelkit.findings.migration import open_record
+from panelkit.findings.work import load_cases
 from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.stats import compute
-from panelkit.store.files import Store
-from panelkit.store.ledgers import all_ledgers
-from panelkit.store.overrides import all_overrides
 from panelkit.teams.team_stats import print_team_stats, team_stats
 from panelkit.teams.verify import verify_range
 
@@ -62,10 +61,10 @@ def _team_stats(repo: Repo, span: str, fetch_from: str | None, format: str) -> N
 
 
 def _own_stats(since: datetime | None, format: str) -> None:
-    store = Store.of(Repo.discover())
+    record = open_record(Repo.discover())
     first_run = since.astimezone(UTC).strftime("%Y%m%d-%H%M%S") if since else ""
-    findings = states_by_seat(all_ledgers(store), first_run)
-    stats = compute(runs_since(store, since), all_overrides(store), findings)
+    findings = states_by_seat(load_cases(record), first_run)
+    stats = compute(runs_since(record.store, since), record.overrides(), findings)
     if format == "json":
         print_json(stats)
     else:

@@ -13,10 +13,8 @@ from panelkit.cli.reviewing import change_arguments, chosen_change, unread_edits
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.status import NO_ANSWER_YET, Pending, status_of
-from panelkit.gate.unapproved_commits import with_unapproved_commits
+from panelkit.gate.status import NO_ANSWER_YET, Pending, pushed_unread, status_of
 from panelkit.git.repo import Repo
-from panelkit.git.worktree import change_for_worktree
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.report.progress import Progress
@@ -36,7 +34,7 @@ START_SECONDS = 15  # how long --wait allows a review to start, such as the one 
 def command(span: str | None, staged: bool, worktree: bool, wait: float, config_file: Path | None, format: str) -> int:
     """Tell where the change that `review` would take stands.
 
-    It asks nobody. It exits as that review did, or 4 while there is no answer yet.
+    It asks nobody. It exits as that review would, or 4 while there is no answer yet.
 
     \b
     Examples:
@@ -45,13 +43,17 @@ def command(span: str | None, staged: bool, worktree: bool, wait: float, config_
     """
     config = load_config(Repo.discover(), file=config_file)
     context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
-    change = with_unapproved_commits(context, chosen_change(config, span, staged, worktree))
+    change = chosen_change(config, span, staged, worktree)
     notices = [] if span else unread_edits(config.repo, change)
     if notices and not change.entries and not staged:  # then a review of those edits is what the caller means
-        uncommitted = change_for_worktree(config.branch_rules)
+        uncommitted = chosen_change(config, worktree=True)
         if status_of(context, uncommitted).outcome != "none":
             change, notices = uncommitted, []
     status = _wait_for_answer(context, change, wait)
+    has_only_pushed_work = span is None and not staged and not change.entries
+    if has_only_pushed_work and status.outcome == "pass" and (unread := pushed_unread(context)):
+        span, change = unread
+        status = _wait_for_answer(context, change, wait)
     if isinstance(status, Pending):
         print_pending(status, change_arguments(span, staged, change.from_worktree), format)
         return NO_ANSWER_YET

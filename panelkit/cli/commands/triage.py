@@ -14,8 +14,7 @@ from panelkit.gate.pipeline import review
 from panelkit.gate.selection import Selection, select
 from panelkit.git.repo import Repo
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.model.ledger import worst_first
-from panelkit.model.review import Finding
+from panelkit.model.review import Finding, worst_first
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.terminal_findings import print_findings
 from panelkit.store.recent import remember
@@ -44,20 +43,25 @@ def command(run: str | None) -> None:
     if not sys.stdin.isatty():
         hint = "Without one, use `git panel findings`, `git panel reply` and `git panel dismiss`."
         raise UsageError("triage needs a terminal", hint)
-    selection = select(load_config(Repo.discover()), run)
-    findings = worst_first([tracked.as_finding() for tracked in selection.as_checked_out(selection.load()).open])
+    with select(load_config(Repo.discover()), run) as selection:
+        _go_through(selection)
+
+
+def _go_through(selection: Selection) -> None:
+    is_open = [standing for standing in selection.findings() if standing.state == "open" and standing.severity != "nit"]
+    findings = worst_first(selection.as_it_is_now(is_open))
     if not findings:
         click.echo("There are no open findings.")
         return
     chosen = []
     for number, finding in enumerate(findings, 1):
-        if selection.load().by_key()[finding.key].state == "open":  # a reply to another one may have settled it
+        if selection.find([finding.id])[0].state == "open":  # a reply to another one may have settled it
             click.echo()
             print_findings([finding], sys.stdout)
             chosen.append(_ask_about(selection, finding, f"({number}/{len(findings)})"))
         if "q" in chosen:
             break
-    click.echo(f"\n{what_is_left(selection.load())}" + (" Commit your edits and push again." if "e" in chosen else ""))
+    click.echo(f"\n{what_is_left(selection)}" + (" Commit your edits and push again." if "e" in chosen else ""))
 
 
 def _ask_about(selection: Selection, finding: Finding, position: str) -> str:
@@ -97,13 +101,13 @@ def _act(selection: Selection, finding: Finding, letter: str) -> bool:
 
 def _reply(selection: Selection, finding: Finding, text: str) -> bool:
     """Returns whether the finding was withdrawn."""
-    context, change = prepare_reply(selection, finding.id, text)
+    context, change = prepare_reply(selection, [finding.id], text)
     with context.progress:
         decision = review(context, change)
     remember(context.store, context.repo, [decision])
-    now = selection.load().by_key()[finding.key]
-    last_reply = max(index for index, remark in enumerate(now.finding.remarks) if not remark.from_seat)
-    for remark in now.finding.remarks[last_reply + 1 :]:
+    [now] = selection.find([finding.id])
+    last_reply = max(index for index, remark in enumerate(now.case.remarks) if not remark.from_seat)
+    for remark in now.case.remarks[last_reply + 1 :]:
         click.echo("\n".join(plain_lines(f"{remark.who}: {remark.text}")))
     if now.state == "open" and now.unanswered_by:
         for why in [*decision.notices, *(obstacle.text for obstacle in decision.obstacles if not obstacle.seat)]:

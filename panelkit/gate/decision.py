@@ -1,4 +1,4 @@
-"""Turning a review's results into its decision. Nothing is saved here."""
+"""The decision as people and programs get it: the ruling, with its findings, words and next steps."""
 
 import time
 from collections import Counter
@@ -6,21 +6,18 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from panelkit.findings.ledger import round_number
-from panelkit.findings.overrides import lifted_by_dismissals, lifted_refusals
-from panelkit.gate.cache import pass_key
-from panelkit.gate.decide import Evidence, Ruling, decide, unanswered
-from panelkit.gate.next_steps import Situation
-from panelkit.gate.reasons import REASONS, is_unread
-from panelkit.gate.review import Results, Review
-from panelkit.git.history import starting_commits
+from panelkit.findings.standing import Standing
+from panelkit.gate.decide import Evidence, Ruling, unanswered
+from panelkit.gate.plan import Plan, earlier_rounds
+from panelkit.gate.reasons import REASONS, Situation, is_unread
+from panelkit.gate.reuse import pass_key
+from panelkit.gate.review import Review
 from panelkit.model.agent import current_agent
-from panelkit.model.change import FileChange, printable, raw_paths
-from panelkit.model.decision import ChangeSummary, Decision, Leg, Reason, in_one_line
-from panelkit.model.ledger import Ledger, worst_first
+from panelkit.model.change import Change, FileChange, printable, raw_paths
+from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
 from panelkit.model.pause import Pause
-from panelkit.model.review import Finding
-from panelkit.model.words import count, listed
+from panelkit.model.review import Finding, worst_first
+from panelkit.model.words import count, first_few, listed
 from panelkit.notes.saved_plan import drift_notices
 
 SLOW_PUSH_SECONDS = 240  # servers drop an idle connection after about six minutes
@@ -33,49 +30,37 @@ PASSES: dict[Reason, str] = {
 }
 
 
-def evidence_of(review: Review, results: Results) -> Evidence:
-    context = review.context
-    lifted = lifted_refusals(results.ledger, results.answers, review.change.id) if results.ledger else {}
-    return Evidence(
-        seats=[seat.name for seat in context.seats],
-        min_vendors=context.choice.min_vendors,
-        legs=[answer.leg for answer in results.board],
-        refusals=[answer.leg for answer in results.refusals],
-        obstacles=list(results.obstacles),
-        accepted={**results.accepted, **lifted},
-        excused=results.excuse if review.redacted.shown else "nothing_to_review",
+def summary_of(change: Change, files: list[FileChange]) -> ChangeSummary:
+    return ChangeSummary(
+        id=change.id,
+        base=change.base,
+        head=change.head,
+        files=files,
+        kind=change.kind,
+        label=printable(change.label),
+        branch=change.branch and printable(change.branch),
+        commit=change.commits[-1].oid if change.commits else None,
+        builds_on=list(change.builds_on),
     )
 
 
-def decision_of(review: Review, results: Results) -> Decision:
+def decision_of(review: Review, planned: Plan) -> Decision:
     context, change, options = review.context, review.change, review.context.options
-    evidence = evidence_of(review, results)
-    ruling = decide(evidence)
-    ledger = results.ledger or Ledger(key="")
-    findings, settled = _findings(review, results, ledger, ruling)
-    lifted = lifted_by_dismissals(ledger, results.answers, change.id) if results.ledger else []
+    evidence, ruling = planned.evidence, planned.ruling
+    findings, settled = _findings(review, evidence)
+    refused = {row.version.change for row in earlier_rounds(review, evidence.findings)}
     decision = Decision(
         run=review.run.id,
         outcome=ruling.outcome,
         reason=ruling.reason,
         next="",
-        change=ChangeSummary(
-            id=change.id,
-            base=change.base,
-            head=change.head,
-            files=review.redacted.files(results.diffs),
-            kind=change.kind,
-            label=printable(change.label),
-            branch=change.branch and printable(change.branch),
-            commit=change.commits[-1].oid if change.commits else None,
-            builds_on=starting_commits(change),
-        ),
+        change=summary_of(change, review.redacted.files(review.diffs)),
         criteria=list(context.scanner.mask_notes(review.notes).criteria),
-        legs=_legs(review, results),
+        legs=list(evidence.legs),
         findings=findings,
         settled=settled,
-        lifted=lifted,
-        ledger=ledger.key,
+        lifted=list(ruling.lifted),
+        ledger=change.thread,
         artifacts=printable(str(review.run.folder)),
         summary=_summary(ruling, evidence, findings),
         time=review.run.time,
@@ -85,44 +70,46 @@ def decision_of(review: Review, results: Results) -> Decision:
         paused=[pause for _, pause in context.choice.paused] if change.entries else [],
         rules=pass_key(context, change.kind) if change.entries else "",
         mode=context.settings.mode,
-        round=round_number(review.ledger.at_start, change.id) if results.answers else 1,
+        round=len(refused | {change.id}),
         fresh=options.fresh,
         background=options.background,
         manual=options.manual,
         agent=current_agent(),
         unasked=unanswered(evidence) if review.redacted.shown else [],
         obstacles=ruling.obstacles,
-        secrets=list(results.secrets),
-        checks=list(results.checks),
+        secrets=list(review.secrets),
+        checks=list(review.checks),
     )
-    if ruling.reason == "overridden" and lifted:
+    if ruling.reason == "overridden" and ruling.lifted:
         decision.summary = _summary_after_dismissals(decision)
     decision.change.files = _with_unread_marked(decision)
-    decision.notices = list(_notices(review, results, decision))
-    if standing := [obstacle for obstacle in ruling.obstacles if not obstacle.override]:
-        own = {context.seat_key(seat) for seat in context.seats_with_paused}
-        elsewhere = any(answer.stored.seat not in own for answer in results.refusals)
-        situation = Situation(decision, context.repo, change, elsewhere, _seats_to_spare(review, ledger))
-        decision.steps = REASONS[standing[0].reason].steps(situation)
+    decision.notices = list(_notices(review, decision))
+    if ruling.outcome != "pass":
+        objectors = {seat for finding in decision.blocking_findings for seat in finding.seats}
+        situation = Situation(decision, context.repo, change, _is_refused_elsewhere(review, evidence))
+        if ruling.reason in ("leg", "vendors"):
+            situation = situation._replace(spare_seats=_seats_to_spare(review, objectors))
+        first = next(obstacle for obstacle in ruling.obstacles if not obstacle.override)
+        decision.steps = REASONS[first.reason].steps(situation)
         decision.next = in_one_line(decision.steps)
     return decision
 
 
-def _legs(review: Review, results: Results) -> list[Leg]:
-    """A seat's calls count once, even where it has an earlier refusal beside its answer."""
-    legs: list[Leg] = []
-    for answer in results.answers:
-        is_counted = any(leg.seat == answer.leg.seat for leg in legs)
-        legs.append(replace(answer.leg, calls=0) if is_counted else review.usage.counted_in(answer.leg))
-    return legs
+def _is_refused_elsewhere(review: Review, evidence: Evidence) -> bool:
+    """Whether a seat that this board lacks, or has with other settings, has refused this very tree."""
+    own = {"", *(review.context.seat_key(seat) for seat in review.context.seats_with_paused)}
+    for standing in evidence.findings:
+        for raised in standing.objections if standing.blocks else ():
+            if raised.version.head == evidence.head and raised.seat_key not in own:
+                return True
+    return False
 
 
-def _seats_to_spare(review: Review, ledger: Ledger) -> list[str]:
+def _seats_to_spare(review: Review, objectors: set[str]) -> list[str]:
     """Those that a pause would help with: another seat is left, and it has no finding that would block anyway."""
     router, paths = review.router, raw_paths(review.change.entries)
     if review.context.repo.root is None or not review.context.choice.takes_pauses:
         return []
-    objectors = ledger.objectors
     spare = []
     for seat in review.context.seats:
         pause = Pause(seat=seat.name, reason="", who="", time="", until="")
@@ -132,29 +119,32 @@ def _seats_to_spare(review: Review, ledger: Ledger) -> list[str]:
     return spare
 
 
-def _findings(review: Review, results: Results, ledger: Ledger, ruling: Ruling) -> tuple[list[Finding], list[Finding]]:
-    """Those that the run reports, and the earlier ones about this work that are settled.
-
-    An open blocking finding is left out where it is not what stands in this change's way: an override of the run
-    dismisses all that the run reports.
-    """
-    raised = {finding.key for answer in results.answers for finding in answer.findings}
-    resolved = {key for answer in results.answers for key in answer.resolved}
-    approving = {answer.leg.seat for answer in results.board if answer.leg.status == "OK" and not answer.leg.refuses}
-    owing = {seat.name for seat in review.context.seats_with_paused} - approving if ruling.outcome != "pass" else set()
-    paths = {entry.path for entry in review.change.entries}
+def _findings(review: Review, evidence: Evidence) -> tuple[list[Finding], list[Finding]]:
+    """Those that the run reports, and the earlier ones about this change that a seat or a person has settled."""
+    change = review.change
+    paths = {entry.path for entry in change.entries}
+    refusing = {leg.seat for leg in evidence.legs if leg.refuses}
     reported, settled = [], []
-    for tracked in ledger.findings:
-        is_raised = tracked.holders and not raised.isdisjoint(tracked.keys)
-        is_carried = tracked.state == "open" and (not tracked.blocks or not owing.isdisjoint(tracked.holders))
-        is_accepted_here = tracked.holders and tracked.settlement and tracked.change == review.change.id
-        if is_raised or is_carried or is_accepted_here:
-            reported.append(tracked.as_finding())
-        elif not tracked.holders:
-            settled += [] if resolved.isdisjoint(tracked.keys) else [tracked.as_finding()]
-        elif tracked.is_settled_for_good and tracked.finding.path in paths:
-            settled.append(tracked.as_finding())
+    for standing in evidence.findings:
+        is_in_its_files = standing.latest.words.path in paths
+        if not standing.raised:
+            if any(resolved.version.change == change.id for resolved in standing.case.resolved):
+                settled.append(standing.as_finding())
+        elif _is_reported(standing, change, is_in_its_files, refusing):
+            reported.append(review.in_head(standing))
+        elif standing.settlement and is_in_its_files:
+            settled.append(review.in_head(standing))
     return worst_first(reported), worst_first(settled)
+
+
+def _is_reported(standing: Standing, change: Change, is_in_its_files: bool, refusing: set[str]) -> bool:
+    """A nit is shown once, with the change that it was raised about."""
+    versions = [raised.version for raised in standing.raised]
+    if standing.blocks or any(change.id == version.change or change.head == version.head for version in versions):
+        return True
+    if standing.settlement:
+        return bool(standing.settlement.only_for) or any(raised.seat in refusing for raised in standing.objections)
+    return standing.severity != "nit" and (is_in_its_files or not standing.is_landed)
 
 
 def _with_unread_marked(decision: Decision) -> list[FileChange]:
@@ -171,16 +161,13 @@ def _summary(ruling: Ruling, evidence: Evidence, findings: list[Finding]) -> str
         return PASSES[ruling.reason]
     standing = [found for found in ruling.obstacles if found.reason == ruling.reason and not found.override]
     seats = list(dict.fromkeys(found.seat for found in standing if found.seat))
-    disagreeing = {leg.seat for leg in (*evidence.legs, *evidence.refusals) if leg.verdict == "DISAGREE"}
+    disagreeing = {leg.seat for leg in evidence.legs if leg.verdict == "DISAGREE"}
     if ruling.reason == "disagree" and len(seats) > 1 and disagreeing.issuperset(seats):
         return f"{listed(seats)} disagree"
     reproduced = [finding.id for finding in findings if finding.state == "open" and finding.is_reproduced]
     if ruling.reason == "disagree" and seats and reproduced and not disagreeing:
         return f"a script reproduces {listed(reproduced)}"
-    texts = list(dict.fromkeys(found.text for found in standing))
-    if len(texts) > OBSTACLES_NAMED:
-        texts[OBSTACLES_NAMED:] = [f"{len(texts) - OBSTACLES_NAMED} more"]
-    return listed(texts)
+    return listed(first_few(list(dict.fromkeys(found.text for found in standing)), OBSTACLES_NAMED))
 
 
 def _summary_after_dismissals(decision: Decision) -> str:
@@ -194,7 +181,7 @@ def _summary_after_dismissals(decision: Decision) -> str:
     return f"{count(dismissed or deferred, 'finding')} {'dismissed' if dismissed else 'deferred'}"
 
 
-def _notices(review: Review, results: Results, decision: Decision) -> Iterator[str]:
+def _notices(review: Review, decision: Decision) -> Iterator[str]:
     context, change = review.context, review.change
     if change.entries:
         yield from context.config.notices
@@ -205,7 +192,10 @@ def _notices(review: Review, results: Results, decision: Decision) -> Iterator[s
         yield from drift_notices(context.repo, change.branch)
         yield from review.notes.notices
     yield from context.options.notices
-    yield from results.notices
+    yield from dict.fromkeys(review.notices)
+    for finding in decision.findings:
+        if finding.landed and finding.state == "open" and finding.severity == "blocking":
+            yield f"{finding.id} stands on the protected branch too, so it does not block this: {finding.title}"
     if carried := [leg.seat for leg in decision.legs if leg.carried_from]:
         yield f"Every hunk is as {listed(carried)} read it on an earlier base, so those answers still count."
     if decision.outcome == "pass":

@@ -1,0 +1,235 @@
+"""What a finding stands against: pure functions of what was said about it, and of what a head holds.
+
+docs/reference/findings.md states these rules.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from panelkit.model.review import SEVERITIES, Finding, Remark, Severity, State
+from panelkit.model.rows import Code, Raised, Remarked, Resolved, Scripted, Settled, Statement, finding_keys
+
+
+class Tree(Protocol):
+    """What git says of a head."""
+
+    tree: str
+
+    def holds(self, code: Code) -> bool: ...
+
+    def follows(self, marks: Iterable[str]) -> bool: ...
+
+
+class Position(NamedTuple):
+    """Where a change is."""
+
+    head: Tree
+    base: Tree
+    landed: Sequence[Tree]  # the protected branch's tip and, for a side branch, where it left that branch
+    ids: Collection[str]  # by which an override knows this change
+
+
+@dataclass
+class Case:
+    """All that was said about one finding, oldest first."""
+
+    key: str
+    id: str = ""
+    raised: list[Raised] = field(default_factory=list)
+    resolved: list[Resolved] = field(default_factory=list)
+    settled: list[Settled] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    scripts: list[Scripted] = field(default_factory=list)
+
+    @property
+    def code(self) -> set[Code]:
+        return {code for raised in self.raised for code in raised.code}
+
+    def settlement(self, ids: Collection[str] = (), seats: Collection[str] = ()) -> Settled | None:
+        """The person's decision in force. An override counts for a change with one of these ids, and for its seats."""
+        for settled in reversed(self.settled):
+            if settled.state == "open":
+                return None
+            is_for_this = not set(ids).isdisjoint(settled.only_for) and set(seats) <= set(settled.seats)
+            if is_for_this or not settled.only_for:
+                return settled
+        return None
+
+
+def cases_of(statements: Iterable[Statement]) -> dict[str, Case]:
+    """By key, the findings that these statements raise."""
+    cases: dict[str, Case] = {}
+    for statement in statements:
+        for key in finding_keys(statement):
+            case = cases.get(key) or cases.setdefault(key, Case(key))
+            match statement:
+                case Raised():
+                    case.raised.append(statement)
+                case Resolved():
+                    case.resolved.append(statement)
+                case Settled():
+                    case.settled.append(statement)
+                case Remarked():
+                    case.remarks.append(statement.remark)
+                case Scripted():
+                    case.scripts.append(statement)
+    return {key: case for key, case in cases.items() if case.raised}
+
+
+# The rules
+
+
+def reaches(raised: Raised, head: Tree) -> bool:
+    """A finding belongs to its code, and to the later versions of the work in which it was raised."""
+    return head.follows(raised.version.marks) or any(map(head.holds, raised.code))
+
+
+def is_under(resolved: Resolved, head: Tree) -> bool:
+    """Whether a head is a later version of what the seat read, or holds that work with its fix."""
+    hunks = (*resolved.fix, *resolved.work)
+    return head.follows(resolved.version.marks) or (bool(hunks) and all(map(head.holds, hunks)))
+
+
+def resolves(resolved: Resolved, case: Case, head: Tree) -> bool:
+    """A resolution holds until the finding's code comes back or, if it never left, the fix is edited or dropped."""
+    if resolved.version.head == head.tree:
+        return True
+    never_left = False
+    for code in case.code:
+        if code.digest in resolved.remaining:
+            never_left = True
+        elif head.holds(code):
+            return False
+    if never_left and not all(map(head.holds, resolved.fix)):
+        return False
+    return is_under(resolved, head)
+
+
+def unresolved(case: Case, head: Tree) -> list[Raised]:
+    """What the seats have said against this head and not taken back. Each seat resolves only its own."""
+    reaching = [raised for raised in case.raised if reaches(raised, head)]
+    if not reaching:
+        return []
+    holding = [resolved for resolved in case.resolved if resolves(resolved, case, head)]
+    standing = []
+    for raised in reaching:
+        if not any(resolved.seat == raised.seat and resolved.id not in raised.undoes for resolved in holding):
+            standing.append(raised)
+    return standing
+
+
+def has_landed(case: Case, position: Position) -> bool:
+    """What also stands on the protected branch is not this change's, unless the change adds its code."""
+    held = [code for code in case.code if position.head.holds(code)]
+    if not all(map(position.base.holds, held)):
+        return False
+    return any(all(map(landed.holds, held)) and unresolved(case, landed) for landed in position.landed)
+
+
+def standing_of(case: Case, position: Position) -> "Standing | None":
+    """None where the finding has nothing to do with this head."""
+    standing = unresolved(case, position.head)
+    if standing:
+        settlement = case.settlement(position.ids, {raised.seat for raised in standing})
+        return Standing(case, standing, settlement, is_landed=has_landed(case, position))
+    was_resolved_here = any(position.head.follows(resolved.version.marks) for resolved in case.resolved)
+    if was_resolved_here or any(reaches(raised, position.head) for raised in case.raised):
+        return Standing(case, [], case.settlement())
+    return None
+
+
+def as_last_seen(case: Case) -> "Standing":
+    """With no head in mind: a seat holds the finding if it has raised it more recently than it has resolved it."""
+    latest = {raised.seat: raised for raised in case.raised}
+    for resolved in case.resolved:
+        if resolved.seat in latest and resolved.id not in latest[resolved.seat].undoes:
+            del latest[resolved.seat]
+    return Standing(case, list(latest.values()), case.settlement([case.raised[-1].version.change], latest))
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A finding as it is for one head."""
+
+    case: Case
+    raised: Sequence[Raised]  # what stands; nothing once all its seats have resolved it
+    settlement: Settled | None
+    is_landed: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.case.key
+
+    @property
+    def holders(self) -> list[str]:
+        """The seats that have raised it and not resolved it."""
+        return sorted({raised.seat for raised in self.raised})
+
+    @property
+    def latest(self) -> Raised:
+        return (self.raised or self.case.raised)[-1]
+
+    @property
+    def state(self) -> State:
+        if self.settlement and (self.raised or self.settlement.state == "dismissed"):
+            return self.settlement.state
+        return "open" if self.raised else self.case.resolved[-1].findings[self.key]
+
+    @property
+    def severity(self) -> Severity:
+        """The worst that a seat still gives it."""
+        return min((raised.words.severity for raised in self.raised or self.case.raised), key=SEVERITIES.index)
+
+    @property
+    def blocks(self) -> bool:
+        return self.state == "open" and self.severity == "blocking" and not self.is_landed
+
+    @property
+    def objections(self) -> list[Raised]:
+        """What stands as blocking, whether or not a person has settled it."""
+        return [raised for raised in self.raised if raised.words.severity == "blocking" and not self.is_landed]
+
+    @property
+    def unanswered_by(self) -> list[str]:
+        """The seats that have not answered the author's latest reply."""
+        answered = set()
+        for remark in reversed(self.case.remarks if self.state == "open" else []):
+            if not remark.from_seat:
+                return [seat for seat in self.holders if seat not in answered]
+            answered.add(remark.who)
+        return []
+
+    def as_finding(self) -> Finding:
+        """The public record, at the place where it was last raised. It keeps its first words; other seats' follow."""
+        case, last = self.case, self.latest.words
+        first_by_seat = {raised.seat: raised for raised in reversed(case.raised)}
+        first, *others = sorted(first_by_seat.values(), key=lambda raised: (raised.version.run[:15], raised.seat))
+        remarks = []
+        for other in others:
+            if (other.words.title, other.words.scenario) != (first.words.title, first.words.scenario):
+                remarks.append(Remark(other.seat, f"{other.words.title}\n{other.words.scenario}".strip(), True))
+        finding = replace(
+            last,
+            id=case.id,
+            key=case.key,
+            formerly=case.raised[0].words.formerly,
+            title=first.words.title,
+            scenario=first.words.scenario or last.scenario,
+            criteria=list(dict.fromkeys([*first.words.criteria, *last.criteria])),
+            severity=self.severity,
+            state=self.state,
+            landed=self.is_landed,
+            seats=self.holders or sorted(first_by_seat),
+            remarks=[*remarks, *case.remarks],
+        )
+        for scripted in case.scripts:
+            finding.script, finding.repro = scripted.script or finding.script, scripted.repro or finding.repro
+        if self.settlement and self.state == self.settlement.state:
+            finding.reason, finding.who = self.settlement.reason, self.settlement.who
+            finding.agent = self.settlement.agent
+        elif not self.raised:
+            finding.who = ", ".join(finding.seats)
+        return finding

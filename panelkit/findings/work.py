@@ -1,0 +1,361 @@
+"""What git says of the work that a change belongs to: which findings concern it, where they are, and their code."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from panelkit.config.load import Config
+from panelkit.findings.code import SHORTEST_ANCHOR, Head, Texts, anchor_of
+from panelkit.findings.standing import Case, Position, Standing, cases_of, standing_of
+from panelkit.git.branches import push_remote
+from panelkit.git.history import entries_between
+from panelkit.git.scratch import Scratch
+from panelkit.git.versions import Versions
+from panelkit.model.change import Change, change_id, printable
+from panelkit.model.review import SEVERITIES, Finding
+from panelkit.model.rows import Code, Raised, Version, finding_keys, path_label
+from panelkit.store.record import Record
+
+FILES_BY_LINE = 50  # of more files than this, each counts as one hunk
+MOST_HUNKS = 100  # as the code of a finding that names no changed line
+MOST_ANCHORS = 200  # for one reply; each is looked for in the whole project
+
+
+class Place(NamedTuple):
+    """Where a finding's lines are in the head, and whether they are as they were."""
+
+    finding: Finding
+    is_intact: bool
+
+
+def load_cases(record: Record, labels: Iterable[str] | None = None, *, give_ids: bool = True) -> list[Case]:
+    """All that was said about the findings that have one of these labels.
+
+    A finding gets its id when it is first loaded to be shown: the worst first, then by place. So it does not matter
+    which of the seats that were asked together was the first to answer.
+    """
+    with record.locked():
+        statements = record.statements(labels)
+        if labels is not None:
+            statements = record.statements({key for statement in statements for key in finding_keys(statement)})
+        cases = cases_of(statements)
+        numbers = record.ids(cases)
+        if give_ids and len(numbers) < len(cases):
+            record.give_ids([case.key for case in sorted(cases.values(), key=_order) if case.key not in numbers])
+            numbers = record.ids(cases)
+    for key, number in numbers.items():
+        cases[key].id = f"F{number}"
+    return list(cases.values())
+
+
+def _order(case: Case) -> tuple[int, bool, str, int, str]:
+    severity = min(SEVERITIES.index(raised.words.severity) for raised in case.raised)
+    words = case.raised[0].words
+    return severity, not words.path, words.path or "", words.line or 0, words.title
+
+
+def protected_tips(config: Config) -> list[str]:
+    repo, rules = config.repo, config.branch_rules
+    if repo.root is None and repo.config("core.bare") == "true":  # a server
+        tips = rules.tips(None, protected_only=True)
+    else:
+        tips = rules.known(push_remote(repo, repo.branch), protected_only=True)
+    return [*tips, config.policy.tip.oid] if config.policy.tip else tips
+
+
+class Work:
+    """A change, with all under it that has not reached a protected branch. It asks git only when it is asked."""
+
+    def __init__(self, config: Config, git: Scratch, change: Change) -> None:
+        self.repo = config.repo
+        self.change = change
+        self.texts = Texts(git)
+        self._config = config
+        self._target = change.onto or (config.policy.tip.oid if config.policy.tip else None)
+        self._renames: dict[str, dict[str, str]] = {}
+
+    # Its history
+
+    @cached_property
+    def _versions(self) -> Versions:
+        return Versions(self.repo, [*protected_tips(self._config), *filter(None, [self._target])])
+
+    @cached_property
+    def _tips(self) -> list[str]:
+        """The commit that is the head, or those that it is about to be made from."""
+        change = self.change
+        tips = [change.tip] if change.tip else []
+        if change.kind == "merge":
+            parents = {parent for commit in change.commits for parent in commit.parents}
+            tips += [commit.oid for commit in change.commits if commit.oid not in parents]
+        return tips
+
+    @cached_property
+    def _is_committed(self) -> bool:
+        change = self.change
+        return change.kind != "merge" and change.tip is not None and self.repo.tree(change.tip) == change.head
+
+    @property
+    def _is_uncommitted_here(self) -> bool:
+        return not self._is_committed and self.change.tip == self.repo.head and self.change.kind != "document"
+
+    @cached_property
+    def _thread(self) -> list[str]:
+        """Where git keeps no reflog, as on a server, only a branch's name joins its versions."""
+        name = self.change.thread
+        if not name and (self.repo.root is None or self.repo.config("core.logAllRefUpdates") == "false"):
+            name = self.change.branch or ""
+        return [f"thread:{printable(name)}"] if name else []
+
+    @cached_property
+    def _own_commits_and_forks(self) -> tuple[set[str], list[str]]:
+        return self._versions.own_commits(self._tips), self._versions.forks(self._tips)
+
+    @property
+    def forks(self) -> list[str]:
+        """Where it left the protected branches."""
+        return self._own_commits_and_forks[1]
+
+    @cached_property
+    def _start(self) -> str:
+        """The tree from which the work counts: the fork, unless the change itself starts there or earlier."""
+        own, forks = self._own_commits_and_forks
+        has_earlier_commits = not own.isdisjoint(self.change.builds_on)
+        return self.repo.tree(forks[0]) if forks and has_earlier_commits else self.change.base
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return self._paths_since(self._start)
+
+    def _paths_since(self, tree: str) -> list[str]:
+        change = self.change
+        entries = change.entries if tree == change.base else entries_between(self.repo, tree, change.head)
+        return [entry.path for entry in entries]
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        """By which an override knows this change again: alone, or together with the work under it."""
+        change = self.change
+        ids = [change.head, change.id] if change.entries else [change.head]
+        if self._start != change.base and (entries := entries_between(self.repo, self._start, change.head)):
+            ids.append(change_id(entries))
+        return tuple(ids)
+
+    def version(self, run: str, *, is_objection: bool = False) -> Version:
+        """An objection to uncommitted work follows whatever is made here next. A fix of it must be committed."""
+        change = self.change
+        marks = [change.head, *self._thread]
+        if self._is_committed:
+            marks += self._tips
+        elif is_objection and change.kind == "merge":
+            marks += self._tips[1:]
+        elif is_objection and self._is_uncommitted_here and not change.thread:
+            marks += [move.mark for move in self._versions.moves_here()[-1:]]
+        return Version(
+            run=run,
+            change=change.id,
+            base=change.base,
+            head=change.head,
+            marks=tuple(marks),
+            builds_on=change.builds_on,
+        )
+
+    def _marks_of_head(self) -> set[str]:
+        own, _ = self._own_commits_and_forks
+        branches = [name for name, oid in self.repo.branches().items() if oid in own or oid == self._target]
+        self._versions.read_reflogs([*branches, *filter(None, [self.change.branch])])
+        moves = self._versions.moves_here() if self._is_uncommitted_here else []
+        marks = self._versions.marks_under([*self._tips, *(move.commit for move in moves)])
+        return {self.change.head, *marks, *self._thread, *(move.mark for move in moves)}
+
+    @cached_property
+    def own_marks(self) -> set[str]:
+        """Those of its earlier versions, less most of what has reached a protected branch."""
+        return self._marks_of_head()
+
+    # The findings that concern it
+
+    @cached_property
+    def _landed(self) -> list[str]:
+        """The commits whose findings are not this change's. The first is the one to compare with."""
+        if self._target is None or not self._tips:
+            return []
+        is_side_branch = not self.change.protected and not self.change.is_tag
+        return [*self.forks, self._target] if is_side_branch else [self._target]
+
+    @cached_property
+    def _differing_paths(self) -> list[str]:
+        paths = [entry.path for entry in self.change.entries]
+        if self._tips:
+            paths += self._paths_since(self.repo.tree(self._landed[0]) if self._landed else self._start)
+        return list(dict.fromkeys(paths))
+
+    @cached_property
+    def position(self) -> Position:
+        _ = self.own_marks  # it is to be without the history that is loaded now
+        versions, change = self._versions, self.change
+        versions.load_protected([*self.forks, *self._landed])
+        return Position(
+            head=Head(self.texts, change.head, self._marks_of_head(), self._differing_paths),
+            base=Head(self.texts, change.base, versions.marks_under(change.builds_on), self._differing_paths),
+            landed=[self.head_at(oid) for oid in dict.fromkeys(self._landed)],
+            ids=self.ids,
+        )
+
+    def head_at(self, commit: str) -> Head:
+        return Head(self.texts, self.repo.tree(commit), self._versions.marks_under([commit]), self._differing_paths)
+
+    @cached_property
+    def _labels(self) -> set[str]:
+        """A finding that stands here and not on the protected branch has to do with how the two differ."""
+        labels = set(self.own_marks)
+        compared = self.repo.tree(self._landed[0]) if self._landed else self._start
+        for path in self._differing_paths:
+            now, before = (self.texts.text(self.texts.blob(tree, path)) for tree in (self.change.head, compared))
+            labels.add(path_label(path))
+            labels.update(map(anchor_of, set(now.lines).difference(before.lines)))
+        if self._landed and self._landed[0] not in self.forks:
+            _ = self.position
+            labels |= self._versions.marks_under(self._landed) ^ self._marks_of_head()
+        return labels
+
+    def findings(self, record: Record, *, everything: bool = False, give_ids: bool = True) -> list[Standing]:
+        """Those that concern the head. Without `everything`, less most that only stand on the protected branch."""
+        has_no_code = not self._tips and not self.change.entries
+        if has_no_code or not record.has_findings():
+            return []
+        cases = load_cases(record, None if everything else self._labels, give_ids=give_ids)
+        return [standing for case in cases if (standing := standing_of(case, self.position))]
+
+    # Places
+
+    def place(self, raised: Raised) -> Place:
+        """Follow a finding's lines into the head."""
+        words, texts = raised.words, self.texts
+        if words.path is None or not raised.blob:
+            return Place(words, False)
+        path = self._path_now(raised)
+        blob = texts.blob(self.change.head, path)
+        if blob == raised.blob:
+            return Place(replace(words, path=path), True)
+        if words.line is None or raised.lines is None:
+            return Place(replace(words, path=path, located=bool(blob)), False)
+
+        expected, was_edited = self._line_now(raised.blob, blob, words.line)
+        copies = texts.text(blob).find(raised.lines)
+        found = [lines for lines in copies if abs(lines.start - expected) <= 1 and not was_edited]
+        if not found and len(copies) == 1 and len(texts.text(raised.blob).find(raised.lines)) <= 1:
+            found = copies  # git shows a moved block as an edit
+        if not copies:
+            head = Head(texts, self.change.head, set(), self._differing_paths)
+            path, found = next(head.copies(raised.lines), (path, []))
+        if found:
+            lines = min(found, key=lambda lines: abs(lines.start - expected))
+            return Place(replace(words, path=path, line=lines.start, end_line=lines[-1]), True)
+        last_line = len(texts.text(blob).lines) - 2
+        line = min(expected, last_line) if last_line else words.line
+        return Place(replace(words, path=path, line=line, end_line=None, located=bool(blob)), False)
+
+    def _path_now(self, raised: Raised) -> str:
+        path, earlier = raised.words.path or "", raised.version.head
+        if self.texts.blob(self.change.head, path) or not self.repo.objects.info(earlier):
+            return path
+        if earlier not in self._renames:
+            from panelkit.git.edits import renames
+
+            self._renames[earlier] = renames(self.texts.git, earlier, self.change.head)
+        return self._renames[earlier].get(path, path)
+
+    def _line_now(self, old_blob: str, new_blob: str, line: int) -> tuple[int, bool]:
+        """Its number after the edit, and whether it was edited itself. Git may have pruned the old version."""
+        if not self.texts.text(old_blob).content:
+            return line, False
+        edits = self.texts.edits(old_blob, new_blob)
+        count = bisect_right(edits, line, key=lambda edit: edit[0].start)
+        if not count:
+            return line, False
+        old, new = edits[count - 1]
+        if line not in old:
+            return new.stop + line - old.stop, False
+        now = max(new.start, min(new.start + line - old.start, new.stop - 1))
+        before, after = self.texts.text(old_blob).lines[line], self.texts.text(new_blob).lines[now]
+        return now, before.split() != after.split()
+
+    def is_in(self, finding: Finding, blob: str) -> bool:
+        """Whether the lines that a finding names in the head are in this version of their file too."""
+        lines = self.named_lines(finding)
+        return lines is not None and bool(self.texts.text(blob).find(lines))
+
+    def new_since(self, tree: str) -> tuple[list[str], set[str]]:
+        """The paths that have changed since a tree, and the words that are new in them."""
+        if not self.repo.objects.info(tree):
+            tree = self.change.base
+        paths = self._paths_since(tree)
+        before: set[bytes] = set()
+        after: set[bytes] = set()
+        for path in paths:
+            for words, version in ((before, tree), (after, self.change.head)):
+                words.update(re.findall(rb"\w+", self.texts.text(self.texts.blob(version, path)).content))
+        return paths, {word.decode() for word in after - before}
+
+    # Code
+
+    def named_lines(self, finding: Finding) -> Code | None:
+        if not (finding.path and finding.line and finding.located):
+            return None
+        text = self.texts.text(self.texts.blob(self.change.head, finding.path))
+        code = text.code(finding.path, range(finding.line, (finding.end_line or finding.line) + 1))
+        return code if code.size else None
+
+    @cached_property
+    def hunks(self) -> list[Code]:
+        return self.texts.hunks(self._start, self.change.head, self._paths, FILES_BY_LINE)
+
+    def code_of(self, finding: Finding, anchors: Collection[bytes]) -> tuple[Code, ...]:
+        """The lines that it names, if the work has changed them; otherwise any hunk of the work."""
+        if not (changed := self._changed_lines(finding)):
+            return tuple(sorted(self.hunks, key=lambda hunk: hunk.path != finding.path)[:MOST_HUNKS])
+        assert finding.path and finding.line
+        old, new = (self.texts.blob(tree, finding.path) for tree in (self._start, self.change.head))
+        lines = range(finding.line, (finding.end_line or finding.line) + 1)
+        code = self.texts.text(new).telling_code(finding.path, lines, self.texts.text(old)) or Code(finding.path, new)
+        longest = max(changed, key=len)
+        return (replace(code, anchor=anchor_of(longest)) if longest in anchors and code.size else code,)
+
+    def anchors(self, findings: Sequence[Finding]) -> set[bytes]:
+        """Of each finding's longest changed line, those that the project had nowhere before this work."""
+        longest = [max(self._changed_lines(finding), key=len, default=b"") for finding in findings]
+        lines = [line for line in longest if len(line) >= SHORTEST_ANCHOR and b"\0" not in line][:MOST_ANCHORS]
+        return set(lines) - self.texts.lines_in(self._start, lines)
+
+    def _changed_lines(self, finding: Finding) -> list[bytes]:
+        """Those of its lines that the work has written, less their indentation."""
+        if not (finding.path and finding.line and finding.located):
+            return []
+        old, new = (self.texts.blob(tree, finding.path) for tree in (self._start, self.change.head))
+        edits, lines = self.texts.edits(old, new), self.texts.text(new).lines
+        changed = []
+        for number in range(finding.line, (finding.end_line or finding.line) + 1):
+            count = bisect_right(edits, number, key=lambda edit: edit[1].start)
+            if count and number in edits[count - 1][1]:
+                changed.append(lines[number].strip())
+        return changed
+
+    def has_written(self, finding: Finding) -> bool:
+        return bool(self._changed_lines(finding))
+
+    def fix_since(self, raised: Sequence[Raised]) -> list[Code]:
+        """The edits since the tree in which these were raised. What a rebase has brought counts only if that is all."""
+        earlier = raised[0].version
+        if not self.repo.objects.info(earlier.head):
+            return self.hunks
+        own = {*self._paths, *(each.words.path for each in raised)}
+        if self.repo.objects.info(earlier.base):
+            own.update(entry.path for entry in entries_between(self.repo, earlier.base, earlier.head))
+        edited = self._paths_since(earlier.head)
+        paths = [path for path in edited if path in own] or edited
+        return self.texts.hunks(earlier.head, self.change.head, paths, FILES_BY_LINE)

@@ -1,0 +1,105 @@
+"""Where the review of a layer starts: above the commits that have passed, and below the code of its findings."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from panelkit.findings.standing import Standing, unresolved
+from panelkit.gate.budget import Budget
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.reuse import pass_key, passed_stretches
+from panelkit.gate.review import Review, start_review
+from panelkit.git.changes import with_commits
+from panelkit.git.history import new_commits
+from panelkit.git.scratch import Scratch
+from panelkit.model.change import Change, Commit
+from panelkit.model.rows import Reviewed
+from panelkit.model.words import count
+
+WAS_READ = ("approved", "covered", "overridden", "disagree", "paused", "leg", "vendors")  # by some seat, at least
+
+
+def start_layer(
+    context: ReviewContext, change: Change, git: Scratch, budget: Budget | None = None, below: Sequence[Review] = ()
+) -> Review:
+    """The review of a change. Its start stays where it is unless it is a layer. Nothing is run or saved."""
+    review = start_review(context, change, git, budget, below)
+
+    def moved_to(other: Change | None) -> Review | None:
+        return start_review(context, other, git, budget, below) if other else None
+
+    if change.kind == "commit" and not change.is_layer and change.commits:  # they only lend it their criteria
+        coverage, _ = passed_stretches(review)
+        return moved_to(replace(change, commits=tuple(coverage.open_ended))) or review
+    if not change.is_layer:
+        return review
+
+    if change.entries and not context.options.fresh and not context.record.find(Reviewed, [change.id]):
+        if wider := moved_to(_as_reviewed_before(review)):
+            review = wider
+        elif change.commits:
+            coverage, judged = passed_stretches(review)
+            narrower = moved_to(_without_passed_commits(review, coverage.open_ended))
+            if narrower and set(review.criteria_keys) <= judged.union(narrower.criteria_keys):
+                review = narrower
+    return moved_to(_with_refused_commits(review)) or review
+
+
+def _without_passed_commits(review: Review, others: Sequence[Commit]) -> Change | None:
+    """None where that is no commit, or all that the change has: it is then covered as it is."""
+    change = review.change
+    passed = len(change.commits) - len(others)
+    if not passed or (not others and change.commits[-1].tree == change.head):
+        return None
+    label = f"{change.label}, less {count(passed, 'commit')} that passed before"
+    return with_commits(review.context.repo, change, others, label)
+
+
+def _as_reviewed_before(review: Review) -> Change | None:
+    """This very tree may have been read as the end of a longer range."""
+    context, change = review.context, review.change
+    for row in reversed(context.record.find(Reviewed, [change.head])):
+        if row.reason in WAS_READ and row.rules == pass_key(context, change.kind):
+            wider = _reaching_back_to(review, row.version.builds_on)
+            if wider and wider.id == row.version.change:
+                return wider
+    return None
+
+
+def _with_refused_commits(review: Review) -> Change | None:
+    """A seat that is to say whether its finding still stands must see the change in which it was raised."""
+    if review.context.settings.mode == "warn":
+        return None
+    work = review.work
+    blocking = [standing for standing in review.findings() if standing.blocks]
+    if blocking:
+        read_below = {standing.key for lower in review.below for standing in lower.findings() if standing.blocks}
+        blocking = [standing for standing in blocking if standing.key not in read_below]
+    widest = None
+    for starts in {
+        _start_of(standing, review) for standing in blocking if unresolved(standing.case, work.position.base)
+    }:
+        wider = _reaching_back_to(review, starts)
+        if wider and len(wider.commits) > len(widest.commits if widest else ()):
+            widest = wider
+    return widest
+
+
+def _start_of(standing: Standing, review: Review) -> tuple[str, ...]:
+    """Where it was first raised from. After a rebase that lies under other people's work, which is left out."""
+    starts, forks = standing.raised[0].version.builds_on, review.work.forks
+    is_in_a_fork = any(unresolved(standing.case, review.work.head_at(fork)) for fork in forks)
+    return starts if is_in_a_fork else (*starts, *forks)
+
+
+def _reaching_back_to(review: Review, starts: Sequence[str]) -> Change | None:
+    """The change from these commits on; None unless that has all of its own commits, and more."""
+    repo, change = review.context.repo, review.change
+    held = [oid for oid in starts if repo.resolve(oid)]
+    if change.tip is None or (starts and not held):
+        return None
+    commits = new_commits(repo, change.tip, held)
+    if not set(change.commits) < set(commits):
+        return None
+    more = count(len(commits) - len(change.commits), "earlier commit")
+    return with_commits(repo, change, commits, f"{change.label}, with {more}")

@@ -1,0 +1,182 @@
+"""Which earlier versions of some work a commit goes back to: through its parents, and through the reflog.
+
+A version is known by its marks: its commit and its tree. Uncommitted work has no commit, so its mark is the entry of
+the reflog that was the newest at the time. Whatever is made afterwards on that branch or detached HEAD follows it.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from panelkit.git.repo import HEADS, Repo
+from panelkit.git.runner import revisions
+
+MOST_ENTRIES = 3000  # of the reflogs
+MOST_COMMITS = 5000  # of one walk, so that it does not grow with the age of the repository
+ENTRY = re.compile(r"^(\w+) (.+?)@\{(\d+)\} (.*)$", re.M)
+RENAME = re.compile(r"Branch: (?:renamed|copied) refs/heads/(\S+) to ")
+# What git writes where it has made a commit. A reset or a fast-forward only moves to one that was there.
+MADE = re.compile(
+    r"(?:commit[^:]*|cherry-pick|revert|am|[^:]*\((?:pick|reword|edit|squash|fixup|continue|merge)\)): "
+    r"(?!fast-forward$)|[^:]*: Merge made by|rewritten during rebase"
+)
+REBASED_ONTO = re.compile(r"[^:]*\(finish\): \S+ onto (\w+)")
+
+
+class Move(NamedTuple):
+    """An entry of a reflog."""
+
+    commit: str
+    mark: str
+    is_made: bool
+
+
+class Node(NamedTuple):
+    tree: str
+    parents: list[str]
+
+
+class Versions:
+    """It loads as little of the history as it can: that of the `protected` commits only on request."""
+
+    def __init__(self, repo: Repo, protected: Sequence[str]) -> None:
+        self._repo = repo
+        self._protected = protected
+        self._nodes: dict[str, Node] = {}
+        self._looked_up: set[str] = set()
+        self._logs_read: set[str] = set()
+        self._made_after: dict[str, list[tuple[list[Move], int]]] = {}  # a commit's places in unbroken runs of moves
+        self._latest_run: dict[str, list[Move]] = {}
+
+    def own_commits(self, tips: Sequence[str]) -> set[str]:
+        """Those under these tips that no protected branch has."""
+        self._load(tips, self._protected)
+        found, to_visit = set(), list(tips)
+        while to_visit:
+            oid = to_visit.pop()
+            if oid not in found and oid in self._nodes:
+                found.add(oid)
+                to_visit += self._nodes[oid].parents
+        return found
+
+    def forks(self, tips: Sequence[str]) -> list[str]:
+        """Where these tips left the protected branches. Call this before `load_protected`."""
+        own = self.own_commits(tips)
+        below = set(tips)
+        for oid in own:
+            below.update(self._nodes[oid].parents)
+        forks = sorted(filter(self._repo.objects.info, below - own))  # a shallow clone lacks some
+        return self._repo.text("merge-base", "--independent", *forks).split() if len(forks) > 1 else forks
+
+    def load_protected(self, tips: Sequence[str]) -> None:
+        for tip in tips:
+            if tip not in self._nodes:
+                self._looked_up.discard(tip)
+                self._load([tip], [])
+
+    def read_reflogs(self, branches: Iterable[str]) -> None:
+        """Those of these branches, and that of HEAD, which still knows the branches that were deleted."""
+        local = self._repo.branches()
+        refs = [HEADS + name for name in branches if name in local]
+        if self._repo.head:
+            refs.append("HEAD")
+        refs = sorted(set(refs) - self._logs_read)
+        self._logs_read.update(refs)
+        for ref, entries in read_reflogs(self._repo, refs).items():
+            for run in self._runs_of_head(entries) if ref == "HEAD" else [_run_of_branch(ref, entries)]:
+                self._latest_run[ref] = run
+                for position, move in enumerate(run):
+                    if move.is_made:
+                        self._made_after.setdefault(move.commit, []).append((run, position))
+
+    def moves_here(self) -> list[Move]:
+        """Those of the branch or detached HEAD that is checked out, oldest first."""
+        branch = self._repo.branch
+        self.read_reflogs([branch] if branch else [])
+        return self._latest_run.get(HEADS + branch if branch else "HEAD", [])
+
+    def marks_under(self, tips: Iterable[str]) -> set[str]:
+        """The marks of these commits, and of all that they are later versions of."""
+        marks: set[str] = set()
+        taken: dict[int, int] = {}  # how much of each run is among them already
+        to_visit = list(tips)
+        while to_visit:
+            self._load(to_visit, self._protected)
+            earlier: list[Move] = []
+            while to_visit:
+                oid = to_visit.pop()
+                if oid in marks:
+                    continue
+                marks.add(oid)
+                if node := self._nodes.get(oid):
+                    marks.add(node.tree)
+                    to_visit += node.parents
+                for run, position in self._made_after.get(oid, ()):
+                    start = taken.get(id(run), 0)
+                    earlier += run[start:position]
+                    taken[id(run)] = max(start, position)
+            marks.update(move.mark for move in earlier)
+            to_visit = [move.commit for move in earlier if move.commit not in marks]
+        return marks
+
+    def _load(self, tips: Iterable[str], known: Sequence[str]) -> None:
+        new = set(tips) - self._looked_up - self._nodes.keys()
+        if not new:
+            return
+        self._looked_up |= new
+        listing = ("rev-list", f"--max-count={MOST_COMMITS}", "--ignore-missing", "--no-commit-header")
+        for line in self._repo.text(*listing, "--format=%H %T %P", "--stdin", input=revisions(new, known)).splitlines():
+            oid, tree, *parents = line.split()
+            self._nodes[oid] = Node(tree, parents)
+
+    def _runs_of_head(self, entries: Sequence["ReflogEntry"]) -> list[list[Move]]:
+        """A checkout starts other work. So may the rebase of a branch, which has its own log."""
+        worktree = os.path.relpath(self._repo.git_dir, self._repo.common_dir)
+        runs: list[list[Move]] = [[]]
+        rebase_start = 0
+        for entry in reversed(entries):
+            action = entry.message.partition(":")[0]
+            if action.endswith("(start)"):
+                rebase_start = len(runs[-1])
+            elif action.endswith(("(finish)", "(abort)")):
+                del runs[-1][rebase_start:]
+            if action == "checkout" or action.endswith(("(finish)", "(abort)")):
+                runs.append([])
+                rebase_start = 0
+            runs[-1].append(_move(worktree, entry))
+        return runs
+
+
+class ReflogEntry(NamedTuple):
+    commit: str
+    time: str
+    message: str
+
+
+def read_reflogs(repo: Repo, refs: Sequence[str]) -> dict[str, list[ReflogEntry]]:
+    """By ref, newest first. `refs` may be options of `git log`."""
+    logs: dict[str, list[ReflogEntry]] = {}
+    if refs:
+        options = ("--walk-reflogs", "--no-show-signature", "--date=unix", f"--max-count={MOST_ENTRIES}")
+        listing = repo.text("log", *options, "--format=%H %gD %gs", *refs, "--", ok=(0, 128))
+        for commit, ref, time, message in ENTRY.findall(listing):
+            logs.setdefault(ref, []).append(ReflogEntry(commit, time, message))
+    return logs
+
+
+def _run_of_branch(ref: str, entries: Sequence[ReflogEntry]) -> list[Move]:
+    """A mark has the name that the branch had then, so it outlasts a rename."""
+    run, name = [], ref
+    for entry in entries:
+        run.append(_move(name, entry))
+        if renamed := RENAME.match(entry.message):
+            name = HEADS + renamed[1]
+    return run[::-1]
+
+
+def _move(place: str, entry: ReflogEntry) -> Move:
+    rebased = REBASED_ONTO.match(entry.message)
+    is_made = rebased[1] != entry.commit if rebased else bool(MADE.match(entry.message))
+    return Move(entry.commit, hashlib.sha256(os.fsencode(" ".join([place, *entry]))).hexdigest()[:32], is_made)

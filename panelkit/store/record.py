@@ -1,0 +1,326 @@
+"""The record: one sqlite file to which rows are only ever added, and a backup from which it can be made again.
+
+The backup has a line for each transaction, written before the commit. The database notes how long the backup should
+be, so each repairs the other. There is no write-ahead log, as a host and a container may share a clone.
+"""
+
+import fcntl
+import hashlib
+import os
+import sqlite3
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from panelkit.model.decision import Override
+from panelkit.model.errors import PanelError
+from panelkit.model.rows import Answer, AnyRow, Overridden, Reviewed, Row, Statement
+from panelkit.store.files import Store
+
+DATABASE = "record.sqlite"
+BACKUP = "record.backup"
+FORMAT = 1
+SCHEMA = (
+    "CREATE TABLE rows (number INTEGER PRIMARY KEY, topic TEXT, digest BLOB UNIQUE, body BLOB)",
+    "CREATE INDEX topics ON rows (topic)",
+    "CREATE TABLE labels (topic TEXT, label TEXT, row INTEGER, PRIMARY KEY (topic, label, row)) WITHOUT ROWID",
+    "CREATE TABLE ids (number INTEGER PRIMARY KEY, finding TEXT UNIQUE)",
+    "CREATE TABLE backup AS SELECT 0 AS size",
+    f"PRAGMA user_version = {FORMAT}",
+)
+TOPICS: dict[type[Row], str] = {Reviewed: "reviews", Answer: "answers", Overridden: "overrides"}
+STATEMENTS = "statements"
+VALUES_PER_QUERY = 900
+DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last: a table is missing
+
+R = TypeVar("R", Reviewed, Answer, Overridden)
+T = TypeVar("T")
+
+
+class Transaction(msgspec.Struct):
+    """A line of the backup."""
+
+    rows: list[msgspec.Raw]
+    ids: dict[str, int]
+
+
+class Damaged(Exception):
+    """The database cannot be trusted."""
+
+
+@cache
+def _decoder() -> "msgspec.json.Decoder[AnyRow]":
+    return msgspec.json.Decoder(AnyRow)
+
+
+@cache
+def _record_at(root: Path) -> "Record":
+    return Record(Store(root))
+
+
+class Record:
+    """Queries return rows oldest first. With `labels`, only those that have one of them."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._threads = threading.RLock()
+        self._is_locked = False
+
+    @staticmethod
+    def of(store: Store) -> "Record":
+        """One object for each store, so that a thread which has the lock does not wait for itself."""
+        return _record_at(store.root)
+
+    # Reading
+
+    def find(self, kind: type[R], labels: Iterable[str] | None = None) -> list[R]:
+        return self._rows(TOPICS[kind], labels)
+
+    def statements(self, labels: Iterable[str] | None = None) -> list[Statement]:
+        return self._rows(STATEMENTS, labels)
+
+    def overrides(self, label: str | None = None) -> list[Override]:
+        """Those of a change, or those that accept the secret with this key, wherever it turns up again."""
+        return [row.override for row in self.find(Overridden, None if label is None else [label])]
+
+    def has_findings(self) -> bool:
+        return bool(self._select("SELECT 1 FROM rows WHERE topic = ? LIMIT 1", STATEMENTS))
+
+    def latest_reviews(self, label: str, limit: int) -> list[Reviewed]:
+        """Newest first."""
+        query = "SELECT row FROM labels WHERE topic = 'reviews' AND label = ? ORDER BY row DESC LIMIT ?"
+        numbers = [number for (number,) in self._select(query, label, limit)]
+        return self._use(lambda database: _read(database, numbers))[::-1]
+
+    def spans(self) -> set[int]:
+        """Those of all the changes that were reviewed; see git/coverage.py."""
+        query = "SELECT DISTINCT substr(label, 6) FROM labels WHERE topic = 'reviews' AND label GLOB 'span:*'"
+        return {int(span) for (span,) in self._select(query)}
+
+    def ids(self, findings: Iterable[str]) -> dict[str, int]:
+        """By key, the numbers of those findings that have one."""
+        query = "SELECT finding, number FROM ids WHERE finding IN ({})"
+        keys = list(findings)
+        return dict(self._use(lambda database: _select_each(database, query, keys)))
+
+    def key_of(self, number: int) -> str | None:
+        found = self._select("SELECT finding FROM ids WHERE number = ?", number)
+        return found[0][0] if found else None
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        return self._use(lambda database: database.execute(query, values).fetchall())
+
+    def _rows(self, topic: str, labels: Iterable[str] | None) -> list[Any]:
+        wanted = None if labels is None else list(labels)
+
+        def read(database: sqlite3.Connection) -> list[AnyRow]:
+            if wanted is None:
+                found = database.execute("SELECT number FROM rows WHERE topic = ?", [topic]).fetchall()
+            else:
+                query = f"SELECT row FROM labels WHERE topic = '{topic}' AND label IN ({{}})"
+                found = _select_each(database, query, wanted)
+            return _read(database, {number for (number,) in found})
+
+        return self._use(read)
+
+    # Writing
+
+    def add(self, rows: Iterable[AnyRow] = (), ids: Mapping[str, int] | None = None) -> None:
+        """Add all of these rows, or none. One that is already there is left out, as is an id that is taken."""
+        added = Transaction([msgspec.Raw(msgspec.json.encode(row)) for row in rows], dict(ids or {}))
+        if added.rows or added.ids:
+            self._use(lambda database: self._commit(database, added), create=True)
+
+    def give_ids(self, findings: Sequence[str]) -> None:
+        """The next numbers, in this order, for those that have none."""
+        with self.locked():
+            known = self.ids(findings)
+            [(last,)] = self._select("SELECT coalesce(max(number), 0) FROM ids")
+            new = [key for key in findings if key not in known]
+            self.add(ids={key: number for number, key in enumerate(new, last + 1)})
+
+    def _commit(self, database: sqlite3.Connection, added: Transaction) -> None:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            if _insert(database, added):
+                self._back_up(database, added)
+
+    def _back_up(self, database: sqlite3.Connection, added: Transaction) -> None:
+        [(size,)] = database.execute("SELECT size FROM backup")
+        with open(self.store.open(BACKUP, os.O_RDWR | os.O_CREAT), "r+b") as backup:
+            if os.fstat(backup.fileno()).st_size < size:
+                _tell(f"{self.store.root / BACKUP} was damaged or missing, and is written anew. Nothing is lost.")
+                size, added = 0, _everything(database)
+            backup.truncate(size)  # what lies beyond was never committed
+            backup.seek(size)
+            size += backup.write(msgspec.json.encode(added) + b"\n")
+            backup.flush()
+            os.fsync(backup.fileno())
+        database.execute("UPDATE backup SET size = ?", [size])
+
+    # Opening and repairing
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other threads and processes out, so that what is read here still holds when something is added."""
+        with self._threads:
+            if self._is_locked:
+                yield
+                return
+            folder = os.open(self.store.path(".", create=True), os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                self._is_locked = True
+                yield
+            finally:
+                self._is_locked = False
+                os.close(folder)
+
+    def _use(self, action: Callable[[sqlite3.Connection], list[T] | None], *, create: bool = False) -> list[T]:
+        """Each use has its own connection, so none outlasts a repair by another process."""
+        if not create and not os.path.lexists(self.store.root):
+            return []
+        try:
+            with self.locked():
+                try:
+                    return self._try(action, create) or []
+                except Damaged:
+                    self._restore()
+                    return self._try(action, create) or []
+        except (sqlite3.Error, OSError, Damaged) as error:
+            hint = "Make room (`git panel gc` helps) or fix the permissions, then try again. Nothing is lost."
+            raise PanelError(f"cannot use {self.store.root / DATABASE}: {error}", hint) from error
+
+    def _try(self, action: Callable[[sqlite3.Connection], list[T] | None], create: bool) -> list[T] | None:
+        if not os.path.lexists(self.store.path(DATABASE)):
+            if self.store.path(BACKUP).exists():
+                raise Damaged("it is missing")
+            if not create:
+                return None
+            self._make([])
+        try:
+            with closing(self._connect(DATABASE)) as database:
+                [(version,)] = database.execute("PRAGMA user_version")
+                if version > FORMAT:
+                    raise PanelError("a newer release of git panel has written this clone's record", "Upgrade.")
+                return action(database)
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in DAMAGE_CODES:
+                raise Damaged(error) from error
+            raise
+
+    def _connect(self, name: str) -> sqlite3.Connection:
+        path = self.store.path(name)
+        if path.is_symlink():
+            raise PanelError(f"{path} is a symbolic link, which the store never follows", "Remove the link.")
+        return sqlite3.connect(path, timeout=60, isolation_level=None)
+
+    def _make(self, transactions: Sequence[Transaction]) -> None:
+        """Put a new database and its backup in place. After a kill at any moment, one of the two has everything."""
+        draft = f"{DATABASE}.tmp"
+        for name in (draft, f"{draft}-journal", f"{DATABASE}-journal"):
+            self.store.delete(name)
+        os.close(self.store.open(draft, os.O_WRONLY | os.O_CREAT))  # so that only its owner can read it
+        lines = b"".join(msgspec.json.encode(transaction) + b"\n" for transaction in transactions)
+        with closing(self._connect(draft)) as database, database:
+            database.execute("BEGIN")
+            for statement in SCHEMA:
+                database.execute(statement)
+            for transaction in transactions:
+                _insert(database, transaction)
+            database.execute("UPDATE backup SET size = ?", [len(lines)])
+        if lines:
+            self.store.write(BACKUP, lines)
+        os.replace(self.store.path(draft), self.store.path(DATABASE))
+
+    def _restore(self) -> None:
+        aside = f"damaged/{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+        for name in (DATABASE, BACKUP):
+            with suppress(FileNotFoundError):
+                self.store.link(name, f"{aside}/{name}")
+        lines = b""
+        with suppress(FileNotFoundError):
+            lines = self.store.path(BACKUP).read_bytes()
+        transactions, unreadable = _read_backup(lines)
+        self._make(transactions)
+        if not transactions:
+            self.store.delete(BACKUP)
+        if transactions and not unreadable:
+            lost = "It is restored from its backup. If that was cut short too, the latest entries are missing."
+        else:
+            lost = (
+                "So was its backup. What could be read is restored, but findings, dismissals and overrides may be "
+                "missing, and so code that was refused may be read as new. `git panel log` still has the runs."
+            )
+        _tell(f"the record was damaged, and is set aside in {self.store.root / aside}. {lost}")
+
+
+def _tell(message: str) -> None:
+    print(f"panel: {message}", file=sys.stderr, flush=True)
+
+
+def _digest(body: bytes) -> bytes:
+    return hashlib.sha256(body).digest()[:16]
+
+
+def _select_each(database: sqlite3.Connection, query: str, values: Sequence[object]) -> list[Any]:
+    """The query has `IN ({})`, which takes only so many values at once."""
+    found = []
+    for start in range(0, len(values), VALUES_PER_QUERY):
+        some = values[start : start + VALUES_PER_QUERY]
+        found += database.execute(query.format(",".join("?" * len(some))), some).fetchall()
+    return found
+
+
+def _read(database: sqlite3.Connection, numbers: Iterable[int]) -> list[Any]:
+    wanted = sorted(numbers)
+    found = _select_each(database, "SELECT digest, body FROM rows WHERE number IN ({}) ORDER BY number", wanted)
+    if len(found) != len(wanted):
+        raise Damaged("a row is missing")
+    rows = []
+    for digest, body in found:
+        if not isinstance(body, bytes) or _digest(body) != digest:
+            raise Damaged("a row has changed")
+        rows.append(_decoder().decode(body))
+    return rows
+
+
+def _insert(database: sqlite3.Connection, added: Transaction) -> bool:
+    """Returns whether anything was new."""
+    before = database.total_changes
+    for body in map(bytes, added.rows):
+        row = _decoder().decode(body)
+        topic = TOPICS.get(type(row), STATEMENTS)
+        done = database.execute("INSERT OR IGNORE INTO rows VALUES (NULL, ?, ?, ?)", [topic, _digest(body), body])
+        if done.rowcount:
+            labels = [(topic, label, done.lastrowid) for label in set(row.labels())]
+            database.executemany("INSERT INTO labels VALUES (?, ?, ?)", labels)
+    database.executemany("INSERT OR IGNORE INTO ids (finding, number) VALUES (?, ?)", added.ids.items())
+    return database.total_changes > before
+
+
+def _everything(database: sqlite3.Connection) -> Transaction:
+    rows = [msgspec.Raw(body) for (body,) in database.execute("SELECT body FROM rows ORDER BY number")]
+    return Transaction(rows, dict(database.execute("SELECT finding, number FROM ids")))
+
+
+def _read_backup(lines: bytes) -> tuple[list[Transaction], int]:
+    """Its transactions, and how many of its lines cannot be read."""
+    transactions, unreadable = [], 0
+    for line in lines.splitlines():
+        try:
+            transaction = msgspec.json.decode(line, type=Transaction)
+            for body in transaction.rows:
+                _decoder().decode(body)
+        except (msgspec.DecodeError, UnicodeError):
+            unreadable += 1
+        else:
+            transactions.append(transaction)
+    return transactions, unreadable
