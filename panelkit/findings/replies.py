@@ -71,7 +71,7 @@ def statements_of(
             statements.append(Scripted(finding=by_id[finding.id].key, script=finding.script, time=now()))
         else:
             findings.append(finding)
-    findings = _completed(leg, findings, kept, question)
+    findings = completed_findings(leg, findings, kept, question)
 
     raiser = Raiser(work, leg.run, leg.seat, question.seat_key, question.criteria)
     statements += raiser.raise_all(findings, _Earlier(work, record, findings, by_id, resolved_keys, leg.seat))
@@ -148,7 +148,9 @@ def _how_resolved(raised: Raised, fix: Sequence[Code], work: Work) -> Literal["f
 # Every refusal is made of blocking findings, so that a person can answer it one finding at a time
 
 
-def _completed(leg: Leg, findings: list[Finding], kept: Sequence[Standing], question: Question) -> list[Finding]:
+def completed_findings(
+    leg: Leg, findings: list[Finding], kept: Sequence[Standing], question: Question
+) -> list[Finding]:
     cited = {name for standing in kept for name in standing.latest.words.criteria}
     unmet = [name for name, judgement in leg.criteria.items() if judgement == "unmet"]
     is_explained = (bool(unmet) and leg.verdict != "DISAGREE") or (question.is_follow_up and bool(kept))

@@ -170,7 +170,7 @@ class Work:
         self._versions.read_reflogs([*branches, *filter(None, [self.change.branch])])
         moves = self._versions.moves_here() if self._is_uncommitted_here else []
         marks = self._versions.marks_under([*self._tips, *(move.commit for move in moves)])
-        return {self.change.head, *marks, *self._thread, *(move.mark for move in moves)}
+        return {self.change.head, f"change:{self.change.id}", *marks, *self._thread, *(move.mark for move in moves)}
 
     @cached_property
     def own_marks(self) -> set[str]:
@@ -205,6 +205,10 @@ class Work:
             landed=[self.head_at(oid) for oid in dict.fromkeys(self._landed)],
             ids=self.ids,
         )
+
+    def head_alone(self) -> Head:
+        """Without its history, which costs calls of git."""
+        return Head(self.texts, self.change.head, set(), self._differing_paths)
 
     def head_at(self, commit: str) -> Head:
         return Head(self.texts, self.repo.tree(commit), self._versions.marks_under([commit]), self._differing_paths)
@@ -251,8 +255,7 @@ class Work:
         if not found and len(copies) == 1 and len(texts.text(raised.blob).find(raised.lines)) <= 1:
             found = copies  # git shows a moved block as an edit
         if not copies:
-            head = Head(texts, self.change.head, set(), self._differing_paths)
-            path, found = next(head.copies(raised.lines), (path, []))
+            path, found = next(self.head_alone().copies(raised.lines), (path, []))
         if found:
             lines = min(found, key=lambda lines: abs(lines.start - expected))
             return Place(replace(words, path=path, line=lines.start, end_line=lines[-1]), True)

@@ -17,7 +17,7 @@ from panelkit.gate.review import Review, criterion_key, path_digest
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History, net_change
 from panelkit.git.history import entries_between
 from panelkit.model.change import Entry, Kind, change_id, raw_paths
-from panelkit.model.decision import Leg
+from panelkit.model.decision import SAME_SEATS, Leg, Override
 from panelkit.model.review import Judgement
 from panelkit.model.rows import Answer, Reviewed
 from panelkit.spawn.debug import debug_cache
@@ -186,6 +186,7 @@ def passed_criteria(context: ReviewContext, change: str, kind: Kind) -> set[str]
     overrides = record.overrides(change)
     judged = [list(row.criteria) for row in record.find(Reviewed, [change]) if row.passed and row.rules == key]
     judged += [override.criteria for override in overrides if override.settles and override.rules in (None, key)]
+    judged += [override.criteria for override in overrides if _is_for_these_seats(override, context)]
     debug_cache(f"a pass of change {change[:10]}", bool(judged))
     if not judged:
         return None
@@ -195,6 +196,14 @@ def passed_criteria(context: ReviewContext, change: str, kind: Kind) -> set[str]
         if reading_of(answers, context.seat_key(seat)).handbacks and failure_key(seat.name) not in accepted:
             return None  # it has begun to object since
     return {criterion for criteria in judged for criterion in criteria}
+
+
+def _is_for_these_seats(override: Override, context: ReviewContext) -> bool:
+    if not override.settles or override.rules != SAME_SEATS:
+        return False
+    answers, accepted = answers_about(context, override.change), {obstacle.key for obstacle in override.accepted}
+    unread = [seat for seat in context.seats if not reading_of(answers, context.seat_key(seat)).is_complete]
+    return all(failure_key(seat.name) in accepted for seat in unread)
 
 
 def _passed_its_own_board(review: Review, stretch: str, entries: Sequence[Entry]) -> set[str] | None:

@@ -93,7 +93,9 @@ class Versions:
 
     def moves_here(self) -> list[Move]:
         """Those of the branch or detached HEAD that is checked out, oldest first."""
-        branch = self._repo.branch
+        return self.moves_on(self._repo.branch)
+
+    def moves_on(self, branch: str | None) -> list[Move]:
         self.read_reflogs([branch] if branch else [])
         return self._latest_run.get(HEADS + branch if branch else "HEAD", [])
 

@@ -38,6 +38,7 @@ SCHEMA = (
 TOPICS: dict[type[Row], str] = {Reviewed: "reviews", Answer: "answers", Overridden: "overrides"}
 STATEMENTS = "statements"
 VALUES_PER_QUERY = 900
+NOTHING_IS_LOST = "Make room (`git panel gc` helps) or fix the permissions, then try again. Nothing is lost."
 DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last: a table is missing
 
 R = TypeVar("R", Reviewed, Answer, Overridden)
@@ -110,6 +111,9 @@ class Record:
         keys = list(findings)
         return dict(self._use(lambda database: _select_each(database, query, keys)))
 
+    def last_id(self) -> int:
+        return max((number or 0 for (number,) in self._select("SELECT max(number) FROM ids")), default=0)
+
     def key_of(self, number: int) -> str | None:
         found = self._select("SELECT finding FROM ids WHERE number = ?", number)
         return found[0][0] if found else None
@@ -142,9 +146,8 @@ class Record:
         """The next numbers, in this order, for those that have none."""
         with self.locked():
             known = self.ids(findings)
-            [(last,)] = self._select("SELECT coalesce(max(number), 0) FROM ids")
             new = [key for key in findings if key not in known]
-            self.add(ids={key: number for number, key in enumerate(new, last + 1)})
+            self.add(ids={key: number for number, key in enumerate(new, self.last_id() + 1)})
 
     def _commit(self, database: sqlite3.Connection, added: Transaction) -> None:
         with database:
@@ -156,7 +159,7 @@ class Record:
         [(size,)] = database.execute("SELECT size FROM backup")
         with open(self.store.open(BACKUP, os.O_RDWR | os.O_CREAT), "r+b") as backup:
             if os.fstat(backup.fileno()).st_size < size:
-                _tell(f"{self.store.root / BACKUP} was damaged or missing, and is written anew. Nothing is lost.")
+                tell(f"{self.store.root / BACKUP} was damaged or missing, and is written anew. Nothing is lost.")
                 size, added = 0, _everything(database)
             backup.truncate(size)  # what lies beyond was never committed
             backup.seek(size)
@@ -195,8 +198,7 @@ class Record:
                     self._restore()
                     return self._try(action, create) or []
         except (sqlite3.Error, OSError, Damaged) as error:
-            hint = "Make room (`git panel gc` helps) or fix the permissions, then try again. Nothing is lost."
-            raise PanelError(f"cannot use {self.store.root / DATABASE}: {error}", hint) from error
+            raise PanelError(f"cannot use {self.store.root / DATABASE}: {error}", NOTHING_IS_LOST) from error
 
     def _try(self, action: Callable[[sqlite3.Connection], list[T] | None], create: bool) -> list[T] | None:
         if not os.path.lexists(self.store.path(DATABASE)):
@@ -241,7 +243,7 @@ class Record:
         os.replace(self.store.path(draft), self.store.path(DATABASE))
 
     def _restore(self) -> None:
-        aside = f"damaged/{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+        aside = new_folder("damaged")
         for name in (DATABASE, BACKUP):
             with suppress(FileNotFoundError):
                 self.store.link(name, f"{aside}/{name}")
@@ -259,10 +261,15 @@ class Record:
                 "So was its backup. What could be read is restored, but findings, dismissals and overrides may be "
                 "missing, and so code that was refused may be read as new. `git panel log` still has the runs."
             )
-        _tell(f"the record was damaged, and is set aside in {self.store.root / aside}. {lost}")
+        tell(f"the record was damaged, and is set aside in {self.store.root / aside}. {lost}")
 
 
-def _tell(message: str) -> None:
+def new_folder(parent: str) -> str:
+    """A name for what is set aside."""
+    return f"{parent}/{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+
+
+def tell(message: str) -> None:
     print(f"panel: {message}", file=sys.stderr, flush=True)
 
 
