@@ -22,7 +22,9 @@ def main() -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
 
     from panelkit.cli.errors import exit_code_of
+    from panelkit.model.agent import drop_editors_marker
 
+    drop_editors_marker()
     code = exit_code_of(lambda: _run(sys.argv[1:]))
     with suppress(OSError):
         sys.stdout.close()  # what could not be written is not tried again at exit

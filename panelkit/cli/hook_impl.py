@@ -14,7 +14,7 @@ from panelkit.cli.reviewing import review_and_report, review_push, worst, worth_
 from panelkit.cli.warn_mode import BLOCKED, run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
-from panelkit.gate.context import ReviewContext
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.receiver import Receiver
@@ -39,7 +39,7 @@ class HookCall(NamedTuple):
         require_outside_sandbox(self.repo.common_dir)
         begin_command(Store.of(self.repo), self.repo)
         config = load_config(self.repo, remote=remote, board_given=bool(self.board or self.seats))
-        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress())
+        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress(), Options(holds_git=True))
 
 
 def pre_push(call: HookCall) -> int:

@@ -12,11 +12,11 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review, review_layers
 from panelkit.git import changes, merges
 from panelkit.git.repo import Repo
-from panelkit.git.worktree import edits, my_work, unpushed_under
+from panelkit.git.worktree import my_work, read_status, unpushed_under
 from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.model.words import count
+from panelkit.model.words import count, first_few, listed
 from panelkit.store.recent import remember
 
 FILES_NAMED = 3
@@ -47,15 +47,19 @@ def change_arguments(span: str | None, staged: bool, worktree: bool) -> list[str
 
 
 def unread_edits(repo: Repo, change: Change) -> list[str]:
-    """A notice, where files on disk differ from both the index and the change that was chosen by default."""
-    paths = [] if change.from_worktree else [decode(edit.path) for edit in edits(repo) if not edit.is_staged]
-    if not paths:
-        return []
-    named = ", ".join(paths[:FILES_NAMED]) + (", ..." if paths[FILES_NAMED:] else "")
-    return [
-        f"Uncommitted edits in {count(len(paths), 'file')} ({named}) were not reviewed; "
-        f"`{program()} review --worktree` reads them."
-    ]
+    """Notices of what is on disk, and is in neither the index nor the change that was chosen by default."""
+    status, notices = read_status(repo), []
+    paths = [decode(edit.path) for edit in status.edits if not edit.is_staged]
+    if paths and not change.from_worktree:
+        named = ", ".join(first_few(paths, FILES_NAMED))
+        notices.append(
+            f"Uncommitted edits in {count(len(paths), 'file')} ({named}) were not reviewed; "
+            f"`{program()} review --worktree` reads them."
+        )
+    if status.repositories:
+        named = listed(first_few([decode(path) for path in status.repositories], FILES_NAMED))
+        notices.append(f"The files in {named} were not reviewed: a submodule or nested repository has its own reviews.")
+    return notices
 
 
 def review_and_report(context: ReviewContext, change: Change, stream: TextIO, format: str = "text") -> Decision:

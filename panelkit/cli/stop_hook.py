@@ -27,7 +27,7 @@ from panelkit.model.change import printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
-from panelkit.report.agent import is_out_of_rounds, message_to_agent
+from panelkit.report.agent import is_up_to_a_person, message_to_agent
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
 from panelkit.spawn.environment import SEAT_MARKER
@@ -128,7 +128,7 @@ def _reason_to_allow_stopping(decision: Decision, last_block: str, is_at_limit: 
         return "the review of the agent's work is incomplete"
     if decision.exit_code == 0:
         return 'the agent\'s work would be blocked, but mode is "warn"'
-    if is_at_limit or is_out_of_rounds(decision):
+    if is_at_limit or is_up_to_a_person(decision):
         return "the agent's work is still blocked, and it has had its `max_rounds` rounds"
     if _block_digest(decision) == last_block:
         return "the agent's work is still blocked, and its last round changed nothing"

@@ -1,7 +1,8 @@
-"""What `agent_overrides = false` keeps for people."""
+"""What is kept for people, unless `agent_overrides` is true."""
 
 from pathlib import Path
 
+from panelkit.config.layers import readable_keys
 from panelkit.config.load import load_config
 from panelkit.git.repo import Repo
 from panelkit.model.agent import current_agent
@@ -9,11 +10,15 @@ from panelkit.model.errors import UsageError
 
 
 def is_restricted_agent(repo: Repo, config_file: Path | None = None) -> bool:
-    """A file that is given with --config can add the restriction, but cannot lift it."""
+    """No file lifts the policy's own `false`. One that is given with --config can only add the restriction."""
     if current_agent() is None:
         return False
-    configs = [load_config(repo, file=file) for file in {None, config_file}]
-    return not all(config.settings.agent_overrides for config in configs)
+    for file in {None, config_file}:
+        config = load_config(repo, file=file)
+        policy_says = readable_keys(config.policy.first_bytes()).get("agent_overrides")
+        if policy_says is False or not config.settings.agent_overrides:
+            return True
+    return False
 
 
 def refuse_agent(repo: Repo, action: str, config_file: Path | None = None) -> None:

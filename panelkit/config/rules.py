@@ -1,4 +1,4 @@
-"""`[[rules]]`: which boards must read a change, by its paths."""
+"""`[[rules]]`: which boards must read a change, and whether it needs a person, by its paths."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -75,8 +75,20 @@ class PathRules:
         return list(groups.values())
 
     def _route_number(self, path: bytes) -> int:
-        matching = [number for number, rule in enumerate(self._settings.rules, 1) if path in self._matches[rule.paths]]
-        return max(matching, default=0)
+        last = 0
+        for number, rule in enumerate(self._settings.rules, 1):
+            if rule.chooses_a_board and path in self._matches[rule.paths]:
+                last = number
+        return last
+
+    def kept_for_people(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those that any rule with `needs_person` matches. A later rule does not take that back."""
+        kept: set[bytes] = set()
+        for rule in self._settings.rules:
+            if rule.needs_person:
+                self.match(raw_paths(entries))
+                kept |= self._matches[rule.paths]
+        return [entry for entry in entries if entry.raw_path in kept]
 
     def checks(self, paths: Collection[bytes]) -> list[Check]:
         self.match(paths)

@@ -129,6 +129,13 @@ class Rule(Table, frozen=True, kw_only=True):
         Positive | None,
         doc("How many vendors must answer. Defaults to the top-level value, up to what this board has."),
     ] = None
+    needs_person: Annotated[
+        bool, doc("A coding agent may not push or merge these files. By itself, this chooses no board.")
+    ] = False
+
+    @property
+    def chooses_a_board(self) -> bool:
+        return bool(self.board or self.min_vendors) or not self.needs_person
 
 
 class ReproTable(Table, frozen=True, kw_only=True):
@@ -198,8 +205,12 @@ class Settings(Table, frozen=True, kw_only=True):
     attest: Annotated[bool, doc("Each push signs and sends a receipt.")] = False
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
     agent_overrides: Annotated[
-        bool, doc("Whether a coding agent may use `dismiss`, `override`, `pause`, `--fresh` and `trust`.")
-    ] = True
+        bool,
+        doc(
+            "Whether a coding agent may use `dismiss`, `override`, `pause`, `push --now`, `--fresh`, `trust` and "
+            "`uninstall`. No other file lifts a `false` in the policy."
+        ),
+    ] = False
     boards: Annotated[dict[str, BoardTable], doc("Named lists of seats.")] = {}
     rules: Annotated[tuple[Rule, ...], doc("Other boards for some paths.")] = ()
     checks: Annotated[tuple[Check, ...], doc("Commands that must pass before any seat is asked.")] = ()

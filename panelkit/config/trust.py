@@ -161,7 +161,7 @@ def follow_draft(store: Store, policy: Policy, trust: Trust) -> Trust:
     edit = policy.own_edit()
     if edit is None or edit == trust.edit:
         return trust
-    if current_agent() and not parse_layer(trust.edit or "", FILE).get("agent_overrides", True):
+    if current_agent() and not parse_layer(trust.edit or "", FILE).get("agent_overrides"):
         return trust  # to put an edit in force is to grant trust
     parse_layer(edit, FILE)  # a broken edit is reported, and not kept
     trust = replace(trust, edit=edit)

@@ -28,6 +28,7 @@ class Options:
     fresh: bool = False
     background: bool = False
     manual: bool = False
+    holds_git: bool = False  # the user's own push, merge or commit waits for the decision
     is_trial: bool = False  # nobody's own work waits on it, so it has no rounds
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
     reproduce: Sequence[str] = ()  # the keys of findings whose scripts are to be run, even where `repro` is off

@@ -13,10 +13,12 @@ from panelkit.gate.plan import Plan, accepted_obstacles, is_stopped_early, plan
 from panelkit.gate.review import Review, criterion_key, path_digest
 from panelkit.git.coverage import span
 from panelkit.git.scratch import scratch
-from panelkit.model.change import Change, raw_paths
+from panelkit.model.agent import current_agent
+from panelkit.model.change import Change, change_id, raw_paths
 from panelkit.model.decision import CheckResult, Decision, Obstacle
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.rows import Reviewed, Round
+from panelkit.model.words import first_few, listed
 from panelkit.notes.sources import is_partial
 from panelkit.report import render
 from panelkit.secrets.detect import scan_change
@@ -27,6 +29,7 @@ from panelkit.store.recent import remember
 from panelkit.store.running import marked_as_running
 
 LOCK_POLL = 0.05
+FILES_NAMED = 3
 MOST_WAVES = 5  # of calls. A second is needed only where a finding of the first stands against another layer
 INTERRUPTED = Obstacle(reason="interrupted", key="interrupted", text="the run was interrupted")
 
@@ -48,10 +51,11 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
             below = [lower for lower in reviews if lower.change.tip in change.lower_tips]
             reviews.append(start_layer(context, change, held.enter_context(scratch(context.repo)), budget, below))
             scan_for_secrets(reviews[-1])
+            _require_person(reviews[-1], change)
 
         # A second run on the same change waits here, and then finds the answers.
-        for change_id in sorted({each.change.id for each in reviews if each.change.entries}):
-            held.enter_context(context.store.lock(f"running/{change_id}.lock", _waiter(context)))
+        for name in sorted({each.change.id for each in reviews if each.change.entries}):
+            held.enter_context(context.store.lock(f"running/{name}.lock", _waiter(context)))
         try:
             for each in reviews:
                 run_before_the_board(each)
@@ -92,6 +96,16 @@ def scan_for_secrets(review: Review) -> None:
     for secret in review.secrets:
         text = f"a new secret in {secret.where} ({secret.rule})"
         review.obstacles.append(Obstacle(reason="secret", key=secret.key, text=text))
+
+
+def _require_person(review: Review, brought: Change) -> None:
+    """`brought` is all that the layer brings. The review's own change may leave out the commits that have passed."""
+    if not review.context.options.holds_git or brought.kind == "commit" or not current_agent():
+        return
+    if kept := review.router.rules.kept_for_people(brought.entries):
+        files = listed(first_few([entry.path for entry in kept], FILES_NAMED))
+        text = f"only a person may {brought.kind} a change to {files}"
+        review.obstacles.append(Obstacle(reason="needs_person", key=f"needs_person:{change_id(kept)}", text=text))
 
 
 def run_before_the_board(review: Review, *, runs_checks: bool = True) -> None:

@@ -38,6 +38,11 @@ def after_secret(now: Situation) -> list[Step]:
     return [Step("take it out of its commits; a later commit is not enough", f"git rebase -i {start}"), no_secret]
 
 
+def after_needs_person(now: Situation) -> list[Step]:
+    yourself = Step(f"read it, then {now.again} yourself", person_only=True)
+    return [yourself, _override("or let the agent do so, on record")]
+
+
 def after_bad_policy(now: Situation) -> list[Step]:
     return [Step(f"fix .panel.toml and {now.again}; on the default branch it would stop every push"), _override()]
 
@@ -177,6 +182,7 @@ class Meaning(NamedTuple):
 # Where several apply, the first one counts.
 REASONS: dict[Failure, Meaning] = {
     "secret": Meaning("blocked", after_secret),
+    "needs_person": Meaning("blocked", after_needs_person),
     "policy": Meaning("blocked", after_bad_policy),
     "check": Meaning("blocked", after_check),
     "no_notes": Meaning("blocked", after_no_notes),
@@ -192,7 +198,7 @@ REASONS: dict[Failure, Meaning] = {
     "leg": Meaning("incomplete", after_failed_seat),
     "vendors": Meaning("incomplete", after_failed_seat),
 }
-BEFORE_THE_BOARD = ("secret", "policy", "check", "no_notes")
+BEFORE_THE_BOARD = ("secret", "needs_person", "policy", "check", "no_notes")
 UNREAD = frozenset(reason for reason, meaning in REASONS.items() if meaning.unread)
 
 

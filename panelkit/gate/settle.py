@@ -145,6 +145,8 @@ def open_findings_of(record: Record, decision: Decision) -> list[Finding]:
 
 def accept_run(record: Record, decision: Decision, reason: str, who: str, agent: str | None) -> Override:
     """Accept what stood in this run's way. Whatever the run did not get to is still to be done."""
+    if agent and any(obstacle.reason == "needs_person" for obstacle in acceptable(decision)):
+        raise UsageError(f"a coding agent ({agent}) may not override `needs_person`", "Stop, and tell your user.")
     change, is_accepted_unread = decision.change, is_unread(decision)
     override = Override(
         change=change.id,

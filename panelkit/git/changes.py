@@ -125,7 +125,7 @@ def staged(repo: Repo, *, protected: bool) -> Change:
 
 
 def index_tree(repo: Repo, *, add_all: bool = False) -> str:
-    """The tree of the index; with `add_all`, as it would be after `git add -A`."""
+    """The tree of the index; with `add_all`, as after `git add -A`, but with no nested repository added."""
     if repo.root is None:
         raise UsageError("a bare repository has nothing staged", "Name a range: git panel review A..B")
     index = Path(repo.env.get("GIT_INDEX_FILE", repo.git_dir / "index"))
@@ -140,7 +140,10 @@ def index_tree(repo: Repo, *, add_all: bool = False) -> str:
             raise UsageError("the index has unresolved conflicts", "Resolve them and `git add` the files first.")
         no_side_effects = ["-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null"]
         if add_all:
-            added = git.call(*no_side_effects, "add", "--all")
+            untracked = git.run("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")
+            nested = b"".join(b":(exclude,literal)%b\0" % path for path in untracked if path.endswith(b"/"))
+            add = ("add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul")
+            added = git.call(*no_side_effects, *add, input=nested)
             if added.returncode:
                 said = decode(added.stderr).strip()
                 raise GitError(f"git cannot add the uncommitted files: {said}", "Fix or ignore those, then try again.")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,9 +13,12 @@ from panelkit.git.changes import index_tree
 from panelkit.git.merges import change_for_index
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
+from panelkit.git.runner import Git, without_git
 from panelkit.git.trees import with_head
 from panelkit.model.change import Change
 from panelkit.model.errors import UsageError
+
+FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10}  # in the lines of `git status --porcelain=v2`: changed, and unmerged
 
 
 class Edit(NamedTuple):
@@ -22,6 +26,11 @@ class Edit(NamedTuple):
 
     path: bytes
     is_staged: bool  # all of it, so that the index has the file as it is on disk
+
+
+class Status(NamedTuple):
+    edits: list[Edit]  # the files that differ from HEAD, with the new ones that are not ignored
+    repositories: list[bytes]  # the submodules that differ, and nested repositories. No review reads their files
 
 
 def change_for_worktree(branch_rules: BranchRules) -> Change:
@@ -59,13 +68,48 @@ def unpushed_under(branch_rules: BranchRules, uncommitted: Change) -> Change | N
     return None
 
 
-def edits(repo: Repo) -> list[Edit]:
-    """The files that differ from HEAD, with the new ones that are not ignored."""
+def read_status(repo: Repo) -> Status:
+    status = Status([], [])
     if repo.root is None:
-        return []
-    options = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"]
-    lines = repo.run("--no-optional-locks", "status", *options).split(b"\0")[:-1]
-    return [Edit(path=line[3:], is_staged=line[1:2] == b" ") for line in lines]
+        return status
+    options = ["--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"]
+    for line in repo.run("--no-optional-locks", "status", *options).split(b"\0"):
+        if line.startswith(b"?") and line.endswith(b"/"):
+            status.repositories.append(line[2:-1])
+        elif line.startswith(b"?"):
+            status.edits.append(Edit(line[2:], is_staged=False))
+        elif line[:1] in FIELDS_BEFORE_PATH:
+            _, letters, submodule, *_, path = line.split(b" ", FIELDS_BEFORE_PATH[line[:1]])
+            if submodule.startswith(b"S"):
+                status.repositories.append(path)
+            if letters != b".M" or not submodule.startswith(b"S."):  # else only files inside a submodule differ
+                status.edits.append(Edit(path, is_staged=letters.endswith(b".")))
+    return status
+
+
+def edits(repo: Repo) -> list[Edit]:
+    return read_status(repo).edits
+
+
+def work_trees(repo: Repo) -> list[Path]:
+    """The folders of all the clone's work trees that are there now, the main one first."""
+    folders = []
+    for entry in repo.text("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+        folder = Path(entry.partition("\0")[0].removeprefix("worktree ")).resolve()
+        if (folder / ".git").exists():
+            folders.append(folder)
+    return folders
+
+
+def lender_of(repo: Repo, name: str) -> Path | None:
+    """The work tree that has a folder of `link`: this one, or else the main one, if git does not track it there."""
+    if (repo.cwd / name).exists():
+        return repo.cwd
+    main = repo.common_dir.parent.resolve()
+    if repo.root is None or repo.common_dir.name != ".git" or not (main / name).exists():
+        return None
+    there = Git(main, without_git(repo.env))
+    return None if there.run("--literal-pathspecs", "ls-files", "--", name) else main
 
 
 def fingerprint(repo: Repo) -> str:

@@ -16,6 +16,7 @@ Failure = Literal[
     "secret",
     "check",
     "no_notes",
+    "needs_person",
     "policy",
     "disagree",
     "paused",

@@ -19,7 +19,7 @@ def with_steps_for_agent(decision: Decision) -> Decision:
     if not any(step.person_only for step in decision.steps):
         return decision
     steps = [step for step in decision.steps if not step.person_only]
-    if is_out_of_rounds(decision):
+    if is_up_to_a_person(decision):
         steps = [Step("stop, and tell your user what is still open")]
     else:
         if decision.reason == "disagree":
@@ -28,8 +28,9 @@ def with_steps_for_agent(decision: Decision) -> Decision:
     return replace(decision, steps=steps, next=in_one_line(steps))
 
 
-def is_out_of_rounds(decision: Decision) -> bool:
-    return any(obstacle.reason == "rounds" and not obstacle.override for obstacle in decision.obstacles)
+def is_up_to_a_person(decision: Decision) -> bool:
+    standing = {obstacle.reason for obstacle in decision.obstacles if not obstacle.override}
+    return "rounds" in standing or decision.reason == "needs_person"
 
 
 def message_to_agent(decision: Decision, program: str) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from panelkit.config.schema import ReproTable
 from panelkit.git.repo import Repo
+from panelkit.git.worktree import lender_of
 from panelkit.model.errors import ConfigError
 from panelkit.repro.access import Access
 
@@ -12,7 +13,7 @@ PYTHON_FOLDERS = ("bin", "lib", "lib64", "include", "Python", "Resources")  # th
 
 
 def borrowed_folders(repo: Repo, table: ReproTable) -> dict[str, Path]:
-    """The entries of `link` that the work tree has, and where each really is.
+    """The entries of `link` that the work tree or the main one has, and where each really is.
 
     What git tracks is never borrowed: a branch could have committed `.venv` as a symlink to any folder.
     """
@@ -20,7 +21,7 @@ def borrowed_folders(repo: Repo, table: ReproTable) -> dict[str, Path]:
     if repo.root is None:
         return borrowed
     for name in map(os.path.normpath, table.link):
-        path = repo.root / name
+        path = (lender_of(repo, name) or repo.root) / name
         is_usable = path.exists() and path.parent.resolve() == path.parent
         if is_usable and not repo.run("--literal-pathspecs", "ls-files", "--", name):
             borrowed[name] = _checked(repo, path, "link")
@@ -51,14 +52,16 @@ def access_for(repo: Repo, borrowed: dict[str, Path], tools: list[Path], checkou
     needed = list(tools)
     for source in links.values():
         needed += [source, *python_installation(source)]
+    lenders = {lender_of(repo, name) for name in borrowed} - {None}
+    root = lenders.pop() if len(lenders) == 1 else repo.root  # where their editable installs lead
     readable = []
     for path in needed:
-        if repo.root is None or not path.is_relative_to(repo.root):
+        if root is None or not path.is_relative_to(root):
             readable.append(path)
-        elif _is_free(checkout, name := str(path.relative_to(repo.root))):
+        elif _is_free(checkout, name := str(path.relative_to(root))):
             links[name] = path
     programs = [tool / "bin" for tool in tools]
-    return Access(checkout, temp, repo.root, links, readable, programs, hidden=_own_folders(repo))
+    return Access(checkout, temp, root, links, readable, programs, hidden=_own_folders(repo))
 
 
 def _is_free(checkout: Path, name: str) -> bool:

@@ -1,4 +1,5 @@
 from tests.support.processes import is_alive
+from tests.support.sandbox import Repo
 from tests.support.traces import decisions, gate, refs, ruling
 
 
@@ -47,6 +48,17 @@ def test_checks_run_where_nothing_is_shown_and_a_failure_is_not_kept(box, repo):
     (box.root / "mended").touch()
     repo.push(expect=0)
     assert [decision["reason"] for decision in decisions(repo)] == ["check", "nothing_to_review"]
+
+
+def test_a_worktree_borrows_from_the_main_one_what_git_does_not_track_there(box, repo):
+    gate(repo, checks=[shell("tests", "cat .venv/tool tracked/file", link=[".venv", "tracked"])])
+    repo.git("worktree", "add", "../side")
+    repo.commit({".gitignore": ".venv\n", ".venv/tool": "borrowed\n", "tracked/file": "not of this branch\n"})
+    side = Repo(box, box.root / "side")
+    side.commit({"new.py": "fine\n"})
+    [check] = side.review(expect=1)["checks"]
+    assert check["output"].startswith("borrowed\n")
+    assert check["detail"] == "exit 1; this work tree lacks tracked, which `link` names"
 
 
 def test_a_link_may_not_leave_the_repository(box, repo):

@@ -52,6 +52,23 @@ def test_a_plain_review_names_the_edits_that_it_leaves_unread(work):
     assert work.review(expect=0)["notices"] == []
 
 
+def test_submodules_and_nested_repositories_are_skipped_and_named(box, work):
+    library = box.project("library")
+    work.git("-c", "protocol.file.allow=always", "submodule", "add", library.path, "lib")
+    work.commit({})
+    work.push(expect=0)
+    work.git("init", "scratch [1]")
+    work.git("worktree", "add", ".claude/worktrees/other")
+    work.write({"lib/app.py": "BUG\n", "scratch [1]/app.py": "BUG\n", "scratch 1/new.py": "x = 1\n"})
+
+    decision = work.review("--worktree", expect=0)
+
+    assert [file["path"] for file in decision["change"]["files"]] == ["scratch 1/new.py"]
+    [notice] = decision["notices"]
+    assert "lib, .claude/worktrees/other and scratch [1] were not reviewed" in notice
+    assert notice in work.review(expect=0)["notices"]
+
+
 def test_status_follows_a_change_from_no_answer_to_a_dismissal(box, work):
     assert status(work, expect=0)["reason"] == "nothing_to_review"
     work.commit({"app.py": "BUG\n"})

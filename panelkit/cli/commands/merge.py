@@ -9,7 +9,7 @@ from panelkit.cli import options
 from panelkit.cli.reviewing import review_and_report
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.context import ReviewContext
+from panelkit.gate.context import Options, ReviewContext
 from panelkit.git.merges import change_for_planned_merge
 from panelkit.git.repo import Repo
 from panelkit.git.runner import run_attached
@@ -41,7 +41,7 @@ def command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[
     begin_command(Store.of(repo), repo)
     config = load_config(repo, board_given=bool(board or seats))
     theirs = repo.commit(branch)
-    context = ReviewContext(config, choose_board(config, board, seats), Progress())
+    context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(holds_git=True))
     change = change_for_planned_merge(config.branch_rules, theirs, squash="--squash" in args)
     if code := review_and_report(context, change, sys.stdout).exit_code:
         return code

@@ -2,6 +2,7 @@
 
 import click
 
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.git.repo import Repo
 from panelkit.install.hooks import edited_scripts, scripts_set_aside, uninstall_hooks
 from panelkit.install.printing import print_set_aside
@@ -16,6 +17,7 @@ def command() -> None:
     yourself stays, and now does nothing.
     """
     repo = Repo.discover()
+    refuse_agent(repo, "remove the hooks")
     edited, aside_before = edited_scripts(repo), scripts_set_aside(repo)
     removed = uninstall_hooks(repo)
     click.echo(f"Removed {', '.join(removed)}." if removed else "No panel hooks are installed here.")
