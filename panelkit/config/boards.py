@@ -14,7 +14,7 @@ from panelkit.model.pause import Pause
 from panelkit.model.record import Record
 from panelkit.model.words import listed
 from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_board, missing_vendors
-from panelkit.spawn.seats import Board, BoardError, Seat, validate_board
+from panelkit.spawn.seats import ROUTED_ONLY, Board, BoardError, Seat, validate_board
 from panelkit.store.files import Store
 
 SEATS_BOARD = "seats"  # the name of a board that is made of --seat options alone
@@ -25,6 +25,7 @@ class Pin(Record, kw_only=True):
 
     harnesses: list[str]
     path: str
+    routed: list[str] = []  # the harnesses that exported variables sent to a gateway or a cloud
 
 
 class ResolvedBoard(Struct, frozen=True):
@@ -41,9 +42,9 @@ class ResolvedBoard(Struct, frozen=True):
     paused: Sequence[tuple[Seat, Pause]] = ()  # those that it goes without
 
 
-def pin_auto(store: Store, harnesses: Sequence[str]) -> None:
+def pin_auto(store: Store, harnesses: Sequence[str], routed: Sequence[str] = ()) -> None:
     """With no harnesses, `auto` goes on looking at each run."""
-    store.save("auto.json", Pin(harnesses=list(harnesses), path=os.environ.get("PATH", "")))
+    store.save("auto.json", Pin(harnesses=list(harnesses), path=os.environ.get("PATH", ""), routed=list(routed)))
 
 
 def pinned(store: Store) -> list[str] | None:
@@ -52,10 +53,12 @@ def pinned(store: Store) -> list[str] | None:
 
 
 def restore_path(store: Store) -> None:
-    """Add the folders that were on PATH at `install`, which an IDE may have left out."""
+    """Add the folders that were on PATH at `install`, which an IDE may have left out, as it may a gateway."""
     if pin := store.load("auto.json", Pin):
         remembered = filter(os.path.isabs, pin.path.split(os.pathsep))
         os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*os.get_exec_path(), *remembered]))
+        if pin.routed:
+            os.environ[ROUTED_ONLY] = " ".join(pin.routed)
 
 
 def all_boards(config: Config) -> dict[str, Board]:

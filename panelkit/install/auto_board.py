@@ -1,12 +1,14 @@
 """Settling what `auto` means in this clone."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from panelkit.config.boards import choose_board, pin_auto, pinned
 from panelkit.config.load import Config
 from panelkit.install.readiness import BoardStatus, SeatStatus, ask_each, board_status, probe_seats
 from panelkit.model.words import listed
 from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_seat, copilot_specs, installed_harnesses, missing_vendors
+from panelkit.spawn.probe import ONLY_EXPORTED
 from panelkit.spawn.seats import Seat
 
 LIVE_SECONDS = 120
@@ -17,16 +19,17 @@ def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStat
     name = config.settings.board.lower()
     if name in config.settings.boards or name not in BUILTIN_BOARDS:
         pin_auto(config.store, pinned(config.store) or [])
-        found, notes = [], []
+        found = []
     else:
         found = _try_all(announce)
         pin_auto(config.store, _working(found))
-        notes = _pin_notes(found)
     choice = choose_board(config)
-    known = {builtin_seat(_spec(seat)): [seat] for seat in found}
-    unknown = probe_seats([seat for seat in choice.board.seats if seat not in known])
-    seats = [status for seat in choice.board.seats for status in known.get(seat, ())]
-    return board_status(choice, [*seats, *unknown], notes)
+    known = {builtin_seat(_spec(status)): status for status in found}
+    seats = [known[seat] for seat in choice.board.seats if seat in known]
+    seats += probe_seats([seat for seat in choice.board.seats if seat not in known])
+    routed = [status.harness for status in seats if status.note == ONLY_EXPORTED]
+    pin_auto(config.store, pinned(config.store) or [], routed)
+    return board_status(choice, seats, _pin_notes(found))
 
 
 def working_specs(announce: Callable[[str], None]) -> list[str]:
@@ -35,35 +38,22 @@ def working_specs(announce: Callable[[str], None]) -> list[str]:
 
 
 def _try_all(announce: Callable[[str], None]) -> list[SeatStatus]:
-    found = _try_installed(announce)
-    return found + _try_copilot(_working(found), announce)
-
-
-def _try_installed(announce: Callable[[str], None]) -> list[SeatStatus]:
-    """For each vendor, try its CLIs until one works. Returns all that were tried."""
+    """For each vendor, try its CLIs until one works. Then copilot, for one missing vendor or, alone, for two."""
     vendors = installed_harnesses()
-    seats = [Seat(harness) for harnesses in vendors for harness in harnesses]
-    probed = {status.harness: status for status in probe_seats(seats)}
+    probed = {status.harness: status for status in probe_seats(list(map(Seat, chain(*vendors))))}
     tried = []
     for harnesses in vendors:
         for harness in harnesses:
-            status = probed[harness]
-            _ask_if_unsure(status, announce)
-            tried.append(status)
-            if not status.problem:
+            tried.append(probed[harness])
+            _ask_if_unsure(probed[harness], announce)
+            if not probed[harness].problem:
                 break
-    return tried
-
-
-def _try_copilot(working: Sequence[str], announce: Callable[[str], None]) -> list[SeatStatus]:
-    """Seat copilot for one missing vendor, or for two where it is alone. Returns all that were tried."""
-    wanted = 1 if working else 2
-    tried = []
-    for spec in copilot_specs(working):
+    own = _working(tried)
+    for spec in copilot_specs(own):
         (status,) = probe_seats([builtin_seat(spec)])
-        _ask_if_unsure(status, announce)
         tried.append(status)
-        if status.login == "no" or len(_working(tried)) == wanted:
+        _ask_if_unsure(status, announce)
+        if status.login == "no" or len(_working(tried)) == max(2, len(own) + 1):
             break
     return tried
 

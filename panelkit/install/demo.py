@@ -43,13 +43,11 @@ def _play(shop: DemoRepo, board: str | None) -> None:
     if board is None:
         _turn_on_reproductions(shop)
     _add_bug(shop, with_false_alarm=board is None)
-    if (first := _push(shop)) != "blocked":
-        raise _surprise(shop, first, "the board let the bug through")
+    _push(shop, "blocked", surprise="the board let the bug through")
     if board is None:
         _dismiss_false_alarm(shop)
     _fix_bug(shop, step=3 if board else 4)
-    if (second := _push(shop)) != "pass":
-        raise _surprise(shop, second, "the board blocked the fixed change too")
+    _push(shop, "pass", surprise="the board blocked the fixed change too")
     _close(shop, board)
 
 
@@ -132,20 +130,16 @@ def _fix_bug(shop: DemoRepo, step: int) -> None:
     shop.commit_all(message)
 
 
-def _push(shop: DemoRepo) -> str:
-    """Push the branch, and return the outcome of its review."""
+def _push(shop: DemoRepo, expected: str, surprise: str) -> None:
+    """Push the branch, and end the demo unless its review has the expected outcome."""
     _prompt(f"git push origin {BRANCH}")
     pushed = shop.show("push", "--no-progress", "origin", BRANCH)
-    last = shop.output("panel", "show", "--format", "json")
-    outcome: str = json.loads(last)["outcome"] if last else "incomplete"
-    return outcome if pushed == (outcome == "pass") else "incomplete"
-
-
-def _surprise(shop: DemoRepo, outcome: str, otherwise: str) -> PanelError:
+    outcome = json.loads(shop.output("panel", "show", "--format", "json") or "{}").get("outcome", "incomplete")
     go_there = f"cd {shlex.quote(str(shop.path))}"
-    if outcome == "incomplete":
-        return PanelError("the demo's review could not be completed", f"To learn why: {go_there} && git panel doctor")
-    return PanelError(f"the demo ends here: {otherwise}", f"To read the replies: {go_there} && git panel show")
+    if outcome == "incomplete" or pushed != (outcome == "pass"):
+        raise PanelError("the demo's review could not be completed", f"To learn why: {go_there} && git panel doctor")
+    if outcome != expected:
+        raise PanelError(f"the demo ends here: {surprise}", f"To read the replies: {go_there} && git panel show")
 
 
 def _close(shop: DemoRepo, board: str | None) -> None:
@@ -157,11 +151,10 @@ def _close(shop: DemoRepo, board: str | None) -> None:
     _say(f"Each holds {listed(sorted(entry.name + '/' * entry.is_dir() for entry in run.iterdir()))}.")
     click.echo()
     heading("Next")
-    steps = {
-        "look around here": f"cd {shlex.quote(str(shop.path))} && git panel log",
-        **({} if board else {"try your own AI CLIs": "git panel demo --board auto"}),
-        "gate your repository": "git panel install",
-    }
+    steps = {"look around here": f"cd {shlex.quote(str(shop.path))} && git panel log"}
+    if not board:
+        steps["try your own AI CLIs"] = "git panel demo --board auto"
+    steps["gate your repository"] = "git panel install"
     for words, command in steps.items():
         click.echo(f"  {words + ':':22} {styled(command, 'cyan')}")
 

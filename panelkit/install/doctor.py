@@ -25,7 +25,6 @@ from panelkit.repro.sandbox import NoSandbox
 from panelkit.spawn.boards import installed_harnesses
 
 OLDEST_GIT = (2, 39)
-
 GPG_SECONDS = 20
 
 
@@ -38,7 +37,105 @@ class ReproStatus(Struct, kw_only=True):
     notes: list[str] = []
 
 
-def repro_status(config: Config) -> ReproStatus:
+class GitStatus(Struct, kw_only=True):
+    version: str
+    problems: list[Problem]
+
+
+class ConfigStatus(Struct, kw_only=True):
+    """`policy` is the branch whose `.panel.toml` counts; `sources` are the files in force, weakest first."""
+
+    policy: str | None = None
+    sources: list[str] = []
+    guidelines: list[Guideline] = []
+    problems: list[Problem] = []
+    notes: list[str] = []
+
+
+class Diagnosis(Record, kw_only=True):
+    """What `doctor --format json` prints. `problems` gathers those of every section."""
+
+    ok: bool = False
+    problems: list[Problem] = []
+    git: GitStatus
+    hooks: list[HookStatus]
+    config: ConfigStatus
+    board: BoardStatus | None = None
+    repro: ReproStatus | None = None
+    rule_boards: list[BoardStatus] = []  # the other boards that `[[rules]]` name
+
+
+def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
+    found = Diagnosis(git=_git(repo), hooks=hook_statuses(repo), config=ConfigStatus())
+    try:
+        config = load_config(repo, board_given=board_name is not None)
+        found.config = _config(config)
+        config.require_trust()  # a probe runs programs and calls addresses
+        found.repro = _repro(config)
+        found.board = _board(config, board_name, live=live)
+        if not board_name:
+            found.rule_boards = _rule_boards(config, found.board.name)
+    except UsageError as error:
+        found.config.problems.append(Problem(error.message, error.hint))
+    found.problems = list(dict.fromkeys(_problems(found)))
+    found.ok = not found.problems
+    return found
+
+
+def _problems(found: Diagnosis) -> Iterator[Problem]:
+    yield from found.git.problems
+    for hook in found.hooks:
+        if not hook.fires:
+            yield Problem(f"{hook.name} will not fire: {hook.detail}", hook.remedy or "")
+    yield from found.config.problems
+    for board in filter(None, [found.board, *found.rule_boards]):
+        for seat in board.seats:
+            if seat.problem and board.is_needed(seat):
+                yield Problem(f"{seat.name}: {seat.problem}", seat.remedy or "")
+        yield from board.problems
+    if found.repro:
+        yield from found.repro.problems
+
+
+def _git(repo: Repo) -> GitStatus:
+    version = git_version(repo)
+    too_old = Problem("this git is too old", f"install git {'.'.join(map(str, OLDEST_GIT))} or later")
+    return GitStatus(version=".".join(map(str, version)), problems=[too_old] if version < OLDEST_GIT else [])
+
+
+def _config(config: Config) -> ConfigStatus:
+    rules = config.house_rules
+    status = ConfigStatus(sources=config.sources, guidelines=rules.covering(), notes=config.notices + rules.skipped())
+    if config.settings.mode == "warn":
+        status.notes.append('mode is "warn", so nothing but a secret blocks.')
+    if config.policy.tip:
+        status.policy = config.policy.tip.name
+    else:
+        status.notes.append(f"There is no default branch yet to read {FILE} from.")
+    if config.settings.attest and config.repo.root and (fault := _signing_fault(config.repo)):
+        status.problems.append(Problem(f"`attest` is on, but {fault}", SIGNING_HINT))
+    return status
+
+
+def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
+    choice = choose_board(config, name)
+    seats = probe_seats(choice.board.seats)
+    if live and seats:
+        ask_each(choice.board.seats, seats)
+    pin = pinned(config.store) if choice.board.name == "auto" else None
+    notes = []
+    for harnesses in installed_harnesses():
+        if pin and set(pin).isdisjoint(harnesses):
+            notes.append(f"{harnesses[0]} is not seated; `git panel install` seats it if it works.")
+    return board_status(choice, seats, notes)
+
+
+def _rule_boards(config: Config, top: str) -> list[BoardStatus]:
+    by_name = {choice.board.name: choice for choice in routed_boards(config).values() if choice.board.name != top}
+    return [board_status(choice, probe_seats(choice.board.seats)) for choice in by_name.values()]
+
+
+def _repro(config: Config) -> ReproStatus:
     table = config.settings.repro
     status = ReproStatus(enabled=table.enabled)
     if not table.enabled:
@@ -62,124 +159,14 @@ def repro_status(config: Config) -> ReproStatus:
     return status
 
 
-class GitStatus(Struct, kw_only=True):
-    version: str
-    problems: list[Problem]
-
-
-class ConfigStatus(Struct, kw_only=True):
-    """`policy` is the branch whose `.panel.toml` counts; `sources` are the files in force, weakest first."""
-
-    policy: str | None = None
-    sources: list[str] = []
-    guidelines: list[Guideline] = []
-    problems: list[Problem] = []
-    notes: list[str] = []
-
-
-class Diagnosis(Record, kw_only=True):
-    """What `doctor --format json` prints. `problems` gathers those of every section."""
-
-    ok: bool
-    problems: list[Problem]
-    git: GitStatus
-    hooks: list[HookStatus]
-    config: ConfigStatus
-    board: BoardStatus | None
-    repro: ReproStatus | None = None
-    rule_boards: list[BoardStatus] = []  # the other boards that `[[rules]]` name
-
-
-def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
-    git, hooks, config, board = _git(repo), hook_statuses(repo), ConfigStatus(), None
-    repro, rule_boards = None, []
-    try:
-        loaded = load_config(repo, board_given=board_name is not None)
-        config = _config(loaded)
-        loaded.require_trust()  # a probe runs programs and calls addresses
-        repro = repro_status(loaded)
-        board = _board(loaded, board_name, live=live)
-        rule_boards = [] if board_name else _rule_boards(loaded, board.name)
-    except UsageError as error:
-        config.problems.append(Problem(error.message, error.hint))
-    problems = [*git.problems, *_hook_problems(hooks), *config.problems, *(_board_problems(board) if board else ())]
-    problems += repro.problems if repro else []
-    for other in rule_boards:
-        problems += [problem for problem in _board_problems(other) if problem not in problems]
-    return Diagnosis(
-        ok=not problems,
-        problems=problems,
-        git=git,
-        hooks=hooks,
-        config=config,
-        board=board,
-        repro=repro,
-        rule_boards=rule_boards,
-    )
-
-
-def _git(repo: Repo) -> GitStatus:
-    version = git_version(repo)
-    too_old = Problem("this git is too old", f"install git {'.'.join(map(str, OLDEST_GIT))} or later")
-    return GitStatus(version=".".join(map(str, version)), problems=[too_old] if version < OLDEST_GIT else [])
-
-
-def _config(config: Config) -> ConfigStatus:
-    tip, notes = config.policy.tip, [*config.notices, *config.house_rules.skipped()]
-    if config.settings.mode == "warn":
-        notes.append('mode is "warn", so nothing but a secret blocks.')
-    if tip is None:
-        notes.append(f"There is no default branch yet to read {FILE} from.")
-    signs_here = config.settings.attest and config.repo.root is not None
-    problems = signing_problems(config.repo) if signs_here else []
-    return ConfigStatus(
-        policy=tip.name if tip else None,
-        sources=config.sources,
-        guidelines=config.house_rules.covering(),
-        problems=problems,
-        notes=notes,
-    )
-
-
-def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
-    choice = choose_board(config, name)
-    seats = probe_seats(choice.board.seats)
-    if live and seats:
-        ask_each(choice.board.seats, seats)
-    pin = pinned(config.store) if choice.board.name == "auto" else None
-    unseated = [harnesses[0] for harnesses in installed_harnesses() if pin and set(pin).isdisjoint(harnesses)]
-    notes = [f"{harness} is not seated; `git panel install` seats it if it works." for harness in unseated]
-    return board_status(choice, seats, notes)
-
-
-def _rule_boards(config: Config, top: str) -> list[BoardStatus]:
-    by_name = {choice.board.name: choice for choice in routed_boards(config).values() if choice.board.name != top}
-    return [board_status(choice, probe_seats(choice.board.seats)) for choice in by_name.values()]
-
-
-def _hook_problems(hooks: list[HookStatus]) -> Iterator[Problem]:
-    for hook in hooks:
-        if not hook.fires:
-            yield Problem(f"{hook.name} will not fire: {hook.detail}", hook.remedy or "")
-
-
-def _board_problems(board: BoardStatus) -> Iterator[Problem]:
-    for seat in board.seats:
-        if seat.problem and board.is_needed(seat):
-            yield Problem(f"{seat.name}: {seat.problem}", seat.remedy or "")
-    yield from board.problems
-
-
-def signing_problems(repo: Repo) -> list[Problem]:
-    """For `attest = true`, which stops a push that it cannot sign a receipt for."""
+def _signing_fault(repo: Repo) -> str | None:
+    """Why git cannot sign a receipt. Nothing is signed here, as that could ask for a passphrase."""
     kind = repo.config("gpg.format") or "openpgp"
     if kind == "ssh":
-        fault = _ssh_fault(repo)
-    elif kind == "openpgp":
-        fault = _gpg_fault(repo)
-    else:
-        fault = f"gpg.format is {kind}, and a receipt needs an SSH or GPG signing key"
-    return [Problem(f"`attest` is on, but {fault}", SIGNING_HINT)] if fault else []
+        return _ssh_fault(repo)
+    if kind == "openpgp":
+        return _gpg_fault(repo)
+    return f"gpg.format is {kind}, and a receipt needs an SSH or GPG signing key"
 
 
 def _ssh_fault(repo: Repo) -> str | None:

@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import compress, takewhile
 from pathlib import Path
 
 import msgspec
@@ -16,22 +17,10 @@ import msgspec
 from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
+from panelkit.install import shims
 from panelkit.install.hooks_folder import HooksFolder, is_husky
 from panelkit.install.package_data import shipped
-from panelkit.install.shims import (
-    SHEBANG,
-    ShimSettings,
-    added_lines,
-    is_executable,
-    is_shell_script,
-    own_program,
-    read_script,
-    read_shim,
-    rewrite_script,
-    script_text,
-    write_script,
-    write_shim,
-)
+from panelkit.install.shims import SHEBANG, ShimSettings, is_executable, read_shim, script_text
 from panelkit.model.errors import PanelError, UsageError
 
 SERVER_HOOK = "pre-receive"
@@ -47,8 +36,8 @@ PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
 def _delete(repo: Repo, shim: Path) -> bool:
     """Delete a shim in our own folder, and say whether it was there. Lines that somebody added to it are set aside."""
     was_there = shim.exists()
-    if added := added_lines(shim, shim.name):
-        write_script(HooksFolder(repo.common_dir / "hooks").place_aside(shim.name), added.around(""))
+    if added := shims.added_lines(shim, shim.name):
+        shims.write_script(HooksFolder(repo.common_dir / "hooks").place_aside(shim.name), added.around(""))
     shim.unlink(missing_ok=True)
     shim.with_suffix(".sh").unlink(missing_ok=True)
     for folder in shim.relative_to(repo.common_dir).parents[:-1]:
@@ -88,13 +77,10 @@ class FileRoute:
     def is_connected(self) -> bool:
         return True
 
-    def place(self, settings: ShimSettings) -> None:
-        self.folder.place(self.hook, settings)
-
-    def place_in_reserve(self, settings: ShimSettings, moving: tuple[str, ...]) -> None:
+    def place(self, settings: ShimSettings, moving: tuple[str, ...]) -> None:
         """Where core.hooksPath leads elsewhere, .git/hooks gets the shim too, as some tools point it back there."""
         for folder in self.own_folders:
-            if folder.path != self.folder.path and set(folder.links_to(self.hook)) <= set(moving):
+            if not is_husky(folder.path) and set(folder.links_to(self.hook)) <= set(moving):
                 folder.place(self.hook, settings)
 
     def remove(self) -> bool:
@@ -116,13 +102,20 @@ class ConfigRoute:
         return git.runs_config_hook(self.repo, self.name, self.hook)
 
     def place(self, settings: ShimSettings) -> None:
-        write_shim(self.shim, self.hook, settings)
+        shims.write_shim(self.shim, self.hook, settings)
         command = f'"$(git rev-parse --git-common-dir)/{OWN_FOLDER}/config/{self.hook}"'
         git.add_config_hook(self.repo, self.name, self.hook, command)
 
     def remove(self) -> bool:
         git.remove_config_hook(self.repo, self.name)
         return _delete(self.repo, self.shim)
+
+
+class ScriptEdit(msgspec.Struct):
+    """It is kept on record, so that `uninstall` leaves a line which somebody else added."""
+
+    script: str  # inside a work tree, relative to the git directory, so that the clone can be moved
+    created: bool
 
 
 class LineRoute:
@@ -133,7 +126,7 @@ class LineRoute:
         self.shim = repo.common_dir / OWN_FOLDER / hook
         self.script = folder.parent / hook if is_husky(folder) else HooksFolder(folder).slot(hook)
         self.line = f'panel="$(git rev-parse --git-common-dir)/{OWN_FOLDER}/{hook}"; [ ! -f "$panel" ] || . "$panel.sh"'
-        self.edits = ScriptEdits(repo, self.line, self.shim.with_suffix(".edits"))
+        self.record = self.shim.with_suffix(".edits")
 
     def is_connected(self) -> bool:
         return self.missing_step() is None
@@ -153,9 +146,10 @@ class LineRoute:
             return f"a shell cannot run CRLF line ends: save {script} with LF"
         if not self._starts_with_line(text):
             return f"make this the first command of {script}:\n{self.line}"
-        if husky and not (is_executable(self.folder / self.hook) and '/h"' in script_text(self.folder / self.hook)):
-            return "husky is not set up in this work tree: run `npx husky`"
-        return None if husky or is_executable(self.script) else f"chmod +x {script}"
+        if not husky:
+            return None if is_executable(self.script) else f"chmod +x {script}"
+        is_set_up = is_executable(self.folder / self.hook) and '/h"' in script_text(self.folder / self.hook)
+        return None if is_set_up else "husky is not set up in this work tree: run `npx husky`"
 
     def can_add_line(self) -> bool:
         """Whether the line is missing, and the script is one that we can safely edit or create."""
@@ -168,11 +162,54 @@ class LineRoute:
         text = script_text(self.script)
         return self._is_shell(text) and "\r\n" not in text and not self._starts_with_line(text)
 
+    def add_line(self) -> None:
+        """Make it the script's first command. A comment stays with the command that follows it."""
+        edit = ScriptEdit(str(self.script), created=not self.script.exists())
+        if self.repo.root and self.script.is_relative_to(self.repo.root):
+            edit.script = os.path.relpath(self.script, self.repo.common_dir.resolve())
+        self.record.parent.mkdir(exist_ok=True)
+        self.record.write_bytes(msgspec.json.encode([*self._edits(), edit]))
+        if edit.created:
+            shims.write_script(self.script, SHEBANG)
+        rows, position = self._other_rows(self.script), 0
+        for number, row in enumerate(takewhile(PREAMBLE.match, map(str.strip, rows)), 1):
+            if row.startswith(("#!", "set ", ". ")):
+                position = number
+        rows.insert(position, self.line)
+        shims.rewrite_script(self.script, "\n".join(rows))
+
+    def edited_scripts(self) -> dict[Path, bool]:
+        """Those that still hold the line, each with whether we created it."""
+        scripts: dict[Path, bool] = {}
+        for edit in self._edits():
+            path = Path(os.path.normpath(self.repo.common_dir.resolve() / edit.script))
+            if self.line in script_text(path):
+                scripts[path] = edit.created or scripts.get(path, False)
+        return scripts
+
+    def undo_edits(self) -> None:
+        for script, created in self.edited_scripts().items():
+            rest = "\n".join(self._other_rows(script))
+            if created and rest == SHEBANG:
+                script.unlink()
+            else:
+                shims.rewrite_script(script, rest)
+        self.record.unlink(missing_ok=True)
+
+    def _edits(self) -> list[ScriptEdit]:
+        try:
+            return msgspec.json.decode(self.record.read_bytes(), type=list[ScriptEdit])
+        except (FileNotFoundError, msgspec.DecodeError):  # a line that stays behind does nothing
+            return []
+
+    def _other_rows(self, script: Path) -> list[str]:
+        return [row for row in shims.read_script(script).split("\n") if row.strip() != self.line]
+
     def _hooks_are_off(self) -> bool:
         return self.folder.exists() and not self.folder.is_dir()
 
     def _is_shell(self, text: str) -> bool:
-        return is_husky(self.folder) or is_shell_script(text)  # husky runs every script with sh
+        return is_husky(self.folder) or shims.is_shell_script(text)  # husky runs every script with sh
 
     def _starts_with_line(self, text: str) -> bool:
         for row in text.split("\n"):
@@ -187,8 +224,8 @@ class LineRoute:
         return any(path != self.script and path.resolve() == target for path in names)
 
     def place(self, settings: ShimSettings) -> None:
-        write_script(self.shim.with_suffix(".sh"), shipped("hooks/sourced.sh").read_text("utf-8"))
-        write_shim(self.shim, self.hook, settings)
+        shims.write_script(self.shim.with_suffix(".sh"), shipped("hooks/sourced.sh").read_text("utf-8"))
+        shims.write_shim(self.shim, self.hook, settings)
 
     def remove(self) -> bool:
         return _delete(self.repo, self.shim)
@@ -208,75 +245,9 @@ class Routes:
         return [self.config.shim, self.line.shim, *self.file.shims()]
 
     def remove(self) -> bool:
-        self.line.edits.undo()
+        self.line.undo_edits()
         removed = [route.remove() for route in self.all]
         return any(removed)
-
-
-class ScriptEdit(msgspec.Struct):
-    script: str  # inside a work tree, relative to the git directory, so that the clone can be moved
-    created: bool
-
-
-def with_line(text: str, line: str) -> str:
-    """The script with the line as its first command. A comment stays with the command that follows it."""
-    rows = without_line(text, line).split("\n")
-    position = 0
-    for number, row in enumerate(rows):
-        row = row.strip()
-        if not PREAMBLE.match(row):
-            break
-        if row.startswith(("#!", "set ", ". ")):
-            position = number + 1
-    rows.insert(position, line)
-    return "\n".join(rows)
-
-
-def without_line(text: str, line: str) -> str:
-    return "\n".join(row for row in text.split("\n") if row.strip() != line)
-
-
-class ScriptEdits:
-    """The edits for one hook. They are kept on record, so that a line which somebody else added stays."""
-
-    def __init__(self, repo: Repo, line: str, record: Path) -> None:
-        self.repo = repo
-        self.line = line
-        self.record = record
-
-    def add(self, script: Path) -> None:
-        created = not script.exists()
-        inside = self.repo.root is not None and script.is_relative_to(self.repo.root)
-        name = os.path.relpath(script, self.repo.common_dir.resolve()) if inside else str(script)
-        self.record.parent.mkdir(exist_ok=True)
-        self.record.write_bytes(msgspec.json.encode([*self._edits(), ScriptEdit(name, created)]))
-        if created:
-            write_script(script, SHEBANG)
-        rewrite_script(script, with_line(read_script(script), self.line))
-
-    def scripts(self) -> list[Path]:
-        """The edited scripts that still hold the line."""
-        paths = dict.fromkeys(self._path(edit) for edit in self._edits())
-        return [path for path in paths if path.is_file() and self.line in read_script(path)]
-
-    def undo(self) -> None:
-        created = {self._path(edit) for edit in self._edits() if edit.created}
-        for script in self.scripts():
-            rest = without_line(read_script(script), self.line)
-            if script in created and rest == SHEBANG:
-                script.unlink()
-            else:
-                rewrite_script(script, rest)
-        self.record.unlink(missing_ok=True)
-
-    def _path(self, edit: ScriptEdit) -> Path:
-        return Path(os.path.normpath(self.repo.common_dir.resolve() / edit.script))
-
-    def _edits(self) -> list[ScriptEdit]:
-        try:
-            return msgspec.json.decode(self.record.read_bytes(), type=list[ScriptEdit])
-        except (FileNotFoundError, msgspec.DecodeError):  # a line that stays behind does nothing
-            return []
 
 
 def all_routes(repo: Repo) -> list[Routes]:
@@ -309,8 +280,8 @@ def installed_options(routes: list[Routes]) -> str:
 
 def install_hooks(repo: Repo, *, on_commit: bool = False, background: bool = False, edit_hooks: bool = False) -> None:
     """With `edit_hooks`, our line is added to the hook scripts whose place we cannot take."""
-    options = " ".join(flag for flag, given in (("--on-commit", on_commit), ("--background", background)) if given)
-    settings = ShimSettings(program=own_program(), options=options)
+    options = " ".join(compress(("--on-commit", "--background"), (on_commit, background)))
+    settings = ShimSettings(program=shims.own_program(), options=options)
     with _changing_hooks(repo):
         routes = all_routes(repo)
         if options and not has_client_hooks(routes):
@@ -321,7 +292,7 @@ def install_hooks(repo: Repo, *, on_commit: bool = False, background: bool = Fal
                 each.remove()
                 continue
             if edit_hooks and each.file.obstacle(wanted) and each.line.can_add_line():
-                each.line.edits.add(each.line.script)
+                each.line.add_line()
             _place(repo, each, wanted, settings)
 
 
@@ -332,19 +303,12 @@ def scripts_lacking_line(repo: Repo) -> list[Path]:
 
 def edited_scripts(repo: Repo) -> list[Path]:
     """The scripts that hold a line which `edit_hooks` added."""
-    scripts = []
-    for each in all_routes(repo):
-        scripts += each.line.edits.scripts()
-    return scripts
+    return [script for each in all_routes(repo) for script in each.line.edited_scripts()]
 
 
 def scripts_set_aside(repo: Repo) -> list[Path]:
-    """Scripts of the user's that no longer run."""
-    scripts = []
-    for each in all_routes(repo):
-        for folder in each.file.own_folders:
-            scripts += folder.set_aside(each.hook)
-    return scripts
+    """Scripts of the user's that were a hook, or a part of one, and no longer run."""
+    return sorted(repo.common_dir.glob("*.before-panel/*.replaced-*"))
 
 
 def uninstall_hooks(repo: Repo) -> list[str]:
@@ -365,16 +329,12 @@ def _place(repo: Repo, routes: Routes, wanted: tuple[str, ...], settings: ShimSe
         file.remove()
         line.remove()
         return
-    if obstacle:
-        line.place(settings)
-    else:
-        file.place(settings)
-        if line.line in script_text(file.folder.keep / routes.hook):
-            line.remove()  # the earlier hook would start a second review
-        elif line.shim.exists():
-            line.place(settings)  # for when core.hooksPath leads to that line again
-    file.place_in_reserve(settings, wanted)
+    file.place(settings, wanted)
     config.remove()
+    if not obstacle and line.line in script_text(file.folder.keep / routes.hook):
+        line.remove()  # the earlier hook would start a second review
+    elif obstacle or line.shim.exists():  # it stays for when core.hooksPath leads to that line again
+        line.place(settings)
 
 
 @contextlib.contextmanager

@@ -1,24 +1,14 @@
 """Shims in a hooks folder, the hooks whose place they took, and the other hook managers that write there."""
 
+import filecmp
 import os
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from panelkit.install.shims import (
-    AddedLines,
-    ShimSettings,
-    added_lines,
-    is_executable,
-    is_shell_script,
-    read_script,
-    read_shim,
-    rewrite_script,
-    script_text,
-    write_script,
-    write_shim,
-)
+from panelkit.install import shims
+from panelkit.install.shims import AddedLines, ShimSettings, is_executable, read_shim, script_text
 
 FRAMEWORK_IDS = {
     "pre-push": "panel-push",
@@ -44,10 +34,6 @@ class HooksFolder:
         places = [self.slot(hook), *sorted(self.path.glob(f"{hook}*")), *sorted(self.path.glob(f"{hook}*/*"))]
         return [path for path in dict.fromkeys(places) if read_shim(path) is not None]
 
-    def set_aside(self, hook: str) -> list[Path]:
-        """Scripts that were this hook, or a part of it, and no longer run."""
-        return sorted(self.keep.glob(f"{hook}.replaced-*"))
-
     def kept(self, hook: str) -> Path | None:
         path = self.keep / hook
         return path if os.path.lexists(path) and not self._is_neighbour_link(path) else None
@@ -69,7 +55,7 @@ class HooksFolder:
                 self._give_back(hook, moved)
             self._keep(hook, slot)
         try:
-            write_shim(slot, hook, replace(settings, kept=self.path.name if self.kept(hook) else ""))
+            shims.write_shim(slot, hook, replace(settings, kept=self.path.name if self.kept(hook) else ""))
         finally:
             self._restore(hook)
             self._tidy()
@@ -77,16 +63,17 @@ class HooksFolder:
     def remove(self, hook: str) -> bool:
         """Take our shim out wherever it is, and say whether there was one."""
         self._restore(hook)
-        shims = self.shims(hook)
-        for shim in shims:
+        found = self.shims(hook)
+        for shim in found:
             self._give_back(hook, shim)
         self._tidy()
-        return bool(shims)
+        return bool(found)
 
     def _keep(self, hook: str, slot: Path) -> None:
         self.keep.mkdir(exist_ok=True)
         earlier = self.kept(hook)
-        if earlier and not is_lefthook(earlier) and not _is_same_file(earlier, slot):
+        is_same = earlier and earlier.exists() and slot.exists() and filecmp.cmp(earlier, slot, shallow=False)
+        if earlier and not is_same and not is_lefthook(earlier):
             earlier.rename(self.place_aside(hook))  # the tool that wrote over our shim would have written over this
         slot.replace(self.keep / hook)
 
@@ -98,16 +85,16 @@ class HooksFolder:
 
     def _give_back(self, hook: str, shim: Path) -> None:
         """Leave at this path what would be there had we never been installed, with the lines that others added."""
-        kept, added = self.kept(hook), added_lines(shim, hook)
+        kept, added = self.kept(hook), shims.added_lines(shim, hook)
         if kept and is_lefthook(kept) and is_lefthook(self.path / hook):  # lefthook has written itself anew
             kept.unlink()
             kept = None
         if kept and added and not _add_to_script(kept, added):
-            write_script(self.place_aside(hook), added.around(""))
+            shims.write_script(self.place_aside(hook), added.around(""))
         if kept:
             kept.replace(shim)
         elif added:
-            write_script(shim, added.around(""))
+            shims.write_script(shim, added.around(""))
         else:
             shim.unlink()
 
@@ -129,18 +116,14 @@ class HooksFolder:
             self.keep.rmdir()
 
 
-def _is_same_file(one: Path, other: Path) -> bool:
-    return one.is_file() and other.is_file() and one.read_bytes() == other.read_bytes()
-
-
 def _add_to_script(script: Path, added: AddedLines) -> bool:
     """Returns whether it can take them. Its own code goes into a subshell, so that its `exit 0` skips no line."""
-    if script.is_symlink() or not is_executable(script) or not is_shell_script(text := read_script(script)):
+    if script.is_symlink() or not is_executable(script) or not shims.is_shell_script(text := shims.read_script(script)):
         return False
     if text.startswith("#!"):
         shebang, _, text = text.partition("\n")
         added = replace(added, shebang=f"{shebang}\n")
-    rewrite_script(script, added.around(f"(:\n{text}\n) || exit\n" if added.after else text))
+    shims.rewrite_script(script, added.around(f"(:\n{text}\n) || exit\n" if added.after else text))
     return True
 
 

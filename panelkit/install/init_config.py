@@ -1,6 +1,7 @@
 """The `.panel.toml` that `init` writes."""
 
 import json
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,10 +43,10 @@ CHECK = '[[checks]]\nname = "tests"\nrun = {run}\nlink = {link}\n'
 
 def starter(root: Path, harnesses: Sequence[str]) -> str:
     """Checks are only suggested: they run the code under review, which is for the user to choose."""
-    board = TEAM.format(vendors=min(2, len(harnesses))) if harnesses else AUTO
-    seats = "".join(_seat_table(spec) for spec in harnesses) + (SEAT_KEYS if harnesses else "")
-    commented = "".join(f"# {line}\n" for line in suggested_check(root).splitlines())
-    return HEAD.format(board=board) + seats + CHECK_COMMENT + commented
+    board, seats = AUTO, ""
+    if harnesses:
+        board, seats = TEAM.format(vendors=min(2, len(harnesses))), "".join(map(_seat_table, harnesses)) + SEAT_KEYS
+    return HEAD.format(board=board) + seats + CHECK_COMMENT + textwrap.indent(suggested_check(root), "# ")
 
 
 def _seat_table(spec: str) -> str:

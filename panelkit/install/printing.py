@@ -2,13 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
-from panelkit.git.repo import Repo
 from panelkit.install.doctor import Diagnosis
-from panelkit.install.hooks import scripts_set_aside
 from panelkit.install.readiness import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
@@ -32,28 +29,25 @@ def heading(text: str) -> None:
 def print_hooks(statuses: Sequence[HookStatus]) -> None:
     heading("Hooks")
     for status in statuses:
-        detail = status.detail if status.fires else f"will not fire: {status.detail}"
-        _item("ok" if status.fires else "FAIL", f"{status.name:16}  {detail}", status.remedy)
+        if status.fires:
+            _item("ok", f"{status.name:16}  {status.detail}")
+        else:
+            _item("FAIL", f"{status.name:16}  will not fire: {status.detail}", status.remedy)
     _remarks([], list(dict.fromkeys(status.warning for status in statuses if status.warning)))
-
-
-def print_set_aside(repo: Repo, known: Sequence[Path]) -> None:
-    for script in scripts_set_aside(repo):
-        if script not in known:
-            click.echo(plain(f"A script of yours was replaced, and no longer runs. It is kept at {script}"))
 
 
 def print_board(board: BoardStatus, *, full: bool = False) -> None:
     heading(f"Board: {board.name}")
     width = max((len(seat.name) for seat in board.seats), default=0)
     for seat in board.seats:
-        mark = "ok" if not seat.problem else "FAIL" if board.is_needed(seat) else "note"
-        state = seat.problem or (_unchecked(seat) if seat.login == "unknown" else LOGINS[seat.login])
-        lines = [f"{seat.name:{width}}  {state}", *(_facts(seat) if full else ())]
-        _item(mark, "\n".join(lines), seat.remedy if seat.problem else None)
-    loose = [seat.name for seat in board.seats if full and not seat.confined]
-    confinement = [f"{listed(loose)} cannot be held to reading, so each gets a snapshot of its own."] if loose else []
-    _remarks(board.problems, [*board.notes, *confinement])
+        text = f"{seat.name:{width}}  {_state(seat)}" + (_facts(seat) if full else "")
+        if seat.problem:
+            _item("FAIL" if board.is_needed(seat) else "note", text, seat.remedy)
+        else:
+            _item("ok", text)
+    _remarks(board.problems, board.notes)
+    if full and (loose := [seat.name for seat in board.seats if not seat.confined]):
+        _item("note", f"{listed(loose)} cannot be held to reading, so each gets a snapshot of its own.")
 
 
 def print_diagnosis(found: Diagnosis) -> None:
@@ -68,9 +62,7 @@ def print_diagnosis(found: Diagnosis) -> None:
     for guideline in found.config.guidelines:
         _item("ok", f"house rules: {describe_guideline(guideline)}")
     _remarks(found.config.problems, found.config.notes)
-    if found.board:
-        print_board(found.board, full=True)
-    for board in found.rule_boards:
+    for board in filter(None, [found.board, *found.rule_boards]):
         print_board(board, full=True)
     if found.repro:
         heading("Reproductions")
@@ -80,26 +72,29 @@ def print_diagnosis(found: Diagnosis) -> None:
     click.echo("\nAll is well." if found.ok else f"\n{count(len(found.problems), 'problem')}.")
 
 
-def _unchecked(seat: SeatStatus) -> str:
-    """A vendor's CLI can be there and still not work."""
-    if HARNESSES[seat.harness].program:
+def _state(seat: SeatStatus) -> str:
+    if seat.problem or seat.login != "unknown":
+        return seat.problem or LOGINS[seat.login]
+    if HARNESSES[seat.harness].program:  # a vendor's CLI can be there and still not work
         return "installed; `git panel doctor --live` shows whether it answers"
     return "ready"
 
 
-def _facts(seat: SeatStatus) -> list[str]:
-    program = " ".join(filter(None, [seat.path, seat.version and f"({seat.version})"]))
-    traits = [
-        " ".join(filter(None, [seat.vendor, seat.model])),
-        LOGINS[seat.login] if seat.login == "unknown" else "",
-        f"billing: {seat.billing}",
-        "read-only" if seat.confined else "not confined",
-        "optional" if seat.optional else "",
-    ]
-    endpoint = f"endpoint: {seat.endpoint}" if seat.endpoint not in (None, seat.path) else ""
-    live = f"live review: {seat.live}" if seat.live and not seat.problem else ""  # a problem is told by its cause
-    facts = [program, endpoint, ", ".join(filter(None, traits)), live]
-    return [f"  {fact}" for fact in facts if fact]
+def _facts(seat: SeatStatus) -> str:
+    facts, traits = [], [f"{seat.vendor} {seat.model}" if seat.model else seat.vendor]
+    if seat.path:
+        facts.append(f"{seat.path} ({seat.version})" if seat.version else seat.path)
+    if seat.endpoint not in (None, seat.path):
+        facts.append(f"endpoint: {seat.endpoint}")
+    if seat.login == "unknown":
+        traits.append(LOGINS[seat.login])
+    traits += [f"billing: {seat.billing}", "read-only" if seat.confined else "not confined"]
+    if seat.optional:
+        traits.append("optional")
+    facts.append(", ".join(traits))
+    if seat.live and not seat.problem:  # a problem is told by its cause
+        facts.append(f"live review: {seat.live}")
+    return "\n  ".join(["", *facts])
 
 
 def _remarks(problems: Sequence[Problem], notes: Sequence[str]) -> None:

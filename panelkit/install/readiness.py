@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +18,7 @@ from panelkit.model.review import Notes
 from panelkit.model.words import count
 from panelkit.report.phrases import duration
 from panelkit.spawn import Board, invoke_board
-from panelkit.spawn.probe import probe
+from panelkit.spawn.probe import Probe, probe
 from panelkit.spawn.seats import HARNESSES, Seat, vendor_of
 
 GET_ONE = (
@@ -31,7 +31,8 @@ FILE, LINE = "hello.py", 'print("Hello")\n'
 PATCH = f"diff --git a/{FILE} b/{FILE}\n--- /dev/null\n+++ b/{FILE}\n@@ -0,0 +1 @@\n+{LINE}"
 
 
-class SeatStatus(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class SeatStatus(Probe):
     """A seat's readiness. `live` is what it answered to a tiny review, where one was sent."""
 
     name: str
@@ -40,16 +41,6 @@ class SeatStatus(Struct, kw_only=True):
     model: str | None
     optional: bool
     fallback_of: str | None
-    path: str | None
-    version: str | None
-    login: str
-    billing: str
-    confined: bool
-    problem: str | None
-    remedy: str | None
-    endpoint: str | None = None
-    cannot_read: str | None = None  # why it would have to judge from the prompt alone
-    note: str | None = None
     live: str | None = None
     misbehaved: bool = False  # the live review failed, and not for an outage
 
@@ -61,7 +52,7 @@ class Problem(Struct, frozen=True):
     remedy: str
 
 
-class BoardStatus(Struct, kw_only=True):
+class BoardStatus(Struct):
     """The board in force. `problems` are those of the board as a whole."""
 
     name: str
@@ -107,13 +98,7 @@ def _probe(seat: Seat, principal: Seat | None) -> SeatStatus:
 def board_status(choice: ResolvedBoard, seats: list[SeatStatus], notes: Sequence[str] = ()) -> BoardStatus:
     ready = {seat.fallback_of or seat.name: seat.vendor for seat in reversed(seats) if not seat.problem}
     vendors = len(set(ready.values()))
-    status = BoardStatus(
-        name=choice.board.name,
-        min_vendors=choice.min_vendors,
-        seats=seats,
-        problems=[],
-        notes=[*choice.notices, *notes],
-    )
+    status = BoardStatus(choice.board.name, choice.min_vendors, seats, problems=[], notes=[*choice.notices, *notes])
     for seat in seats:
         if seat.cannot_read and not seat.problem:
             status.problems.append(Problem(f"{seat.name}: {seat.cannot_read}", seat.remedy or ""))
@@ -141,6 +126,7 @@ def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
         )
     for status, leg in zip(statuses, result.legs, strict=True):
         by = f" by {leg.answered_model}" if leg.answered_model else ""
+        status.vendor = leg.vendor
         status.live = f"{leg.verdict if leg.usable else leg.status}{by} in {duration(leg.seconds)}"
         if leg.cause == "logged_out":
             status.login = "no"

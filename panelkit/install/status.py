@@ -9,17 +9,8 @@ from msgspec import Struct
 from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
-from panelkit.install.hooks import (
-    SERVER_HOOK,
-    ConfigRoute,
-    FileRoute,
-    LineRoute,
-    Routes,
-    all_routes,
-    has_client_hooks,
-    installed_options,
-    wanted_hooks,
-)
+from panelkit.install import hooks
+from panelkit.install.hooks import ConfigRoute, FileRoute, LineRoute, Routes
 from panelkit.install.hooks_folder import framework_at, framework_calls_us, is_husky, is_lefthook
 from panelkit.install.shims import ShimSettings, can_start, is_executable, looks_on_path, read_shim, script_text
 
@@ -50,16 +41,20 @@ class HookStatus(Struct, kw_only=True):
 
 
 def hook_statuses(repo: Repo) -> list[HookStatus]:
-    routes = all_routes(repo)
-    options = installed_options(routes)
-    wanted = wanted_hooks(routes, options)
+    routes = hooks.all_routes(repo)
+    options = hooks.installed_options(routes)
+    wanted = hooks.wanted_hooks(routes, options)
     repair = f"git panel install {options}".strip()
     statuses = []
     for each in routes:
-        is_unused = each.hook == SERVER_HOOK and has_client_hooks(routes) and not _is_installed(each)
+        is_unused = (
+            each.hook == hooks.SERVER_HOOK
+            and hooks.has_client_hooks(routes)
+            and not any(map(Path.exists, each.shim_paths()))
+        )
         if each.hook in wanted and not is_unused:
             statuses.append(_status(repo, each, wanted, repair))
-    if not has_client_hooks(routes):
+    if not hooks.has_client_hooks(routes):
         statuses += _work_trees_left_out(repo, statuses[0])
     elif repo.root and (repo.root / ".jj").is_dir():
         statuses[0].warning = "\n".join(filter(None, [statuses[0].warning, JJ_WARNING]))
@@ -74,10 +69,6 @@ def _work_trees_left_out(repo: Repo, server: HookStatus) -> list[HookStatus]:
     if repo.remotes:
         server.warning = server.warning or BARE_CLONE_WARNING
     return []
-
-
-def _is_installed(routes: Routes) -> bool:
-    return any(path.exists() for path in routes.shim_paths())
 
 
 def _status(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) -> HookStatus:
@@ -129,11 +120,12 @@ def _describe(route: Route) -> tuple[str, str | None]:
         warning = "husky runs no hooks in a new work tree until `npx husky` has run there"
         return f"called by {route.script}", warning if is_husky(route.folder) else None
     kept, framework = route.folder.kept(route.hook), framework_at(route.folder.path / route.hook)
-    earlier = None
+    order = []
     if kept:
-        earlier = "after lefthook" if is_lefthook(kept) else f"after the earlier hook, now at {kept}"
-    detail = ", ".join(filter(None, [earlier, framework and f"before {framework}"])) or "installed"
-    return detail, LEFTHOOK_WARNING if route.folder.has_lefthook() else None
+        order.append("after lefthook" if is_lefthook(kept) else f"after the earlier hook, now at {kept}")
+    if framework:
+        order.append(f"before {framework}")
+    return ", ".join(order) or "installed", LEFTHOOK_WARNING if route.folder.has_lefthook() else None
 
 
 def _why_not(repo: Repo, routes: Routes, wanted: tuple[str, ...], repair: str) -> tuple[str, str | None]:

@@ -27,17 +27,12 @@ __all__ = [
     "terminal_verdict",
 ]
 
-_HOMES = {
-    "boards": ("available_panel_legs",),
-    "invoke": ("invoke_board", "invoke_panel"),
-    "results": ("BoardResult", "Event", "LegResult"),
-    "seats": ("Board", "BoardError", "Seat"),
-    "verdict": ("terminal_verdict",),
-}
+_HOMES = ("seats", "boards", "verdict", "results", "invoke")  # the cheapest to import first
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f".{module}", __name__), name)
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(import_module(f".{home}", __name__), name, None):
+                return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

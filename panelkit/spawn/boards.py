@@ -34,8 +34,7 @@ def installed_harnesses() -> list[list[str]]:
     """For each vendor that has a CLI on PATH, its harnesses, the preferred one first."""
     from shutil import which
 
-    found = [list(filter(which, harnesses)) for harnesses in _CANDIDATES.values()]
-    return [harnesses for harnesses in found if harnesses]
+    return [found for harnesses in _CANDIDATES.values() if (found := list(filter(which, harnesses)))]
 
 
 def missing_vendors(specs: Iterable[str]) -> list[str]:

@@ -84,10 +84,10 @@ def invoke_panel(
     legs, models = list(legs), models or {}
     if strangers := sorted(set(models) - set(legs)):
         raise BoardError(f"models names {strangers[0]!r}, which is not among the legs: {', '.join(legs)}")
-    seats = [Seat.parse(leg) for leg in legs]
-    seats = [
-        Seat(seat.harness, models.get(leg, seat.model), seat.effort) for leg, seat in zip(legs, seats, strict=True)
-    ]
+    seats = []
+    for leg in legs:
+        seat = Seat.parse(leg)
+        seats.append(Seat(seat.harness, models.get(leg, seat.model), seat.effort))
     return invoke_board(Board("panel", seats), text, mode=mode, spawn=spawn, max_concurrency=max_concurrency, sink=sink)
 
 

@@ -1,17 +1,16 @@
 """One seat's way to an answer: its prompt, the retries, the fallback, and what is kept of each try."""
 
-import os
 import re
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .causes import CAUSES, Cause, reset_time
 from .environment import child_environment, masked
-from .harnesses import Call, Failure, Harness, Reply, turn_to_refresh
+from .harnesses import Call, Failure, Harness, Reply, place_file, turn_to_refresh
 from .results import Event, LegResult
 from .seats import Seat, answering_vendor
 from .verdict import holds_refusal, leaves_thought_open, split_reasoning, terminal_verdict
@@ -28,8 +27,6 @@ DEFAULT_INSTRUCTIONS = {
     f"and say where it is and when it fails. {_VERDICT}",
     "advisory": "You are one of several independent advisers. Give your own view of what follows, with your reasons.",
 }
-
-N = TypeVar("N", int, float)
 
 REPLY_LIMIT = 2**20
 LOG_LIMIT = 32 * 2**10
@@ -110,16 +107,16 @@ class LegRunner:
         while True:
             reply = self._try(seat, owed)
             if reply.cause == "nonconforming":
-                owed = Handback(reply_to_keep(owed, reply.text), reply.detail)
+                owed = Handback(_reply_to_keep(owed, reply.text), reply.detail)
             if reply.cause not in retries or self.job.cancel.is_set():
                 break
             if not self._affordable():
-                detail = f"{detail_of(reply)}; no token budget was left to retry"
+                detail = f"{_detail_of(reply)}; no token budget was left to retry"
                 reply = replace(reply, cause="budget", detail=detail, remedy=CAUSES["budget"].remedy)
                 break
             retries = ("nonconforming",) if reply.cause == "empty" else ()
-            self.job.emit(Event("seat_retry", seat.name, detail_of(reply)))
-        return still_owed(owed, reply) if owed and reply.cause else reply
+            self.job.emit(Event("seat_retry", seat.name, _detail_of(reply)))
+        return _still_owed(owed, reply) if owed and reply.cause else reply
 
     def _try(self, seat: Seat, owed: Handback | None) -> Reply:
         harness = self.job.harness(seat.harness)
@@ -127,11 +124,11 @@ class LegRunner:
         reply = Reply()
         try:
             reply = self._ask(harness, seat, env, owed)
-            reply = self._judged(seat, made_safe(without_reasoning(reply), seat, env))
+            reply = self._judged(seat, _made_safe(without_reasoning(reply), seat, env))
         except Failure as failure:
-            reply = made_safe(failure.reply, seat, env)
+            reply = _made_safe(failure.reply, seat, env)
         except Exception as error:  # one leg's fault, even a fault of ours, never reaches another
-            reply = made_safe(replace(reply, cause="crashed", detail=f"{type(error).__name__}: {error}"), seat, env)
+            reply = _made_safe(replace(reply, cause="crashed", detail=f"{type(error).__name__}: {error}"), seat, env)
         if reply.cause:
             reply = replace(reply, remedy=reply.remedy or harness.remedy(seat, reply.cause))
         self.tries.append(reply)
@@ -147,6 +144,8 @@ class LegRunner:
             scratch = Path(temporary, "scratch").resolve()
             scratch.mkdir()
             folder = self._folder(seat, scratch.with_name("work"))
+            place_file(folder / "review-instructions.md", job.instructions)
+            place_file(folder / "review-bundle.md", job.text)
             env = {**env, "PWD": str(folder)}
             call = Call(seat, prompt, folder, scratch, env, time_limit(seat, bundle), job.cancel, job.write)
             with turn_to_refresh(harness, call):
@@ -159,7 +158,6 @@ class LegRunner:
     def _folder(self, seat: Seat, fresh: Path) -> Path:
         if self.job.workspace is None:
             (fresh / "tree").mkdir(parents=True)
-            write_review_files(fresh, self.job.instructions, self.job.text)
             return fresh
         folder = self.folders.get(seat)
         was_deleted = folder in self.with_tree and not (folder / "tree").is_dir()
@@ -167,7 +165,6 @@ class LegRunner:
             folder = self.folders[seat] = Path(self.job.workspace(seat)).resolve()
         if (folder / "tree").is_dir():
             self.with_tree.add(folder)
-        write_review_files(folder, self.job.instructions, self.job.text)
         return folder
 
     def _judged(self, seat: Seat, reply: Reply) -> Reply:
@@ -202,15 +199,15 @@ class LegRunner:
             status=CAUSES[reply.cause].status if reply.cause else "OK",
             verdict=terminal_verdict(reply.text) if has_verdict else None,
             text=reply.text,
-            detail="; ".join(filter(None, [*self.notes, detail_of(reply)])) or None,
+            detail="; ".join(filter(None, [*self.notes, _detail_of(reply)])) or None,
             cause="server_error" if reply.cause == "overloaded" else reply.cause,
             overloaded=reply.cause == "overloaded",
             remedy=reply.remedy or None,
-            log=joined_log(self.tries),
+            log=_joined_log(self.tries),
             seconds=time.monotonic() - self.started,
-            input_tokens=total([one.input_tokens for one in self.tries]),
-            output_tokens=total([one.output_tokens for one in self.tries]),
-            cost_usd=total([one.cost_usd for one in self.tries]),
+            input_tokens=_total(self.tries, "input_tokens"),
+            output_tokens=_total(self.tries, "output_tokens"),
+            cost_usd=_total(self.tries, "cost_usd"),
             model=seat.model,
             answered_model=reply.model,
             fallback=fallback_spec,
@@ -243,15 +240,6 @@ def _restating(handback: Handback) -> str:
     )
 
 
-def write_review_files(folder: Path, instructions: str, bundle: str) -> None:
-    """Place the two review files by rename, as other legs may be reading this folder."""
-    for name, text in (("review-instructions.md", instructions), ("review-bundle.md", bundle)):
-        handle, draft = tempfile.mkstemp(dir=folder, prefix=".draft-")
-        with open(handle, "wb") as file:
-            file.write(text.encode(errors="replace"))
-        os.replace(draft, folder / name)
-
-
 def without_reasoning(reply: Reply) -> Reply:
     """Move the model's reasoning from the text to the log. Where the reasoning never ends, the reply was cut off."""
     if reply.cause or len(reply.text) > REPLY_LIMIT:
@@ -260,11 +248,11 @@ def without_reasoning(reply: Reply) -> Reply:
     if reasoning:
         reply = replace(reply, text=answer, log=f"{reply.log}\n--- reasoning\n{reasoning}")
     if not finished:
-        return replace(reply, cause="cut_off", detail="the reply was cut off: its reasoning never ends")
+        return reply.cut_off("its reasoning never ends")
     return reply
 
 
-def made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
+def _made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
     """Bound what a reviewer sent, and make it safe to store: no key of ours, no lone surrogate."""
 
     def clean(text: str) -> str:
@@ -278,7 +266,7 @@ def made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
         # The time may stand past the limit above, or on another line of the program's last words.
         reset = reset_time(clean(reply.detail)) or reset_time(clean(reply.log[-2 * LOG_LIMIT :])[-_LAST_WORDS:])
         if reset and reset not in detail:
-            detail = f"{detail or detail_of(reply)}; {reset}"
+            detail = f"{detail or _detail_of(reply)}; {reset}"
     return replace(
         reply,
         text=clean(reply.text),
@@ -288,7 +276,7 @@ def made_safe(reply: Reply, seat: Seat, env: dict[str, str]) -> Reply:
     )
 
 
-def reply_to_keep(owed: Handback | None, text: str) -> str:
+def _reply_to_keep(owed: Handback | None, text: str) -> str:
     """Of two replies that do not conform keep the first, unless only the second objects."""
     if owed is None:
         return text
@@ -296,30 +284,30 @@ def reply_to_keep(owed: Handback | None, text: str) -> str:
     return text if only_second_objects else owed.text
 
 
-def still_owed(owed: Handback, last: Reply) -> Reply:
+def _still_owed(owed: Handback, last: Reply) -> Reply:
     """However restating failed, the leg stays non-conforming: an outage would let an objection slip away."""
     if last.cause in ("nonconforming", "budget"):
         return replace(last, text=owed.text, cause="nonconforming")
-    detail = f"{owed.why}; asked to restate it: {detail_of(last)}"
-    return replace(last, text=reply_to_keep(owed, last.text), cause="nonconforming", detail=detail)
+    detail = f"{owed.why}; asked to restate it: {_detail_of(last)}"
+    return replace(last, text=_reply_to_keep(owed, last.text), cause="nonconforming", detail=detail)
 
 
-def detail_of(reply: Reply) -> str:
+def _detail_of(reply: Reply) -> str:
     """The harness's words for it, else those of its cause."""
     return reply.detail or (CAUSES[reply.cause].detail if reply.cause else "")
 
 
-def joined_log(tries: list[Reply]) -> str:
+def _joined_log(tries: list[Reply]) -> str:
     """The logs of all tries, with the text of those that were not accepted."""
     if len(tries) == 1:
         return tries[0].log
     return "\n".join(
-        f"--- try {number}: {detail_of(reply) or 'OK'}\n{reply.log}\n{reply.text[-LOG_LIMIT:] if reply.cause else ''}"
+        f"--- try {number}: {_detail_of(reply) or 'OK'}\n{reply.log}\n{reply.text[-LOG_LIMIT:] if reply.cause else ''}"
         for number, reply in enumerate(tries, 1)
     )
 
 
-def total(values: list[N | None]) -> N | None:
+def _total(tries: list[Reply], field: str) -> Any:
     """The sum, or None where nothing was reported."""
-    known = [value for value in values if value is not None]
+    known = [getattr(reply, field) for reply in tries if getattr(reply, field) is not None]
     return sum(known) if known else None

@@ -11,23 +11,21 @@ from .environment import child_environment, key_names, masked
 from .harnesses import PROBE_SECONDS, Call, Connection, Failure, Harnesses, Login
 from .seats import Seat, is_confined
 
-_ONLY_EXPORTED = (
-    "its endpoint is set only by exported variables, which a push from an IDE may lack; set it in the CLI's own files"
-)
+ONLY_EXPORTED = "only exported variables set its endpoint, and an IDE may lack them; set it in the CLI's own files"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Probe:
     """`path` is the program or the server. `problem` and `remedy` are None where nothing is known to be wrong.
 
     A seat with `cannot_read` still answers, from the prompt alone; `remedy` is then for that.
     """
 
-    path: str | None
-    version: str | None
-    login: Login
-    billing: str
     confined: bool
+    path: str | None = None
+    version: str | None = None
+    login: Login = "unknown"
+    billing: str = ""
     problem: str | None = None
     remedy: str | None = None
     endpoint: str | None = None
@@ -41,44 +39,25 @@ def probe(seat: Seat) -> Probe:
     seat = harnesses(seat.harness).route(seat)
     harness = harnesses(seat.harness)
     env = child_environment(seat, harness.inherits)
-    path = version = problem = remedy = cannot_read = None
-    login: Login = "unknown"
-    connection = Connection(seat.url, harness.billing)
+    found, connection = Probe(is_confined(seat)), Connection(seat.url, harness.billing)
     with tempfile.TemporaryDirectory(prefix="panel-probe-", ignore_cleanup_errors=True) as name:
         call = Call(seat, "", Path(name), Path(name), {**env, "PWD": name}, PROBE_SECONDS, threading.Event())
         try:
-            path = harness.locate(call)
-            version = harness.version(call)
+            found.path = harness.locate(call)
+            found.version = harness.version(call)
             connection = harness.describe(call)
-            login = harness.diagnose(call)
+            found.login = harness.diagnose(call)
+            if blind := harness.cannot_read(call):
+                found.cannot_read, found.remedy = blind.reply.detail, blind.reply.remedy
         except Failure as failure:
-            login = "no" if failure.cause == "logged_out" else "unknown"
-            problem = masked(failure.reply.detail or CAUSES[failure.cause].detail, seat, env)
-            remedy = failure.reply.remedy or harness.remedy(seat, failure.cause)
-        else:
-            try:
-                harness.check_reading(call)
-            except Failure as failure:
-                cannot_read, remedy = failure.reply.detail, failure.reply.remedy
-    return Probe(
-        path=path,
-        version=version,
-        login=login,
-        billing=_billing(seat, connection),
-        confined=is_confined(seat),
-        problem=problem,
-        remedy=remedy,
-        endpoint=connection.endpoint and _without_credentials(connection.endpoint),
-        cannot_read=cannot_read,
-        note=_ONLY_EXPORTED if connection.only_exported and not seat.url else connection.note,
-    )
-
-
-def _billing(seat: Seat, connection: Connection) -> str:
+            found.login = "no" if failure.cause == "logged_out" else "unknown"
+            found.problem = masked(failure.reply.detail or CAUSES[failure.cause].detail, seat, env)
+            found.remedy = failure.reply.remedy or harness.remedy(seat, failure.cause)
+    found.billing, found.note = connection.billing, connection.note
     if seat.auth == "api_key":
-        return f"API key ({' or '.join(key_names(seat)) or 'none named'})"
-    return connection.billing
-
-
-def _without_credentials(url: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@", "", str(url)).partition("?")[0]
+        found.billing = f"API key ({' or '.join(key_names(seat)) or 'none named'})"
+    if connection.only_exported and not seat.url:
+        found.note = ONLY_EXPORTED
+    if connection.endpoint:
+        found.endpoint = re.sub(r"(?<=://)[^/]*@|\?.*", "", str(connection.endpoint))  # less a password and a query
+    return found

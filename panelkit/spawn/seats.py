@@ -35,10 +35,11 @@ HARNESSES = {
 
 
 UNKNOWN = "unknown"
+ROUTED_ONLY = "PANEL_ROUTED_ONLY"  # a variable that names the harnesses which must not go straight to their vendor
 
 # A maker is told from the family name. Models retire within months, so there is no list of them.
 _FAMILIES = {
-    "openai": ("gpt", "chatgpt", "codex", "o1", "o3", "o4"),
+    "openai": ("gpt", "chatgpt", "codex", "o"),
     "anthropic": ("claude", "opus", "sonnet", "haiku"),
     "google": ("gemini", "gemma", "antigravity"),
     "alibaba": ("qwen", "qwq"),
@@ -52,7 +53,7 @@ _FAMILIES = {
     "minimax": ("minimax",),
 }
 _MAKERS = {family: vendor for vendor, families in _FAMILIES.items() for family in families}
-_WORD = re.compile(r"\bo\d|[a-z]+")
+_WORD = re.compile(r"\bo(?=\d)|[a-z]{2,}")
 
 # The variables that hold each vendor's API key, in order of preference.
 API_KEYS = {
@@ -154,11 +155,10 @@ def model_vendor(model: str | None) -> str | None:
 
     The model's own name outranks the provider that serves it.
     """
-    parts = (model or "").lower().split("/")
-    for word in _WORD.findall(parts[-1]):
-        if word in _MAKERS:
-            return _MAKERS[word]
-    for part in reversed(parts):
+    for part in reversed((model or "").lower().split("/")):
+        for word in _WORD.findall(part):
+            if word in _MAKERS:
+                return _MAKERS[word]
         for name in re.split(r"[.:]|--", part):
             if name in _FAMILIES:
                 return name
@@ -243,7 +243,7 @@ def _problems(seat: Seat) -> Iterable[str]:
         if (value := getattr(seat, key)) not in known:
             yield f"unknown {key} {value!r}; {_choices(value, known)}"
     traits = HARNESSES[seat.harness]
-    if not _is_folder_name(seat.name):
+    if not re.fullmatch(r"[^\W_][\w .-]{0,59}", seat.name):  # it becomes a folder's
         yield "a name has at most 60 letters, digits, spaces and any of . _ -, and starts with a letter or digit"
     for key in traits.needs:
         if not getattr(seat, key):
@@ -254,15 +254,11 @@ def _problems(seat: Seat) -> Iterable[str]:
         yield "its timeout must be a number of seconds above 0"
     if seat.model and seat.model.startswith("-"):
         yield f"{seat.model!r} is an option, not a model; put options into `args`"
-    maker = _MAKERS.get(re.split(r"-|/", seat.model or "")[0].lower())  # with a prefix, it may be a gateway's id
+    maker = _MAKERS.get(re.split("[^a-z]", (seat.model or "").lower())[0])  # with a prefix, it may be a gateway's id
     if traits.exclusive and maker in _RIVALS and maker != traits.vendor:
         yield f"{seat.harness} cannot run {seat.model!r}, a model of {maker}; use {_RIVALS[maker]}:{seat.model}"
     if any(name.startswith("GIT_") for name in seat.pass_env):
         yield "pass_env cannot hand on GIT_* variables, which lead back to the repository; remove them"
-
-
-def _is_folder_name(name: str) -> bool:
-    return len(name) <= 60 and name[0].isalnum() and all(letter.isalnum() or letter in " ._-" for letter in name)
 
 
 def _choices(value: str, known: Sequence[str]) -> str:

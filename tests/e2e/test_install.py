@@ -59,6 +59,18 @@ def test_an_ide_with_a_bare_path_finds_us_and_the_reviewers(box, repo):
     assert "command disagrees" in repo.push(expect=1).stderr
 
 
+def test_an_ide_without_the_shells_gateway_sends_nothing_straight_to_the_vendor(box, repo):
+    stand_in_cli(box, "claude")
+    gateway = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}
+    repo.panel("install", env=gateway, expect=0)
+    repo.commit({"a": "1\n"})
+    assert "sent it to a gateway" in repo.push(expect=1).stderr
+    assert not (box.root / "asked").exists()
+    repo.panel("doctor", env=gateway, expect=0)
+    repo.panel("install", expect=0)
+    repo.panel("doctor", expect=0)
+
+
 def test_without_a_reviewer_it_installs_and_says_how_to_get_one(repo):
     assert "npm install -g @openai/codex" in repo.panel("install", expect=0).stdout
     repo.commit({"a": "1\n"})

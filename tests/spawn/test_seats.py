@@ -46,6 +46,7 @@ def test_specs_round_trip(spec, seat):
         (Seat("openai", "mistral.voxtral-small"), "mistral"),
         (Seat("openai", "publishers/anthropic/models/claude-opus-5@20260801"), "anthropic"),
         (Seat("openai", "databricks-claude-sonnet-5"), "anthropic"),
+        (Seat("omnigent", "claude-sdk/house-model"), "anthropic"),
         (Seat("openai", "azure-o3"), "openai"),
         (Seat("openai", "DeepSeek-R1-Distill-Qwen-7B"), "deepseek"),
         (Seat("omnigent", "openai-agents/house-model"), "unknown"),

@@ -5,6 +5,7 @@ import sys
 import click
 
 from panelkit.cli.commands.trust import accept
+from panelkit.cli.commands.uninstall import print_set_aside
 from panelkit.cli.errors import tell
 from panelkit.config.agent_limits import is_restricted_agent, refuse_agent
 from panelkit.config.load import load_config
@@ -17,9 +18,8 @@ from panelkit.install.hooks import (
     install_hooks,
     installed_options,
     scripts_lacking_line,
-    scripts_set_aside,
 )
-from panelkit.install.printing import print_board, print_hooks, print_set_aside
+from panelkit.install.printing import print_board, print_hooks
 from panelkit.install.status import hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
@@ -48,14 +48,14 @@ def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -
     if repair:
         _repair(repo, before)
         return
-    edited_before, aside_before = edited_scripts(repo), scripts_set_aside(repo)
+    edited_before = edited_scripts(repo)
     install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=edit_hooks)
     if _agrees_to_edit(repo):
         install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=True)
     for script in edited_scripts(repo):
         if script not in edited_before:
             click.echo(plain(f"Added our line to {script}; `git panel uninstall` takes it out."))
-    print_set_aside(repo, aside_before)
+    print_set_aside(repo)
     statuses = hook_statuses(repo)
     print_hooks(statuses)
     after = installed_options(all_routes(repo))
@@ -72,14 +72,13 @@ def _repair(repo: Repo, options: list[str]) -> None:
     silent = [status.name for status in hook_statuses(repo) if not status.fires]
     if not silent:
         return
-    aside_before = scripts_set_aside(repo)
     install_hooks(repo, on_commit="--on-commit" in options, background="--background" in options)
     for status in hook_statuses(repo):
         if not status.fires:
             tell(f"the {status.name} hook will not fire: {status.detail}", status.remedy or "")
         elif status.name in silent:
             tell(f"the {status.name} hook had been replaced, and is back ({status.detail}).")
-    print_set_aside(repo, aside_before)
+    print_set_aside(repo)
 
 
 def _grant_trust(repo: Repo) -> None:

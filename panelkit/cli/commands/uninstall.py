@@ -4,7 +4,6 @@ import click
 
 from panelkit.git.repo import Repo
 from panelkit.install.hooks import edited_scripts, scripts_set_aside, uninstall_hooks
-from panelkit.install.printing import print_set_aside
 from panelkit.report.escape import plain
 
 
@@ -16,11 +15,16 @@ def command() -> None:
     yourself stays, and now does nothing.
     """
     repo = Repo.discover()
-    edited, aside_before = edited_scripts(repo), scripts_set_aside(repo)
+    edited = edited_scripts(repo)
     removed = uninstall_hooks(repo)
     click.echo(f"Removed {', '.join(removed)}." if removed else "No panel hooks are installed here.")
-    print_set_aside(repo, aside_before)
+    print_set_aside(repo)
     for script in edited:
         click.echo(plain(f"Took our line out of {script}."))
     if edited:
         click.echo("Any other clone that relies on those lines needs `git panel install --edit-hooks`.")
+
+
+def print_set_aside(repo: Repo) -> None:
+    for script in scripts_set_aside(repo):
+        click.echo(plain(f"A script of yours was replaced and no longer runs. Use it or delete it: {script}"))

@@ -6,10 +6,11 @@ This file has what every harness is given, and what it gives back. Verdicts and 
 import fcntl
 import json
 import os
+import tempfile
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ from typing import Any, ClassVar, Literal
 
 from ..causes import CAUSES, Cause, classify
 from ..environment import api_key, key_names
-from ..seats import HARNESSES, Seat
+from ..seats import HARNESSES, Seat, vendor_of
 from ..waiting import TICK, Cancel, within
 
 STALL_SECONDS = 300
@@ -67,6 +68,9 @@ class Reply:
     cost_usd: float | None = None
     model: str | None = None
 
+    def cut_off(self, how: object) -> "Reply":
+        return replace(self, cause="cut_off", detail=f"the reply was cut off: {how}")
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -77,6 +81,7 @@ class Connection:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)  # in the program's own terms
     secrets: Sequence[str] = field(default=(), repr=False)  # values to mask, whatever their variables are called
+    is_routed: bool = False  # to a gateway or a cloud, and not straight to the vendor
     only_exported: bool = False  # nothing but variables of the user's shell chooses this endpoint
     note: str | None = None
 
@@ -137,9 +142,9 @@ class Harness(ABC):
         """`connection` for `probe`, which can afford to ask the program what kind of login it has."""
         return self.connection(call)
 
-    def check_reading(self, call: Call) -> None:
-        """For `probe`: raise Failure where the seat would answer, but could not open the files in `tree/`."""
-        return
+    def cannot_read(self, call: Call) -> Failure | None:
+        """For `probe`: why the seat, though it would answer, could not open the files in `tree/`."""
+        return None
 
     def preflight(self, call: Call) -> Login:
         """Raise Failure where it is cheap to see that asking is futile. An unclear sign stops nothing.
@@ -190,6 +195,13 @@ def _is_held_by_another(folder: int) -> bool:
     return False
 
 
+def effort_of(seat: Seat) -> str:
+    """The seat's effort in the words of its model's maker, for a CLI that serves several."""
+    if seat.effort == "max":
+        return {"openai": "xhigh", "anthropic": "max"}.get(vendor_of(seat), "high")
+    return seat.effort
+
+
 def required_key(seat: Seat) -> str | None:
     """The key of a seat with `auth = "api_key"`, which must not slip onto another way of billing for lack of it."""
     if seat.auth != "api_key":
@@ -199,6 +211,15 @@ def required_key(seat: Seat) -> str | None:
     if key := api_key(seat):
         return key
     raise Failure("logged_out", f"{' or '.join(key_names(seat))} is not set")
+
+
+def place_file(path: Path, text: str) -> None:
+    """By rename, as other legs may be reading this folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    with open(handle, "wb") as file:
+        file.write(text.encode(errors="replace"))
+    os.replace(draft, path)
 
 
 def json_lines(output: str) -> Iterator[dict[str, Any]]:
@@ -245,3 +266,12 @@ class Injected(Harness):
             return Reply(text)
         cause = classify(text)
         return Reply(text, cause if CAUSES[cause].status == status else _USUAL_CAUSE[status])
+
+
+def of_type(kind: str, events: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [event for event in events if event.get("type") == kind]
+
+
+def joined(turns: Iterable[str]) -> str:
+    """All that a model said. A reply that failed keeps it, as any turn may hold an objection."""
+    return "\n\n".join(filter(None, turns))

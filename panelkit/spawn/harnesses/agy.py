@@ -3,13 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
-from ..causes import Cause, classify
+from ..causes import classify
 from ..process import Finished
-from . import Call, Login, Reply, json_lines
+from . import Call, Login, Reply, json_lines, place_file
 from .cli import CliHarness, failed
 
 _MARGIN = 60  # seconds; our limit must come first, as some versions report their own time-out as a success
@@ -37,26 +36,26 @@ class Agy(CliHarness):
 
     streams = True
     billing = "Google account"
-    remedies: ClassVar[Mapping[Cause, str]] = {
+    remedies = {
         "not_installed": "install the Antigravity CLI from antigravity.google, or seat gemini",
         "logged_out": "run `agy` once and sign in",
         "unknown_model": "set the seat's model to one that `agy models` lists",
     }
 
     def ask(self, call: Call) -> Reply:
-        folder = call.folder / ".agents/agents" / _AGENT
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "agent.md").write_text(_AGENT_FILE)
+        place_file(call.folder / ".agents/agents" / _AGENT / "agent.md", _AGENT_FILE)
         return super().ask(call)
 
     def arguments(self, call: Call) -> list[str]:
         seat = call.seat
-        model = ["--model", seat.model] if seat.model else []
-        effort = ["--effort", "high" if seat.effort == "max" else seat.effort] if _takes_effort(seat.model) else []
-        formats = ["--input-format", "stream-json", "--output-format", "stream-json"]
-        workspace = ["--add-dir", str(call.folder), "--agent", _AGENT]  # headless, it has no workspace otherwise
-        limit = ["--print-timeout", f"{math.ceil(call.timeout) + _MARGIN}s"]
-        return [*formats, *workspace, *limit, *model, *effort, *seat.args]
+        arguments = ["--input-format", "stream-json", "--output-format", "stream-json"]
+        arguments += ["--add-dir", str(call.folder), "--agent", _AGENT]  # headless, it has no workspace otherwise
+        arguments += ["--print-timeout", f"{math.ceil(call.timeout) + _MARGIN}s"]
+        if seat.model:
+            arguments += ["--model", seat.model]
+        if _takes_effort(seat.model):
+            arguments += ["--effort", "high" if seat.effort == "max" else seat.effort]
+        return [*arguments, *seat.args]
 
     def stdin(self, call: Call) -> str:
         return json.dumps({"event": "user", "message": {"content": call.prompt}}) + "\n"

@@ -9,16 +9,15 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from ..causes import Cause, classify
 from ..environment import NETWORK, api_key
 from ..process import TAIL_BYTES, Finished
-from . import Call, Connection, Expiry, Failure, Login, Reply, json_lines
+from . import Call, Connection, Expiry, Failure, Login, Reply, joined, json_lines, of_type
 from . import user_config as config
 from .cli import VendorCli, failed
 
-_PACKAGE = "@anthropic-ai/claude-code"
 _FLAGS = ("--restricted", "--strict-mcp-config", "--disable-slash-commands", "--permission-mode=dontAsk")
 _PRINT_FLAGS = (
     "--print",
@@ -48,133 +47,6 @@ _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_inpu
 _ENDPOINT = "https://api.anthropic.com"
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 _PROJECT_FILES = (".claude/settings.local.json", ".claude/settings.json")
-
-
-class ClaudeCode(VendorCli):
-    """The program, its confinement and its login, in either mode."""
-
-    inherits = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
-    billing = "Claude subscription"
-    remedies: ClassVar[Mapping[Cause, str]] = {
-        "not_installed": f"install it: npm install -g {_PACKAGE} --allow-scripts={_PACKAGE}",
-        "too_old": "update it: claude update",
-        "logged_out": "log in: claude auth login",
-    }
-
-    def arguments(self, call: Call) -> list[str]:
-        arguments = []
-        if settings := self.settings(call):
-            arguments += ["--settings", json.dumps(settings)]
-        arguments += [*_FLAGS, *(_EDITING if call.write else _READING), f"--effort={call.seat.effort}"]
-        if call.seat.model:
-            arguments.append(f"--model={call.seat.model}")
-        return [*arguments, *call.seat.args]
-
-    def connection(self, call: Call) -> Connection:
-        return claude_connection(call, self.billing)
-
-    def describe(self, call: Call) -> Connection:
-        connection = self.connection(call)
-        if connection.billing == self.billing and "primaryApiKey" in _state(call) and not _credentials(call):
-            return replace(connection, billing="API key (stored by claude)")
-        return connection
-
-    def settings(self, call: Call) -> dict[str, Any]:
-        """The only settings that it obeys, besides those that an administrator manages."""
-        return dict(self.connection(call).settings)
-
-    def environment(self, call: Call) -> dict[str, str]:
-        env = {**_DEFAULTS, **super().environment(call), **_SWITCHES}
-        if call.seat.url:
-            env["ANTHROPIC_BASE_URL"] = call.seat.url
-        if key := api_key(call.seat):
-            env.pop("CLAUDE_CODE_OAUTH_TOKEN", None)
-            if key != env.get("ANTHROPIC_AUTH_TOKEN", "").strip():
-                env["ANTHROPIC_API_KEY"] = key
-        return env
-
-    def diagnose(self, call: Call) -> Login:
-        """From its files alone: `claude auth status` can start a refresh, exit, and so destroy the login."""
-        login, connection = super().diagnose(call), self.connection(call)
-        if login == "yes" or connection.billing != self.billing or _has_stored_login(call):
-            return "yes"
-        if config.matching(_LOGIN, {**call.env, **connection.env}):
-            return "yes"
-        raise Failure("logged_out", "claude is logged out")
-
-    def expiry(self, call: Call) -> Expiry | None:
-        match _credentials(call):
-            case {"expiresAt": int(milliseconds), "refreshToken": str(token)} if token:
-                if not api_key(call.seat) and self.connection(call).billing == self.billing:
-                    return Expiry(_settings_folder(call), milliseconds / 1000 - _REFRESH_AHEAD)
-        return None
-
-
-class Claude(ClaudeCode):
-    """`is_error` decides: `subtype` says "success" for errors too."""
-
-    streams = True
-
-    def arguments(self, call: Call) -> list[str]:
-        return [*_PRINT_FLAGS, *super().arguments(call)]
-
-    def read(self, call: Call, done: Finished) -> Reply:
-        events = list(json_lines(done.stdout))
-        messages = [event for event in events if event.get("type") == "assistant"]
-        models = [event["message"].get("model") for event in messages if not event.get("error")]
-        result = next((event for event in events if event.get("type") == "result"), {})
-        usage, turns = result.get("usage", {}), _turns(events)
-        if not messages and not any(turns) and not result.get("is_error", True):  # as with --output-format json
-            turns = [result.get("result") or ""]
-        reply = Reply(
-            "\n\n".join(filter(None, turns)),
-            input_tokens=sum(usage.get(kind) or 0 for kind in _INPUT_TOKENS) if usage else None,
-            output_tokens=usage.get("output_tokens"),
-            cost_usd=result.get("total_cost_usd"),
-            model=models[-1] if models else None,
-        )
-        if not result:
-            return failed(done, reply)
-        if result.get("is_error", True):
-            message = result.get("result") or "; ".join(result.get("errors", ()))
-            return api_failure(reply, messages[-1].get("error", "") if messages else "", message)
-        if result.get("stop_reason", "end_turn") != "end_turn":
-            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {result.get('stop_reason')}")
-        return replace(reply, text=turns[-1])
-
-    def transcript(self, done: Finished) -> str:
-        lines = (line for line in done.stdout.split("\n") if not line.startswith('{"type":"stream_event"'))
-        return "\n".join(lines)[-TAIL_BYTES:] + done.stderr
-
-
-def api_failure(reply: Reply, kind: str, message: str) -> Reply:
-    """Label a failed turn by claude's own name for the error, else by its words."""
-    cause = _ERRORS.get(kind) or classify(message)
-    if cause == "crashed" and kind == "server_error":
-        cause = "server_error"
-    return replace(reply, cause=cause, detail=message)
-
-
-def _turns(events: Iterable[dict[str, Any]]) -> list[str]:
-    """What the model said between its tool calls.
-
-    The event `result` holds only the last piece of a reply that was resumed, which may be the end of "DISAGREE".
-    """
-    turns = [""]
-    unfinished: list[str] = []
-    for event in events:
-        if event.get("type") == "stream_event":
-            if event["event"]["type"] == "message_start":
-                unfinished = []
-            unfinished.append(event["event"].get("delta", {}).get("text", ""))
-        elif event.get("type") == "assistant" and not event.get("error"):
-            unfinished = []
-            for block in event["message"]["content"]:
-                turns[-1] += block.get("text", "")
-                if block["type"] == "tool_use":
-                    turns.append("")
-    turns[-1] += "".join(unfinished)
-    return turns
 
 
 class Cloud(NamedTuple):
@@ -225,50 +97,167 @@ _HELPERS = (
 _MODELS = ("model", "modelOverrides")  # a gateway or a cloud has its own names for them
 
 
-def claude_connection(call: Call, subscription: str) -> Connection:
-    """The user's route and login, unless the seat names another endpoint or brings its own key."""
-    settings = _user_settings(call)
-    configured = _variables(settings)
-    variables = config.exported(call) | configured | config.seat_variables(call)
-    env = config.matching(_ALWAYS, variables)
+class ClaudeCode(VendorCli):
+    """The program, its confinement and its login, in either mode."""
 
-    if _has_own_endpoint(call, dict(os.environ) | configured):
-        settings, configured, variables = {"proxyAuthHelper": settings.get("proxyAuthHelper")}, {}, dict(call.env)
-    cloud, gateway = _cloud(variables), _gateway(variables)
-    if not (cloud or gateway or call.seat.url):
-        config.refuse_project_route(call, _PROJECT_FILES, _has_route, "copy its `env` to ~/.claude/settings.json")
-    if cloud and call.seat.auth == "api_key":
-        detail = f"claude is set up for {cloud.name}, which the seat's API key would go round"
-        raise config.refusal(detail, "remove the seat's `auth`, or name the endpoint in its url")
+    inherits = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
+    billing = "Claude subscription"
+    npm_arguments = "@anthropic-ai/claude-code --allow-scripts=@anthropic-ai/claude-code"
+    remedies = {"too_old": "update it: claude update", "logged_out": "log in: claude auth login"}
 
-    helpers = {name: settings[name] for name in _HELPERS if settings.get(name)}
-    carried: dict[str, Any] = {}
-    env |= config.matching("ANTHROPIC_CUSTOM_HEADERS", variables)
-    if cloud or gateway:
-        env |= config.matching(_ROUTE, variables)
-        carried = {name: settings[name] for name in _MODELS if name in settings}
-    if cloud:
-        env |= config.matching(cloud.variables, variables)
-    if api_key(call.seat):
-        helpers.pop("apiKeyHelper", None)
-    else:
-        env |= config.matching(_LOGIN, configured)
-        if gateway and not env.keys() & _KEYS:
-            env |= _exported_gateway_keys(call, configured, helpers)
-    if helpers:
-        env |= config.matching(_FOR_HELPERS, configured) | config.named_in(json.dumps(helpers), variables)
-    for name, command in helpers.items():  # a command may hold a secret, and anybody can read a command line
-        env[f"PANEL_SECRET_{name}"] = str(command)
-        carried[name] = f'eval "$PANEL_SECRET_{name}"'
+    def arguments(self, call: Call) -> list[str]:
+        arguments = []
+        if settings := self.settings(call):
+            arguments += ["--settings", json.dumps(settings)]
+        arguments += [*_FLAGS, *(_EDITING if call.write else _READING), f"--effort={call.seat.effort}"]
+        if call.seat.model:
+            arguments.append(f"--model={call.seat.model}")
+        return [*arguments, *call.seat.args]
 
-    url = variables.get(cloud.url_variable) if cloud else gateway
-    return Connection(
-        endpoint=call.seat.url or url or (cloud.name if cloud else _ENDPOINT),
-        billing=_billing(cloud, {**call.env, **env}, helpers) or subscription,
-        env=env,
-        settings=carried,
-        only_exported=bool(cloud or gateway) and not _is_routed(configured | config.seat_variables(call)),
-    )
+    def connection(self, call: Call) -> Connection:
+        """The user's route and login, unless the seat names another endpoint or brings its own key."""
+        settings = _user_settings(call)
+        configured = _variables(settings)
+        variables = config.exported(call) | configured | config.seat_variables(call)
+        env = config.matching(_ALWAYS, variables)
+
+        if _has_own_endpoint(call, dict(os.environ) | configured):
+            settings, configured, variables = {"proxyAuthHelper": settings.get("proxyAuthHelper")}, {}, dict(call.env)
+        cloud, gateway = _cloud(variables), _gateway(variables)
+        if not (cloud or gateway or call.seat.url):
+            config.refuse_project_route(call, _PROJECT_FILES, _has_route, "copy its `env` to ~/.claude/settings.json")
+        if cloud and call.seat.auth == "api_key":
+            raise config.bypass_refusal(f"claude is set up for {cloud.name}")
+
+        helpers = {name: settings[name] for name in _HELPERS if settings.get(name)}
+        carried: dict[str, Any] = {}
+        env |= config.matching("ANTHROPIC_CUSTOM_HEADERS", variables)
+        if cloud or gateway:
+            env |= config.matching(_ROUTE, variables)
+            carried = {name: settings[name] for name in _MODELS if name in settings}
+        if cloud:
+            env |= config.matching(cloud.variables, variables)
+        if api_key(call.seat):
+            helpers.pop("apiKeyHelper", None)
+        else:
+            env |= config.matching(_LOGIN, configured)
+            if gateway and not env.keys() & _KEYS:
+                env |= _exported_gateway_keys(call, configured, helpers)
+        if helpers:
+            env |= config.matching(_FOR_HELPERS, configured) | config.named_in(json.dumps(helpers), variables)
+        for name, command in helpers.items():  # a command may hold a secret, and anybody can read a command line
+            env[f"PANEL_SECRET_{name}"] = str(command)
+            carried[name] = f'eval "$PANEL_SECRET_{name}"'
+
+        url = variables.get(cloud.url_variable) if cloud else gateway
+        return Connection(
+            endpoint=call.seat.url or url or (cloud.name if cloud else _ENDPOINT),
+            billing=_billing(cloud, {**call.env, **env}, helpers) or self.billing,
+            env=env,
+            settings=carried,
+            is_routed=bool(cloud or gateway),
+            only_exported=bool(cloud or gateway) and not _is_routed(configured | config.seat_variables(call)),
+        )
+
+    def describe(self, call: Call) -> Connection:
+        connection = self.connection(call)
+        if connection.billing == self.billing and "primaryApiKey" in _state(call) and not _credentials(call):
+            return replace(connection, billing="API key (stored by claude)")
+        return connection
+
+    def settings(self, call: Call) -> dict[str, Any]:
+        """The only settings that it obeys, besides those that an administrator manages."""
+        return dict(self.connection(call).settings)
+
+    def environment(self, call: Call) -> dict[str, str]:
+        env = {**_DEFAULTS, **super().environment(call), **_SWITCHES}
+        if call.seat.url:
+            env["ANTHROPIC_BASE_URL"] = call.seat.url
+        if key := api_key(call.seat):
+            env.pop("CLAUDE_CODE_OAUTH_TOKEN", None)
+            if key != env.get("ANTHROPIC_AUTH_TOKEN", "").strip():
+                env["ANTHROPIC_API_KEY"] = key
+        return env
+
+    def diagnose(self, call: Call) -> Login:
+        """From its files alone: `claude auth status` can start a refresh, exit, and so destroy the login."""
+        login, connection = super().diagnose(call), self.connection(call)
+        if login == "yes" or connection.billing != self.billing or _has_stored_login(call):
+            return "yes"
+        if config.matching(_LOGIN, {**call.env, **connection.env}):
+            return "yes"
+        raise Failure("logged_out", "claude is logged out")
+
+    def expiry(self, call: Call) -> Expiry | None:
+        match _credentials(call):
+            case {"expiresAt": int(milliseconds), "refreshToken": str(token)} if token:
+                if not api_key(call.seat) and self.connection(call).billing == self.billing:
+                    return Expiry(_settings_folder(call), milliseconds / 1000 - _REFRESH_AHEAD)
+        return None
+
+
+class Claude(ClaudeCode):
+    """`is_error` decides: `subtype` says "success" for errors too."""
+
+    streams = True
+
+    def arguments(self, call: Call) -> list[str]:
+        return [*_PRINT_FLAGS, *super().arguments(call)]
+
+    def read(self, call: Call, done: Finished) -> Reply:
+        events = list(json_lines(done.stdout))
+        messages, result = of_type("assistant", events), next(iter(of_type("result", events)), {})
+        is_error, turns = result.get("is_error", True), _turns(events)
+        if not messages and not any(turns) and not is_error:  # as with --output-format json
+            turns = [result.get("result") or ""]
+        reply, error = Reply(joined(turns), cost_usd=result.get("total_cost_usd")), ""
+        if usage := result.get("usage"):
+            read = sum(usage.get(kind) or 0 for kind in _INPUT_TOKENS)
+            reply = replace(reply, input_tokens=read, output_tokens=usage.get("output_tokens"))
+        for message in messages:
+            if not (error := message.get("error", "")):
+                reply = replace(reply, model=message["message"].get("model"))
+        if not result:
+            return failed(done, reply)
+        if is_error:
+            return api_failure(reply, error, result.get("result") or "; ".join(result.get("errors", ())))
+        if result.get("stop_reason", "end_turn") != "end_turn":
+            return reply.cut_off(result["stop_reason"])
+        return replace(reply, text=turns[-1])
+
+    def transcript(self, done: Finished) -> str:
+        lines = (line for line in done.stdout.split("\n") if not line.startswith('{"type":"stream_event"'))
+        return "\n".join(lines)[-TAIL_BYTES:] + done.stderr
+
+
+def api_failure(reply: Reply, kind: str, message: str) -> Reply:
+    """Label a failed turn by claude's own name for the error, else by its words."""
+    cause = _ERRORS.get(kind) or classify(message)
+    if cause == "crashed" and kind == "server_error":
+        cause = "server_error"
+    return replace(reply, cause=cause, detail=message)
+
+
+def _turns(events: Iterable[dict[str, Any]]) -> list[str]:
+    """What the model said between its tool calls.
+
+    The event `result` holds only the last piece of a reply that was resumed, which may be the end of "DISAGREE".
+    """
+    turns = [""]
+    unfinished: list[str] = []
+    for event in events:
+        if event.get("type") == "stream_event":
+            if event["event"]["type"] == "message_start":
+                unfinished = []
+            unfinished.append(event["event"].get("delta", {}).get("text", ""))
+        elif event.get("type") == "assistant" and not event.get("error"):
+            unfinished = []
+            for block in event["message"]["content"]:
+                turns[-1] += block.get("text", "")
+                if block["type"] == "tool_use":
+                    turns.append("")
+    turns[-1] += "".join(unfinished)
+    return turns
 
 
 def _settings_folder(call: Call) -> Path:

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from ..process import TAIL_BYTES, Ending, Finished, process_group
 from ..waiting import TICK
-from . import Call, Reply, json_lines
+from . import Call, Reply, joined, json_lines
 from .claude import ClaudeCode, api_failure
 from .cli import failed
 
@@ -78,7 +78,7 @@ class ClaudeTui(ClaudeCode):
             return Reply(cause="crashed", detail=detail, remedy="run claude once by hand, and answer what it asks")
         end = next((event for event in events if event.get("hook_event_name") in _ENDS), None)
         turns = _turns(events)
-        reply = _with_usage(Reply("\n\n".join(filter(None, map("".join, turns)))), events)
+        reply = _with_usage(Reply(joined(map("".join, turns))), events)
         if not end:
             return failed(done, reply)
         last = end.get("last_assistant_message", "")
@@ -158,7 +158,12 @@ def run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, ove
                 exited = group.process.returncode is not None  # looked at first, so that its last words are read
                 chunk = _read(screen) if selector.select(TICK) else b""
                 drawn = (drawn + chunk)[-TAIL_BYTES:]
-                ended = "exit" if (exited and not chunk) or over() else _overrun(call, started)
+                if (exited and not chunk) or over():
+                    ended = "exit"
+                elif call.cancel.is_set():
+                    ended = "cancelled"
+                elif time.monotonic() - started > call.timeout:
+                    ended = "timeout"
             returncode = group.process.returncode or 0
             screen.close()  # a program can hang on its way out while its terminal holds unread output
     return Finished(ended, returncode, "", _plain(drawn), time.monotonic() - started)
@@ -168,12 +173,6 @@ def _read(screen: IO[bytes]) -> bytes:
     with suppress(OSError):  # the terminal was hung up
         return screen.read(TAIL_BYTES)
     return b""
-
-
-def _overrun(call: Call, started: float) -> Ending | None:
-    if call.cancel.is_set():
-        return "cancelled"
-    return "timeout" if time.monotonic() - started > call.timeout else None
 
 
 def _plain(drawn: bytes) -> str:

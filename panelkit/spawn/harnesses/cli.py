@@ -5,14 +5,14 @@ import os
 import re
 import shutil
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..causes import Cause, classify
 from ..environment import masked
 from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
-from ..seats import HARNESSES
+from ..seats import HARNESSES, ROUTED_ONLY, Seat
 from . import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
 from .user_config import seat_variables
 
@@ -73,7 +73,10 @@ class CliHarness(Harness):
 
     def preflight(self, call: Call) -> Login:
         self.locate(call)
-        self.connection(call)
+        is_routed = self.connection(call).is_routed or call.seat.url
+        if not is_routed and call.seat.harness in os.environ.get(ROUTED_ONLY, "").split():
+            detail = "the variables that sent it to a gateway or cloud at `git panel install` are not set here"
+            raise Failure("crashed", detail, "put them into the CLI's own settings, or run `git panel install` again")
         login = "yes" if required_key(call.seat) else self.login(call)
         if login == "no":
             raise Failure("logged_out", f"{self.program(call)} is logged out")
@@ -108,18 +111,14 @@ class CliHarness(Harness):
         if done.returncode and not reply.cause:
             reply = failed(done, reply)
         if reply.cause == "crashed" and not reply.text and _REJECTED_OPTION.search(done.stderr):
-            return self._rejected(call, reply)
+            if call.seat.args or call.seat.command:  # the option may be one of the user's
+                return replace(reply, remedy="check the seat's arguments, or update its program")
+            return replace(reply, cause="too_old", detail=f"{self.program(call)} is too old: {reply.detail}")
         return reply
 
     def transcript(self, done: Finished) -> str:
         """What goes into the leg's log."""
         return "\n".join(filter(None, (done.stdout[-TAIL_BYTES:], done.stderr)))
-
-    def _rejected(self, call: Call, reply: Reply) -> Reply:
-        """A program that does not know our options is too old. One that was given the user's may just be misused."""
-        if call.seat.args or call.seat.command:
-            return replace(reply, remedy="check the seat's arguments, or update its program")
-        return replace(reply, cause="too_old", detail=f"{self.program(call)} is too old: {reply.detail}")
 
     def _run(self, call: Call, arguments: Sequence[str], **options: Any) -> Finished:
         argv = [self.locate(call), *arguments]
@@ -166,6 +165,12 @@ class VendorCli(CliHarness):
     """Its help is read only by `probe` and after an unexplained failure: a review that works pays nothing for it."""
 
     help_arguments: ClassVar[tuple[str, ...]] = ("--help",)
+    npm_arguments: ClassVar[str]  # its package, and leave to run its install script where it needs one
+
+    def remedy(self, seat: Seat, cause: Cause) -> str:
+        if cause in ("not_installed", "too_old") and cause not in self.remedies:
+            return f"{'update' if cause == 'too_old' else 'install'} it: npm install -g {self.npm_arguments}"
+        return super().remedy(seat, cause)
 
     def diagnose(self, call: Call) -> Login:
         if lack := self._lack(call):
@@ -194,7 +199,7 @@ class Command(CliHarness):
     """We know nothing of the program, so we never run it but to review."""
 
     billing = "its own"
-    remedies: ClassVar[Mapping[Cause, str]] = {"not_installed": "install the program, or correct the seat's command"}
+    remedies = {"not_installed": "install the program, or correct the seat's command"}
 
     def arguments(self, call: Call) -> list[str]:
         return [*call.seat.command[1:], *call.seat.args]

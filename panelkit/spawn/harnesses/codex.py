@@ -14,9 +14,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
 from . import Call, Connection, Expiry, Failure, Login, Reply, json_lines
@@ -65,11 +64,8 @@ class Codex(VendorCli):
     help_arguments = ("exec", "--help")
     inherits = ("CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_ORGANIZATION", "OPENAI_PROJECT")
     billing = "ChatGPT subscription"
-    remedies: ClassVar[Mapping[Cause, str]] = {
-        "not_installed": "install it: npm install -g @openai/codex",
-        "too_old": "update it: npm install -g @openai/codex@latest",
-        "logged_out": "log in: codex login",
-    }
+    npm_arguments = "@openai/codex"
+    remedies = {"logged_out": "log in: codex login"}
 
     def __init__(self) -> None:
         self._installations: dict[str, str | None] = {}
@@ -107,13 +103,28 @@ class Codex(VendorCli):
         return self.query(unconfigured, "sandbox", *_overrides(permissions), "--", "/bin/sh", "-c", command)
 
     def connection(self, call: Call) -> Connection:
-        return codex_connection(call, self.billing)
+        """The user's provider and login, unless the seat names another endpoint or brings its own key."""
+        user = _user_config(call)
+        settings = {key: user[key] for key in _LOGIN if key in user}
+        name = str(user.get("model_provider", "openai"))
+        provider = config.table(user, "model_providers", name)
+        url = user.get("openai_base_url") if name == "openai" else provider.get("base_url")
+
+        if call.seat.url and not config.same_address(call.seat.url, url):
+            return Connection(call.seat.url, self.billing, settings=settings | {"openai_base_url": call.seat.url})
+        if name != "openai" or config.is_gateway(url, "api.openai.com"):
+            settings |= {key: user[key] for key in _MODEL if key in user}
+        if name != "openai":
+            return _through_provider(call, name, provider, settings, self.billing)
+        if url:
+            return Connection(url, self.billing, settings=settings | {"openai_base_url": url})
+        return Connection(user.get("chatgpt_base_url", _CHATGPT_ENDPOINT), self.billing, settings=settings)
 
     def describe(self, call: Call) -> Connection:
         connection = self.connection(call)
         if not uses_stored_login(chosen_provider(connection)):
             return connection
-        if api_key(call.seat) or "API key" in self._status(call).stderr:
+        if api_key(call.seat) or "API key" in self.query(call, "login", "status").stderr:
             is_routed = connection.settings.keys() & {"model_provider", "openai_base_url"}
             endpoint = connection.endpoint if is_routed else API_ENDPOINT
             return replace(connection, endpoint=endpoint, billing="API key (stored by codex)")
@@ -132,7 +143,7 @@ class Codex(VendorCli):
         provider = chosen_provider(connection)
         if provider is not None and not uses_stored_login(provider):
             return "yes" if has_credentials(provider, connection) else "unknown"
-        done = self._status(call)
+        done = self.query(call, "login", "status")
         if done.ok:
             return "yes"
         return "no" if "Not logged in" in done.stderr else "unknown"
@@ -145,40 +156,34 @@ class Codex(VendorCli):
                 return Expiry(_home(call), _refresh_time(token, str(login.get("last_refresh"))))
         return None
 
-    def _status(self, call: Call) -> Finished:
-        return self.query(call, "login", "status")
-
-    def check_reading(self, call: Call) -> None:
+    def cannot_read(self, call: Call) -> Failure | None:
         done = self._in_sandbox(call, self._permissions(call), ":")
-        if done and not done.ok and (why := _start_failure(done.stderr)):
-            raise Failure("crashed", why, REMEDY)
+        return _start_failure(done.stderr) if done and not done.ok else None
 
     def read(self, call: Call, done: Finished) -> Reply:
-        events = list(json_lines(done.stdout))
-        items = [event["item"] for event in events if event.get("type") == "item.completed"]
-        said = [item["text"] for item in items if item["type"] == "agent_message"]
-        end = next((event for event in events if event.get("type") in ("turn.completed", "turn.failed")), {})
-        if end.get("type") != "turn.completed":
-            reply = failed(done, Reply("\n\n".join(said)), end.get("error", {}).get("message", ""))
-            why = None if events else _start_failure(done.stderr)
-            return replace(reply, detail=why, remedy=REMEDY) if why else reply
-        usage = end.get("usage", {})
+        said, usage, error, ran_a_command = [], None, "", False
+        for event in json_lines(done.stdout):
+            match event:
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
+                    said.append(text)
+                case {"type": "item.completed", "item": {"type": "command_execution", "exit_code": 0}}:
+                    ran_a_command = True
+                case {"type": "turn.completed"}:
+                    usage = event.get("usage", {})
+                case {"type": "turn.failed"}:
+                    error = event.get("error", {}).get("message") or "the turn failed"
+        if usage is None or error:
+            failure = None if done.stdout.strip() else _start_failure(done.stderr)
+            return failure.reply if failure else failed(done, Reply("\n\n".join(said)), error)
         reply = Reply(
-            said[-1] if said else "", input_tokens=usage.get("input_tokens"), output_tokens=usage.get("output_tokens")
+            "".join(said[-1:]), input_tokens=usage.get("input_tokens"), output_tokens=usage.get("output_tokens")
         )
         if not call.seat.model:  # it names no model, and behind a gateway the user's own may be another maker's
             reply = replace(reply, model=self.connection(call).settings.get("model"))
-        ran_a_command = any(item["type"] == "command_execution" and item.get("exit_code") == 0 for item in items)
-        return reply if ran_a_command else self._with_sandbox_checked(call, reply)
-
-    def _with_sandbox_checked(self, call: Call, reply: Reply) -> Reply:
-        """A command whose sandbox did not start leaves no event, just as if the model had run none."""
-        try:
-            self.check_reading(call)
-        except Failure as failure:
+        # A command whose sandbox did not start leaves no event, just as if the model had run none.
+        if not ran_a_command and (failure := self.cannot_read(call)):
             # It has read the diff in its prompt, so its verdict stands. It cannot have made an edit.
-            reported = failure.after(reply)
-            return reported if call.write else replace(reported, cause=None)
+            return replace(failure.after(reply), cause=failure.cause if call.write else None)
         return reply
 
 
@@ -192,25 +197,6 @@ def _toml(value: object) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False)
-
-
-def codex_connection(call: Call, subscription: str) -> Connection:
-    """The user's provider and login, unless the seat names another endpoint or brings its own key."""
-    user = _user_config(call)
-    settings = {key: user[key] for key in _LOGIN if key in user}
-    name = str(user.get("model_provider", "openai"))
-    provider = config.table(user, "model_providers", name)
-    url = user.get("openai_base_url") if name == "openai" else provider.get("base_url")
-
-    if call.seat.url and not config.same_address(call.seat.url, url):
-        return Connection(call.seat.url, subscription, settings=settings | {"openai_base_url": call.seat.url})
-    if name != "openai" or config.is_gateway(url, "api.openai.com"):
-        settings |= {key: user[key] for key in _MODEL if key in user}
-    if name != "openai":
-        return _through_provider(call, name, provider, settings, subscription)
-    if url:
-        return Connection(url, subscription, settings=settings | {"openai_base_url": url})
-    return Connection(user.get("chatgpt_base_url", _CHATGPT_ENDPOINT), subscription, settings=settings)
 
 
 def chosen_provider(connection: Connection) -> dict[str, Any] | None:
@@ -268,8 +254,7 @@ def _through_provider(
 ) -> Connection:
     is_bedrock = name.startswith("amazon-bedrock")
     if api_key(call.seat) and not provider.get("base_url"):
-        detail = f"codex is set up for the provider {name}, which the seat's API key would go round"
-        raise config.refusal(detail, "remove the seat's `auth`, or name the endpoint in its url")
+        raise config.bypass_refusal(f"codex is set up for the provider {name}")
 
     exported = config.exported(call)
     key_variable = str(provider.get("env_key", ""))
@@ -313,10 +298,11 @@ def _without_secrets(table: Mapping[str, Any], seat_key: str | None) -> tuple[di
     return provider, secrets
 
 
-def _start_failure(output: str) -> str | None:
+def _start_failure(output: str) -> Failure | None:
     """Why the sandbox did not start, if that is what codex has printed."""
-    found = _DID_NOT_START.search(output)
-    return f"codex cannot read tree/, because its sandbox does not start ({found[0]})" if found else None
+    if found := _DID_NOT_START.search(output):
+        return Failure("crashed", f"codex cannot read tree/, because its sandbox does not start ({found[0]})", REMEDY)
+    return None
 
 
 def _profile_with(paths: Mapping[str, str]) -> dict[str, Any]:

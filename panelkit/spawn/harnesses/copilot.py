@@ -4,18 +4,28 @@ import json
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import IO, Any
 
 from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished, process_group
-from ..seats import Seat, vendor_of
 from ..waiting import within
-from . import PROBE_SECONDS, Call, Connection, Failure, Login, Reply, json_lines, user_config
+from . import (
+    PROBE_SECONDS,
+    Call,
+    Connection,
+    Failure,
+    Login,
+    Reply,
+    effort_of,
+    joined,
+    json_lines,
+    of_type,
+    user_config,
+)
 from .cli import VendorCli, failed
 
 _FLAGS = (
@@ -31,13 +41,11 @@ _FLAGS = (
 _ERROR_TYPES: dict[str, Cause] = {"authentication": "logged_out", "rate_limit": "out_of_quota", "quota": "out_of_quota"}
 _CLEAN_ENDS = ("stop", "end_turn")
 
-BILLING = "GitHub Copilot subscription"
 
 _URL = "COPILOT_PROVIDER_BASE_URL"
 _KEY_COMMAND = "COPILOT_PROVIDER_API_KEY_COMMAND"
 _LOGIN_KEYS = ("authTokens", "copilotTokens", "loggedInUsers", "lastLoggedInUser")
 _ROUTE_KEYS = ("model", "proxyUrl", "proxyKerberosServicePrincipal", "storeTokenPlaintext")
-_TOP_EFFORTS = {"openai": "xhigh", "anthropic": "max"}
 
 # What a family stands for where the models cannot be listed, as with a provider of the user's own.
 FAMILY_DEFAULTS = {"gpt": "gpt-5.5", "claude": "claude-sonnet-5", "gemini": "gemini-3.8-flash"}
@@ -49,7 +57,7 @@ class Copilot(VendorCli):
     """A seat's model may be just a family, such as `gpt`, which stands for the newest that the subscription offers."""
 
     streams = True
-    billing = BILLING
+    billing = "GitHub Copilot subscription"
     inherits = (
         "COPILOT_HOME",
         "COPILOT_CACHE_HOME",
@@ -61,15 +69,30 @@ class Copilot(VendorCli):
         "GH_HOST",
         "GH_CONFIG_DIR",
     )
-    remedies: ClassVar[Mapping[Cause, str]] = {
-        "not_installed": "install it: npm install -g @github/copilot",
-        "too_old": "update it: npm install -g @github/copilot",
+    npm_arguments = "@github/copilot"
+    remedies = {
         "logged_out": "log in: copilot login",
         "unknown_model": "correct the seat's model; /model in copilot lists those of your subscription",
     }
 
     def connection(self, call: Call) -> Connection:
-        return copilot_connection(call)
+        """The seat's url, else the user's own provider, else GitHub. Only GitHub has no `endpoint`."""
+        exported = user_config.exported(call)
+        if call.seat.url:  # the key and headers of the user's provider are not for this server
+            env = {_URL: call.seat.url, "COPILOT_OFFLINE": "true"}
+        else:
+            env = user_config.matching(r"COPILOT_PROVIDERS?_\w+", exported)
+            env |= user_config.named_in(env.get(_KEY_COMMAND, ""), exported)
+        if call.seat.auth == "api_key" and not env.get(_URL):
+            remedy = "give the seat a url, or remove its auth; for a GitHub token, export COPILOT_GITHUB_TOKEN"
+            raise user_config.refusal("copilot takes an API key only for a provider other than GitHub", remedy)
+        if key := api_key(call.seat):
+            env.pop(_KEY_COMMAND, None)  # these two would outrank the key
+            env.pop("COPILOT_PROVIDER_BEARER_TOKEN", None)
+            env["COPILOT_PROVIDER_API_KEY"] = key
+        if not env.get(_URL):
+            return Connection(None, self.billing, env)
+        return Connection(env[_URL], "the provider's owner", env, is_routed=True, only_exported=True)
 
     def arguments(self, call: Call) -> list[str]:
         options = [f"--model={call.seat.model}"] if call.seat.model else []
@@ -119,14 +142,14 @@ class Copilot(VendorCli):
         requests = _requests(call)
         turns = _turns(events)
         reply = Reply(
-            "\n\n".join(filter(None, turns)),
+            joined(turns),
             input_tokens=sum(usage.get("inputTokens", 0) for usage in requests) or None,
             output_tokens=sum(usage.get("outputTokens", 0) for usage in requests) or None,
             model=messages[-1].get("model") if messages else None,
         )
         if errors := _data_of("session.error", events):
             return _failed_with(errors[-1], done, reply)
-        if not any(event.get("type") == "result" and event.get("exitCode") == 0 for event in events):
+        if not any(event.get("exitCode") == 0 for event in of_type("result", events)):
             return failed(done, reply)
         if _data_of("session.truncation", events) or _data_of("session.compaction_complete", events):
             return replace(reply, cause="context_too_long", detail="copilot shortened the prompt to make it fit")
@@ -134,12 +157,12 @@ class Copilot(VendorCli):
         finish = requests[-1].get("finishReason") if requests else None
         was_resumed = len(_data_of("assistant.turn_end", events)) > len(messages)
         if finish not in _CLEAN_ENDS and (finish or was_resumed):
-            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {finish or 'it had to be resumed'}")
+            return reply.cut_off(finish or "it had to be resumed")
         return replace(reply, text=turns[-1])
 
 
 def _data_of(kind: str, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [event.get("data", {}) for event in events if event.get("type") == kind]
+    return [event.get("data", {}) for event in of_type(kind, events)]
 
 
 def _requests(call: Call) -> list[dict[str, Any]]:
@@ -181,26 +204,6 @@ def _failed_with(error: dict[str, Any], done: Finished, reply: Reply) -> Reply:
     return replace(reply, cause=_ERROR_TYPES.get(error.get("errorType", ""), reply.cause))
 
 
-def copilot_connection(call: Call) -> Connection:
-    """The seat's url, else the user's own provider, else GitHub. Only GitHub has no `endpoint`."""
-    exported = user_config.exported(call)
-    if call.seat.url:  # the key and headers of the user's provider are not for this server
-        env = {_URL: call.seat.url, "COPILOT_OFFLINE": "true"}
-    else:
-        env = user_config.matching(r"COPILOT_PROVIDERS?_\w+", exported)
-        env |= user_config.named_in(env.get(_KEY_COMMAND, ""), exported)
-    if call.seat.auth == "api_key" and not env.get(_URL):
-        remedy = "give the seat a url, or remove its auth; for a GitHub token, export COPILOT_GITHUB_TOKEN"
-        raise user_config.refusal("copilot takes an API key only for a provider other than GitHub", remedy)
-    if key := api_key(call.seat):
-        env.pop(_KEY_COMMAND, None)  # these two would outrank the key
-        env.pop("COPILOT_PROVIDER_BEARER_TOKEN", None)
-        env["COPILOT_PROVIDER_API_KEY"] = key
-    if not env.get(_URL):
-        return Connection(None, BILLING, env)
-    return Connection(env[_URL], "the provider's owner", env, only_exported=True)
-
-
 def private_home(call: Call) -> Path:
     """The folder, which is filled on first use. In the user's own, no option stops their hooks and MCP servers."""
     home = call.scratch / "copilot-home"
@@ -218,11 +221,6 @@ def private_home(call: Call) -> Path:
     if (users / "providers.json").is_file() and not call.seat.url:
         shutil.copy(users / "providers.json", home)
     return home
-
-
-def effort_of(seat: Seat) -> str:
-    """The seat's effort in copilot's words."""
-    return _TOP_EFFORTS.get(vendor_of(seat), "high") if seat.effort == "max" else seat.effort
 
 
 def request(call: Call, program: str, env: dict[str, str], method: str) -> dict[str, Any]:

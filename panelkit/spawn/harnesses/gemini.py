@@ -2,16 +2,17 @@
 
 import json
 import re
+import sys
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
-from . import Call, Connection, Reply, json_lines
+from . import Call, Connection, Reply, joined, json_lines, of_type, place_file
 from . import user_config as config
 from .cli import VendorCli, failed
 
@@ -68,7 +69,7 @@ _TELEMETRY = "telemetry.json"
 USE_A_KEY = 'export GEMINI_API_KEY, run gemini, and choose "Use Gemini API Key" under /auth; or install agy'
 _LOGIN_ENDED = "Gemini CLI's Google login has ended for individuals, who need an API key or agy"
 
-_SYSTEM = (Path("/etc/gemini-cli"), Path("/Library/Application Support/GeminiCli"))
+_SYSTEM = Path("/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli")
 _PROJECT_FILES = (".gemini/.env", ".env")
 _ROUTE = (
     r"GOOGLE_(?:GEMINI|VERTEX)_BASE_URL|CODE_ASSIST_(?:ENDPOINT|API_VERSION)|GOOGLE_GENAI_\w+"
@@ -77,6 +78,23 @@ _ROUTE = (
 _GOOGLE, _KEY, _VERTEX = "oauth-personal", "gemini-api-key", "vertex-ai"
 _CODE_ASSIST, _GEMINI_API = "https://cloudcode-pa.googleapis.com", "https://generativelanguage.googleapis.com"
 _PROJECT = "your Google Cloud project"
+
+
+class Method(NamedTuple):
+    """One of gemini's ways to log in."""
+
+    url_variable: str  # it moves the endpoint
+    endpoint: str
+    billing: str
+    credentials: str  # the variables that it logs in with
+
+
+_METHODS = {
+    _GOOGLE: Method("CODE_ASSIST_ENDPOINT", _CODE_ASSIST, "Google account", ""),
+    _KEY: Method("GOOGLE_GEMINI_BASE_URL", _GEMINI_API, "API key (GEMINI_API_KEY)", "GEMINI_API_KEY"),
+    _VERTEX: Method("GOOGLE_VERTEX_BASE_URL", "Google Vertex AI", _PROJECT, f"GOOGLE_API_KEY|{config.GOOGLE_CLOUD}"),
+    "compute-default-credentials": Method("CODE_ASSIST_ENDPOINT", _CODE_ASSIST, _PROJECT, config.GOOGLE_CLOUD),
+}
 
 
 class Gemini(VendorCli):
@@ -91,15 +109,12 @@ class Gemini(VendorCli):
         "GOOGLE_CLOUD_PROJECT_ID",
     )
     billing = "Google account"
-    remedies: ClassVar[Mapping[Cause, str]] = {
-        "not_installed": "install it: npm install -g @google/gemini-cli",
-        "too_old": "update it: npm install -g @google/gemini-cli@latest",
-        "logged_out": USE_A_KEY,
-    }
+    npm_arguments = "@google/gemini-cli"
+    remedies = {"logged_out": USE_A_KEY}
 
     def ask(self, call: Call) -> Reply:
         (call.scratch / "policy.toml").write_text(_POLICY)
-        _place_settings(call.folder / ".gemini", _session(call))
+        place_file(call.folder / ".gemini/settings.json", json.dumps(_SETTINGS))
         try:
             return super().ask(call)
         finally:
@@ -111,7 +126,39 @@ class Gemini(VendorCli):
         return [*_FLAGS, *own, *([f"--model={seat.model}"] if seat.model else []), *seat.args]
 
     def connection(self, call: Call) -> Connection:
-        return gemini_connection(call)
+        """A key goes along only where gemini is set to use one."""
+        folder = Path(call.env.get("GEMINI_CLI_HOME") or config.home(call))
+        auth = config.table(_settings(call, folder), "security", "auth")
+        exported = config.exported(call)
+        dotenv = config.read_dotenv(folder / ".gemini/.env") or config.read_dotenv(folder / ".env")
+        variables = dotenv | exported
+
+        kind = _login_kind(auth, variables, dotenv_has_key="GEMINI_API_KEY" in dotenv)
+        if api_key(call.seat):
+            if kind == _VERTEX and not call.seat.url:
+                raise config.bypass_refusal("gemini is set up for Vertex AI")
+            kind = _KEY
+        url_variable, endpoint, billing, credentials = _METHODS.get(kind, _METHODS[_GOOGLE])
+        gateway = variables.get(url_variable)
+        if not (gateway or call.seat.url or kind == _VERTEX):
+            config.refuse_project_route(call, _PROJECT_FILES, _has_route, "copy those lines to ~/.gemini/.env")
+
+        env = config.named_in(json.dumps(auth), exported)
+        if not (call.seat.url and gateway) or config.same_address(call.seat.url, gateway):
+            env |= config.matching(_ROUTE, exported) | config.matching(credentials, exported)
+        if gateway or kind == _VERTEX:
+            env |= config.matching("GEMINI_MODEL", exported)
+        if call.seat.url:
+            env |= dict.fromkeys(("GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", url_variable), call.seat.url)
+        is_individual = kind == _GOOGLE and not config.matching("GOOGLE_CLOUD_PROJECT(?:_ID)?", variables)
+        return Connection(
+            endpoint=call.seat.url or gateway or endpoint,
+            billing=billing,
+            env=env,
+            is_routed=bool(gateway),
+            only_exported=bool(gateway) and url_variable not in dotenv | config.seat_variables(call),
+            note=_LOGIN_ENDED if is_individual else None,
+        )
 
     def environment(self, call: Call) -> dict[str, str]:
         env = {
@@ -135,21 +182,21 @@ class Gemini(VendorCli):
         events = list(json_lines(done.stdout))
         if not any("type" in event for event in events):
             events = _from_document(done.stdout)
-        result = next((event for event in events if event.get("type") == "result"), {})
+        result = next(iter(of_type("result", events)), {})
         stats, turns, response = result.get("stats", {}), _turns(events), _last_response(call.scratch / _TELEMETRY)
         reply = Reply(
-            "\n\n".join(filter(None, turns)),
+            joined(turns),
             input_tokens=stats.get("input_tokens"),
             output_tokens=stats["total_tokens"] - stats["input_tokens"] if stats else None,  # thoughts count too
             model=response.get("model"),
         )
-        errors = [event["message"] for event in events if event.get("type") == "error"]
+        errors = [event["message"] for event in of_type("error", events)]
         if result.get("status") != "success" or errors:
             return _failure(done, reply, result.get("error", {}).get("message") or "; ".join(errors))
         if turns[-1] and not response:
             return replace(reply, text=turns[-1], detail="gemini kept no telemetry, so a cut-off would not show")
         if turns[-1] and (reasons := response.get("finish_reasons")) != ["stop"]:
-            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {', '.join(reasons or ())}")
+            return reply.cut_off(", ".join(reasons or ()))
         return replace(reply, text=turns[-1])
 
 
@@ -191,20 +238,16 @@ def _turns(events: list[dict[str, Any]]) -> list[str]:
 def _last_response(telemetry: Path) -> dict[str, Any]:
     """The record of the reviewer's last answer. The file is a run of indented JSON objects."""
     text = telemetry.read_text(errors="replace") if telemetry.exists() else ""
-    records = (record for record in re.findall(r"^\{\n.*?^\}", text, re.M | re.S) if "api_response" in record)
-    found = (json.loads(record).get("attributes", {}) for record in records)
-    answers = [it for it in found if (it.get("event.name"), it.get("role")) == ("gemini_cli.api_response", "main")]
-    return answers[-1] if answers else {}
+    for record in reversed(re.findall(r"^\{\n.*?^\}", text, re.M | re.S)):
+        if "api_response" in record:
+            found: dict[str, Any] = json.loads(record).get("attributes", {})
+            if found.get("event.name") == "gemini_cli.api_response" and found.get("role") == "main":
+                return found
+    return {}
 
 
 def _session(call: Call) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, str(call.scratch)))
-
-
-def _place_settings(folder: Path, draft: str) -> None:
-    folder.mkdir(exist_ok=True)
-    (folder / draft).write_text(json.dumps(_SETTINGS))
-    (folder / draft).replace(folder / "settings.json")
 
 
 def _forget_session(call: Call) -> None:
@@ -214,63 +257,10 @@ def _forget_session(call: Call) -> None:
         path.unlink(missing_ok=True)
 
 
-class Method(NamedTuple):
-    """One of gemini's ways to log in."""
-
-    url_variable: str  # it moves the endpoint
-    endpoint: str
-    billing: str
-    credentials: str  # the variables that it logs in with
-
-
-_METHODS = {
-    _GOOGLE: Method("CODE_ASSIST_ENDPOINT", _CODE_ASSIST, "Google account", ""),
-    _KEY: Method("GOOGLE_GEMINI_BASE_URL", _GEMINI_API, "API key (GEMINI_API_KEY)", "GEMINI_API_KEY"),
-    _VERTEX: Method("GOOGLE_VERTEX_BASE_URL", "Google Vertex AI", _PROJECT, f"GOOGLE_API_KEY|{config.GOOGLE_CLOUD}"),
-    "compute-default-credentials": Method("CODE_ASSIST_ENDPOINT", _CODE_ASSIST, _PROJECT, config.GOOGLE_CLOUD),
-}
-
-
-def gemini_connection(call: Call) -> Connection:
-    """A key goes along only where gemini is set to use one."""
-    folder = Path(call.env.get("GEMINI_CLI_HOME") or config.home(call))
-    auth = config.table(_settings(call, folder), "security", "auth")
-    exported = config.exported(call)
-    dotenv = config.read_dotenv(folder / ".gemini/.env") or config.read_dotenv(folder / ".env")
-    variables = dotenv | exported
-
-    kind = _login_kind(auth, variables, dotenv_has_key="GEMINI_API_KEY" in dotenv)
-    if api_key(call.seat):
-        if kind == _VERTEX and not call.seat.url:
-            detail = "gemini is set up for Vertex AI, which the seat's API key would go round"
-            raise config.refusal(detail, "remove the seat's `auth`, or name the endpoint in its url")
-        kind = _KEY
-    url_variable, endpoint, billing, credentials = _METHODS.get(kind, _METHODS[_GOOGLE])
-    gateway = variables.get(url_variable)
-    if not (gateway or call.seat.url or kind == _VERTEX):
-        config.refuse_project_route(call, _PROJECT_FILES, _has_route, "copy those lines to ~/.gemini/.env")
-
-    env = config.named_in(json.dumps(auth), exported)
-    if not (call.seat.url and gateway) or config.same_address(call.seat.url, gateway):
-        env |= config.matching(_ROUTE, exported) | config.matching(credentials, exported)
-    if gateway or kind == _VERTEX:
-        env |= config.matching("GEMINI_MODEL", exported)
-    if call.seat.url:
-        env |= dict.fromkeys(("GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", url_variable), call.seat.url)
-    is_individual = kind == _GOOGLE and not config.matching("GOOGLE_CLOUD_PROJECT(?:_ID)?", variables)
-    return Connection(
-        endpoint=call.seat.url or gateway or endpoint,
-        billing=billing,
-        env=env,
-        only_exported=bool(gateway) and url_variable not in dotenv | config.seat_variables(call),
-        note=_LOGIN_ENDED if is_individual else None,
-    )
-
-
 def _settings(call: Call, folder: Path) -> dict[str, Any]:
-    defaults = [call.env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), *(path / "system-defaults.json" for path in _SYSTEM)]
-    system = [*(path / "settings.json" for path in _SYSTEM), call.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")]
-    files = [*defaults, folder / ".gemini/settings.json", *system]
+    files: list[str | Path | None] = [call.env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")]
+    files += [_SYSTEM / "system-defaults.json", folder / ".gemini/settings.json", _SYSTEM / "settings.json"]
+    files.append(call.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"))
     return config.merged(*(config.read_json(Path(file)) for file in files if file))
 
 

@@ -6,14 +6,14 @@ import os
 import secrets
 import tarfile
 import threading
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any
 
 import httpx
 
-from ..causes import Cause, classify
+from ..causes import classify
 from ..seats import Seat, vendor_of
 from . import Call, Failure, Harness, Login, Reply, http, required_key
 
@@ -70,7 +70,7 @@ class Omnigent(Harness):
 
     inherits = (_TOKEN,)
     billing = "the host's own login"
-    remedies: ClassVar[Mapping[Cause, str]] = {
+    remedies = {
         "no_gateway": "start the server with `omnigent server`, or correct the seat's url",
         "logged_out": "run `omnigent setup` on the host",
     }
@@ -122,11 +122,7 @@ class Omnigent(Harness):
         server = (call.seat.url, call.env.get(_TOKEN))
         with self._lock:
             if server not in self._catalogs:
-                try:
-                    with http.connection(call, call.env.get(_TOKEN)) as client:
-                        self._catalogs[server] = http.bounded(call, lambda: _fetch_catalog(client))
-                except Failure as failure:
-                    self._catalogs[server] = _at_the_gate(failure, http.address(call))
+                self._catalogs[server] = _fetch_catalog(call)
         if isinstance(catalog := self._catalogs[server], Failure):
             raise catalog
         return catalog
@@ -138,19 +134,21 @@ def _choice(seat: Seat) -> tuple[tuple[str, ...], str]:
     return ((harness,), model) if slash else (_USUAL.get(vendor_of(seat), ("openai-agents",)), harness)
 
 
-def _fetch_catalog(client: httpx.Client) -> _Catalog:
-    match http.fetch(client, "GET", "v1/harnesses"), http.fetch(client, "GET", "v1/hosts"):
+def _fetch_catalog(call: Call) -> _Catalog | Failure:
+    try:
+        with http.connection(call, call.env.get(_TOKEN)) as client:
+            get = partial(http.fetch, client, "GET")
+            answers = http.bounded(call, lambda: (get("v1/harnesses"), get("v1/hosts")))
+    except Failure as failure:
+        if failure.cause == "logged_out":
+            return Failure("logged_out", failure.reply.detail, f"put a token for {http.address(call)} into {_TOKEN}")
+        if failure.cause in ("server_error", "overloaded", "timeout", "cut_off"):
+            return Failure("no_gateway", f"{http.address(call)} is down: {failure.reply.detail}")
+        return failure
+    match answers:
         case {"data": list(harnesses)}, {"hosts": list(hosts)}:
             return _Catalog([one["id"] for one in harnesses], [one for one in hosts if one["status"] == "online"])
-    raise Failure("crashed", "the server does not answer as Omnigent does", "check the seat's url")
-
-
-def _at_the_gate(failure: Failure, address: str) -> Failure:
-    if failure.cause == "logged_out":
-        return Failure("logged_out", failure.reply.detail, f"put a token for {address} into {_TOKEN}")
-    if failure.cause in ("server_error", "overloaded", "timeout", "cut_off"):
-        return Failure("no_gateway", f"{address} is down: {failure.reply.detail}")
-    return failure
+    return Failure("crashed", "the server does not answer as Omnigent does", "check the seat's url")
 
 
 def _unplaced(catalog: _Catalog, harness: str, address: str) -> Failure:
@@ -238,8 +236,9 @@ class OmnigentSession:
         texts, query = [], {"order": "asc"}
         while True:
             page = http.fetch(self.client, "GET", f"{self.path}/items", params=query)
-            messages = (item for item in page["data"] if item.get("role") == "assistant")
-            texts += ["".join(part.get("text", "") for part in message["content"]) for message in messages]
+            for item in page["data"]:
+                if item.get("role") == "assistant":
+                    texts.append("".join(part.get("text", "") for part in item["content"]))
             if not page.get("has_more") or page["last_id"] == query.get("after"):
                 return "\n\n".join(texts)
             query["after"] = page["last_id"]

@@ -75,7 +75,9 @@ def _chunks(client: httpx.Client, call: Call) -> Iterator[Any]:
                 yield from http.events(call, response) if streamed else [json.loads(http.body(response))]
                 return
             failure = http.refusal(response)
-        if "reasoning_effort" in request and _refuses_effort(response, failure):
+        # A model that does not reason refuses the effort, and no list could say which ones do.
+        refuses_effort = response.status_code in (400, 422) and re.search("reasoning|thinking", failure.reply.detail)
+        if refuses_effort and "reasoning_effort" in request:
             del request["reasoning_effort"]
             continue
         if not pauses or response.status_code not in _RETRIED or failure.cause == "context_too_long":
@@ -84,11 +86,6 @@ def _chunks(client: httpx.Client, call: Call) -> Iterator[Any]:
         if pause > min(_LONGEST_PAUSE, deadline - time.monotonic()):
             raise failure
         _sleep(pause, call.cancel)
-
-
-def _refuses_effort(response: httpx.Response, failure: Failure) -> bool:
-    """A model that does not reason refuses the effort, and no list could say which ones do."""
-    return response.status_code in (400, 422) and bool(re.search("reasoning|thinking", failure.reply.detail))
 
 
 def _sleep(seconds: float, cancel: Cancel) -> None:
@@ -155,5 +152,4 @@ class _Completion:
         """A reply that was cut off has no verdict, even where its last word happens to be one."""
         if self.end in _CLEAN_ENDS:
             return self.so_far()
-        how = f"finish_reason is {self.end}" if self.end else "the stream ended early"
-        return replace(self.so_far(), cause="cut_off", detail=f"the reply was cut off: {how}")
+        return self.so_far().cut_off(f"finish_reason is {self.end}" if self.end else "the stream ended early")

@@ -2,17 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from ..causes import Cause
 from ..environment import api_key
 from ..process import Finished
 from ..seats import Seat, vendor_of
-from . import Call, Connection, Expiry, Failure, Login, Reply, json_lines
+from . import Call, Connection, Expiry, Failure, Login, Reply, effort_of, joined, json_lines, of_type
 from . import user_config as config
 from .cli import VendorCli, failed
 
@@ -29,7 +27,6 @@ _SWITCHES = {
 # An agent of our own, because an agent's rules outrank whatever the user's configuration allows.
 _AGENT = {"mode": "primary", "permission": {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}}
 _CONFIG = {"share": "disabled", "snapshot": False, "lsp": False, "formatter": False, "agent": {"panel": _AGENT}}
-_TOP_VARIANTS = {"openai": "xhigh", "anthropic": "max"}  # it ignores a variant that the model lacks
 _KEY = "PANEL_OPENCODE_KEY"
 _TRIES = 3
 _STREAM_ERROR = re.compile(r'^timestamp=([\d:.TZ-]+) .*message="stream error".* error\.error="(.*)"', re.M)
@@ -51,20 +48,57 @@ class Opencode(VendorCli):
     help_arguments = ("run", "--help")
     inherits = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
     billing = "opencode's login for the model's provider"
-    remedies: ClassVar[Mapping[Cause, str]] = {
-        "not_installed": "install it: npm install -g opencode-ai --allow-scripts=opencode-ai",
+    npm_arguments = "opencode-ai --allow-scripts=opencode-ai"
+    remedies = {
         "too_old": "update it: opencode upgrade",
         "logged_out": "log in to the model's provider: opencode auth login",
         "unknown_model": "name the model as PROVIDER/MODEL; `opencode models` lists them",
     }
 
     def arguments(self, call: Call) -> list[str]:
-        seat = call.seat
-        variant = _TOP_VARIANTS.get(vendor_of(seat), "high") if seat.effort == "max" else seat.effort
-        return [*_FLAGS, *_LOGGING, f"--model={seat.model}", f"--variant={variant}", *seat.args]
+        """It ignores a variant that the model lacks."""
+        return [*_FLAGS, *_LOGGING, f"--model={call.seat.model}", f"--variant={effort_of(call.seat)}", *call.seat.args]
 
     def connection(self, call: Call) -> Connection:
-        return opencode_connection(call, _split(call.seat)[0], self.billing)
+        """`settings` has the provider's table, and switches off the user's MCP servers."""
+        provider, billing = _split(call.seat)[0], self.billing
+        exported, user = config.exported(call), _user_config(call)
+        table = config.table(user, "provider", provider)
+        settings: dict[str, Any] = {"mcp": {name: {"enabled": False} for name in config.table(user, "mcp")}}
+        url_variable = _URL_VARIABLES.get(provider, "")
+        configured = _base_url(table)
+        gateway = configured or exported.get(url_variable)
+        if call.seat.url and not config.same_address(call.seat.url, gateway):
+            return Connection(call.seat.url, billing, settings=settings)
+
+        def has_route(path: Path) -> bool:
+            return bool(_base_url(config.table(config.read_json(path), "provider", provider)))
+
+        if not gateway:
+            config.refuse_project_route(call, _PROJECT_FILES, has_route, "copy its provider to your own opencode.json")
+        env = config.named_in(json.dumps(table), exported) | config.matching(url_variable, exported)
+        if isinstance(names := table.get("env"), list):
+            env |= {name: value for name, value in exported.items() if name in names}
+        for cloud, variables in _CLOUDS.items():
+            if provider.startswith(cloud):
+                env |= config.matching(variables, exported)
+        if configured and configured.startswith("{env:"):
+            variable = configured.removeprefix("{env:").partition("}")[0]
+            if not exported.get(variable):
+                detail = f"{variable}, which holds the address of opencode's provider {provider}, is not set"
+                raise config.refusal(detail, f"export {variable}")
+            gateway = configured.replace(f"{{env:{variable}}}", exported[variable])
+        if config.table(table, "options").get("apiKey"):
+            billing = f"the API key of {provider} in opencode's configuration"
+        inline = config.table(_inline_config(call), "provider", provider)
+        return Connection(
+            endpoint=gateway or provider,
+            billing=billing,
+            env=env,
+            settings=settings | {"provider": {provider: inline} if inline else {}},
+            is_routed=bool(gateway),
+            only_exported=bool(gateway) and not configured,
+        )
 
     def environment(self, call: Call) -> dict[str, str]:
         inline = config.merged(self.connection(call).settings, _CONFIG, {"provider": _provider_config(call.seat)})
@@ -106,19 +140,21 @@ class Opencode(VendorCli):
 
     def read(self, call: Call, done: Finished) -> Reply:
         events = list(json_lines(done.stdout))
-        steps = [event["part"] for event in events if event.get("type") == "step_finish"]
+        steps = [event["part"] for event in of_type("step_finish", events)]
         turns = _turns(events)
-        reply = _with_usage(Reply("\n\n".join(filter(None, turns))), steps)
-        if errors := [event["error"] for event in events if event.get("type") == "error"]:
-            return failed(done, reply, _words(errors[0], done.stderr))
+        reply = _with_usage(Reply(joined(turns)), steps)
+        if errors := of_type("error", events):
+            return failed(done, reply, _words(errors[0]["error"], done.stderr))
         reason = steps[-1]["reason"] if steps else "tool-calls"
         if reason == "stop":
             return replace(reply, text=turns[-1])
         if reason != "tool-calls":
-            return replace(reply, cause="cut_off", detail=f"the reply was cut off: {reason}")
-        reply = failed(done, reply, "".join(words for _, words in _STREAM_ERROR.findall(done.stderr)[-1:]))
-        retried = reply.cause == "crashed" and done.ended == "abandoned"
-        return replace(reply, cause="server_error") if retried else reply
+            return reply.cut_off(reason)
+        logged = _STREAM_ERROR.findall(done.stderr)
+        reply = failed(done, reply, logged[-1][1] if logged else "")
+        if reply.cause == "crashed" and done.ended == "abandoned":  # it was retrying
+            return replace(reply, cause="server_error")
+        return reply
 
 
 def _split(seat: Seat) -> tuple[str, str]:
@@ -148,13 +184,12 @@ def _turns(events: list[dict[str, Any]]) -> list[str]:
 
 def _with_usage(reply: Reply, steps: list[dict[str, Any]]) -> Reply:
     """A cost of 0 only means that it knows no price."""
-    counts = [step["tokens"] for step in steps]
-    return replace(
-        reply,
-        input_tokens=sum(count["input"] + sum(count["cache"].values()) for count in counts) or None,
-        output_tokens=sum(count["output"] + count["reasoning"] for count in counts) or None,
-        cost_usd=sum(step["cost"] for step in steps) or None,
-    )
+    read = written = cost = 0
+    for step in steps:
+        read += step["tokens"]["input"] + sum(step["tokens"]["cache"].values())
+        written += step["tokens"]["output"] + step["tokens"]["reasoning"]
+        cost += step["cost"]
+    return replace(reply, input_tokens=read or None, output_tokens=written or None, cost_usd=cost or None)
 
 
 def _words(error: dict[str, Any], log: str) -> str:
@@ -164,46 +199,6 @@ def _words(error: dict[str, Any], log: str) -> str:
         return logged[1]
     status = f" (status {data['statusCode']})" if "statusCode" in data else ""
     return f"{error.get('name')}: {data.get('message', '')}{status}"
-
-
-def opencode_connection(call: Call, provider: str, billing: str) -> Connection:
-    """`settings` has the provider's table, and switches off the user's MCP servers."""
-    exported, user = config.exported(call), _user_config(call)
-    table = config.table(user, "provider", provider)
-    settings: dict[str, Any] = {"mcp": {name: {"enabled": False} for name in config.table(user, "mcp")}}
-    url_variable = _URL_VARIABLES.get(provider, "")
-    configured = _base_url(table)
-    gateway = configured or exported.get(url_variable)
-    if call.seat.url and not config.same_address(call.seat.url, gateway):
-        return Connection(call.seat.url, billing, settings=settings)
-
-    def has_route(path: Path) -> bool:
-        return bool(_base_url(config.table(config.read_json(path), "provider", provider)))
-
-    if not gateway:
-        config.refuse_project_route(call, _PROJECT_FILES, has_route, "copy its provider to your own opencode.json")
-    env = config.named_in(json.dumps(table), exported) | config.matching(url_variable, exported)
-    if isinstance(names := table.get("env"), list):
-        env |= {name: value for name, value in exported.items() if name in names}
-    for cloud, variables in _CLOUDS.items():
-        if provider.startswith(cloud):
-            env |= config.matching(variables, exported)
-    if configured and configured.startswith("{env:"):
-        variable = configured.removeprefix("{env:").partition("}")[0]
-        if not exported.get(variable):
-            detail = f"{variable}, which holds the address of opencode's provider {provider}, is not set"
-            raise config.refusal(detail, f"export {variable}")
-        gateway = configured.replace(f"{{env:{variable}}}", exported[variable])
-    if config.table(table, "options").get("apiKey"):
-        billing = f"the API key of {provider} in opencode's configuration"
-    inline = config.table(_inline_config(call), "provider", provider)
-    return Connection(
-        endpoint=gateway or provider,
-        billing=billing,
-        env=env,
-        settings=settings | {"provider": {provider: inline} if inline else {}},
-        only_exported=bool(gateway) and not configured,
-    )
 
 
 def _user_config(call: Call) -> dict[str, Any]:

@@ -75,7 +75,6 @@ def parse_json(text: str) -> Any:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A settings file in JSON."""
     return _read(path, parse_json)
 
 
@@ -88,7 +87,6 @@ def read_state(path: Path) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A settings file in TOML."""
     return _read(path, tomllib.loads)
 
 
@@ -113,6 +111,11 @@ def _read(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
 def refusal(detail: str, remedy: str) -> Failure:
     """The user's route cannot be followed. That is no outage, so `optional` and `fallback` do not hide it."""
     return Failure("crashed", detail, remedy)
+
+
+def bypass_refusal(setup: str) -> Failure:
+    detail = f"{setup}, which the seat's API key would go round"
+    return refusal(detail, "remove the seat's `auth`, or name the endpoint in its url")
 
 
 def refuse_project_route(call: Call, names: tuple[str, ...], has_route: Callable[[Path], bool], remedy: str) -> None:
