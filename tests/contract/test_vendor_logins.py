@@ -52,9 +52,11 @@ def test_install_and_doctor_leave_an_expired_login_alone(box, repo, server, harn
     assert (server.refreshes, login.read_text()) == ([], before)
 
 
-@pytest.mark.parametrize("harness", ["claude", "claude-tui", "codex"])
+@pytest.mark.parametrize("harness", ["claude", "claude-tui", "codex", "opencode"])
 def test_parts_that_are_read_at_once_refresh_a_login_once(box, repo, server, harness):
     seat = vendor_seat(box, harness, server, auth="subscription")
+    if harness == "opencode":
+        seat["model"] = "openai/gpt-5.5"
     if harness == "codex":  # with a ChatGPT login it would send zstd, which the server cannot read
         seat["args"] = ["--config=features.enable_request_compression=false"]
     login = expired_login(box, harness, server)

@@ -13,7 +13,7 @@ import time
 from tests.support.model_server import Handler, ModelServer
 from tests.support.tools import INSTALLER_ENV
 
-HOSTS = ("platform.claude.com", "auth.openai.com")
+HOSTS = ("platform.claude.com", "auth.openai.com", "chatgpt.com")
 
 
 def access_token(name, expires):
