@@ -293,6 +293,12 @@ class _Earlier:
         return any(name in text and name not in before for name in [*names, *matching.identifiers(text) & words])
 
 
+def repeated_by(finding: Finding, work: Work, record: Record) -> Standing | None:
+    """The finding on record that this one is, and that is no worse than it."""
+    old = _Earlier(work, record, [finding], {}, set(), "").like(finding)
+    return old if old and SEVERITIES.index(old.severity) >= SEVERITIES.index(finding.severity) else None
+
+
 def _lines_of(finding: Finding, margin: int = 0) -> Sequence[int | None]:
     if finding.line is None:
         return [None]

@@ -89,7 +89,8 @@ def is_stopped_early(review: Review, accepted: Mapping[str, str]) -> bool:
 
 def _accepted_unread(overrides: Sequence[Override], known: Sequence[Obstacle]) -> list[Obstacle]:
     """What kept the board from reading this change when a person accepted it."""
-    obstacles = {each.key: each for override in overrides for each in override.accepted if each.reason in UNREAD}
+    settling = [override for override in overrides if override.settles]
+    obstacles = {each.key: each for override in settling for each in override.accepted if each.reason in UNREAD}
     for obstacle in known:
         obstacles.pop(obstacle.key, None)
     return list(obstacles.values())

@@ -190,3 +190,4 @@ class Override(Record, kw_only=True):
     rules: str | None = None  # those of the board that it settles for; None where it accepts the change unread
     criteria: list[str] = []  # digests of those in force
     agent: str | None = None  # the coding agent that did it in this person's name
+    signer: str = ""  # where it comes from a receipt, the listed key that signed for it

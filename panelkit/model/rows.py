@@ -148,6 +148,7 @@ class Settled(Row, frozen=True, kw_only=True):
     # An override holds only for what its seats had said, about one change: these are its ids and its head.
     only_for: tuple[str, ...] = ()
     seats: tuple[str, ...] = ()
+    signer: str = ""  # where it comes from a receipt, the listed key that signed for it
 
     def labels(self) -> Iterable[str]:
         return [self.finding]

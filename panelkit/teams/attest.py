@@ -8,18 +8,21 @@ from msgspec.structs import replace
 
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
+from panelkit.gate.decision import decision_of
+from panelkit.gate.layers import start_layer
+from panelkit.gate.status import planned_review
 from panelkit.git import receipts
-from panelkit.git.changes import change_between, change_for_range, staged
+from panelkit.git.changes import change_between, change_for_range, staged, with_commits
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
 from panelkit.git.history import ancestor_with_tree, new_commits
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, Commit
 from panelkit.model.decision import ChangeSummary, Decision
 from panelkit.model.errors import PanelError
+from panelkit.model.rows import Reviewed
 from panelkit.store.files import Store
-from panelkit.store.passes import spans
 from panelkit.store.runs import all_runs
-from panelkit.teams.build_receipt import ReceiptBuilder, is_about_code
+from panelkit.teams.build_receipt import build_receipt
 from panelkit.teams.next_steps import range_of_change, steps_to_a_receipt
 from panelkit.teams.receipt import Receipt, Signed, read_receipts
 from panelkit.teams.verify import Verifier, verifier
@@ -42,7 +45,10 @@ class Attested:
 
 
 def last_run(store: Store) -> Decision | None:
-    return next(filter(is_about_code, all_runs(store)), None)
+    for run in all_runs(store):
+        if run.change.kind in ("push", "merge", "commit", "range") and run.change.files:
+            return run
+    return None
 
 
 def current_change(config: Config, last: Decision | None) -> Change:
@@ -55,8 +61,8 @@ def current_change(config: Config, last: Decision | None) -> Change:
     reviewed = last.change if last else None
     if reviewed and repo.root:
         index = staged(repo, protected=False)
-        if index.id == reviewed.id:
-            return index
+        if index.entries and index.head == reviewed.head:  # with any unpushed commits that were read with it
+            return change_between(repo, reviewed.base, index.head, kind="commit", label=reviewed.label, tip=repo.head)
     if default and repo.head:
         branch = change_for_range(repo, f"{default.name}..HEAD")
         ends = (repo.tree(default.oid), branch.head)
@@ -100,16 +106,17 @@ class Attester:
         self.context = context
         self.repo = context.repo
         self.verifier = verifier
-        self.builder = ReceiptBuilder(context, verifier.git)
+        self._receipts: dict[str, Receipt | None] = {}  # by change
 
     def attest(self, change: Change, send_to: str | None = None) -> Attested:
         """Receipts for a change: its own, or else those of its parts. Its last commit must be among them."""
-        self._require_no_refusal(change.id, change.label)
+        if change.is_layer:  # its review may have reached back to the code of a finding
+            reviewed = start_layer(self.context, change, self.verifier.git).change
+            change = max(change, reviewed, key=lambda each: len(each.commits))
+        change = replace(change, is_layer=False)
         coverage = self._coverage(change)
         if coverage is None or any(commit.oid == change.tip for commit in coverage.uncovered):
-            for part, runs in self.builder.runs.items():
-                if change.tip and runs[0].change.commit == change.tip:
-                    self._require_no_refusal(part, runs[0].change.label)
+            self._require_no_refusal(change)
             raise NotPassed(
                 f"no receipt for {change.label}: no run on record shows that the board "
                 f"{self.context.choice.board.name} passed it under the present settings",
@@ -124,29 +131,45 @@ class Attester:
             attested.sent = True
         return attested
 
-    def _require_no_refusal(self, change: str, label: str) -> None:
-        if refusal := self.builder.refusal(change):
+    def _require_no_refusal(self, change: Change) -> None:
+        with planned_review(self.context, change) as (review, planned):
+            decision = decision_of(review, planned)
+        runs = self.context.record.latest_reviews(change.head, 1)
+        if runs and decision.outcome == "blocked":
+            run = runs[0].version.run
             hint = (
-                f"Fix it and review again, or answer its findings: `git panel findings --run {refusal.run}`.\n"
-                f'Or accept the risk with `git panel override {refusal.run} --reason "..."`. Then attest again.'
+                f"Fix it and review again, or answer its findings: `git panel findings --run {run}`.\n"
+                f'Or accept the risk with `git panel override {run} --reason "..."`. Then attest again.'
             )
-            raise NotPassed(f"no receipt for {label}: it was refused, as {refusal.summary}", hint)
+            raise NotPassed(f"no receipt for {change.label}: it was refused, as {decision.summary}", hint)
+
+    def _receipt(self, change: Change) -> Receipt | None:
+        if self._receipts.get(change.id) is None:
+            self._receipts[change.id] = build_receipt(self.context, self.verifier.git, change)
+        return self._receipts[change.id]
 
     def _coverage(self, change: Change) -> Coverage | None:
         """None where the change has not passed as a whole, and has no commits to be divided by."""
         whole = CommitRange(change.id, change.entries, change.tip or "", ())
-        if change.entries and self.builder.receipt(whole):
+        if change.entries and self._receipt(change):
             return Coverage([whole], [])
         if self._has_nothing_to_review(whole):
             return Coverage([], [])
         if not change.commits or change.commits[-1].oid != change.tip:
             return None
-        heads: set[str] = set()
-        for runs in self.builder.runs.values():
-            heads.update(run.change.head for run in runs)
-        passed = Approvals(spans(self.context.store), heads, lambda part: self.builder.receipt(part) is not None)
-        history = History(self.repo, change.commits)
-        ranges, uncovered, _ = history.cover(passed)
+        history, record = History(self.repo, change.commits), self.context.record
+
+        def has_passed(part: CommitRange) -> bool:
+            if not record.find(Reviewed, [part.change]):
+                return False
+            oids = history.commits_in(part)
+            commits = [commit for commit in change.commits if commit.oid in oids]
+            lower = replace(change, head=commits[-1].tree, tip=part.tip, outgoing=tuple(sorted(oids)))
+            lower = with_commits(self.repo, lower, commits, change.label)
+            return lower.id == part.change and self._receipt(lower) is not None
+
+        heads = {row.version.head for row in record.find(Reviewed, [commit.tree for commit in change.commits])}
+        ranges, uncovered, _ = history.cover_in_parts(Approvals(record.spans(), heads, has_passed))
         if not ranges:
             return None
         return Coverage(ranges, [c for c in uncovered if not self._has_nothing_to_review(history.range_of(c))])
@@ -156,7 +179,7 @@ class Attester:
 
     def _how_to_pass(self, change: Change, *, fresh: bool = False) -> str:
         """Where a plain review has passed and left nothing to sign for, only a fresh one helps."""
-        fresh = fresh or self.builder.has_passed(change.id)
+        fresh = fresh or any(row.passed for row in self.context.record.find(Reviewed, [change.id]))
         review, attest = steps_to_a_receipt(range_of_change(self.repo, change), fresh=fresh)
         return f"Run `{review.command}`, then `{attest.command}`."
 
@@ -167,7 +190,7 @@ class Attester:
         self.verifier.check_signatures(changes)
         all_signed = []
         for part in ranges:
-            receipt = self.builder.receipt(part)
+            receipt = self._receipts[part.change]
             assert receipt is not None
             signed = self._signed_earlier(receipt)
             if signed is None:
@@ -202,7 +225,7 @@ class Attester:
 
     def _signed_earlier(self, receipt: Receipt) -> Signed | None:
         """One from a run in this clone that says the same, unless the policy rejects its key: the key may be new."""
-        own_runs = {run.run for run in self.builder.runs[receipt.change]}
+        own_runs = {row.version.run for row in self.context.record.find(Reviewed, [receipt.change])}
         for signed in self.verifier.by_change.get(receipt.change, ()):
             old = signed.receipt
             is_same = old == replace(receipt, run=old.run, base=old.base, head=old.head, artifacts=old.artifacts)

@@ -1,186 +1,142 @@
-"""From this clone's store to the text of a receipt. It states only what a run on record bears out."""
+"""From this clone's record to the text of a receipt. `plan` says whether the change passes, as it does for a push."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace as replace_field
+from typing import TypeVar
 from urllib.parse import quote
 
+import msgspec
 from msgspec.structs import replace
 
-from panelkit.gate.cache import is_contested, pass_key, passed_criteria
+from panelkit.findings.standing import Standing
+from panelkit.gate.checks import earlier_passes
 from panelkit.gate.context import ReviewContext
+from panelkit.gate.decision import decision_of
+from panelkit.gate.pipeline import run_before_the_board, scan_for_secrets
+from panelkit.gate.plan import plan
 from panelkit.gate.reasons import is_unread
-from panelkit.gate.routing import Router
-from panelkit.git.coverage import CommitRange, span
+from panelkit.gate.review import Review, start_review
+from panelkit.git.coverage import span
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change, raw_paths
-from panelkit.model.decision import Decision, Obstacle, Override
+from panelkit.model.decision import Decision, Obstacle
 from panelkit.model.pause import Pause
+from panelkit.model.rows import Reviewed
 from panelkit.spawn.seats import Seat
-from panelkit.store.answers import Answers
 from panelkit.store.files import digest
-from panelkit.store.ledgers import ledger_key_of_run, load_ledger
-from panelkit.store.overrides import overrides_of, secret_override
-from panelkit.store.passes import check_key, load_check
-from panelkit.store.runs import all_runs
-from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Seated, file_lines, seated
-from panelkit.teams.receipt_findings import dismissals_of, findings_of
-from panelkit.teams.requirements import hidden_by
+from panelkit.store.runs import load_run
+from panelkit.teams.receipt import Accepted, Dismissal, Raised, Receipt, Seated, file_lines, seated
 
-WITHHELD = ("excluded", "private", "generated")
+T = TypeVar("T")
+
+RUNS_TRIED = 5
+MAX_DISMISSAL_BYTES = 90_000  # with the files, these must stay within the size of a receipt
+MAX_RAISED_BYTES = 20_000
+MAX_SCENARIO = 4000  # characters
 
 
-class ReceiptBuilder:
-    def __init__(self, context: ReviewContext, git: Scratch) -> None:
-        self.context, self.store, self.git = context, context.store, git
-        self.router = Router(context, git)
+def build_receipt(context: ReviewContext, git: Scratch, change: Change) -> Receipt | None:
+    """None where this board has not itself passed the change: it may be refused, or pass only by its parts."""
+    rows = context.record.latest_reviews(change.id, RUNS_TRIED)
+    runs = [(row, load_run(context.store, row.version.run)) for row in rows]
+    runs.sort(key=lambda pair: len(pair[1].paused) if pair[1] else 0)
+    for row, run in runs:
+        review = _as_it_was_run(context, git, change, run)
+        if receipt := _receipt_of(review, row, run):
+            return receipt
+    return None
 
-    @cached_property
-    def runs(self) -> dict[str, list[Decision]]:
-        """The runs on each change, newest first."""
-        found = defaultdict(list)
-        for decision in filter(is_about_code, all_runs(self.store)):
-            found[decision.change.id].append(decision)
-        return dict(found)
 
-    def refusal(self, change: str) -> Decision | None:
-        """The latest run on a change, where it was blocked and nobody has settled that."""
-        runs = self.runs.get(change)
-        if not runs or runs[0].outcome != "blocked" or self._is_overridden(runs[0]):
-            return None
-        return None if self._is_lifted(runs[0]) else runs[0]
+def _as_it_was_run(context: ReviewContext, git: Scratch, change: Change, run: Decision | None) -> Review:
+    """The present settings, with the criteria and the pauses of that run. A run that was pruned had the usual ones."""
+    options = replace_field(context.options, criteria=tuple(run.criteria) if run else None)
+    review = start_review(replace_field(context, options=options), change, git)
+    review.context.scanner, review.context.record = context.scanner, context.record
+    if run:
+        named = [each.seat for each in run.legs] + [each.seat for each in run.paused]
+        review.context = review.router.context_for(raw_paths(change.entries), pauses=run.paused, recalled=named)
+    scan_for_secrets(review)
+    run_before_the_board(review, runs_checks=False)
+    return review
 
-    def _context_of(self, run: Decision, paths: Sequence[bytes]) -> ReviewContext:
-        """The present settings for these files, with the pauses of that run, and any seat that it called back."""
-        named = [*(leg.seat for leg in run.legs), *(pause.seat for pause in run.paused)]
-        return self.router.context_for(paths, pauses=run.paused, recalled=named)
 
-    def has_passed(self, change: str) -> bool:
-        return any(run.outcome == "pass" for run in self.runs.get(change, ()))
-
-    def receipt(self, commits: CommitRange) -> Receipt | None:
-        """None where this board has not itself passed the change: it may be refused, or pass only by its parts."""
-        change = Change(id=commits.change, kind="push", label="", base="", head="", entries=tuple(commits.entries))
-        runs = self.runs.get(change.id)
-        if not runs or self.refusal(change.id):
-            return None
-        is_lifted = self._is_lifted(runs[0])
-        passed = runs[:1] if is_lifted else [run for run in runs if run.outcome == "pass" or self._is_overridden(run)]
-        for run in sorted(filter(_is_first_hand, passed), key=lambda run: len(run.paused)):
-            context = self._context_of(run, raw_paths(change.entries))
-            has_passed = is_lifted or passed_criteria(context, change.id, "push") is not None
-            if has_passed and self._fits(context, run, change):
-                return self._receipt_of(context, run, change)
+def _receipt_of(review: Review, row: Reviewed, run: Decision | None) -> Receipt | None:
+    context, change, settings = review.context, review.change, review.context.settings
+    paths = raw_paths(change.entries)
+    away = [leg for leg in run.legs if leg.optional and leg.outage] if run else []
+    review.failures.update({leg.seat: [leg] for leg in away})
+    planned = plan(review)
+    decision = decision_of(review, planned)
+    if decision.outcome != "pass" or planned.ruling.calls:
+        return None
+    if planned.evidence.excused == "covered" and not is_unread(decision):
         return None
 
-    def _is_overridden(self, run: Decision) -> bool:
-        overrides = overrides_of(self.store, run.change.id)
-        return any(override.settles and override.run == run.run for override in overrides)
+    due = [
+        check for check in review.router.rules.checks(paths) if f"check:{check.name}" not in planned.evidence.accepted
+    ]
+    if len(earlier_passes(context, replace(change, head=row.version.head), due)) < len(due):
+        return None
 
-    def _is_lifted(self, run: Decision) -> bool:
-        """Whether only findings blocked this run of the present board, and people have settled them all since."""
-        if {obstacle.reason for obstacle in run.obstacles if not obstacle.override} != {"disagree"}:
-            return False
-        context = self._context_of(run, [file.path.encode() for file in run.change.files])
-        return not run.unasked and run.rules == pass_key(context, "push") and not is_contested(context, run.change.id)
+    findings = planned.evidence.findings
+    dismissals = _dismissals(review, findings, decision)
+    accepted = [_accepted(review, obstacle, dismissals) for obstacle in decision.obstacles]
+    attributes = review.router.generated.attribute_files(paths) if context.generated else {}
+    return Receipt(
+        change=change.id,
+        span=f"{span(change.entries):016x}",
+        base=change.base,
+        head=change.head,
+        run=row.version.run,
+        board=context.choice.board.name,
+        seats=[_answer(context, seat, decision) for seat in context.seats_with_paused],
+        strict=settings.strict,
+        readable=bool(review.redacted.shown),
+        criteria=len(decision.criteria),
+        exclude=list(settings.exclude),
+        private=list(settings.private),
+        guidelines=list(settings.guidelines),
+        checks={check.name: digest(check.run) for check in due},
+        overrides=[*accepted, *map(_as_override, decision.paused)],
+        attributes={quote(name): blob for name, blob in attributes.items()},
+        artifacts=dict(_hashes(context, row.version.run, decision)),
+        files=file_lines(change.entries),
+        carried_from=sorted({origin for leg in decision.legs for origin in leg.carried_from}),
+        dismissals=_at_most(MAX_DISMISSAL_BYTES, dismissals),
+        findings=_at_most(MAX_RAISED_BYTES, _raised(review, findings)),
+    )
 
-    def _fits(self, context: ReviewContext, decision: Decision, change: Change) -> bool:
-        """Whether the run had the seats, and hid no more than the patterns, that the receipt is about to name."""
-        asked = self._asked(context, change.id)
-        if any(leg.status == "OK" and not leg.refuses and (leg.seat, leg.run) not in asked for leg in decision.legs):
-            return False
-        withheld = {file.path for file in decision.change.files if file.why in WITHHELD}
-        paths = [entry.raw_path for entry in change.entries if entry.path in withheld]
-        paths = [path for path in paths if path not in context.generated]
-        return not paths or hidden_by(self.git, context.settings.exclude, context.settings.private, paths) == set(paths)
 
-    def _asked(self, context: ReviewContext, change: str) -> set[tuple[str, str]]:
-        """Seat name and run, for each answer that a seat gave with the settings that it has now."""
-        names = [(context.seat_key(seat), seat.name) for seat in context.seats]
-        answers = Answers(self.store, change).all()
-        return {
-            (name, part.leg.run)
-            for answer in answers
-            for key, name in names
-            for part in answer.parts.values()
-            if key == answer.seat
-        }
+def _answer(context: ReviewContext, seat: Seat, decision: Decision) -> Seated:
+    held = seated(seat, f"{context.repo.cwd}/")
+    for leg in decision.legs:
+        if leg.seat == seat.name:
+            held = replace(held, vendor=leg.vendor, verdict=leg.verdict, refuses=leg.refuses)
+            return replace(held, outage=leg.outage, fallback=leg.fallback)
+    return held
 
-    def _receipt_of(self, context: ReviewContext, decision: Decision, change: Change) -> Receipt:
-        settings, asked = context.settings, self._asked(context, change.id)
-        heads = {run.change.head for run in self.runs[change.id]}
-        passed = [
-            check
-            for check in settings.checks
-            if any(load_check(self.store, check_key(head, check.run, check.link)) for head in heads)
-        ]
-        ledger = load_ledger(self.store, ledger_key_of_run(decision))
-        dismissals = dismissals_of(self.git, decision, ledger)
-        accepted = [self._accepted(obstacle, change.id, dismissals) for obstacle in decision.obstacles]
-        attributes = self.router.generated.attribute_files(raw_paths(change.entries)) if context.generated else {}
-        return Receipt(
-            change=change.id,
-            span=f"{span(change.entries):016x}",
-            base=decision.change.base,
-            head=decision.change.head,
-            run=decision.run,
-            board=context.choice.board.name,
-            seats=[self._answer(seat, decision, asked) for seat in context.seats_with_paused],
-            readable=_readable(decision),
-            criteria=len(decision.criteria),
-            exclude=list(settings.exclude),
-            private=list(settings.private),
-            guidelines=list(settings.guidelines),
-            checks={check.name: digest(check.run) for check in passed},
-            overrides=[*accepted, *map(_as_override, decision.paused)],
-            attributes={quote(name): blob for name, blob in attributes.items()},
-            artifacts=dict(self._hashes(decision)),
-            files=file_lines(change.entries),
-            carried_from=sorted({origin for leg in decision.legs for origin in leg.carried_from}),
-            dismissals=dismissals,
-            findings=findings_of(decision, ledger),
-        )
 
-    def _answer(self, seat: Seat, decision: Decision, asked: set[tuple[str, str]]) -> Seated:
-        held = seated(seat, f"{self.context.repo.cwd}/")
-        leg = next((leg for leg in decision.legs if leg.seat == seat.name), None)
-        if leg is None or (leg.verdict and (leg.seat, leg.run) not in asked):
-            return held  # such a leg is the standing refusal of a namesake on another board
-        answer = {"verdict": leg.verdict, "refuses": leg.refuses, "outage": leg.outage, "fallback": leg.fallback}
-        return replace(held, vendor=leg.vendor, **answer)
-
-    def _accepted(self, obstacle: Obstacle, change: str, dismissals: list[Dismissal]) -> Accepted:
-        """A refusal that was lifted finding by finding has no override. Its dismissals say who did it, and why."""
-        accepted = Accepted(
-            obstacle=obstacle.reason,
-            about=obstacle.key.removeprefix("check:") if obstacle.reason == "check" else obstacle.seat,
-            text=obstacle.text,
-            reason=obstacle.override or "",
-            who="",
-            key=obstacle.key if obstacle.reason == "secret" else "",
-        )
-        if override := self._override_of(obstacle, change):
-            return replace(accepted, reason=override.reason, who=override.who, agent=override.agent)
+def _accepted(review: Review, obstacle: Obstacle, dismissals: Sequence[Dismissal]) -> Accepted:
+    """A refusal is lifted finding by finding, so its dismissals say who did it."""
+    accepted = Accepted(
+        obstacle=obstacle.reason,
+        about=obstacle.key.removeprefix("check:") if obstacle.reason == "check" else obstacle.seat,
+        text=obstacle.text,
+        reason=obstacle.override or "",
+        who="",
+        key=obstacle.key,
+    )
+    if obstacle.reason == "disagree":
         own = [each for each in dismissals if obstacle.seat in each.seats and each.severity == "blocking"]
+        agents = [each.agent for each in own if each.agent]
         return replace(
-            accepted,
-            reason=accepted.reason or "; ".join(dict.fromkeys(each.reason for each in own)),
-            who=", ".join(dict.fromkeys(each.who for each in own)),
-            agent=next((each.agent for each in own if each.agent), None),
+            accepted, who=", ".join(dict.fromkeys(each.who for each in own)), agent=min(agents, default=None)
         )
-
-    def _override_of(self, obstacle: Obstacle, change: str) -> Override | None:
-        for override in overrides_of(self.store, change):
-            if any(obstacle.key == accepted.key for accepted in override.accepted):
-                return override
-        return secret_override(self.store, obstacle.key)
-
-    def _hashes(self, decision: Decision) -> Iterator[tuple[str, str]]:
-        replies = (f"legs/{leg.seat}/reply.md" for leg in decision.legs)
-        for name in ("decision.json", "instructions.md", "bundle.md", *replies):
-            if (data := self.store.read(f"runs/{decision.run}/{name}")) is not None:
-                yield name, hashlib.sha256(data).hexdigest()
+    for override in review.context.record.overrides(obstacle.key if obstacle.reason == "secret" else review.change.id):
+        if any(each.key == obstacle.key for each in override.accepted):
+            accepted = replace(accepted, who=override.who, agent=override.agent)
+    return accepted
 
 
 def _as_override(pause: Pause) -> Accepted:
@@ -190,14 +146,59 @@ def _as_override(pause: Pause) -> Accepted:
     )
 
 
-def is_about_code(decision: Decision) -> bool:
-    return decision.change.kind in ("push", "merge", "commit", "range") and bool(decision.change.files)
+def _dismissals(review: Review, findings: Sequence[Standing], decision: Decision) -> list[Dismissal]:
+    """The findings about this change that a person has settled, at their places in its head."""
+    reported = {finding.key for finding in (*decision.findings, *decision.settled)}
+    dismissals = []
+    for standing in findings:
+        settled = standing.settlement
+        if not (settled and standing.raised and standing.key in reported) or standing.is_landed:
+            continue
+        finding, place = standing.as_finding(), review.work.place(standing.latest)
+        dismissal = Dismissal(
+            id=finding.id,
+            key=finding.key,
+            state="deferred" if settled.state == "deferred" else "dismissed",
+            reason=settled.reason,
+            who=settled.who,
+            agent=settled.agent,
+            by_override=bool(settled.only_for),
+            severity=finding.severity,
+            title=finding.title,
+            scenario=finding.scenario[:MAX_SCENARIO],
+            seats=finding.seats,
+            path=place.finding.path,
+            line=place.finding.line,
+            end_line=place.finding.end_line,
+            blob=review.work.texts.blob(review.change.head, place.finding.path or "") if place.is_intact else "",
+            time=settled.time,
+            signer=settled.signer,
+        )
+        dismissals.append(dismissal)
+    return dismissals
 
 
-def _readable(decision: Decision) -> bool:
-    return any(file.why not in (*WITHHELD, "binary", "encrypted", "submodule") for file in decision.change.files)
+def _raised(review: Review, findings: Sequence[Standing]) -> list[Raised]:
+    """Those of this change, and of its earlier rounds. Other pushes of the branch have receipts of their own."""
+    raised = []
+    for standing in findings:
+        if any(each.version.base == review.change.base for each in standing.case.raised) or standing.raised:
+            seats = sorted({each.seat for each in standing.case.raised})
+            raised.append(Raised(key=standing.key, state=standing.state, seats=seats))
+    return raised
 
 
-def _is_first_hand(decision: Decision) -> bool:
-    """Whether the run itself accounts for every seat, rather than resting on earlier passes."""
-    return is_unread(decision) or not _readable(decision) or (bool(decision.legs) and not decision.unasked)
+def _hashes(context: ReviewContext, run: str, decision: Decision) -> Iterator[tuple[str, str]]:
+    replies = (f"legs/{leg.seat}/reply.md" for leg in decision.legs)
+    for name in ("decision.json", "instructions.md", "bundle.md", *replies):
+        if (data := context.store.read(f"runs/{run}/{name}")) is not None:
+            yield name, hashlib.sha256(data).hexdigest()
+
+
+def _at_most(limit: int, records: Sequence[T]) -> list[T]:
+    kept = []
+    for record in records:
+        limit -= len(msgspec.json.format(msgspec.json.encode([[record]])))  # as deeply indented as in the receipt
+        if limit >= 0:
+            kept.append(record)
+    return kept

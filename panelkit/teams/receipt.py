@@ -45,7 +45,7 @@ class Accepted(Struct, kw_only=True):
     reason: str
     who: str
     agent: str | None = None  # the coding agent that did it in that person's name
-    key: str = ""  # for a secret, by which it is known again
+    key: str = ""  # by which it is known again. Older receipts have it only for a secret
 
 
 class Dismissal(Struct, kw_only=True):
@@ -66,6 +66,8 @@ class Dismissal(Struct, kw_only=True):
     line: int | None
     end_line: int | None
     blob: str  # the id of the file in which those lines count; empty where the finding has no place
+    time: str = ""
+    signer: str = ""  # where it came from another receipt, the key that signed that one
 
 
 class Raised(Struct, kw_only=True):
@@ -97,6 +99,7 @@ class Receipt(Record, kw_only=True):
     findings: list[Raised] = []
     carried_from: list[str] = []  # the changes whose approval was carried over a rebase to this one
     attributes: dict[str, str] = {}  # where files were hidden as generated: each .gitattributes, with its blob id
+    strict: bool = False  # whether `refuses` was judged under `strict`
 
     def entries(self) -> list[Entry]:
         """The files of its change; none where it lists none, or lists others."""

@@ -8,7 +8,6 @@ from urllib.parse import quote
 from panelkit.config.rules import PathRules, Route
 from panelkit.config.schema import GUIDELINES, SIGNED_GUIDELINES, Settings
 from panelkit.config.validation import written_board
-from panelkit.gate.decide import APPROVALS
 from panelkit.gate.reasons import UNREAD
 from panelkit.git.generated import GeneratedFiles, attribute_file_names, marked_by
 from panelkit.git.scratch import Scratch
@@ -118,9 +117,11 @@ class Requirements:
                 yield f"it lacks the seat {seat.name}"
 
     def _verdict_problems(self, receipt: Receipt, route: Route) -> Iterator[str]:
-        enough = (None, "AGREE") if self.settings.strict else (None, *APPROVALS)
+        """A seat that disagrees does not refuse where its objection stands on the protected branch too."""
+        was_too_mild = self.settings.strict and not receipt.strict
         for held in receipt.seats:
-            if (held.refuses or held.verdict not in enough) and not _accepts(receipt, "disagree", held.name):
+            blocks = held.refuses or (was_too_mild and held.verdict not in (None, "AGREE"))
+            if blocks and not _accepts(receipt, "disagree", held.name):
                 yield f"{held.name} said {held.verdict}, which blocks under the policy"
         is_named = route.board in self.settings.boards
         usual, effort = (1, "low") if is_named else BUILTIN_DEMANDS.get(route.board, (1, "high"))

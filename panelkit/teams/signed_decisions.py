@@ -1,209 +1,133 @@
-"""Honouring in CI the dismissals and overrides of receipts that a listed key has signed.
+"""Putting on record the dismissals and overrides of receipts that a listed key has signed.
 
-CI's own board still reads the change. A signature settles what the signer saw, and nothing else that the board finds.
+They become the rows that `dismiss` and `override` would have written here, and count by the same rules.
 """
 
+import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.findings import events
-from panelkit.findings.following import follow
-from panelkit.findings.ledger import apply, numbered
-from panelkit.findings.matching import is_about_the_settled_lines, same_words
+from panelkit.findings.replies import Raiser, repeated_by
+from panelkit.findings.work import Work, load_cases
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.pipeline import review
-from panelkit.git.history import built_on
-from panelkit.git.receipts import stored
-from panelkit.git.scratch import Scratch, scratch
-from panelkit.model.change import Change, Entry
-from panelkit.model.decision import Decision, Obstacle, Override
-from panelkit.model.ledger import Ledger, Place, Settlement, TrackedFinding
+from panelkit.gate.decide import failure_key
+from panelkit.gate.reasons import REASONS
+from panelkit.model.change import Change
+from panelkit.model.decision import Obstacle, Override
 from panelkit.model.review import Finding
-from panelkit.store.files import digest
-from panelkit.store.ledgers import ledger_key, update_ledger
-from panelkit.store.overrides import save_override
-from panelkit.store.runs import now
-from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Signed, read_receipts
+from panelkit.model.rows import Overridden, Raised, Settled, Statement, Version
+from panelkit.teams.receipt import Accepted, Dismissal, Signed
 from panelkit.teams.verify import Verifier
 
-MAX_REVIEWS = 4  # to accept one obstacle can bring a later one to light: a secret, missing notes, then the board
 
+class Importer:
+    """For one change. Only what concerns it is imported."""
 
-class SignedDecisions(NamedTuple):
-    dismissals: list[TrackedFinding]  # at their places in the change's head
-    overrides: list[Accepted]
+    def __init__(self, context: ReviewContext, verifier: Verifier, change: Change) -> None:
+        self.context = context
+        self.record = context.record
+        self.verifier = verifier
+        self.change = change
+        self.work = Work(context.config, verifier.git, change)
 
+    def import_dismissals(self) -> None:
+        """Those whose lines this change holds, or that were made about this very change."""
+        paths = {entry.path for entry in self.change.entries}
+        for signed in sorted(self.verifier.receipts, key=lambda signed: signed.envelope.time):
+            receipt = signed.receipt
+            dismissals = [each for each in receipt.dismissals if not each.by_override]
+            if dismissals and (not receipt.files or any(entry.path in paths for entry in receipt.entries())):
+                self._import_findings(signed, dismissals, is_this_change=receipt.change == self.change.id)
 
-class _AnyBoard(Verifier):
-    """Only the signature matters here, as CI does not rest on the signer's board."""
+    def import_overrides(self, receipts: Sequence[Signed], *, cover_all: bool) -> None:
+        """From receipts for parts of the change. What has no lines and is no secret needs them to cover all of it."""
+        for signed in receipts:
+            receipt, signer = signed.receipt, self.verifier.signer(signed)
+            self._import_findings(signed, receipt.dismissals, is_this_change=cover_all)
+            for accepted in receipt.overrides:
+                obstacle = _obstacle(accepted)
+                if signer and obstacle and (cover_all or obstacle.reason == "secret"):
+                    override = Override(
+                        change=self.change.id,
+                        run=receipt.run,
+                        time=_time_of(signed),
+                        who=signer,
+                        signer=signer,
+                        agent=accepted.agent,
+                        reason=accepted.reason,
+                        accepted=[obstacle],
+                    )
+                    self.record.add([Overridden(override=override)])
 
-    def fault(self, signed: Signed, entries: Sequence[Entry]) -> str | None:
-        return self.signature_fault(signed)
+    def _import_findings(self, signed: Signed, dismissals: Sequence[Dismissal], *, is_this_change: bool) -> None:
+        for dismissal in dismissals:
+            finding = self._in_head(dismissal)
+            if finding is None or not (dismissal.blob or is_this_change):
+                continue
+            if signer := self.verifier.signer(signed):
+                with self.record.locked():
+                    self.record.add(self._rows(signed, signer, dismissal, finding))
 
-
-def review_with_signed_decisions(context: ReviewContext, change: Change) -> Decision:
-    """A review that is repeated, from the stored answers, as long as signed decisions remove something from its way."""
-    signed = _signed_decisions(context, change)
-    key = context.options.ledger_key or ledger_key(change.branch, change.base)
-    if signed.dismissals:
-        update_ledger(context.store, key, lambda ledger: _with_dismissals(ledger, signed.dismissals))
-    decision = review(context, change)
-    for _ in range(MAX_REVIEWS - 1):
-        dismissed = _dismiss_findings(context, key, decision, signed.dismissals)
-        accepted = _accept_obstacles(context, decision, signed.overrides)
-        if not dismissed and not accepted:
-            break
-        decision = review(context, change)
-    return decision
-
-
-def _signed_decisions(context: ReviewContext, change: Change) -> SignedDecisions:
-    repo = context.repo
-    receipts = read_receipts(repo, stored(repo))
-    if not change.tip or not any(signed.receipt.overrides or signed.receipt.dismissals for signed in receipts):
-        return SignedDecisions([], [])
-    with scratch(repo) as git:
-        verifier = _AnyBoard(context.config.policy, git, receipts)
-        verification = verifier.verify(change.tip, built_on(change.commits))
-        covers_all = not verification.uncovered
-        dismissals, overrides = [], []
-        for counted in verification.receipts:
-            for signer, receipt in _latest_by_signer(verifier, counted.change).items():
-                for dismissal in receipt.dismissals:
-                    if _still_applies(git, dismissal, counted.commit, covers_all):
-                        dismissals.append(_tracked(dismissal, signer, repo.tree(counted.commit), change, covers_all))
-                overrides += [replace(each, who=signer) for each in _overrides_that_apply(receipt, covers_all)]
-        ledger = Ledger(key="", findings=dismissals)
-        ledger = apply(ledger, [follow(git, ledger, change.head, lambda path: None)])
-    unchanged = [_at_head(tracked, change) for tracked in ledger.findings if tracked.edited != "lines"]
-    return SignedDecisions(unchanged, overrides)
-
-
-def _latest_by_signer(verifier: Verifier, change: str) -> dict[str, Receipt]:
-    latest = {}
-    for signed in sorted(verifier.by_change[change], key=lambda signed: signed.envelope.time):
-        if not verifier.signature_fault(signed):
-            latest[verifier.signatures[signed.envelope.oid].signer] = signed.receipt
-    return latest
-
-
-def _overrides_that_apply(receipt: Receipt, covers_all: bool) -> list[Accepted]:
-    """Most obstacles are the whole change's, so receipts must cover all of it. A secret is known by its key.
-
-    A refusal is settled finding by finding, unless the receipt is too old to list them.
-    """
-    if not covers_all:
-        return [accepted for accepted in receipt.overrides if accepted.obstacle == "secret" and accepted.key]
-    return [accepted for accepted in receipt.overrides if accepted.obstacle != "disagree" or not receipt.dismissals]
-
-
-def _still_applies(git: Scratch, dismissal: Dismissal, commit: str, covers_all: bool) -> bool:
-    """A rebase may have changed its file. One without a place has no lines by which to know it in other work."""
-    if not dismissal.blob:
-        return covers_all
-    found = git.repo.objects.info(f"{commit}:{dismissal.path}")
-    return found is not None and found.oid == dismissal.blob
-
-
-def _tracked(dismissal: Dismissal, signer: str, tree: str, change: Change, covers_all: bool) -> TrackedFinding:
-    finding = Finding(
-        severity=dismissal.severity,
-        title=dismissal.title,
-        scenario=dismissal.scenario,
-        path=dismissal.path,
-        line=dismissal.line,
-        end_line=dismissal.end_line,
-        located=bool(dismissal.blob) or dismissal.path is None,
-    )
-    settlement = Settlement(
-        state=dismissal.state,
-        reason=dismissal.reason,
-        who=signer,
-        agent=dismissal.agent,
-        time=now(),
-        change=change.id,
-        this_change_only=not dismissal.blob,
-        by_override=dismissal.by_override and covers_all,
-    )
-    return TrackedFinding(
-        finding=finding,
-        keys=(digest("receipt", dismissal.key),),
-        raised_by=dict.fromkeys(dismissal.seats or ["receipt"], dismissal.severity),
-        settlements=(settlement,),
-        origin=Place(tree, finding.path, finding.line, finding.end_line) if dismissal.blob else Place(tree),
-        tree=tree,
-        change=change.id,
-        base=change.base,
-        run="",
-        step=0,
-    )
-
-
-def _at_head(tracked: TrackedFinding, change: Change) -> TrackedFinding:
-    return replace(tracked, finding=replace(tracked.finding, located=True), tree=change.head)
-
-
-def _with_dismissals(ledger: Ledger, dismissals: Sequence[TrackedFinding]) -> Ledger:
-    """The ledger with those that it lacks, so that the seats are told of them and of the reasons."""
-    findings = list(ledger.findings)
-    for new in dismissals:
-        in_its_file = [old.finding for old in findings if old.finding.path == new.finding.path]
-        if new.has_place and not any(same_words(old, new.finding) for old in in_its_file):
-            findings.append(new)
-    return numbered(replace(ledger, findings=findings))
-
-
-def _dismiss_findings(
-    context: ReviewContext, key: str, decision: Decision, dismissals: Sequence[TrackedFinding]
-) -> bool:
-    """Settle the open findings that a signer has settled. Returns whether there were any."""
-    settled = []
-    for finding in decision.findings:
-        matches = [signed for signed in dismissals if _is_settled_by(signed, finding, decision.change.head)]
-        if finding.state == "open" and matches:
-            settlement = matches[0].settlements[0]
-            this_change_only = settlement.this_change_only or not same_words(matches[0].finding, finding)
-            settled.append(events.Settled([finding.key], replace(settlement, this_change_only=this_change_only)))
-    if settled:
-        update_ledger(context.store, key, lambda ledger: apply(ledger, settled))
-    return bool(settled)
-
-
-def _is_settled_by(signed: TrackedFinding, finding: Finding, head: str) -> bool:
-    """An override accepts those lines as they are, so there another seat's other words make no difference."""
-    if signed.finding.path != finding.path:
-        return False
-    if not signed.has_place:
-        return same_words(signed.finding, finding)
-    is_override = signed.settlements[0].by_override and finding.line is not None
-    return is_about_the_settled_lines(signed, finding, head) and (is_override or same_words(signed.finding, finding))
-
-
-def _accept_obstacles(context: ReviewContext, decision: Decision, overrides: Sequence[Accepted]) -> bool:
-    """Record an override of what stands in the way and a signer has accepted. Returns whether there was any."""
-    accepted: list[Obstacle] = []
-    used: list[Accepted] = []
-    for obstacle in decision.obstacles:
-        matches = [signed for signed in overrides if _is_accepted_by(signed, obstacle)]
-        if matches and not obstacle.override:
-            accepted.append(obstacle)
-            used.append(matches[0])
-    if accepted:
-        who = ", ".join(dict.fromkeys(signed.who for signed in used))
-        reason = "; ".join(dict.fromkeys(f"{signed.reason} (signed by {signed.who})" for signed in used))
-        change = decision.change.id
-        save_override(
-            context.store,
-            Override(change=change, run=decision.run, time=now(), who=who, reason=reason, accepted=accepted),
+    def _in_head(self, dismissal: Dismissal) -> Finding | None:
+        """None where the head does not have its lines as the signer saw them."""
+        finding = Finding(
+            severity=dismissal.severity,
+            title=dismissal.title,
+            scenario=dismissal.scenario,
+            path=dismissal.path,
+            line=dismissal.line,
+            end_line=dismissal.end_line,
+            located=bool(dismissal.blob) or dismissal.path is None,
         )
-    return bool(accepted)
+        if not (dismissal.blob and finding.path):
+            return finding
+        if not dismissal.blob.isalnum():
+            return None
+        lines = None
+        if finding.line:
+            numbers = range(finding.line, (finding.end_line or finding.line) + 1)
+            lines = self.work.texts.text(dismissal.blob).code(finding.path, numbers)
+        then = Version(run="", change="", base=self.change.base, head=self.change.base)
+        seen = Raised(finding="", seat="", version=then, words=finding, code=(), lines=lines, blob=dismissal.blob)
+        place = self.work.place(seen)
+        return place.finding if place.is_intact else None
+
+    def _rows(self, signed: Signed, signer: str, dismissal: Dismissal, finding: Finding) -> list[Statement]:
+        """None where a person has since said something else about that finding."""
+        settled = Settled(
+            finding=dismissal.key,
+            state=dismissal.state,
+            reason=dismissal.reason,
+            who=dismissal.signer or signer,
+            signer=dismissal.signer or signer,
+            agent=dismissal.agent,
+            time=dismissal.time or _time_of(signed),
+            change=signed.receipt.change,
+        )
+        if dismissal.by_override:
+            seats = {*dismissal.seats, *(seat.name for seat in self.context.seats)}
+            settled = replace(settled, only_for=self.work.ids, seats=tuple(sorted(seats)))
+
+        cases = load_cases(self.record, [dismissal.key], give_ids=False)
+        if not cases and (same := repeated_by(finding, self.work, self.record)):
+            cases = [same.case]
+        if not cases:
+            raisers = [Raiser(self.work, signed.receipt.run, seat, "") for seat in dismissal.seats or ["receipt"]]
+            return [*(replace(each.raised(finding), finding=dismissal.key) for each in raisers), settled]
+        for earlier in cases[0].settled:
+            if earlier.time >= settled.time and earlier.only_for in ((), settled.only_for):
+                return []
+        return [replace(settled, finding=cases[0].key)]
 
 
-def _is_accepted_by(signed: Accepted, obstacle: Obstacle) -> bool:
-    if (signed.obstacle, signed.about) != (obstacle.reason, obstacle.seat):
-        return False
-    if obstacle.reason == "secret":
-        return signed.key == obstacle.key if signed.key else signed.text == obstacle.text
-    return True
+def _obstacle(accepted: Accepted) -> Obstacle | None:
+    """None for a pause, and for a refusal, whose findings are settled one by one. Older receipts have few keys."""
+    if accepted.obstacle not in REASONS or accepted.obstacle == "disagree":
+        return None
+    usual_key = failure_key(accepted.about or "") if accepted.obstacle == "leg" else accepted.obstacle
+    return Obstacle(reason=accepted.obstacle, key=accepted.key or usual_key, text=accepted.text, seat=accepted.about)
+
+
+def _time_of(signed: Signed) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(signed.envelope.time))

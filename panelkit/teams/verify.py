@@ -27,11 +27,11 @@ MAX_DIFFS = 200  # for receipts that do not list their files; each costs a git c
 
 
 @contextmanager
-def verifier(policy: Policy, arriving: Iterable[str] = ()) -> Iterator["Verifier"]:
+def verifier(policy: Policy, arriving: Iterable[str] = (), *, any_board: bool = False) -> Iterator["Verifier"]:
     """A verifier for the repository's receipts, and for the `arriving` ones, which have no refs yet."""
     receipts = read_receipts(policy.repo, [*stored(policy.repo), *arriving])
     with scratch(policy.repo) as git:
-        yield Verifier(policy, git, receipts)
+        yield Verifier(policy, git, receipts, any_board)
 
 
 def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tuple[Verification, list[Receipt]]:
@@ -50,7 +50,8 @@ def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tu
 class Verifier:
     """Signatures cost the most. So each search takes them on trust, and is repeated if one that it met then fails."""
 
-    def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed]) -> None:
+    def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed], any_board: bool = False) -> None:
+        self.any_board = any_board
         self.repo = policy.repo
         self.git = git
         self.policy = policy
@@ -118,7 +119,14 @@ class Verifier:
 
     def fault(self, signed: Signed, entries: Sequence[Entry]) -> str | None:
         """Why a receipt does not count, in words that follow "the receipt"."""
+        if self.any_board:
+            return self.signature_fault(signed)
         return self.signature_fault(signed) or self.requirements.shortfall(signed.receipt, entries)
+
+    def signer(self, signed: Signed) -> str | None:
+        """None unless a listed key has signed it."""
+        self.check_signatures([signed.receipt.change])
+        return None if self.signature_fault(signed) else self.signatures[signed.envelope.oid].signer
 
     def signature_fault(self, signed: Signed) -> str | None:
         scheme = signed.envelope.scheme

@@ -1,17 +1,17 @@
 """What is given up, and in which order, where a job's state does not fit in a comment."""
 
-import json
 import random
 
+import msgspec
 import pytest
 
-from panelkit.findings import events
-from panelkit.findings.ledger import apply, numbered
-from panelkit.model.ledger import Ledger
+from panelkit.model.decision import Leg
 from panelkit.model.review import Finding
+from panelkit.model.rows import Answer, Raised, Version
 from panelkit.store.files import Store
+from panelkit.store.record import Record
 from panelkit.teams.forge.comment import MAX_STATE_BYTES, packed
-from panelkit.teams.forge.state import JobState, read_state, restore_records, written_state
+from panelkit.teams.forge.state import JobState, read_state, with_rows
 
 NEW, OLD = "a" * 64, "b" * 64
 
@@ -21,9 +21,13 @@ def noise(size, seed):
     return random.Random(seed).randbytes(size * 2 // 3).hex()
 
 
-def ledger_of(count, size):
-    findings = [Finding(severity="blocking", title="T", scenario=noise(size, n), key=f"k{n}") for n in range(count)]
-    return numbered(apply(Ledger(key="pull"), [events.Answered("ann", "", "run", NEW, "base", "head", findings)]))
+def version(change, thread="pull"):
+    return Version(run="run", change=change, base="base", head="head", marks=(f"thread:{thread}",))
+
+
+def raised(key, size, thread="pull"):
+    words = Finding(severity="blocking", title="T", scenario=noise(size, key))
+    return Raised(finding=key, seat="ann", seat_key="ann", version=version(NEW, thread), words=words, code=())
 
 
 @pytest.mark.parametrize(
@@ -39,20 +43,14 @@ def ledger_of(count, size):
 def test_older_answers_go_first_and_the_findings_last(
     tmp_path, answer_size, findings, finding_size, changes, findings_kept
 ):
-    first, second = Store(tmp_path / "first"), Store(tmp_path / "second")
+    record = Record(Store(tmp_path / "panel"))
     for change in (NEW, OLD):
-        first.write(f"changes/{change}/answer-seat-run.json", json.dumps({"prose": noise(answer_size, change)}))
-    state = JobState(ledger=ledger_of(findings, finding_size), changes=[NEW, OLD], last_comment=7)
-    data, _ = written_state(first, state)
+        leg = Leg(seat="ann", vendor="v", status="OK", prose=noise(answer_size, change))
+        record.add([Answer(version=version(change), seat_key="ann", question="", leg=leg)])
+    record.add([*(raised(f"k{n}", finding_size) for n in range(findings)), raised("other", 10, "another pull")])
+    data = msgspec.json.encode(with_rows(JobState(changes=[NEW, OLD], last_comment=7), record, "pull"))
     assert len(packed(data)) <= MAX_STATE_BYTES
 
     carried = read_state(data)
-    restore_records(second, carried)
-    assert second.names("changes") == changes and carried.last_comment == 7
-    assert len(carried.ledger.blocking if carried.ledger else []) == findings_kept
-
-
-def test_a_state_can_put_nothing_but_answers_into_the_store(tmp_path):
-    names = ["config.toml", "../hooks/pre-push", f"changes/{NEW}/../../trust.json", f"overrides/{NEW}/run.json"]
-    restore_records(Store(tmp_path / "panel"), read_state(json.dumps({"records": dict.fromkeys(names, 1)}).encode()))
-    assert list(tmp_path.iterdir()) == []
+    assert [row.version.change for row in carried.rows if isinstance(row, Answer)] == changes
+    assert sum(isinstance(row, Raised) for row in carried.rows) == findings_kept and carried.last_comment == 7

@@ -15,6 +15,7 @@ from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
+from panelkit.gate.pipeline import review
 from panelkit.git import receipts
 from panelkit.git.branches import Tip, push_remote
 from panelkit.git.changes import change_for_range, whole_range, without_work_tree
@@ -27,11 +28,11 @@ from panelkit.report import render
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
 from panelkit.teams.annotations import annotations
+from panelkit.teams.check import import_receipts
 from panelkit.teams.forge.job import PullRequestJob
 from panelkit.teams.forge.pull_request import open_pull_request
 from panelkit.teams.forge.rerun import rerun_workflow
 from panelkit.teams.next_steps import for_the_job
-from panelkit.teams.signed_decisions import review_with_signed_decisions
 
 REPORTS = {"decision.json": "json", "report.md": "markdown", "report.sarif": "sarif", "report.html": "html"}
 
@@ -132,7 +133,8 @@ def command(
         if pull_request:
             decision = PullRequestJob(pull_request, context, change, remote, in_queue=merge_queue).run()
         else:
-            decision = for_the_job(review_with_signed_decisions(context, change))
+            import_receipts(context, change)
+            decision = for_the_job(review(context, change))
     if reports:
         _write_reports(decision, reports)
     emit(decision, format, sys.stdout)

@@ -1,12 +1,12 @@
-"""Turning the `/panel` commands in new comments into changes to the ledger."""
+"""Turning the `/panel` commands in new comments into rows of the record."""
 
 from collections.abc import Sequence
 
-from panelkit.findings import events
-from panelkit.findings.ledger import apply
-from panelkit.model.ledger import Ledger, Settlement
+from panelkit.findings.work import load_cases
 from panelkit.model.review import Remark
+from panelkit.model.rows import Remarked, Settled, Statement
 from panelkit.secrets.scanner import Scanner
+from panelkit.store.record import Record
 from panelkit.store.runs import now
 from panelkit.teams.forge.commands import Command, command_texts, parse_command
 from panelkit.teams.forge.comment import is_ours
@@ -22,9 +22,9 @@ class Ignored(Exception):
 
 
 def carry_out_commands(
-    pull: PullRequest, comments: Sequence[Comment], state: JobState, ledger: Ledger, scanner: Scanner
-) -> tuple[Ledger, list[str]]:
-    """The ledger after the commands that no job has read yet, and a line for each command that does not count."""
+    pull: PullRequest, comments: Sequence[Comment], state: JobState, record: Record, scanner: Scanner
+) -> list[str]:
+    """Put on record the commands that no job has read yet. Returns a line for each that does not count."""
     notices = []
     for comment in comments:
         if comment.id <= state.last_comment or is_ours(pull, comment):
@@ -32,12 +32,12 @@ def carry_out_commands(
         for text in command_texts(comment.body):
             try:
                 command = _checked(pull, comment, text, scanner)
-                keys = [_key_of(name, comment, state, ledger) for name in command.ids]
+                keys = [_key_of(name, comment, state, record) for name in command.ids]
             except Ignored as why:
                 notices.append(f"A command by {comment.author or 'a deleted user'} was ignored: {why}.")
             else:
-                ledger = apply(ledger, [_event(command, keys, comment.author)])
-    return ledger, list(dict.fromkeys(notices))
+                record.add(_row(command, key, comment.author) for key in keys)
+    return list(dict.fromkeys(notices))
 
 
 def _checked(pull: PullRequest, comment: Comment, text: str, scanner: Scanner) -> Command:
@@ -55,19 +55,19 @@ def _checked(pull: PullRequest, comment: Comment, text: str, scanner: Scanner) -
     return command
 
 
-def _key_of(name: str, comment: Comment, state: JobState, ledger: Ledger) -> str:
-    if name not in state.open_after or comment.id <= state.open_after[name]:
+def _key_of(name: str, comment: Comment, state: JobState, record: Record) -> str:
+    keys = [key for key, number in state.ids.items() if name == f"F{number}"]
+    if not keys or comment.id <= state.open_after.get(name, comment.id):
         raise Ignored(f"{name} was not an open finding when it was written")
-    tracked = ledger.by_id().get(name)
-    if tracked is None or tracked.state != "open":
+    if any(case.settlement() for case in load_cases(record, keys)):
         raise Ignored(f"{name} is already settled")
-    return tracked.key
+    return keys[0]
 
 
-def _event(command: Command, keys: list[str], who: str) -> events.Event:
+def _row(command: Command, key: str, who: str) -> Statement:
     if command.verb == "reply":
-        return events.Remarked(keys, Remark(who, command.text))
+        return Remarked(finding=key, remark=Remark(who, command.text), time=now())
     reason = " ".join(command.text.split())
     if command.verb == "later":
-        return events.Settled(keys, Settlement(state="deferred", reason=reason, who=who, time=now()))
-    return events.Settled(keys, Settlement(state="dismissed", reason=reason, who=who, time=now()))
+        return Settled(finding=key, state="deferred", reason=reason, who=who, time=now())
+    return Settled(finding=key, state="dismissed", reason=reason, who=who, time=now())

@@ -2,23 +2,24 @@
 
 from dataclasses import replace as replace_field
 
+import msgspec
 from msgspec.structs import replace
 
 from panelkit.gate.context import ReviewContext
+from panelkit.gate.pipeline import review
 from panelkit.git.receipts import FETCH_ONLY
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision, Obstacle, Step, in_one_line
 from panelkit.model.errors import UsageError
-from panelkit.model.ledger import Ledger
+from panelkit.model.rows import Answer, Raised
 from panelkit.report import render
-from panelkit.store.ledgers import ledger_key, load_ledger, update_ledger
+from panelkit.teams.check import import_receipts
 from panelkit.teams.forge.api import ForgeDown, ForgeError, ForgeRefused
 from panelkit.teams.forge.apply_commands import carry_out_commands
 from panelkit.teams.forge.comment import OwnComment, comment_body, find_own_comment, is_ours, publish
 from panelkit.teams.forge.pull_request import PullRequest
-from panelkit.teams.forge.state import JobState, after_review, read_state, restore_records, written_state
+from panelkit.teams.forge.state import JobState, newest_first, read_state, with_rows
 from panelkit.teams.next_steps import for_the_job, for_the_pull_request, range_of_change
-from panelkit.teams.signed_decisions import review_with_signed_decisions
 
 NOTICES_SHOWN = 10  # about commands; anybody can write those
 
@@ -31,10 +32,9 @@ class PullRequestJob:
     ) -> None:
         self.pull = pull
         self.context = context
-        self.change = change
+        self.change = replace(change, thread=f"pull request {pull.number}")  # no branch can have that name
         self.remote = remote
         self.in_queue = in_queue
-        self.ledger_key = ledger_key(f"pull request {pull.number}")  # no branch can have that name
         self.head = ""
         self.own: OwnComment | None = None
         self.state = JobState()
@@ -44,6 +44,7 @@ class PullRequestJob:
         try:
             body = self._read()
         except ForgeDown as error:
+            import_receipts(self.context, self.change)
             return _without_the_forge(self._review(""), error)
         decision = self._review(body)
         decision = for_the_pull_request(decision, range_of_change(self.context.repo, self.change))
@@ -61,7 +62,7 @@ class PullRequestJob:
         return decision
 
     def _read(self) -> str:
-        """Put what earlier jobs and people have said into the store. Returns the pull request's body."""
+        """Put what earlier jobs and people have said on record. Returns the pull request's body."""
         details = self.pull.details()
         self.head = details.head.sha
         self._require_the_head()
@@ -72,14 +73,12 @@ class PullRequestJob:
             self.notices.append("The earlier comment was edited by somebody else or is damaged, so it was not used.")
         state = state or JobState()
 
-        store = self.context.store
-        ledger = state.ledger or load_ledger(store, self.ledger_key)
-        ledger, ignored = carry_out_commands(self.pull, comments, state, ledger, self.context.scanner)
-        self.notices += ignored[-NOTICES_SHOWN:]
+        record = self.context.record
+        self._fetch_earlier_heads(state)
+        record.add(state.rows, state.ids)
+        import_receipts(self.context, self.change)
+        self.notices += carry_out_commands(self.pull, comments, state, record, self.context.scanner)[-NOTICES_SHOWN:]
         self.state = replace(state, last_comment=max([state.last_comment, *(comment.id for comment in comments)]))
-        restore_records(store, state)
-        update_ledger(store, self.ledger_key, lambda _: ledger)
-        self._fetch_earlier_heads(ledger)
         return details.body or ""
 
     def _require_the_head(self) -> None:
@@ -92,20 +91,19 @@ class PullRequestJob:
                 "After a newer push, the job of that push reports. Otherwise end the range at the pull request's head.",
             )
 
-    def _fetch_earlier_heads(self, ledger: Ledger) -> None:
+    def _fetch_earlier_heads(self, state: JobState) -> None:
         """Findings are followed from the tree in which they were raised, which a forced push has left on no branch."""
         repo = self.context.repo
-        trees = {tracked.origin.tree for tracked in ledger.findings if tracked.holders}
-        trees |= {seen.head for seen in ledger.seen.values()}
-        for head in self.state.heads:
+        trees = {row.version.head for row in state.rows if isinstance(row, Raised | Answer)}
+        for head in state.heads:
             if self.remote is None or all(map(repo.objects.info, trees)):
                 return
             if not repo.objects.info(head):  # if the forge has dropped it, its findings count as edited
                 repo.call("fetch", *FETCH_ONLY, "--", self.remote, head)
 
     def _review(self, body: str) -> Decision:
-        options = replace_field(self.context.options, ledger_key=self.ledger_key, pull_request_body=body)
-        return review_with_signed_decisions(replace_field(self.context, options=options), self.change)
+        options = replace_field(self.context.options, pull_request_body=body)
+        return review(replace_field(self.context, options=options), self.change)
 
     def _write(self, decision: Decision) -> str | None:
         """Returns why the comment was left as it is, if it was."""
@@ -115,15 +113,20 @@ class PullRequestJob:
         if was_rewritten and self.pull.details().head.sha != self.head:
             return "the job of a newer push has written it meanwhile."
 
-        store = self.context.store
         newest = max([self.state.last_comment, *(comment.id for comment in comments)])
-        state = after_review(self.state, load_ledger(store, self.ledger_key), self.head, self.change.id, newest)
-        data, kept = written_state(store, state)
-        if kept.ledger is None:
+        open_ids = [finding.id for finding in decision.findings if finding.state == "open"]
+        state = replace(
+            self.state,
+            open_after={name: self.state.open_after.get(name, newest) for name in open_ids},
+            heads=newest_first(self.head, self.state.heads),
+            changes=newest_first(decision.change.id, self.state.changes),
+        )
+        kept = with_rows(state, self.context.record, self.change.thread)
+        if not kept.heads:
             decision.notices.append("The findings do not fit in a comment, so `/panel` commands cannot answer them.")
         elif not kept.changes:
             decision.notices.append("The answers do not fit in a comment, so the next job will ask the board again.")
-        body = comment_body(self.pull, render(decision, "markdown"), self._footer(decision), data)
+        body = comment_body(self.pull, render(decision, "markdown"), self._footer(decision), msgspec.json.encode(kept))
         publish(self.pull, self.own, comments, body)
         return None
 
