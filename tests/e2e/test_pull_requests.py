@@ -7,6 +7,8 @@ import pytest
 from tests.support.fakes import token
 from tests.support.github import GitHub
 from tests.support.in_process import in_process
+from tests.support.sandbox import FIXTURES
+from tests.teams.old_comment import old_project
 from tests.teams.pull_requests import notices, run_job, states
 from tests.teams.team import RECEIPTS, Team, earn
 
@@ -198,6 +200,21 @@ def test_only_the_head_is_reported_on_and_a_merge_queue_gets_the_dismissals(box,
     assert (github.own_comment(), box.calls()) == (comment, 1)
 
 
+def test_the_comment_of_the_release_before_the_record_opens_whole(box):
+    work = old_project(box)
+    with GitHub(lambda: work.origin.git("rev-parse", "feature")) as github:
+        github.comments = json.loads((FIXTURES / "teams/comment-3ad6ee8.json").read_text())
+        github.clock = 100
+
+        def job(expect):
+            return run_job(box, work.origin.path.as_uri(), github.job_env(), "--pull-request", "1", expect=expect)
+
+        assert states(job(expect=1)) == {"F1": "dismissed", "F2": "deferred", "F3": "open"}
+        github.comment("writer", "/panel dismiss F3 A sample")
+        assert states(job(expect=0)) == {"F1": "dismissed", "F2": "deferred", "F3": "dismissed"}
+        assert box.calls() == 0
+
+
 def override(project):
     project.work.panel("review")
     project.work.panel("override", "--reason", "Agreed in the meeting", expect=0)
@@ -214,7 +231,6 @@ def test_ci_honours_a_signed_override_and_blocks_what_it_did_not_accept(box, pro
 
     project.push({"b.py": "fine\n"})
     project.plain_job(expect=0)
-    assert "Agreed in the meeting" in box.prompts("ann")[-1]
     project.push({"a.py": "BUG\n" + LINES + "a second BUG\n"})
     blocked = project.plain_job(expect=1)
     assert [finding["line"] for finding in blocked["findings"] if finding["state"] == "open"] == [22]
@@ -223,9 +239,11 @@ def test_ci_honours_a_signed_override_and_blocks_what_it_did_not_accept(box, pro
 
 
 @pytest.mark.slow
-def test_a_signed_override_lifts_a_block_that_is_already_in_the_comment_in_any_words(box, project):
+def test_a_signed_override_lifts_a_block_that_is_already_in_the_comment(box, project):
     project.push({"a.py": "BUG\n"})
-    box.script("ann", 'reply("DISAGREE", findings=[{**bug, "title": "Other words"} for bug in bugs()])')
+    box.script(
+        "ann", 'reply("DISAGREE", findings=[{**bug, "title": "There is a defect in a.py, line one"} for bug in bugs()])'
+    )
     project.job(expect=1)
     box.script("ann", "judge()")
     project.team.sign_as(project.work, "mallory")

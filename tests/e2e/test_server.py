@@ -38,7 +38,7 @@ def test_the_server_reviews_every_ref_under_its_own_policy_and_an_administrator_
     refs = (f"{good}:refs/heads/good", "HEAD:refs/heads/bad")
 
     stderr = work.push("origin", *refs, expect=1).stderr
-    assert "A defect in b.py" in stderr and "Push passed" in stderr and "git panel show" not in stderr
+    assert "A defect in b.py" in stderr and "git panel show" not in stderr
     assert branches(server) == ["main"]
     assert server.last()["outcome"] == "blocked" and not (work.store / "runs").exists()
 

@@ -64,7 +64,7 @@ def test_the_first_format_still_reads_and_its_fields_are_still_written():
         (held({"harness": "command", "command": ["yes"], "name": "codex"}), "codex used the harness command"),
         (held(CODEX, fallback="gemini"), "codex was replaced by gemini"),
         (held(CODEX, None, outage=True), "codex gave no answer"),
-        (held(CODEX, "DISAGREE"), "codex said DISAGREE"),
+        (held(CODEX, "DISAGREE", refuses=True), "codex said DISAGREE"),
         (held(CODEX, refuses=True), "codex said AGREE"),
         (held({"harness": "gemini"}), "it lacks the seat codex"),
     ],
@@ -100,8 +100,14 @@ def test_strict_is_judged_by_the_verdicts():
     assert "codex said PARTIALLY AGREE" in shortfall(partly, {"strict": True})
 
 
+def test_a_seat_whose_objection_stands_on_the_protected_branch_too_does_not_refuse():
+    seats = [held(CODEX, "DISAGREE"), held(CLAUDE)]
+    assert shortfall(seats) is None
+    assert shortfall(seats, {"strict": True}, strict=True) is None
+
+
 def test_an_override_excuses_only_what_it_accepted():
-    refused = [held(CODEX, "DISAGREE"), held(CLAUDE)]
+    refused = [held(CODEX, "DISAGREE", refuses=True), held(CLAUDE)]
     assert shortfall(refused, overrides=accepted("disagree", "codex")) is None
     assert shortfall(refused, overrides=accepted("disagree", "claude"))
     assert "lacks the seat claude" in shortfall(refused[:1], overrides=accepted("disagree", "codex"))

@@ -18,7 +18,7 @@ from panelkit.teams.forge.api import ForgeDown, ForgeError, ForgeRefused
 from panelkit.teams.forge.apply_commands import carry_out_commands
 from panelkit.teams.forge.comment import OwnComment, comment_body, find_own_comment, is_ours, publish
 from panelkit.teams.forge.pull_request import PullRequest
-from panelkit.teams.forge.state import JobState, newest_first, read_state, with_rows
+from panelkit.teams.forge.state import JobState, from_before_the_record, newest_first, read_state, with_rows
 from panelkit.teams.next_steps import for_the_job, for_the_pull_request, range_of_change
 
 NOTICES_SHOWN = 10  # about commands; anybody can write those
@@ -75,6 +75,8 @@ class PullRequestJob:
 
         record = self.context.record
         self._fetch_earlier_heads(state)
+        if state.heads and not state.rows and self.own and self.own.state:
+            state = from_before_the_record(state, self.own.state, self.context, self.change.thread)
         record.add(state.rows, state.ids)
         import_receipts(self.context, self.change)
         self.notices += carry_out_commands(self.pull, comments, state, record, self.context.scanner)[-NOTICES_SHOWN:]
@@ -96,7 +98,7 @@ class PullRequestJob:
         repo = self.context.repo
         trees = {row.version.head for row in state.rows if isinstance(row, Raised | Answer)}
         for head in state.heads:
-            if self.remote is None or all(map(repo.objects.info, trees)):
+            if self.remote is None or (state.rows and all(map(repo.objects.info, trees))):
                 return
             if not repo.objects.info(head):  # if the forge has dropped it, its findings count as edited
                 repo.call("fetch", *FETCH_ONLY, "--", self.remote, head)

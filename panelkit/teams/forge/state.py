@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from panelkit.findings.old_files import read_comment
+from panelkit.findings.old_formats import convert
 from panelkit.findings.standing import Case, as_last_seen
 from panelkit.findings.work import load_cases
+from panelkit.gate.context import ReviewContext
 from panelkit.model.record import Record as Stored
 from panelkit.model.rows import Answer, AnyRow, Overridden, Raised, Reviewed, Settled
 from panelkit.store.record import Record
@@ -29,9 +32,16 @@ class JobState(Stored, kw_only=True):
 
 def read_state(data: bytes) -> JobState | None:
     try:
+        read_comment(data)
         return msgspec.json.decode(data, type=JobState)
     except (msgspec.DecodeError, UnicodeError):
         return None
+
+
+def from_before_the_record(state: JobState, data: bytes, context: ReviewContext, thread: str) -> JobState:
+    """Earlier releases left a ledger and files in place of rows."""
+    rows, ids, _ = convert(context.record, context.repo, read_comment(data), thread)
+    return replace(state, rows=rows, ids=ids)
 
 
 def newest_first(latest: str, earlier: Sequence[str]) -> list[str]:
