@@ -1,7 +1,8 @@
 """The record: one sqlite file to which rows are only ever added, and a backup from which it can be made again.
 
-The backup has a line for each transaction, written before the commit. The database notes how long the backup should
-be, so each repairs the other. There is no write-ahead log, as a host and a container may share a clone.
+The backup has a line for each transaction, written before the commit. SQLite notices only some damage, so the two are
+compared whenever either is not as we left it, and once a day. Each repairs the other. There is no write-ahead log, as
+a host and a container may share a clone.
 """
 
 import fcntl
@@ -11,11 +12,12 @@ import sqlite3
 import sys
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -26,7 +28,8 @@ from panelkit.store.files import Store
 
 DATABASE = "record.sqlite"
 BACKUP = "record.backup"
-FORMAT = 1
+STAMP = "record.checked"
+FORMAT = 1  # a change to the labels of rows needs a new one too
 SCHEMA = (
     "CREATE TABLE rows (number INTEGER PRIMARY KEY, topic TEXT, digest BLOB UNIQUE, body BLOB)",
     "CREATE INDEX topics ON rows (topic)",
@@ -52,6 +55,13 @@ class Transaction(msgspec.Struct):
     ids: dict[str, int]
 
 
+class Backup(NamedTuple):
+    transactions: list[Transaction]
+    size: int  # of its whole lines
+    unreadable: int  # how many of those are damaged
+    is_cut_short: bool = False  # whether the start of another line follows
+
+
 class Damaged(Exception):
     """The database cannot be trusted."""
 
@@ -73,6 +83,7 @@ class Record:
         self.store = store
         self._threads = threading.RLock()
         self._is_locked = False
+        self._checked = b""  # the stamp of the files as we last knew them to agree
 
     @staticmethod
     def of(store: Store) -> "Record":
@@ -153,17 +164,14 @@ class Record:
         with database:
             database.execute("BEGIN IMMEDIATE")
             if _insert(database, added):
-                self._back_up(database, added)
+                self._back_up(database, added, _backup_size(database))
+        self._note_as_checked()
 
-    def _back_up(self, database: sqlite3.Connection, added: Transaction) -> None:
-        [(size,)] = database.execute("SELECT size FROM backup")
+    def _back_up(self, database: sqlite3.Connection, added: Transaction, offset: int) -> None:
         with open(self.store.open(BACKUP, os.O_RDWR | os.O_CREAT), "r+b") as backup:
-            if os.fstat(backup.fileno()).st_size < size:
-                tell(f"{self.store.root / BACKUP} was damaged or missing, and is written anew. Nothing is lost.")
-                size, added = 0, _everything(database)
-            backup.truncate(size)  # what lies beyond was never committed
-            backup.seek(size)
-            size += backup.write(msgspec.json.encode(added) + b"\n")
+            backup.truncate(offset)  # beyond it, there is at most a line that was never finished
+            backup.seek(offset)
+            size = offset + backup.write(_line(added))
             backup.flush()
             os.fsync(backup.fileno())
         database.execute("UPDATE backup SET size = ?", [size])
@@ -202,7 +210,7 @@ class Record:
 
     def _try(self, action: Callable[[sqlite3.Connection], list[T] | None], create: bool) -> list[T] | None:
         if not os.path.lexists(self.store.path(DATABASE)):
-            if self.store.path(BACKUP).exists():
+            if self.store.path(BACKUP).exists() or self.store.path(STAMP).exists():
                 raise Damaged("it is missing")
             if not create:
                 return None
@@ -212,11 +220,70 @@ class Record:
                 [(version,)] = database.execute("PRAGMA user_version")
                 if version > FORMAT:
                     raise PanelError("a newer release of git panel has written this clone's record", "Upgrade.")
+                stamp = self._stamp()
+                if stamp != self._checked and stamp != self.store.read(STAMP):
+                    self._check(database)
+                else:
+                    self._checked = stamp
                 return action(database)
+        except UnicodeError as error:  # SQLite's message quotes the damage
+            raise Damaged(error) from error
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in DAMAGE_CODES:
                 raise Damaged(error) from error
             raise
+
+    def _stamp(self) -> bytes:
+        stamp: list[object] = [time.gmtime()[:3]]
+        for name in (DATABASE, BACKUP):
+            with suppress(FileNotFoundError):
+                status = self.store.path(name).stat()
+                stamp += [status.st_size, status.st_mtime_ns]
+        return msgspec.json.encode(stamp)
+
+    def _note_as_checked(self) -> None:
+        self._checked = self._stamp()
+        with suppress(PanelError):  # on a disk that is full or read-only, the next command checks again
+            self.store.write(STAMP, self._checked)
+
+    def _check(self, database: sqlite3.Connection) -> None:
+        """Raises `Damaged` unless the database is what its backup makes or, where that is damaged, its own rows."""
+        if database.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
+            raise Damaged("it fails SQLite's own check")
+        size, backup = _backup_size(database), self._read_backup()
+        is_backup_whole = not backup.unreadable and backup.size >= size
+        with database:
+            database.execute("BEGIN")
+            if is_backup_whole and backup.size > size:  # a kill came before the commit, or it is an older copy
+                for transaction in backup.transactions:
+                    _insert(database, transaction)
+                database.execute("UPDATE backup SET size = ?", [backup.size])
+            sound = backup.transactions if is_backup_whole else [_sound_rows(database)]
+            with closing(sqlite3.connect(":memory:")) as expected:
+                _fill(expected, sound)
+                if _contents(expected) != _contents(database):
+                    raise Damaged("it is not what was written")
+            if not is_backup_whole:
+                aside = self._set_aside(BACKUP)
+                self.store.delete(BACKUP)
+                self._back_up(database, sound[0], 0)
+                kept = f" What was left of it is in {aside}." if aside.exists() else ""
+                tell(f"the record's backup was damaged or missing, and is written anew. Nothing is lost.{kept}")
+        self._note_as_checked()
+
+    def _read_backup(self) -> Backup:
+        try:
+            with open(self.store.open(BACKUP, os.O_RDONLY), "rb") as file:
+                return _parse_backup(file.read())
+        except FileNotFoundError:
+            return Backup([], 0, 0)
+
+    def _set_aside(self, *names: str) -> Path:
+        aside = new_folder("damaged")
+        for name in names:
+            if self.store.path(name).exists():
+                self.store.link(name, f"{aside}/{name}")
+        return self.store.root / aside
 
     def _connect(self, name: str) -> sqlite3.Connection:
         path = self.store.path(name)
@@ -230,38 +297,32 @@ class Record:
         for name in (draft, f"{draft}-journal", f"{DATABASE}-journal"):
             self.store.delete(name)
         os.close(self.store.open(draft, os.O_WRONLY | os.O_CREAT))  # so that only its owner can read it
-        lines = b"".join(msgspec.json.encode(transaction) + b"\n" for transaction in transactions)
+        lines = b"".join(map(_line, transactions))
         with closing(self._connect(draft)) as database, database:
             database.execute("BEGIN")
-            for statement in SCHEMA:
-                database.execute(statement)
-            for transaction in transactions:
-                _insert(database, transaction)
+            _fill(database, transactions)
             database.execute("UPDATE backup SET size = ?", [len(lines)])
         if lines:
             self.store.write(BACKUP, lines)
         os.replace(self.store.path(draft), self.store.path(DATABASE))
 
     def _restore(self) -> None:
-        aside = new_folder("damaged")
-        for name in (DATABASE, BACKUP):
-            with suppress(FileNotFoundError):
-                self.store.link(name, f"{aside}/{name}")
-        lines = b""
-        with suppress(FileNotFoundError):
-            lines = self.store.path(BACKUP).read_bytes()
-        transactions, unreadable = _read_backup(lines)
-        self._make(transactions)
-        if not transactions:
-            self.store.delete(BACKUP)
-        if transactions and not unreadable:
+        aside, backup = self._set_aside(DATABASE, BACKUP), self._read_backup()
+        transactions = backup.transactions
+        if transactions and not backup.unreadable and not backup.is_cut_short:
             lost = "It is restored from its backup. If that was cut short too, the latest entries are missing."
         else:
             lost = (
                 "So was its backup. What could be read is restored, but findings, dismissals and overrides may be "
                 "missing, and so code that was refused may be read as new. `git panel log` still has the runs."
             )
-        tell(f"the record was damaged, and is set aside in {self.store.root / aside}. {lost}")
+            if aside.joinpath(DATABASE).exists():
+                with suppress(sqlite3.DatabaseError, UnicodeError), closing(self._connect(DATABASE)) as database:
+                    transactions.append(_sound_rows(database))
+        tell(f"the record was {f'damaged, and is set aside in {aside}' if aside.exists() else 'missing'}. {lost}")
+        self._make(transactions)
+        if not transactions:
+            self.store.delete(BACKUP)
 
 
 def new_folder(parent: str) -> str:
@@ -313,21 +374,45 @@ def _insert(database: sqlite3.Connection, added: Transaction) -> bool:
     return database.total_changes > before
 
 
-def _everything(database: sqlite3.Connection) -> Transaction:
-    rows = [msgspec.Raw(body) for (body,) in database.execute("SELECT body FROM rows ORDER BY number")]
-    return Transaction(rows, dict(database.execute("SELECT finding, number FROM ids")))
+def _fill(database: sqlite3.Connection, transactions: Iterable[Transaction]) -> None:
+    for statement in SCHEMA:
+        database.execute(statement)
+    for transaction in transactions:
+        _insert(database, transaction)
 
 
-def _read_backup(lines: bytes) -> tuple[list[Transaction], int]:
-    """Its transactions, and how many of its lines cannot be read."""
-    transactions, unreadable = [], 0
-    for line in lines.splitlines():
-        try:
-            transaction = msgspec.json.decode(line, type=Transaction)
-            for body in transaction.rows:
-                _decoder().decode(body)
-        except (msgspec.DecodeError, UnicodeError):
-            unreadable += 1
-        else:
-            transactions.append(transaction)
-    return transactions, unreadable
+def _contents(database: sqlite3.Connection) -> list[list[Any]]:
+    tables = ("rows ORDER BY number", "labels ORDER BY topic, label, row", "ids ORDER BY number")
+    return [database.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+
+
+def _sound_rows(database: sqlite3.Connection) -> Transaction:
+    """Those that are as they were written."""
+    rows = []
+    for digest, body in database.execute("SELECT digest, body FROM rows ORDER BY number"):
+        if isinstance(body, bytes) and _digest(body) == digest:
+            rows.append(msgspec.Raw(body))
+    return Transaction(rows, dict(database.execute("SELECT finding, number FROM ids WHERE typeof(finding) = 'text'")))
+
+
+def _backup_size(database: sqlite3.Connection) -> int:
+    """How long the backup was at the last commit."""
+    match database.execute("SELECT size FROM backup").fetchall():
+        case [(int(size),)]:
+            return size
+    raise Damaged("it does not say how long its backup is")
+
+
+def _line(transaction: Transaction) -> bytes:
+    text = msgspec.json.encode(transaction)
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def _parse_backup(data: bytes) -> Backup:
+    *lines, rest = data.split(b"\n")
+    transactions = []
+    for line in lines:
+        checksum, _, text = line.partition(b" ")
+        if text and checksum == b"%08x" % zlib.crc32(text):
+            transactions.append(msgspec.json.decode(text, type=Transaction))
+    return Backup(transactions, len(data) - len(rest), len(lines) - len(transactions), bool(rest))

@@ -31,10 +31,10 @@ judge()
 )
 def test_a_signal_leaves_no_reviewer_alive_and_keeps_the_finished_leg(box, gated, name):
     box.script("bob", HANG_ONCE)
-    head, pids, store = gated.commit({"new.py": "fine\n"}), box.seats / "bob/pids", gated.store
+    head, pids, backup = gated.commit({"new.py": "fine\n"}), box.seats / "bob/pids", gated.store / "record.backup"
     command = ("git", "push", "origin", "HEAD") if name in ("SIGINT", "SIGKILL") else ("git-panel", "review")
     with started(gated, *command) as process:
-        wait_for(lambda: pids.exists() and list(store.glob("changes/*/answer-*.json")))
+        wait_for(lambda: pids.exists() and backup.exists() and b'"Answer"' in backup.read_bytes())
         os.killpg(process.pid, signal.Signals[name])
         said = process.communicate()[0]
     assert process.returncode == (-signal.Signals[name] if "push" in command else 130)
@@ -47,14 +47,15 @@ def test_a_signal_leaves_no_reviewer_alive_and_keeps_the_finished_leg(box, gated
     assert refs(gated.origin)["refs/heads/feature"] == head
 
 
-def test_a_damaged_record_counts_as_absent(box, repo):
+def test_with_every_file_damaged_the_user_is_told_and_the_seat_is_asked_again(box, repo):
     gate(repo).commit({"new.py": "BUG\n"})
     repo.push(expect=1)
     damages = [lambda data: data[: len(data) // 2], lambda data: b"\0\xff" * 9, lambda data: b'{"format": 1}']
     records = [path for path in repo.store.rglob("*") if path.is_file() and path.suffix != ".toml"]
     for number, path in enumerate([*records, *(box.home / ".cache").glob("git-panel/snapshots/*/index")]):
         path.write_bytes(damages[number % len(damages)](path.read_bytes()))
-    assert "A defect in new.py" in repo.push(expect=1).stderr
+    said = repo.push(expect=1).stderr
+    assert "A defect in new.py" in said and "dismissals and overrides may be missing" in said
     assert box.calls() == 2
 
 

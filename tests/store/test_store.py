@@ -6,8 +6,8 @@ import pytest
 from panelkit.git.repo import Repo
 from panelkit.model.errors import PanelError
 from panelkit.store import pruning
+from panelkit.store.caches import KeptFix
 from panelkit.store.files import Store
-from panelkit.store.passes import Pass
 from panelkit.store.work_folders import lease
 
 
@@ -18,14 +18,14 @@ from panelkit.store.work_folders import lease
         b"{}",
         b"[]",
         b"\xff\0",
-        b'{"change": "c"',
-        b'{"format": 2, "change": "", "rules": "", "run": "", "criteria": []}',
+        b'{"terms": "c"',
+        b'{"format": 2, "terms": "", "tree": "", "seat": ""}',
     ],
 )
-def test_a_damaged_or_newer_record_is_absent(tmp_path, data):
+def test_a_damaged_or_newer_file_is_absent(tmp_path, data):
     store = Store(tmp_path)
     store.write("a.json", data)
-    assert store.load("a.json", Pass) is None
+    assert store.load("a.json", KeptFix) is None
 
 
 def test_nothing_is_written_through_a_symlink(tmp_path):
@@ -55,12 +55,12 @@ def test_pruning_happens_by_itself_and_keeps_refusals_and_overrides(box, repo):
         repo.panel("review", expect=code)
     repo.panel("override", "--reason", "known", expect=0)
     snapshots = box.home / ".cache/git-panel/snapshots"
-    for folder in (repo.store, repo.store / "runs", repo.store / "changes", *snapshots.parent.glob("snapshots")):
+    for folder in (repo.store, repo.store / "runs", *snapshots.parent.glob("snapshots")):
         age(folder, 100)
 
     assert repo.review()["reason"] == "overridden"
 
-    assert [len(list((repo.store / name).iterdir())) for name in ("runs", "changes")] == [1, 2]
+    assert len(list((repo.store / "runs").iterdir())) == 1
     assert list(snapshots.glob("*")) == []
     repo.stage({"a.py": "BUG\n"})
     repo.panel("review", expect=1)
