@@ -9,19 +9,19 @@ from panelkit.assist.samples import Sample
 from panelkit.bundle.instructions import instructions
 from panelkit.config.boards import ResolvedBoard
 from panelkit.config.policy import Policy
-from panelkit.gate.branch_ledger import TrialLedger
 from panelkit.gate.budget import Budget, estimate
-from panelkit.gate.cache import board_answers
-from panelkit.gate.calls import prompt_builder
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.gate.review import Results, Review, start_review
+from panelkit.gate.prompts import prompt_builder
+from panelkit.gate.reuse import Reading, readings, whole_leg
+from panelkit.gate.review import Review, start_review
 from panelkit.git.branches import Tip
 from panelkit.git.scratch import scratch
 from panelkit.model.change import printable
 from panelkit.model.decision import Leg, Obstacle
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.model.ledger import Ledger
+from panelkit.model.review import Finding
+from panelkit.model.rows import Raised
 from panelkit.report import json
 from panelkit.report.calibration import Calibration, Trial, tally
 from panelkit.secrets.detect import new_secrets
@@ -67,12 +67,12 @@ class Calibrator:
                 trial.skipped = "it has nothing to review"
             elif new_secrets(context.config, context.scanner, change, started.notes):
                 trial.skipped = "it adds a secret"
-            elif isinstance(builder := prompt_builder(started, Results()), Obstacle):
+            elif isinstance(builder := prompt_builder(started, []), Obstacle):
                 trial.skipped = "it is too large to review"
             else:
                 _record_stored_answers(trial, started)
                 task.due = [seat for seat in context.seats if seat.name not in trial.answers]
-                prompts = [instructions(change.kind) + part.text for part in builder.whole().parts] * len(task.due)
+                prompts = [instructions(change.kind) + part.text for part in builder.whole()] * len(task.due)
                 task.calls, task.tokens = len(prompts), estimate(prompts)
         return task
 
@@ -98,7 +98,7 @@ class Calibrator:
         for leg in decision.legs:
             if not leg.reused:
                 _record(task.trial, leg)
-        # The decision's findings would include those of standing refusals, as by the seat's earlier model.
+        # The decision joins the findings of its seats, and each seat's own are wanted.
         asking.options = replace(asking.options, fresh=False)
         with scratch(context.repo) as git:
             _record_stored_answers(task.trial, start_review(_as_of(asking, task.sample), task.sample.change, git))
@@ -119,17 +119,27 @@ def _as_of(context: ReviewContext, sample: Sample) -> ReviewContext:
     """The same context with the rules files of the sample's own time. Today's may describe the very bug."""
     tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
     earlier = replace(context, config=replace(context.config, policy=Policy(context.repo, tip)))
-    earlier.options = replace(context.options, trial=TrialLedger(Ledger(key="")))  # no sample knows of another
+    earlier.options = replace(context.options, is_trial=True, is_alone=True)
     earlier.scanner = context.scanner
     return earlier
 
 
 def _record_stored_answers(trial: Trial, started: Review) -> None:
     """Record the stored answer of each seat, unless its call has just failed."""
-    for said in board_answers(started).values():
-        if said.leg.seat not in trial.failures:
-            _record(trial, said.leg)
-            trial.findings[said.leg.seat] = said.findings
+    for seat, reading in readings(started).items():
+        if reading.is_complete and seat not in trial.failures:
+            _record(trial, msgspec.structs.replace(whole_leg(reading.legs), seat=seat))
+            trial.findings[seat] = _findings_in(reading, started)
+
+
+def _findings_in(reading: Reading, started: Review) -> list[Finding]:
+    """In the seat's own words."""
+    given = {(answer.version.run, answer.seat_key) for answer in reading.parts.values()}
+    findings = {}
+    for said in started.context.record.statements([started.change.head, f"change:{started.change.id}"]):
+        if isinstance(said, Raised) and (said.version.run, said.seat_key) in given:
+            findings[said.finding] = msgspec.structs.replace(said.words, key=said.finding, seats=[said.seat])
+    return list(findings.values())
 
 
 def _record(trial: Trial, leg: Leg) -> None:

@@ -202,6 +202,11 @@ class Standing:
             answered.add(remark.who)
         return []
 
+    def raised_in(self, run: str) -> "Standing":
+        """As if no other run had said anything about it."""
+        raised = [each for each in self.case.raised if each.version.run == run]
+        return Standing(Case(self.key, self.case.id, raised), raised, None)
+
     def as_finding(self) -> Finding:
         """The public record, at the place where it was last raised. It keeps its first words; other seats' follow."""
         case, last = self.case, self.latest.words

@@ -30,6 +30,7 @@ class Options:
     manual: bool = False
     holds_git: bool = False  # the user's own push, merge or commit waits for the decision
     is_trial: bool = False  # nobody's own work waits on it, so it has no rounds
+    is_alone: bool = False  # a measurement, which must not know what any other run has found
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
     reproduce: Sequence[str] = ()  # the keys of findings whose scripts are to be run, even where `repro` is off
     pull_request_body: str = ""  # more notes

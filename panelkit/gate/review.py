@@ -56,7 +56,11 @@ class Review:
 
     def findings(self) -> list[Standing]:
         """As the record has them now."""
-        return self.work.findings(self.context.record)
+        findings = self.work.findings(self.context.record)
+        if not self.context.options.is_alone:
+            return findings
+        own = [standing.raised_in(self.run.id) for standing in findings]
+        return [standing for standing in own if standing.raised]
 
     @cached_property
     def read_lines(self) -> ReadLines:

@@ -131,6 +131,16 @@ def test_findings_of_a_seats_earlier_model_are_not_listed(box, repo):
     assert (missed["answers"], missed["findings"]) == ({"ann": "pass"}, {"ann": []})
 
 
+def test_no_sample_is_told_what_was_found_in_another(box, repo):
+    box.board("ann")
+    first, second = repo.commit({"a.py": "BUG = 1\n"}), repo.commit({"a.py": "BUG = 1\nx = 2\n"})
+    (box.root / "labels.txt").write_text(f"block {first}\npass {second}\n")
+    for options in ([], ["--fresh"]):
+        result = calibrated(in_process(repo), "--yes", *options, expect=0)
+        assert [change["answers"]["ann"] for change in result["changes"]] == ["block", "pass"]
+    assert [("A defect in" in prompt) for prompt in box.prompts("ann")] == [False] * 4
+
+
 def test_a_reviewer_sees_nothing_that_came_after_the_commit(box, repo):
     box.board("ann")
     box.script("ann", "assert not os.path.exists('tree/later.py')\njudge()")
