@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmarks import many_findings
-from tests.benchmarks.rigs import Rig
+from tests.benchmarks.rigs import Rig, path_of
 from tests.support.sandbox import Sandbox
 from tests.teams.team import Team, long_history
 
@@ -130,10 +130,9 @@ def store(folder):
     for runs in (3000, 300):
         rigs.append(rig := Rig(folder / str(runs)).ours())
         first(rig, 50)()
-        for name in ("runs", "changes"):
-            (real,) = (rig.repo.store / name).iterdir()
-            for number in range(runs):
-                shutil.copytree(real, real.with_name(f"{real.name[:-4]}{number:04}"), dirs_exist_ok=True)
+        (real,) = (rig.repo.store / "runs").iterdir()
+        for number in range(runs):
+            shutil.copytree(real, real.with_name(f"{real.name[:-4]}{number:04}"), dirs_exist_ok=True)
     row("already passed, 3000 runs stored / 300", *map(seconds, take_turns(*(passed(rig, 50) for rig in rigs))))
     row("first review, 3000 runs stored / 300", *map(seconds, take_turns(*(first(rig, 50) for rig in rigs))))
 
@@ -196,7 +195,28 @@ def findings(folder):
             row(f"{step}, 2000 findings in {layout} / 200", many[step].seconds, few[step].seconds, peaks)
 
 
-CASES = (peer, reworded, seats, parts, moved, commit, store, repository, verify, bare_commits, memory, findings)
+def branches(folder):
+    for layout, path in (("other files", None), ("the file that it changes", path_of(0))):
+        rigs = [many_findings.with_refused_branches(folder / f"{layout} {n}", n, path) for n in (1000, 10)]
+        times = map(seconds, take_turns(*(passed(rig, 1) for rig in rigs), turns=7))
+        row(f"already passed, 10,000 findings over 1,000 branches / 100 over 10, in {layout}", *times)
+
+
+CASES = (
+    peer,
+    reworded,
+    seats,
+    parts,
+    moved,
+    commit,
+    store,
+    repository,
+    verify,
+    bare_commits,
+    memory,
+    findings,
+    branches,
+)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in CASES}
 
 print("| case / compared with | time | compared with | ratio | |\n|---|---|---|---|---|")

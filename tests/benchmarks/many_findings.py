@@ -1,8 +1,19 @@
-"""A block of very many findings, from the push to the second round."""
+"""Very many findings: in one block, from the push to the second round, or spread over many branches."""
 
-from tests.benchmarks.rigs import Rig
+import contextlib
 
-# Both seats refuse every marked line, each in its own words. Once the marks are gone they resolve their findings.
+from panelkit.config.load import load_config
+from panelkit.findings.replies import Raiser
+from panelkit.findings.work import Work, load_cases
+from panelkit.git.changes import change_for_range
+from panelkit.git.repo import Repo
+from panelkit.git.scratch import scratch
+from panelkit.model.review import Finding
+from panelkit.store.record import Record
+from tests.benchmarks.rigs import Rig, source
+
+# Both seats refuse every marked line, each in its own words, which makes one finding.
+# Once the marks are gone they resolve their findings.
 SEAT = """
 name, found = os.path.basename(folder), list(bugs())
 for finding in found:
@@ -30,9 +41,9 @@ def measure(folder, findings, one_file):
         rig.box.script(seat, SEAT)
     rig.box.board(*SEATS)
     rig.repo.panel("install", expect=0)
-    lines, samples = findings // len(SEATS), {}
+    samples = {}
 
-    rig.repo.commit(files_with(lines, "BUG", one_file))
+    rig.repo.commit(files_with(findings, "BUG", one_file))
     samples["blocked push"] = rig.timed("git", "push", "origin", "HEAD", expect=1)
     assert len(rig.repo.last()["findings"]) == findings
     samples["the same push again"] = rig.timed("git", "push", "origin", "HEAD", expect=1)
@@ -42,9 +53,38 @@ def measure(folder, findings, one_file):
     half = [f"F{number}" for number in range(1, findings // 2 + 1)]
     samples["dismiss half"] = rig.timed("git-panel", "dismiss", *half, "--reason", "Intended")
 
-    rig.repo.commit(files_with(lines, "still a BUG", one_file))
+    rig.repo.commit(files_with(findings, "still a BUG", one_file))
     samples["second round, refused"] = rig.timed("git", "push", "origin", "HEAD", expect=1)
-    rig.repo.commit(files_with(lines, "checked", one_file))
+    rig.repo.commit(files_with(findings, "checked", one_file))
     samples["third round, fixed"] = rig.timed("git", "push", "origin", "HEAD")
     samples["stats"] = rig.timed("git-panel", "stats")
     return samples
+
+
+FINDINGS_ON_A_BRANCH = 10
+
+
+def with_refused_branches(folder, branches, path):
+    """Each branch adds refused lines to that file, or to one of its own. The gate's own code writes the rows."""
+    rig = Rig(folder, files=50).ours()
+    start, stream = rig.repo.git("rev-parse", "origin/main"), []
+    paths = [path or f"refused{number}.py" for number in range(branches)]
+    for number, name in enumerate(paths):
+        text = "".join(f"refused_{number}_{line} = {line}\n" for line in range(FINDINGS_ON_A_BRANCH)) + source(0, 0)
+        stream.append(f"commit refs/heads/b{number}\ncommitter Test <test@example.invalid> 1700000000 +0000\n")
+        stream.append(f"data 6\nChange\nfrom {start}\nM 644 inline {name}\ndata <<END\n{text}END\n")
+    rig.repo.git("fast-import", input="".join(stream))
+
+    with rig.box.as_environment(), contextlib.chdir(rig.repo.path):
+        repo = Repo.discover()
+        config, rows = load_config(repo), []
+        with scratch(repo) as git:
+            for number, name in enumerate(paths):
+                raiser = Raiser(Work(config, git, change_for_range(repo, f"{start}..b{number}")), str(number), "v0", "")
+                for line in range(1, FINDINGS_ON_A_BRANCH + 1):
+                    words = Finding(severity="blocking", path=name, line=line, title=f"Line {line} of b{number}")
+                    rows.append(raiser.raised(words))
+        record = Record(config.store)
+        record.add(rows)
+        assert len(load_cases(record)) == branches * FINDINGS_ON_A_BRANCH
+    return rig
