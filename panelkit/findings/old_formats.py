@@ -224,9 +224,9 @@ def _reviews(past: Past, record: Record) -> Iterator[Reviewed]:
         yield replace(blank, span=span)
 
     rows = []
-    judged = {run.run: {digest(criterion.text) for criterion in run.criteria} for run in past.runs}
+    judged = {run.run: _criteria_of(run) for run in past.runs}
     for passed in sorted(past.old.passes.values(), key=lambda passed: passed.run):
-        if judged.get(passed.run) != set(passed.criteria):
+        if passed.run not in judged or set(judged[passed.run]) != set(passed.criteria):
             version, criteria = past.version(passed.run, passed.change), dict.fromkeys(passed.criteria, "")
             rows.append(replace(blank, version=version, passed=True, rules=passed.rules, criteria=criteria))
     for run in past.runs:
@@ -237,7 +237,7 @@ def _reviews(past: Past, record: Record) -> Iterator[Reviewed]:
                 reason=run.reason,
                 passed=run.outcome == "pass",
                 rules=run.rules,
-                criteria={digest(criterion.text): criterion.id for criterion in run.criteria},
+                criteria=judged[run.run],
                 span=0,
                 round="resets" if run.run in overridden else _round_of(run),
             )
@@ -246,6 +246,11 @@ def _reviews(past: Past, record: Record) -> Iterator[Reviewed]:
         if row.passed and (approval := approvals.get((row.version.change, row.rules))):
             row = replace(row, shown=approval.shown, criteria=approval.criteria | row.criteria)
         yield row
+
+
+def _criteria_of(run: Decision) -> dict[str, str]:
+    """The digest of each, as passes had it, with its id."""
+    return {digest("earlier", each.text) if each.earlier else digest(each.text): each.id for each in run.criteria}
 
 
 def _round_of(run: Decision) -> Round:
@@ -530,7 +535,9 @@ class Findings:
         for each in self._blocking_in(run.change.id, run.run) if run.reason == "disagree" else ():
             finding = findings.setdefault(each.finding, replace(each.words, key=each.finding, seats=[]))
             finding.severity, finding.seats = "blocking", sorted({*finding.seats, each.seat})
-        return replace(run, findings=list(findings.values()), rules=SAME_SEATS)
+        builds_on = self._past.version(run.run, run.change.id, known_of(run)).builds_on
+        change = replace(run.change, builds_on=list(builds_on))
+        return replace(run, change=change, findings=list(findings.values()), rules=SAME_SEATS)
 
 
 def _keyed_by_words(findings: Sequence[Finding], ledger: str) -> list[Finding]:

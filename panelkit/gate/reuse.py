@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from panelkit.bundle.instructions import instructions
+from panelkit.config.schema import PRIVATE_FILES, Settings
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure_key
@@ -51,7 +52,7 @@ def question_key(review: Review) -> str:
 def round_key(review: Review) -> str:
     """The same less the paths shown, which differ from round to round."""
     settings = review.context.settings
-    return digest(_asked_of(review, ()), settings.exclude, settings.private, *_generated_key(review.context))
+    return digest(_asked_of(review, ()), settings.exclude, _private_key(settings), *_generated_key(review.context))
 
 
 def pass_key(context: ReviewContext, kind: Kind) -> str:
@@ -59,8 +60,13 @@ def pass_key(context: ReviewContext, kind: Kind) -> str:
     own = [seat for seat in context.seats if seat.name not in context.choice.recalled]
     seats = sorted((context.seat_key(s), s.optional, s.fallback and s.fallback.spec) for s in own)
     settings = context.settings
-    limits = (context.choice.min_vendors, settings.strict, settings.exclude, settings.private)
+    limits = (context.choice.min_vendors, settings.strict, settings.exclude, _private_key(settings))
     return digest(seats, limits, _question(context.config.house_rules.key(), kind, ()), *_generated_key(context))
+
+
+def _private_key(settings: Settings) -> Sequence[str]:
+    """Patterns that are added to the default only hide more, so they do not make earlier passes and receipts void."""
+    return (".env", "*.pem") if settings.private == PRIVATE_FILES else settings.private
 
 
 def _generated_key(context: ReviewContext) -> list[list[bytes]]:

@@ -200,7 +200,8 @@ def script_result(finding: Finding) -> str:
 
 
 def credit(finding: Finding) -> str:
-    return ", ".join([*finding.seats, *finding.criteria])
+    formerly = [f"formerly {finding.formerly}"] if finding.formerly else []
+    return ", ".join([*finding.seats, *finding.criteria, *formerly])
 
 
 def secret_place(secret: Secret) -> str:

@@ -83,6 +83,7 @@ def _finding(decision: Decision, finding: Finding) -> Json:
         phrases.scenario(finding),
         phrases.defect(finding),
         f"{finding.id}, raised by {', '.join(finding.seats)}.",
+        f"It was formerly {finding.formerly}." if finding.formerly else "",
         *map(phrases.remark, finding.remarks),
     ]
     text = "\n\n".join(filter(None, paragraphs))

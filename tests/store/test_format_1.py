@@ -20,7 +20,8 @@ def test_its_runs_refusals_findings_overrides_and_trust_still_hold(box, repo):
     repo.git("switch", "-c", "refused")
     repo.stage({"a.py": "BUG refused\n"})
     assert (repo.review()["reason"], box.calls()) == ("disagree", 0)
+    repo.git("switch", "-c", "accepted")
     repo.stage({"a.py": "BUG accepted\n"})
     assert [found["override"] for found in repo.review()["obstacles"]] == ["known"]
-    assert "F1 at a.py:1" in box.prompts("bob")[0]
+    assert box.calls() == 1  # the override was of another seat's refusal, so bob still reads it
     assert "claude" in repo.panel("review", "--board", "auto", "--fresh", expect=3).stdout
