@@ -8,19 +8,22 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from panelkit.assist.fix_rounds import Judged, Race
-from panelkit.assist.fixers import Fixer, throw_away_copy
+from panelkit.assist.fixers import Fixer, Goal, throw_away_copy
 from panelkit.assist.session import Session
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
+from panelkit.gate.selection import WHERE_TO_LOOK, select
+from panelkit.gate.status import planned_review
 from panelkit.git.apply_patch import apply_patch, holds
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision, Step
 from panelkit.model.errors import UsageError
+from panelkit.model.review import Finding
 from panelkit.model.rows import Answer
-from panelkit.model.words import count
+from panelkit.model.words import count, listed
 from panelkit.report import json
 from panelkit.report.fix import Fix, Stop
 from panelkit.spawn.seats import Seat
@@ -36,6 +39,7 @@ class Order:
     attempts: int
     apply: bool
     fresh: bool
+    ids: Sequence[str] = ()  # the findings to mend; without any, all that blocks
 
 
 def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
@@ -44,17 +48,36 @@ def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, byte
         hint = "Check that out, and commit or unstage anything else; or leave out --apply."
         raise UsageError(f"--apply needs the work tree at the head of {change.label}", hint)
     context = _with_earlier_criteria(context, change)
+    named = _named_findings(context, change, order.ids)
     with scratch(context.repo) as git, ExitStack() as stack:
         copies = {seat.name: stack.enter_context(throw_away_copy(git)) for seat in order.seats}
         session = Session(context, f"fix: {change.label}", change.head, lambda seat: copies[seat.name].folder)
         blocked = review(context, change, session.budget)
         remember(context.store, context.repo, [blocked])
-        if blocked.reason not in FIXABLE:
+        if blocked.reason not in FIXABLE and not (named and blocked.outcome == "pass"):
             return blocked
-        race = Race(session, git, change, copies)
-        fixers = [Fixer(seat, change, blocked) for seat in order.seats]
+        spared = {each.key for each in blocked.blocking_findings} - {each.key for each in named} if named else set()
+        goal = Goal(named, spared)
+        race = Race(session, git, change, copies, goal)
+        fixers = [Fixer(seat, change, blocked, goal) for seat in order.seats]
         stop = (None if order.fresh else race.resume(fixers[0])) or race.run(fixers, order.attempts)
         return _finish(race, stop, order)
+
+
+def _named_findings(context: ReviewContext, change: Change, ids: Sequence[str]) -> list[Finding]:
+    if not ids:
+        return []
+    with select(context.config, None) as selection, planned_review(context, change) as (planned, _):
+        here = {standing.key: standing for standing in planned.work.findings(context.record, everything=True)}
+        findings = []
+        for named in selection.find(ids):
+            standing = here.get(named.key)
+            if standing is None:
+                raise UsageError(f"{named.case.id} does not stand against this work", "Check out its branch first.")
+            if standing.state not in ("open", "deferred"):
+                raise UsageError(f"{named.case.id} is already {standing.state}", WHERE_TO_LOOK)
+            findings.append(planned.in_head(standing))
+        return findings
 
 
 def _with_earlier_criteria(context: ReviewContext, change: Change) -> ReviewContext:
@@ -68,7 +91,8 @@ def _with_earlier_criteria(context: ReviewContext, change: Change) -> ReviewCont
 
 def _finish(race: Race, stop: Stop, order: Order) -> tuple[Fix, bytes]:
     session, run = race.session, race.session.run
-    best = min(race.judged, key=lambda judged: judged.distance, default=None)
+    candidates = race.judged[-1:] if stop == "approved" else race.judged
+    best = min(candidates, key=lambda judged: judged.distance, default=None)
     result = Fix(run=run.id, reason=stop, summary=_summary(race, stop, order), attempts=race.attempts)
     patch = b""
     if best:
@@ -92,7 +116,10 @@ def _summary(race: Race, stop: Stop, order: Order) -> str:
     match stop:
         case "approved":
             attempt = race.judged[-1].candidate.attempt
-            return f"{attempt.seat}'s patch of {count(attempt.lines, 'line')} passed"
+            patch = f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}"
+            if left := [finding.id for finding in race.judged[-1].decision.blocking_findings]:
+                return f"{patch} mends {listed(each.id for each in race.goal.named)}; still blocking: {listed(left)}"
+            return f"{patch} passed"
         case "attempts":
             return f"no patch passed in {count(order.attempts, 'attempt')}"
         case "budget":
@@ -123,7 +150,7 @@ def _deliver(race: Race, best: Judged, result: Fix, order: Order) -> None:
     result.applied = True
     result.summary += ", and is applied and staged"
     result.steps = [
-        Step("read it, commit and push; the approval is kept", "git diff --cached"),
+        Step("read it, commit and push; the answers are kept", "git diff --cached"),
         Step("to undo it", f"{git} apply --index --reverse {patch_file}"),
     ]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from panelkit.assist.fixer_edits import denied, take_edits
-from panelkit.assist.fixers import Fixer
+from panelkit.assist.fixers import Fixer, Goal
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
 from panelkit.gate.pipeline import review
@@ -58,12 +58,13 @@ class Race:
     git: Scratch
     change: Change
     copies: Mapping[str, Copy]
+    goal: Goal
     attempts: list[Attempt] = field(default_factory=list)
     judged: list[Judged] = field(default_factory=list)
 
     @property
     def _terms(self) -> str:
-        return digest(self.change.head, denied(self.session.context))
+        return digest(self.change.head, denied(self.session.context), *sorted(each.key for each in self.goal.named))
 
     def resume(self, fixer: Fixer) -> Stop | None:
         """Judge the candidate that an earlier call left unrefused. That costs nothing if it was approved."""
@@ -150,7 +151,8 @@ class Race:
             context.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat)
         )
         decision = review(trial, candidate.change, self.session.budget)
-        if decision.outcome == "blocked" or decision.reason == "too_large":
+        is_met = self.goal.is_met_by(decision)
+        if not is_met and (decision.outcome != "incomplete" or decision.reason == "too_large"):
             drop_fix(context.store, self.change.id)
         attempt.outcome, attempt.summary, attempt.run = decision.outcome, decision.summary, decision.run
         context.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {decision.summary}")
@@ -159,10 +161,10 @@ class Race:
             return None
         self.session.run.write(f"attempts/{attempt.number}-{attempt.seat}.patch", candidate.patch)
         self.judged.append(Judged(candidate, decision))
-        if decision.outcome == "blocked":
+        if is_met:
+            return "approved"
+        if decision.outcome != "incomplete":
             fixer.learn(candidate.change, decision)
             return None
-        if decision.outcome == "pass":
-            return "approved"
         spent = decision.reason == "budget" or any(leg.cause == "budget" for leg in decision.legs)
         return "budget" if spent else "incomplete"

@@ -1,11 +1,12 @@
 """The seats that edit: choosing them, and each one's way from attempt to attempt."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from panelkit.bundle.quoting import fenced, name
 from panelkit.bundle.rendering import BundleInputs, render
@@ -19,6 +20,7 @@ from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
+from panelkit.model.review import Finding
 from panelkit.notes.sources import gather_notes
 from panelkit.spawn.boards import BUILTIN_BOARDS
 from panelkit.spawn.seats import Board, BoardError, Seat, can_write, validate_board
@@ -61,13 +63,33 @@ def throw_away_copy(git: Scratch) -> Iterator[Copy]:
         yield Copy(git, Path(place))
 
 
+class Goal(NamedTuple):
+    """The findings that the user has named, and the keys of the others that blocked then, which may stay."""
+
+    named: Sequence[Finding] = ()
+    spared: Collection[str] = ()
+
+    def left_by(self, decision: Decision) -> list[Finding]:
+        """A seat says whether a blocking finding or a warning is mended. It is not asked about a nit again."""
+        keys = {finding.key for finding in self.named if finding.severity != "nit"}
+        wanted = [each for each in decision.findings if each.blocks or (each.key in keys and each.state == "open")]
+        return [finding for finding in wanted if finding.key not in self.spared]
+
+    def is_met_by(self, decision: Decision) -> bool:
+        only_findings_block = all(each.override or each.reason == "disagree" for each in decision.obstacles)
+        is_judged = decision.outcome == "pass" or (only_findings_block and not decision.unasked)
+        return is_judged and not self.left_by(decision)
+
+
 @dataclass
 class Fixer:
     seat: Seat
     change: Change  # the user's, with this fixer's edits so far
     decision: Decision  # on that change
+    goal: Goal
     dropped: list[str] = field(default_factory=list)
     tried: set[tuple[str, ...]] = field(default_factory=set)
+    has_learnt: bool = False
 
     def is_new(self, tree: str, dropped: list[str]) -> bool:
         """Whether this attempt differs from its start and from every earlier one."""
@@ -79,13 +101,16 @@ class Fixer:
 
     def learn(self, change: Change, decision: Decision) -> None:
         """Go on from a candidate that was refused."""
-        self.change, self.decision = change, decision
+        self.change, self.decision, self.has_learnt = change, decision, True
 
     def brief(self, context: ReviewContext, redacted: RedactedChange) -> str:
         """The bundle that the board read, with what is wrong now. One part of the diff will do beside the files."""
         decision, diffs = self.decision, redacted.diffs() or []
-        findings = decision.blocking_findings
+        wanted = {finding.key: finding for finding in self.goal.named if not self.has_learnt}
+        wanted |= {finding.key: finding for finding in self.goal.left_by(decision)}
+        findings = list(wanted.values())
         by_people = [each for each in (*decision.findings, *decision.settled) if each.reason is not None]
+        by_people = [finding for finding in by_people if finding.key not in wanted]
         notes = gather_notes(context.config, self.change, context.options.accept, context.options.notes)
         inputs = BundleInputs(
             notes,

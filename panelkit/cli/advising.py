@@ -8,14 +8,12 @@ import click
 
 from panelkit.bundle.quoting import fenced, name
 from panelkit.cli import options
-from panelkit.config.boards import choose_board
-from panelkit.config.load import Config, load_config
-from panelkit.gate.context import Options, ReviewContext
+from panelkit.config.load import Config
+from panelkit.gate.context import ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.model.change import printable
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import MAX_BYTES, as_text, check_size
-from panelkit.report.progress import Progress
 
 STDIN = "-"
 
@@ -28,12 +26,12 @@ file = click.option(
 )
 
 
-def advice_context(config_file: Path | None, board: str | None, seats: Sequence[str], jobs: int) -> ReviewContext:
+def advice_context(reviewers: options.Reviewers) -> ReviewContext:
     """A board that the configuration calls `general` comes before the one that reviews."""
-    config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
-    if not board and not seats and "general" in config.settings.boards:
-        board = "general"
-    return ReviewContext(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs))
+    config = reviewers.load_config(Repo.discover())
+    if not reviewers.are_named and "general" in config.settings.boards:
+        reviewers = reviewers._replace(board="general")
+    return reviewers.context(config)
 
 
 def given_text(config: Config, words: Sequence[str], files: Sequence[Path], noun: str) -> str:

@@ -1,21 +1,27 @@
 """The root command. A verb's module is imported only when it is called, as every push pays for our imports."""
 
+from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
 
 import click
 
 from panelkit.cli.errors import PIPE_CLOSED, JsonErrors
+from panelkit.git.repo import Repo
+from panelkit.model.errors import PanelError
+from panelkit.store.files import Store
+from panelkit.store.recent import take_news
 
 # Each is a module of `commands` with a click command called `command`.
 VERBS = {
-    "Review": ("review", "status", "merge", "notes"),
-    "Answer a block": ("findings", "triage", "reply", "repro", "dismiss", "override", "pause"),
-    "Assist": ("ask", "plan", "fix", "calibrate"),
-    "Results": ("show", "log", "stats", "gc"),
+    "Every day": ("push", "review", "status", "show", "triage", "fix"),
+    "Answer a block": ("findings", "reply", "dismiss", "repro", "override", "pause"),
+    "Now and then": ("merge", "notes", "ask", "plan", "log", "stats", "calibrate", "gc"),
     "Teams": ("attest", "verify", "ci"),
-    "Set-up": ("demo", "install", "uninstall", "agents", "init", "trust", "boards", "doctor", "completion", "hook"),
+    "Set-up": ("demo", "install", "uninstall", "agents", "init", "trust", "boards", "doctor", "completion"),
 }
+HIDDEN = ("hook",)
+WITHOUT_NEWS = ("hook", "agents", "completion", "ci", "demo")  # no person reads their output, or not in this clone
 
 
 class Verbs(click.Group):
@@ -23,7 +29,7 @@ class Verbs(click.Group):
         return [verb for verbs in VERBS.values() for verb in verbs]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in (*self.list_commands(ctx), *HIDDEN):
             return None
         command: click.Command = import_module(f"panelkit.cli.commands.{cmd_name}").command
         return command
@@ -37,7 +43,7 @@ class Verbs(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
+        if args[0] not in (*self.list_commands(ctx), *HIDDEN) and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
             near = get_close_matches(args[0], self.list_commands(ctx), n=1)
@@ -51,17 +57,41 @@ class Verbs(click.Group):
                 formatter.write_dl([(verb, found.get_short_help_str(80)) for verb, found in commands if found])
 
 
-@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Verbs,
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="git-panel", message="git-panel %(version)s")
-def root() -> None:
+@click.pass_context
+def root(context: click.Context) -> object:
     """Stop a push or a merge until a board of AI reviewers has read it and none objects.
+
+    With no command, it shows where each branch stands.
 
     \b
     Examples:
       git panel demo       see it work, with no login
       git panel install    gate this repository
+      git panel push       review in the background, then push
       git panel review -h  help for one command
     """
+    if context.invoked_subcommand in WITHOUT_NEWS:
+        return None
+    try:
+        repo = Repo.discover()
+    except PanelError:  # a verb that needs a repository says so itself
+        if not context.invoked_subcommand:
+            click.echo(context.get_help())
+        return None
+    with suppress(PanelError, OSError):
+        click.echo(take_news(Store.of(repo)), err=True, nl=False)
+    if context.invoked_subcommand:
+        return None
+    from panelkit.cli.commands.status import show_overview
+
+    return show_overview(repo)
 
 
 def _asks_for_json(args: list[str]) -> bool:

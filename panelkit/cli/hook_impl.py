@@ -10,8 +10,8 @@ from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import caller_has_left, outlive_agent
 from panelkit.cli.errors import tell
 from panelkit.cli.output import emit
-from panelkit.cli.reviewing import review_and_report, review_push, worst, worth_printing
-from panelkit.cli.warn_mode import BLOCKED, run_gate
+from panelkit.cli.reviewing import print_refusal, review_and_report, review_push, worst
+from panelkit.cli.warn_mode import run_gate
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import Options, ReviewContext
@@ -20,11 +20,14 @@ from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
+from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.progress import Progress
 from panelkit.secrets.detect import adds_no_secret
 from panelkit.store.files import Store
 from panelkit.store.recent import begin_command
+
+NO_NEED_TO_WAIT = "you need not wait: `git panel push` reviews in the background, and then pushes."
 
 
 class HookCall(NamedTuple):
@@ -35,11 +38,12 @@ class HookCall(NamedTuple):
     board: str | None
     seats: Sequence[str]
 
-    def context(self, remote: str | None = None) -> ReviewContext:
+    def context(self, remote: str | None = None, hint: str = "") -> ReviewContext:
         require_outside_sandbox(self.repo.common_dir)
         begin_command(Store.of(self.repo), self.repo)
         config = load_config(self.repo, remote=remote, board_given=bool(self.board or self.seats))
-        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress(), Options(holds_git=True))
+        board = choose_board(config, self.board, self.seats)
+        return ReviewContext(config, board, Progress(hint=hint), Options(holds_git=True))
 
 
 def pre_push(call: HookCall) -> int:
@@ -65,35 +69,38 @@ def _push(call: HookCall, args: Sequence[str], updates: Sequence[pushes.Update])
         receiver = Receiver(config.branch_rules, remote, url)
         return pushes.layers_of(call.repo, [pushes.pushed_ref(receiver, update) for update in updates])
 
-    code = run_gate(call.repo, partial(_review_push, call, args[0], url, updates), changes, remote=remote)
+    passes: list[Decision] = []
+    code = run_gate(call.repo, partial(_review_push, call, args[0], url, updates, passes), changes, remote=remote)
     if code == 0 and lfs.is_used(call.repo) and not caller_has_left():
         from panelkit.install.lfs import upload_lfs_files
 
         upload_lfs_files(call.repo, args, updates)
+    for decision in passes if code == 0 else ():
+        emit(decision, "text", sys.stderr)
     return code
 
 
-def _review_push(call: HookCall, destination: str, url: str | None, updates: Sequence[pushes.Update]) -> int:
-    """`destination` is a remote or a URL."""
+def _review_push(
+    call: HookCall, destination: str, url: str | None, updates: Sequence[pushes.Update], passes: list[Decision]
+) -> int:
+    """`destination` is a remote or a URL. The `passes` are to be printed once nothing of ours can fail the push."""
     remote = remote_named(call.repo, destination)
-    context = call.context(remote)
+    context = call.context(remote, NO_NEED_TO_WAIT)
     is_clean = partial(adds_no_secret, context.config, context.scanner)
     receiver = Receiver(context.config.branch_rules, remote, url, is_clean=is_clean)
     layers = pushes.layers_of(call.repo, [pushes.pushed_ref(receiver, update) for update in updates])
     if receiver.did_not_answer:
         tell("the remote did not list its branches, so work that it already has may count as new.")
     decisions = review_push(context, layers)
-    for decision in worth_printing(decisions):
-        emit(decision, "text", sys.stderr)
+    if code := worst(decision.exit_code for decision in decisions):
+        print_refusal(decisions, refs=len(updates))
+        return code
 
-    code = worst(decision.exit_code for decision in decisions)
-    stops = code == BLOCKED if context.settings.mode == "warn" else code != 0
-    if stops and len(updates) > 1:
-        tell(f"None of the {len(updates)} refs is pushed.")
+    passes += decisions
     passed = [layer for layer, decision in zip(layers, decisions, strict=True) if decision.outcome == "pass"]
     passed = [layer for layer in passed if layer.entries]
-    if code or not passed or not context.settings.attest or caller_has_left():
-        return code
+    if not passed or not context.settings.attest or caller_has_left():
+        return 0
     from panelkit.cli.commands.attest import attest_at_push
 
     return attest_at_push(context, passed, destination)

@@ -1,16 +1,26 @@
 """Options that several verbs share."""
 
+import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from panelkit.config.boards import choose_board
+from panelkit.config.load import Config, load_config
+from panelkit.gate.context import Options, ReviewContext
+from panelkit.git.repo import Repo
 from panelkit.report import FORMATS
+from panelkit.report.progress import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+_AGE = re.compile(r"(\d+)[ .]?(h|d|w|hours?|days?|weeks?)(?:[ .]ago)?", re.I)
+_HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
 board = click.option("--board", metavar="NAME", help="The board to ask; `git panel boards` lists them.")
 seats = click.option(
@@ -33,3 +43,55 @@ def formats(*names: str) -> Callable[[F], F]:
     """`--format`, with text and these; with no names, every format of a run."""
     choice = click.Choice(["text", *(names or FORMATS)], case_sensitive=False)
     return click.option("--format", "format", type=choice, default="text", help="The form of the result.")
+
+
+class Reviewers(NamedTuple):
+    """What --board, --seat, --config and --jobs say."""
+
+    board: str | None = None
+    seats: tuple[str, ...] = ()
+    config_file: Path | None = None
+    jobs: int = Options.jobs
+
+    @property
+    def are_named(self) -> bool:
+        return bool(self.board or self.seats)
+
+    def load_config(self, repo: Repo) -> Config:
+        return load_config(repo, file=self.config_file, board_given=self.are_named)
+
+    def context(self, config: Config, **chosen: Any) -> ReviewContext:
+        """`chosen` are more fields of its `Options`."""
+        options = Options(jobs=self.jobs, **chosen)
+        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress(), options)
+
+
+def reviewers(command: Callable[..., object]) -> Callable[..., object]:
+    """Those four options, which the command gets as one argument, `reviewers`."""
+
+    @wraps(command)
+    def with_reviewers(**arguments: Any) -> object:
+        chosen = Reviewers(*(arguments.pop(name) for name in Reviewers._fields))
+        return command(reviewers=chosen, **arguments)
+
+    return board(seats(config(jobs(with_reviewers))))
+
+
+def _parse_since(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
+    """Git's own reader of dates would take any nonsense for "now"."""
+    if text is None:
+        return None
+    try:
+        if age := _AGE.fullmatch(text):
+            return datetime.now(UTC) - timedelta(hours=int(age[1]) * _HOURS[age[2][0].lower()])
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{text!r} is no date or age; write one such as 2026-03-01, 12h, 7d or 2w") from None
+
+
+since = click.option(
+    "--since",
+    metavar="WHEN",
+    callback=_parse_since,
+    help="Only runs since a local date or time, or an age: 12h, 7d, 2w.",
+)

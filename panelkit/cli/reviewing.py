@@ -1,10 +1,12 @@
 """What the verbs that review have in common: choosing the change, and printing the decisions."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from msgspec.structs import replace
 
+from panelkit.cli.errors import tell
 from panelkit.cli.output import emit
 from panelkit.config.load import Config
 from panelkit.gate.command_name import program
@@ -17,9 +19,11 @@ from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count, first_few, listed
+from panelkit.report import phrases
 from panelkit.store.recent import remember
 
 FILES_NAMED = 3
+FINDINGS_NAMED = 3
 
 
 def chosen_change(config: Config, span: str | None = None, staged: bool = False, worktree: bool = False) -> Change:
@@ -89,6 +93,22 @@ def worth_printing(decisions: Sequence[Decision]) -> list[Decision]:
         if decision.exit_code and not is_known:
             printed.append(decision)
     return printed
+
+
+def print_refusal(decisions: Sequence[Decision], refs: int) -> None:
+    """It ends with the blocking findings once more, as an editor shows only the last lines of a push."""
+    stopping = worth_printing(decisions)
+    for decision in stopping:
+        emit(decision, "text", sys.stderr)
+    if refs > 1:
+        tell(f"None of the {refs} refs is pushed.")
+    findings = {finding.id: finding for decision in stopping for finding in decision.blocking_findings}
+    if len(findings) > FINDINGS_NAMED:
+        commands = "; ".join(f"{program()} show {each.run}" for each in stopping if each.blocking_findings)
+        tell(f"to read the {len(findings):,} blocking findings: {commands}")
+        return
+    for finding in findings.values():
+        tell("  ".join(filter(None, [finding.id, phrases.place(finding), finding.title])))
 
 
 def worst(codes: Iterable[int]) -> int:

@@ -33,7 +33,8 @@ class Config:
 
     @property
     def branch_rules(self) -> BranchRules:
-        return BranchRules(self.repo, self.settings.protected, self.settings.trusted_remotes)
+        settings = self.settings
+        return BranchRules(self.repo, settings.protected, settings.trusted_remotes, settings.skip_branches)
 
     @cached_property
     def house_rules(self) -> Guidelines:
@@ -111,6 +112,8 @@ def _load(policy: Policy, file: Path | None, *, is_named: bool, board_given: boo
     scripts_are_off = is_shared_machine and not merge((before | after).values()).repro.enabled
 
     def untrusted_in(layer: Layer) -> list[Grant]:
+        if is_shared_machine:  # nothing runs in the background there
+            layer = layer | {"notify": ()}
         needed = [grant for grant in grants(layer, policy) if not (scripts_are_off and grant.what == "repro")]
         return trust.lacking(needed)
 
@@ -130,7 +133,7 @@ def _load(policy: Policy, file: Path | None, *, is_named: bool, board_given: boo
     for name, layer in shared.items():
         untrusted += untrusted_in(layer)
         if is_shared_machine:  # only the machine's own files turn scripts on
-            shared[name] = _without_repro_switch(layer)
+            shared[name] = _without_repro_switch(layer) | {"notify": ()}
     if not is_named:
         untrusted += trust.lacking(rewritten_programs((before | after).values(), policy))
     layers = before | shared | after

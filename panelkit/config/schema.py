@@ -175,6 +175,9 @@ class Settings(Table, frozen=True, kw_only=True):
         "main",
         "master",
     )
+    skip_branches: Annotated[
+        Words, doc("Branches, as globs, whose pushes are only scanned for secrets. Never a protected branch.")
+    ] = ()
     trusted_remotes: Annotated[Words, doc("Remotes whose commits need no review.")] = ("origin", "upstream")
     exclude: Annotated[
         Words, doc("Files to name in the review without showing them, as gitignore patterns. Replaces the default.")
@@ -203,6 +206,10 @@ class Settings(Table, frozen=True, kw_only=True):
         Server, doc("Whether a server's hook asks the board (`review`) or checks receipts (`verify`).")
     ] = "review"
     attest: Annotated[bool, doc("Each push signs and sends a receipt.")] = False
+    notify: Annotated[
+        Words | None,
+        doc("A program to run when background work ends, with the decision on stdin. Defaults to the desktop's."),
+    ] = None
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
     agent_overrides: Annotated[
         bool,

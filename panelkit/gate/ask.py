@@ -18,6 +18,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure
 from panelkit.gate.plan import Plan
 from panelkit.gate.prompts import Errand, errands_of, estimate_of, prompt_builder
+from panelkit.gate.reasons import FIRST_PUSH
 from panelkit.gate.review import Review
 from panelkit.gate.seat_replies import invalid_approval_reason, leg_of, masked
 from panelkit.gate.workspaces import Workspace, Workspaces, workspaces_for
@@ -58,6 +59,11 @@ def batch_of(review: Review, planned: Plan) -> Batch | None:
         return None
     errands = errands_of(review, planned, builder)
     needed = estimate_of(review, errands)
+    if review.change.is_first_push and needed.parts > 1 and not review.context.options.manual:
+        text = f"this is a project's first push, and its review would take {needed.text}"
+        review.obstacles.append(Obstacle(reason="too_large", key=FIRST_PUSH, text=text))
+        review.unreachable.update(planned.evidence.seats)
+        return None
     review.diffs = builder.diffs
     review.run.write_prompt(instructions(review.change.kind), builder.bundle, builder.diffs)
     if not review.budget.allows(needed.tokens):

@@ -10,6 +10,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.decision import decision_of
 from panelkit.gate.layers import start_layer
 from panelkit.gate.plan import Plan, accepted_obstacles, is_stopped_early, plan
+from panelkit.gate.reasons import PUSHED_NOW
 from panelkit.gate.review import Review, criterion_key, path_digest
 from panelkit.git.coverage import span
 from panelkit.git.scratch import scratch
@@ -54,7 +55,7 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
             _require_person(reviews[-1], change)
 
         # A second run on the same change waits here, and then finds the answers.
-        for name in sorted({each.change.id for each in reviews if each.change.entries}):
+        for name in sorted({each.change.id for each in reviews if each.change.entries and not _is_urgent(each)}):
             held.enter_context(context.store.lock(f"running/{name}.lock", _waiter(context)))
         try:
             for each in reviews:
@@ -70,6 +71,14 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
         except (PanelError, OSError) as error:
             return _finish_early(reviews, Obstacle(reason="fault", key=f"fault:{digest(str(error))}", text=str(error)))
         return [_finish(each, planned) for each, planned in zip(reviews, plans, strict=True)]
+
+
+def _is_urgent(review: Review) -> bool:
+    """Whether this is `push --now`, or the hook of its push. Neither waits for anything."""
+    if review.context.options.fresh:
+        return False
+    overrides = review.context.record.overrides(review.change.id)
+    return review.change.goes_unread or PUSHED_NOW.key in accepted_obstacles(review, overrides)
 
 
 def _waiter(context: ReviewContext) -> Callable[[], None]:
@@ -116,6 +125,10 @@ def run_before_the_board(review: Review, *, runs_checks: bool = True) -> None:
     if not is_stopped_early(review, accepted):
         for problem in problems_in(review.context.config, review.change):
             review.obstacles.append(Obstacle(reason="policy", key=f"policy:{digest(problem)}", text=problem))
+    if review.change.goes_unread and not is_stopped_early(review, accepted):
+        review.obstacles.append(PUSHED_NOW)
+    if review.change.goes_unread or PUSHED_NOW.key in accepted:
+        return
     if not is_stopped_early(review, accepted) and _lacks_notes(review):
         text = "the change has no acceptance criteria, and `require_notes` is set"
         review.obstacles.append(Obstacle(reason="no_notes", key="no_notes", text=text))
@@ -217,7 +230,7 @@ def _finish(review: Review, planned: Plan) -> Decision:
 def _row_of(review: Review, decision: Decision) -> Reviewed:
     options, change = review.context.options, review.change
     was_asked = any(review.results.values())
-    can_stop_someone = decision.mode == "block" and not options.background
+    can_stop_someone = decision.mode == "block" and (options.holds_git or not options.background)
     round_: Round = ""
     if decision.reason == "disagree":
         round_ = "counts" if was_asked and can_stop_someone else ""

@@ -14,7 +14,7 @@ from panelkit.findings.standing import Standing
 from panelkit.gate import reuse
 from panelkit.gate.budget import with_usage
 from panelkit.gate.decide import Evidence, Ruling, decide, failure_key
-from panelkit.gate.reasons import BEFORE_THE_BOARD, UNREAD
+from panelkit.gate.reasons import BEFORE_THE_BOARD, PUSHED_NOW, UNREAD
 from panelkit.gate.review import Review
 from panelkit.model.change import raw_paths
 from panelkit.model.decision import Leg, Obstacle, Override
@@ -52,7 +52,7 @@ def plan(review: Review) -> Plan:
         legs=_legs(review, readings, findings),
         findings=findings,
         below=[(lower.change.head, lower.findings()) for lower in review.below] if findings else (),
-        obstacles=[*review.obstacles, *_lack_of_seats(review)],
+        obstacles=[*review.obstacles, *_lack_of_seats(review, accepted)],
         accepted=accepted,
         excused=None if review.redacted.shown else "nothing_to_review",
         unreachable=review.unreachable,
@@ -122,11 +122,13 @@ def _departed_seats(review: Review, findings: Sequence[Standing]) -> set[str]:
     return absent - {seat.name for seat in seats_of(routed_boards(context.config).values())}
 
 
-def _lack_of_seats(review: Review) -> list[Obstacle]:
+def _lack_of_seats(review: Review, accepted: Mapping[str, str]) -> list[Obstacle]:
     context = review.context
     vendors, needed = len({vendor_of(seat) for seat in context.seats}), context.choice.min_vendors
     if vendors >= needed or not review.redacted.shown:
         return []
+    if PUSHED_NOW.key in accepted and not context.options.fresh:  # only the review that follows needs seats
+        return [PUSHED_NOW]
     text = f"the board has {count(vendors, 'vendor')}, and `min_vendors` is {needed}"
     if not vendors:
         text = "every seat of the board is paused" if context.choice.paused else "no reviewer is installed"

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from panelkit.gate.command_name import program
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, printable
-from panelkit.model.decision import Decision, Failure, Leg, Outcome, Step
+from panelkit.model.decision import Decision, Failure, Leg, Obstacle, Outcome, Step
 from panelkit.spawn.causes import reset_time
 
 AGAIN = {"push": "push again", "merge": "merge again", "commit": "commit again"}
+FIRST_PUSH = "first_push"  # the key of an obstacle
+PUSHED_NOW = Obstacle(reason="interrupted", key="now", text="with --now, nobody reads it before the push")
 
 
 class Situation(NamedTuple):
@@ -115,8 +117,10 @@ def after_too_large(now: Situation) -> list[Step]:
     shrink = Step("split the change, list generated files under `extend_exclude`, or raise `max_parts`")
     if now.change.base != now.repo.tree(None):
         return [shrink, _override()]
-    first_push = "if this is the first push of an existing project, accept it unread; later work is reviewed from there"
-    return [_override(first_push), shrink]
+    unread = _override("if this is an existing project, accept it unread; later work is reviewed from there")
+    if any(obstacle.key == FIRST_PUSH for obstacle in now.decision.obstacles):
+        return [Step("have it all read, then push again", f"{program()} review"), unread]
+    return [unread, shrink]
 
 
 def after_budget(now: Situation) -> list[Step]:

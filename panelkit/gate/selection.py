@@ -1,5 +1,6 @@
 """The findings that a verb is about: those of the work that is checked out, or those of a run."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
@@ -26,6 +27,7 @@ from panelkit.model.words import listed
 from panelkit.secrets.scanner import Scanner
 from panelkit.store.recent import find_run
 
+FINDING_ID = re.compile(r"F\d+,?", re.IGNORECASE)
 WHERE_TO_LOOK = "`git panel findings` lists them."
 
 

@@ -1,24 +1,31 @@
 """Where a change stands, and what its review would send and cost. Nobody is asked, nothing is run or saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from panelkit.bundle.instructions import instructions
+from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decision import decision_of, summary_of
 from panelkit.gate.layers import start_layer
 from panelkit.gate.pipeline import run_before_the_board, scan_for_secrets
 from panelkit.gate.plan import Plan, is_stopped_early, plan
 from panelkit.gate.prompts import errands_of, estimate_of, prompt_builder
+from panelkit.gate.reasons import PUSHED_NOW
 from panelkit.gate.review import Review
-from panelkit.git.changes import change_for_range
+from panelkit.git.changes import change_between, with_commits
+from panelkit.git.history import new_commits
 from panelkit.git.scratch import scratch
+from panelkit.git.worktree import edits, my_work
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import ChangeSummary, Decision, Obstacle
 from panelkit.model.estimate import Estimate
 from panelkit.model.record import Record
 from panelkit.model.rows import Reviewed
+from panelkit.model.words import count
 from panelkit.store.running import running_reviews
 from panelkit.store.runs import load_run
 
@@ -48,22 +55,73 @@ def planned_review(context: ReviewContext, change: Change) -> Iterator[tuple[Rev
         yield review, plan(review)
 
 
+class WorkStatus(NamedTuple):
+    change: Change
+    status: Decision | Pending
+    findings: Sequence[Standing]
+    owed: Sequence[str]  # the seats that are still to answer
+    span: str | None = None  # the range that it is about, where that is pushed work
+
+
 def status_of(context: ReviewContext, change: Change) -> Decision | Pending:
-    """What a review would decide, if it need ask nobody. Else the last run, if that could not get the answers."""
-    if pids := running_reviews(context.store, change.id):
-        return pending(change, pids)
+    return status_of_change(context, change).status
+
+
+def status_of_change(context: ReviewContext, change: Change) -> WorkStatus:
+    pids = running_reviews(context.store, change)
     with planned_review(context, change) as (review, planned):
-        rows = context.record.latest_reviews(review.change.id, 1) if review.change.entries else []
-        latest = load_run(context.store, rows[0].version.run) if rows else None
-        checks = review.router.rules.checks(raw_paths(review.change.entries)) if review.change.entries else []
-        is_owed = bool(planned.ruling.calls) or len(review.checks) < len(checks)
-        if planned.ruling.outcome == "blocked" or not is_owed:
-            if latest:
-                review.run.stand_for(latest.run)
-            return decision_of(review, planned)
+        status = pending(change, pids) if pids else _decided(review, planned) or pending(change, [])
+        return WorkStatus(change, status, planned.evidence.findings, [call.seat for call in planned.ruling.calls])
+
+
+def status_of_work(context: ReviewContext, unpushed: Change) -> WorkStatus:
+    """Where all of a branch is pushed, that does not say that anybody has read it."""
+    work = status_of_change(context, unpushed)
+    if unpushed.entries or work.status.outcome not in ("pass", "none"):
+        return work
+    pushed = _pushed_unread(context, unpushed)
+    return status_of_change(context, pushed[1])._replace(span=pushed[0]) if pushed else work
+
+
+def status_here(context: ReviewContext, *, worktree: bool = False) -> WorkStatus:
+    """That of the work that is checked out. Edits that are not staged count once a review of them has begun."""
+    rules = context.config.branch_rules
+    change = my_work(rules, worktree=worktree, is_preview=True)
+    if not change.entries and not worktree and edits(context.repo):
+        uncommitted = status_of_change(context, my_work(rules, worktree=True, is_preview=True))
+        if uncommitted.change.entries and uncommitted.status.outcome != "none":
+            return uncommitted
+    return status_of_work(context, change)
+
+
+def _decided(review: Review, planned: Plan) -> Decision | None:
+    """What a review would decide, if it need ask nobody. Else the last run, if that could not get the answers."""
+    context, change = review.context, review.change
+    if planned.ruling.outcome == "pass" and (failure := _failed_push(context, change)):
+        return failure
+    rows = context.record.latest_reviews(change.id, 1) if change.entries else []
+    latest = load_run(context.store, rows[0].version.run) if rows else None
+    if planned.ruling.outcome == "blocked" or not (planned.ruling.calls or _has_checks_to_run(review, planned)):
+        if latest:
+            review.run.stand_for(latest.run)
+        return decision_of(review, planned)
     if latest and any(_has_kept_it_unread(obstacle, planned) for obstacle in latest.obstacles):
         return latest
-    return pending(change, [])
+    return None
+
+
+def _has_checks_to_run(review: Review, planned: Plan) -> bool:
+    if not review.change.entries or PUSHED_NOW.key in planned.evidence.accepted:
+        return False
+    return len(review.checks) < len(review.router.rules.checks(raw_paths(review.change.entries)))
+
+
+def _failed_push(context: ReviewContext, change: Change) -> Decision | None:
+    """The last thing that happened to these commits, if that is a background push which git could not make."""
+    for row in context.record.latest_reviews(change.head, 1) if change.commits else ():
+        if row.reason == "not_pushed":
+            return load_run(context.store, row.version.run)
+    return None
 
 
 def _has_kept_it_unread(obstacle: Obstacle, planned: Plan) -> bool:
@@ -71,16 +129,20 @@ def _has_kept_it_unread(obstacle: Obstacle, planned: Plan) -> bool:
     return not is_accepted and obstacle.reason not in ("disagree", "paused", "rounds")
 
 
-def pushed_unread(context: ReviewContext) -> tuple[str, Change] | None:
+def _pushed_unread(context: ReviewContext, unpushed: Change) -> tuple[str, Change] | None:
     """The branch since the default one, as a range and as a change, where no run has passed its tip."""
-    repo, default = context.repo, context.config.policy.tip
-    if default is None or repo.head is None:
+    repo, default, tip = context.repo, context.config.policy.tip, unpushed.tip
+    if default is None or tip is None:
         return None
-    if any(row.passed for row in context.record.find(Reviewed, [repo.tree(repo.head)])):
+    if any(row.passed for row in context.record.find(Reviewed, [repo.tree(tip)])):
         return None
-    span = f"{default.name}..HEAD"
-    change = change_for_range(repo, span) if repo.merge_base(default.oid, repo.head) else None
-    return (span, change) if change and change.entries else None
+    commits = new_commits(repo, tip, [default.oid])
+    if not commits:
+        return None
+    span = f"{default.name}..{unpushed.branch or 'HEAD'}"
+    empty = change_between(repo, tip, tip, kind="range", label="", tip=tip, branch=unpushed.branch)
+    change = with_commits(repo, empty, commits, f"{count(len(commits), 'commit')} in {span}")
+    return span, replace(change, outgoing=tuple(commit.oid for commit in commits))
 
 
 def preview(context: ReviewContext, change: Change) -> str | Decision:

@@ -82,6 +82,7 @@ class BranchRules(NamedTuple):
     repo: Repo
     protected: Sequence[str]
     trusted_remotes: Sequence[str]
+    skipped: Sequence[str] = ()
 
     def _protected(self, remote: str | None, names: Iterable[str]) -> list[str]:
         default = default_branch(self.repo, remote)
@@ -91,10 +92,16 @@ class BranchRules(NamedTuple):
         """A URL may be another spelling of a trusted remote, so their default branches count there."""
         return any(self._protected(each, [branch]) for each in ([remote] if remote else [None, *self.trusted_remotes]))
 
+    def skips(self, remote: str | None, branch: str) -> bool:
+        """Whether work goes there unread. Its tip then vouches for nothing."""
+        return any(fnmatchcase(branch, glob) for glob in self.skipped) and not self.protects(remote, branch)
+
     def tips(self, remote: str | None, *, protected_only: bool) -> list[str]:
-        """The tips of a remote's branches, or of the local ones for None."""
+        """The tips of a remote's branches, or of the local ones for None. Skipped branches are left out."""
         branches = self.repo.branches(remote)
-        return [branches[name] for name in (self._protected(remote, branches) if protected_only else branches)]
+        if protected_only:
+            return [branches[name] for name in self._protected(remote, branches)]
+        return [oid for name, oid in branches.items() if not self.skips(remote, name)]
 
     def known(self, remote: str | None, *, protected_only: bool) -> list[str]:
         """The tips of this remote and of the trusted ones."""

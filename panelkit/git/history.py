@@ -1,11 +1,12 @@
 """Commits, what they change, and the base of what is new."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from panelkit.git.objects import MISSING_HINT
 from panelkit.git.repo import Repo
 from panelkit.git.runner import Git, GitError, lines, revisions
 from panelkit.git.scratch import scratch
+from panelkit.git.survey import Node
 from panelkit.model.change import Commit, Entry, Side, decode
 
 RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
@@ -21,14 +22,53 @@ FOLD_IDENTITY = {
 
 
 def entries_between(repo: Repo, base: str, head: str) -> tuple[Entry, ...]:
+    if base == head:
+        return ()
+    if (base, head) in repo.survey.diffs:
+        return repo.survey.diffs[base, head]
     return tuple(entry for _, entry in _parse_raw(repo.run(*RAW_DIFF, base, head)))
+
+
+def read_nodes(repo: Repo, tips: Collection[str], known: Collection[str], limit: int = -1) -> dict[str, Node]:
+    """The trees and parents of the commits under some tips that no known commit holds."""
+    if (surveyed := repo.survey.between(tips, known)) is not None:
+        return {oid: repo.survey.commits[oid] for oid in surveyed}
+    order = ["--topo-order", "--reverse"] if limit < 0 else [f"--max-count={limit}"]
+    listing = ("rev-list", *order, "--ignore-missing", "--no-commit-header", "--format=%H %T %P", "--stdin")
+    rows = map(str.split, repo.text(*listing, input=revisions(tips, known)).splitlines())
+    return {oid: Node(tree, parents) for oid, tree, *parents in rows}
+
+
+def survey_commits(repo: Repo, floor: str) -> None:
+    """Read the commits of all branches, and what each local one changes since its fork and since its last push."""
+    survey, local = repo.survey, set(repo.branches().values())
+    theirs = {oid for remote in repo.remotes for oid in repo.branches(remote).values()}
+    survey.commits = read_nodes(repo, local | theirs, [floor])
+    survey.floor, survey.tips = floor, {floor, *local, *theirs}
+    unpushed = survey.between(local, [floor, *theirs]) or []
+    survey.edits = entries_of(repo, [oid for oid in unpushed if len(survey.commits[oid].parents) == 1])
+    for known in ([floor], [floor, *theirs]):
+        starts = {}
+        for tip in local:
+            unknown = survey.between([tip], known)
+            if unknown and (parents := survey.commits[unknown[0]].parents):
+                starts[tip] = parents[0]
+        found = entries_of(repo, [f"{tip} {start}" for tip, start in starts.items()])
+        survey.diffs |= {(repo.tree(start), repo.tree(tip)): tuple(found[tip]) for tip, start in starts.items()}
 
 
 def entries_of(repo: Repo, commits: Sequence[str]) -> dict[str, list[Entry]]:
     """What each commit changes. "COMMIT PARENT" picks the parent; a merge alone gives an entry for each parent."""
     found: dict[str, list[Entry]] = {line.split()[0]: [] for line in commits}
-    if commits:
-        for commit, entry in _parse_raw(repo.run(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(list(commits)))):
+    unknown = []
+    for line in commits:
+        oid, *parent = line.split()
+        if oid in repo.survey.edits and parent in ([], repo.survey.commits[oid].parents):
+            found[oid] += repo.survey.edits[oid]
+        else:
+            unknown.append(line)
+    if unknown:
+        for commit, entry in _parse_raw(repo.run(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(unknown))):
             found[commit].append(entry)
     return found
 
@@ -47,6 +87,8 @@ def _parse_raw(output: bytes) -> Iterator[tuple[str, Entry]]:
 
 def commit_ids(repo: Repo, tip: str, known: Sequence[str]) -> list[str]:
     """The commits under `tip` that no known commit holds, parents first."""
+    if (surveyed := repo.survey.between([tip], known)) is not None:
+        return surveyed
     return repo.text("rev-list", "--reverse", "--topo-order", "--stdin", input=revisions([tip], known)).split()
 
 

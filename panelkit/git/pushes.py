@@ -75,10 +75,12 @@ class PushedRef(NamedTuple):
     protected: bool
     onto: str | None  # the tip of the protected branch that it goes to
     landed: Sequence[str]  # the tips of protected branches
-    side_tips: Sequence[str]  # those of the other branches
+    side_tips: Sequence[str]  # those of the other branches, less the skipped ones
     present: Sequence[str]  # commits that it has, so that they need no secret scan
     former_tips: Callable[[], Sequence[str]] = tuple
     open_changes: Sequence[str] | None = None  # on Gerrit, which makes a change of each commit
+    is_skipped: bool = False
+    is_first: bool = False  # whether the receiver has no branch at all
 
 
 def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
@@ -95,16 +97,19 @@ def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
     branch = _gerrit_branch(update.ref, theirs.tips) if is_for_gerrit else update.ref.removeprefix(HEADS)
     protected = (is_for_gerrit or update.ref.startswith(HEADS)) and is_protected(branch)
     landed = rules.known(None, protected_only=True) + [oid for name, oid in theirs.tips.items() if is_protected(name)]
+    gated = {name: oid for name, oid in theirs.tips.items() if not rules.skips(remote, name)}
     return PushedRef(
         update,
         where,
         protected,
         onto=theirs.tips.get(branch) if protected else None,
         landed=landed,
-        side_tips=[*rules.known(None, protected_only=False), *theirs.tips.values()],
+        side_tips=[*rules.known(None, protected_only=False), *gated.values()],
         present=receiver.present(update.ref, update.new, update.old),
-        former_tips=partial(_former_tips, receiver, theirs.tips),
+        former_tips=partial(_former_tips, receiver, gated),
         open_changes=receiver.open_changes() if is_for_gerrit else None,
+        is_skipped=update.ref.startswith(HEADS) and not protected and rules.skips(remote, branch),
+        is_first=not theirs.tips and update.old is None,
     )
 
 
@@ -118,7 +123,8 @@ def _former_tips(receiver: Receiver, branches: Collection[str]) -> list[str]:
     """Where the branches that the receiver and the trusted remotes still have were, as their reflogs show."""
     repo, refs = receiver.repo, set[str]()
     for remote in receiver.rules.trusted_remotes:
-        refs.update(f"{REMOTES}{remote}/{name}" for name in repo.branches(remote))
+        gated = [name for name in repo.branches(remote) if not receiver.rules.skips(remote, name)]
+        refs.update(f"{REMOTES}{remote}/{name}" for name in gated)
     if receiver.is_tracked:
         refs.update(f"{REMOTES}{receiver.remote}/{name}" for name in branches)
     logs = read_reflogs(repo, [f"--glob={REMOTES}*"] if refs else [])
@@ -152,7 +158,7 @@ def layers_of(repo: Repo, refs: Sequence[PushedRef]) -> list[Change]:
 
 
 def _tip_of(repo: Repo, ref: PushedRef) -> _Tip | Change:
-    """The change itself, where the ref is no layer: it holds no code, or it replaces a protected branch's history."""
+    """The change itself, where the ref is no layer: it is skipped, holds no code, or rewrites a protected branch."""
     update, where = ref.update, ref.where
     if update.new is None:
         return _nothing(repo, f"deletion of {where}", [])
@@ -173,6 +179,8 @@ def _tip_of(repo: Repo, ref: PushedRef) -> _Tip | Change:
     unsent = commit_ids(repo, target, present)
     if update.ref.startswith(NO_CODE):
         return _nothing(repo, f"{where}, which holds no code", [*tags, *unsent])
+    if ref.is_skipped:
+        return replace(_nothing(repo, f"{where}, which `skip_branches` lists", unsent), goes_unread=True)
     own = unsent if set(landed) == set(present) else commit_ids(repo, target, landed)
     tip = _Tip(ref, target, own, [*tags, *unsent])
     if ref.protected and old and not repo.is_ancestor(old, target):
@@ -200,6 +208,7 @@ def _layers_under(repo: Repo, tip: _Tip, destination: PushedRef | None, lower: S
         what = f"commit {end[:12]}" if len(groups) > 1 else count(len(group), "commit") if group else "no new commits"
         layer = _change(repo, tip, base, end, group, f"{what} to {ref.where}")
         onto = destination.onto if destination else None
+        layer = replace(layer, is_first_push=ref.is_first and base is None)
         layers.append(replace(layer, is_layer=True, protected=bool(destination), onto=onto, lower_tips=tuple(under)))
         under.append(end)
     return layers
@@ -241,27 +250,32 @@ def _nothing(repo: Repo, label: str, outgoing: Sequence[str]) -> Change:
     return change_between(repo, None, repo.tree(None), kind="push", label=label, outgoing=outgoing)
 
 
-def change_for_next_push(branch_rules: BranchRules) -> Change:
+def change_for_next_push(branch_rules: BranchRules, *, is_preview: bool = False) -> Change:
     """What a plain `git push` would send; without a remote, the branch since the default branch.
 
     Where that is nothing, the change still names the branch and its tip, so that their notes can be shown.
     """
-    repo, change = branch_rules.repo, _next_push(branch_rules)
+    repo = branch_rules.repo
+    return unpushed_work(partial(Receiver, branch_rules, is_preview=is_preview), repo, repo.branch, repo.head)
+
+
+def unpushed_work(receiver_of: Callable[[str], Receiver], repo: Repo, branch: str | None, tip: str | None) -> Change:
+    """The same for any branch. Work on a skipped branch counts as if it went to a new one."""
+    if tip is None:
+        change = _nothing(repo, "no commits yet and nothing staged", [])
+    elif remote := push_remote(repo, branch):
+        receiver, ref = receiver_of(remote), push_target(repo, branch) if branch else "HEAD"
+        old = receiver.branches(ref, is_new=False).tips.get(ref.removeprefix(HEADS))
+        pushed = pushed_ref(receiver, Update(HEADS + branch if branch else "HEAD", tip, ref, old))
+        if pushed.is_skipped:
+            pushed = pushed._replace(update=pushed.update._replace(old=None), is_skipped=False)
+        change = layers_of(repo, [pushed])[-1]
+    elif default := policy_tip(repo):
+        end = "HEAD" if branch == repo.branch else HEADS + (branch or "")
+        change = replace(change_for_range(repo, f"{default.name}..{end}"), is_layer=True)
+    else:
+        hint = "Name a range: git panel review A..B"
+        raise UsageError("there is no remote and no default branch to compare with", hint)
     if change.tip:
         return change
-    tree = repo.tree(repo.head)
-    return replace(change, base=tree, head=tree, tip=repo.head, branch=repo.branch)
-
-
-def _next_push(branch_rules: BranchRules) -> Change:
-    repo = branch_rules.repo
-    if repo.head is None:
-        return _nothing(repo, "no commits yet and nothing staged", [])
-    if remote := push_remote(repo, repo.branch):
-        ref = push_target(repo, repo.branch) if repo.branch else "HEAD"
-        receiver = Receiver(branch_rules, remote)
-        old = receiver.branches(ref, is_new=False).tips.get(ref.removeprefix(HEADS))
-        return layers_of(repo, [pushed_ref(receiver, Update("HEAD", repo.head, ref, old))])[-1]
-    if default := policy_tip(repo):
-        return replace(change_for_range(repo, f"{default.name}..HEAD"), is_layer=True)
-    raise UsageError("there is no remote and no default branch to compare with", "Name a range: git panel review A..B")
+    return replace(change, base=repo.tree(tip), head=repo.tree(tip), tip=tip, branch=branch)

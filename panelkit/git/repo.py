@@ -7,6 +7,7 @@ from pathlib import Path
 
 from panelkit.git.objects import Objects
 from panelkit.git.runner import Git
+from panelkit.git.survey import Survey
 from panelkit.model.change import decode
 from panelkit.model.errors import UsageError
 
@@ -32,13 +33,17 @@ class Repo(Git):
         self.common_dir = common_dir
         self.object_format = object_format
         self.objects = Objects(self)
+        self.survey = Survey()
+        self._branches: dict[str | None, dict[str, str]] = {}
 
     @classmethod
-    def discover(cls) -> "Repo":
-        """The repository of the current folder."""
-        here = Path.cwd()
+    def discover(cls, worktree: Path | None = None) -> "Repo":
+        """The repository of the current folder, or of another of its worktrees."""
+        here, env = Path.cwd(), dict(os.environ)
+        if worktree:
+            here, env = worktree, env | {"GIT_DIR": str(worktree / ".git"), "GIT_WORK_TREE": str(worktree)}
         asked = "--is-inside-work-tree --show-object-format --path-format=absolute --git-dir --git-common-dir"
-        done = Git(here, os.environ).call("rev-parse", *asked.split(), "--show-cdup")
+        done = Git(here, env).call("rev-parse", *asked.split(), "--show-cdup")
         if done.returncode:
             said = decode(done.stderr).strip().removeprefix("fatal: ")
             if any((folder / ".jj").is_dir() for folder in (here, *here.parents)):
@@ -87,8 +92,11 @@ class Repo(Git):
 
     def branches(self, remote: str | None = None) -> dict[str, str]:
         """Name to commit, for the local branches or for those of a remote as last fetched."""
-        prefix = f"{REMOTES}{remote}/" if remote else HEADS
-        return {ref.removeprefix(prefix): oid for ref, oid, link in self._refs if ref.startswith(prefix) and not link}
+        if remote not in self._branches:
+            prefix = f"{REMOTES}{remote}/" if remote else HEADS
+            own = ((ref, oid) for ref, oid, link in self._refs if ref.startswith(prefix) and not link)
+            self._branches[remote] = {ref.removeprefix(prefix): oid for ref, oid in own}
+        return self._branches[remote]
 
     def remote_head(self, remote: str) -> str | None:
         """The branch that `<remote>/HEAD` names."""

@@ -8,10 +8,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
+from panelkit.git.history import read_nodes
 from panelkit.git.repo import HEADS, Repo
-from panelkit.git.runner import revisions
+from panelkit.git.survey import Node, ReflogEntry
 
 MOST_ENTRIES = 3000  # of the reflogs
 MOST_COMMITS = 5000  # of one walk, so that it does not grow with the age of the repository
@@ -31,11 +33,6 @@ class Move(NamedTuple):
     commit: str
     mark: str
     is_made: bool
-
-
-class Node(NamedTuple):
-    tree: str
-    parents: list[str]
 
 
 class Versions:
@@ -128,12 +125,9 @@ class Versions:
         if not new:
             return
         self._looked_up |= new
-        listing = ("rev-list", f"--max-count={MOST_COMMITS}", "--ignore-missing", "--no-commit-header")
-        for line in self._repo.text(*listing, "--format=%H %T %P", "--stdin", input=revisions(new, known)).splitlines():
-            oid, tree, *parents = line.split()
-            self._nodes[oid] = Node(tree, parents)
+        self._nodes |= read_nodes(self._repo, new, known, MOST_COMMITS)
 
-    def _runs_of_head(self, entries: Sequence["ReflogEntry"]) -> list[list[Move]]:
+    def _runs_of_head(self, entries: Sequence[ReflogEntry]) -> list[list[Move]]:
         """A checkout starts other work. So may the rebase of a branch, which has its own log."""
         worktree = os.path.relpath(self._repo.git_dir, self._repo.common_dir)
         runs: list[list[Move]] = [[]]
@@ -151,21 +145,23 @@ class Versions:
         return runs
 
 
-class ReflogEntry(NamedTuple):
-    commit: str
-    time: str
-    message: str
-
-
-def read_reflogs(repo: Repo, refs: Sequence[str]) -> dict[str, list[ReflogEntry]]:
+def read_reflogs(repo: Repo, refs: Sequence[str], limit: int = MOST_ENTRIES) -> dict[str, list[ReflogEntry]]:
     """By ref, newest first. `refs` may be options of `git log`."""
     logs: dict[str, list[ReflogEntry]] = {}
-    if refs:
-        options = ("--walk-reflogs", "--no-show-signature", "--date=unix", f"--max-count={MOST_ENTRIES}")
+    if all(ref in repo.survey.reflogs for ref in refs):
+        logs = {ref: repo.survey.reflogs[ref] for ref in refs if repo.survey.reflogs[ref]}
+    else:
+        options = ("--walk-reflogs", "--no-show-signature", "--date=unix", f"--max-count={limit}")
         listing = repo.text("log", *options, "--format=%H %gD %gs", *refs, "--", ok=(0, 128))
         for commit, ref, time, message in ENTRY.findall(listing):
             logs.setdefault(ref, []).append(ReflogEntry(commit, time, message))
     return logs
+
+
+def survey_reflogs(repo: Repo) -> None:
+    refs = [HEADS + name for name in repo.branches()] + (["HEAD"] if repo.head else [])
+    logs = read_reflogs(repo, refs, limit=MOST_ENTRIES * len(refs))
+    repo.survey.reflogs = {ref: logs.get(ref, [])[:MOST_ENTRIES] for ref in refs}
 
 
 def _run_of_branch(ref: str, entries: Sequence[ReflogEntry]) -> list[Move]:
@@ -178,6 +174,7 @@ def _run_of_branch(ref: str, entries: Sequence[ReflogEntry]) -> list[Move]:
     return run[::-1]
 
 
+@cache
 def _move(place: str, entry: ReflogEntry) -> Move:
     rebased = REBASED_ONTO.match(entry.message)
     is_made = rebased[1] != entry.commit if rebased else bool(MADE.match(entry.message))

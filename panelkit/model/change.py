@@ -97,6 +97,8 @@ class Change(Struct, frozen=True, kw_only=True):
     onto: str | None = None  # the tip of the protected branch that it lands on, where that branch exists
     lower_tips: tuple[str, ...] = ()  # those of the layers under it, in the same push
     is_tag: bool = False  # or any other ref that is no branch
+    is_first_push: bool = False  # of a whole history, to a remote that has no branch yet
+    goes_unread: bool = False  # to a skipped branch, or with `push --now`
     thread: str = ""  # a name for work whose versions no reflog joins, such as a pull request
 
 

@@ -32,7 +32,7 @@ Failure = Literal[
 ]
 Excuse = Literal["covered", "nothing_to_review"]  # why no seat had to be asked
 AssistResult = Literal["answered", "attempts", "no_progress", "fixer_failed", "incomplete", "not_applied"]
-Reason = Literal[Failure, Excuse, "approved", "overridden", AssistResult]
+Reason = Literal[Failure, Excuse, "approved", "overridden", "not_pushed", AssistResult]
 SAME_SEATS = "same seats"  # as an override's rules: it settles for any board whose seats have all answered
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "blocked": 1, "incomplete": 3}
 

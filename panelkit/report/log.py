@@ -1,11 +1,14 @@
-"""Many runs at a terminal: the log, and the seats' figures."""
+"""Many runs at a terminal: the overview, the log, and the seats' figures."""
 
+import os
+import re
 from collections.abc import Sequence
 from typing import TextIO
 
 from msgspec.structs import astuple
 
 from panelkit.model.decision import Decision, Override
+from panelkit.model.overview import BranchState
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.screen import Part, Screen
@@ -14,6 +17,26 @@ from panelkit.report.stats import SeatStats, Stats
 _NAMED = 3
 _FINDING_COLUMNS = ("findings of", "fixed", "withdrawn", "dismissed", "deferred", "open")
 _COLUMNS = ("seat", "asked", "blocked", "alone", "overridden", "failed", "time", "tokens")
+
+
+def print_overview(rows: Sequence[BranchState], stream: TextIO) -> None:
+    """As `git branch -v` does it. Where a terminal is too narrow, a row's command goes on a line of its own."""
+    screen = Screen(stream)
+    table: list[list[Part]] = []
+    for row in rows:
+        mark, place = " ", ""
+        if row.current:
+            mark = "*"
+        elif row.worktree:
+            mark, place = "+", f"in {_from_here(row.worktree)}"
+        name = (f"{mark} {row.branch or '(detached)'}", "strong" if row.current else "")
+        detail = ", ".join(filter(None, [row.detail, place]))
+        table.append([name, (row.state, phrases.tone(row.state)), detail, (row.next, "code")])
+    screen.table_or_lines(table)
+
+
+def _from_here(folder: str) -> str:
+    return min(os.path.relpath(folder), folder, key=len)
 
 
 def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stream: TextIO) -> None:
@@ -26,6 +49,8 @@ def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stre
         lead: list[Part] = [(decision.run, "code"), "  ", (outcome.ljust(width + 2), phrases.tone(decision.outcome))]
         let_through = " (warn mode)" if decision.outcome != "pass" and decision.exit_code == 0 else ""
         label = decision.change.label or decision.change.kind
+        if decision.change.branch and not re.search(rf"[/. ]{re.escape(decision.change.branch)}(,|$)", label):
+            label += f", on {decision.change.branch}"
         if decision.fresh and decision.agent:
             label += f", asked again with --fresh by {decision.agent}"
         screen.prose((f"{label}: ", "quiet"), (decision.summary or decision.reason) + let_through, lead=lead)

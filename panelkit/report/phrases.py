@@ -11,7 +11,7 @@ from panelkit.spawn.causes import in_words
 Tone = Literal["good", "bad", "warn", "quiet"]
 
 TONES: dict[str, Tone] = {
-    **dict.fromkeys(("pass", "met", "AGREE"), "good"),
+    **dict.fromkeys(("pass", "passed", "met", "AGREE"), "good"),
     **dict.fromkeys(("blocked", "unmet", "blocking", "DISAGREE"), "bad"),
     **dict.fromkeys(("nit", "-"), "quiet"),
 }

@@ -10,14 +10,18 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Self, TextIO
 
 from panelkit.report.escape import plain
-from panelkit.report.phrases import duration
+from panelkit.report.phrases import duration, tone
+from panelkit.report.screen import console_on, styled, width_of
 from panelkit.spawn.causes import in_words
 
 if TYPE_CHECKING:
-    from panelkit.report.live import LiveSeats
+    from rich.text import Text
+
     from panelkit.spawn import Event
 
 HEARTBEAT_SECONDS = 30.0
+HINT_SECONDS = 3.0
+FRAMES_A_SECOND = 5
 _STATES = {"seat_started": "reading", "seat_retry": "asked again", "seat_fallback": "falling back"}
 
 
@@ -35,13 +39,58 @@ class SeatState:
         return "" if self.began is None else duration((self.ended or time.monotonic()) - self.began)
 
 
+class LiveSeats:
+    """A line per seat that updates in place, and is gone when the board has finished."""
+
+    def __init__(self, terminal: TextIO, seats: dict[str, SeatState]) -> None:
+        from rich.live import Live
+
+        self._seats = seats
+        self._console = console_on(terminal)
+        self._frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._console.encoding.startswith("utf") else "|/-\\"
+        self._live = Live(
+            console=self._console,
+            get_renderable=self._lines,
+            refresh_per_second=FRAMES_A_SECOND,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def __enter__(self) -> Self:
+        self._live.start()
+        self._console.show_cursor()  # or a killed process would leave it hidden
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._live.stop()
+
+    def say(self, text: str) -> None:
+        self._console.print(styled(text), soft_wrap=True)
+
+    def _lines(self) -> Text:
+        from rich.text import Text
+
+        seats, lines = list(self._seats.values()), []
+        width = max((width_of(seat.name) for seat in seats), default=0)
+        frame = self._frames[int(time.monotonic() * FRAMES_A_SECOND) % len(self._frames)]
+        for seat in seats:
+            spinner = frame if seat.began and not seat.ended else " "
+            name = seat.name + " " * (width - width_of(seat.name) + 3)
+            state = (f"{seat.state:11} ", tone(seat.state) if seat.ended else "")
+            lines.append(styled((f"{spinner} ", "code"), name, state, (seat.elapsed, "quiet")))
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+
+
 class Progress:
     """A live line per seat on a terminal; elsewhere plain lines, and a heartbeat while seats are at work.
 
     A stream that has gone away ends the progress, never the review.
     """
 
-    def __init__(self, *, quiet: bool = False) -> None:
+    def __init__(self, *, quiet: bool = False, hint: str = "") -> None:
+        """The `hint` is said once, to somebody who has been kept waiting."""
+        self._hint = hint
         self._quiet = quiet
         self._lock = threading.Lock()
         self._board = ExitStack()  # whatever must end with the board
@@ -81,9 +130,11 @@ class Progress:
         self._end_board()
         terminal = self._terminal()
         self._seats, self._announced, self._board_is_running = {}, set(), True
+        if self._hint:
+            timer, self._hint = threading.Timer(HINT_SECONDS, self.say, [self._hint]), ""
+            self._board.callback(timer.cancel)
+            timer.start()
         if terminal:
-            from panelkit.report.live import LiveSeats
-
             self._live = self._board.enter_context(LiveSeats(terminal, self._seats))
         else:
             over = threading.Event()

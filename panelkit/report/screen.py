@@ -1,15 +1,20 @@
-"""Lines and tables on a stream. Text is only ever data here: it is never read as markup or as escapes."""
+"""Lines and tables on a stream. Text is only ever data here: it is never read as markup or as escapes.
+
+rich is slow to import, and a push that passes does not need it. So each function here imports what it uses.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TextIO
-
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
+from typing import TYPE_CHECKING, TextIO
 
 from panelkit.report.escape import plain
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
 
 # A piece of a line: text, or text with one of STYLES.
 Part = str | tuple[str, str]
@@ -27,6 +32,8 @@ STYLES = {
 
 def console_on(stream: TextIO) -> Console:
     """A console as wide as this stream's own terminal. With NO_COLOR it writes no styles at all."""
+    from rich.console import Console
+
     width = None
     with suppress(OSError, ValueError):
         width = os.get_terminal_size(stream.fileno()).columns or None
@@ -35,12 +42,14 @@ def console_on(stream: TextIO) -> Console:
 
 
 def styled(*parts: Part) -> Text:
+    from rich.text import Text
+
     pairs = ((part, "") if isinstance(part, str) else part for part in parts)
     return Text.assemble(*((plain(text), STYLES[style]) for text, style in pairs))
 
 
 def width_of(*parts: Part) -> int:
-    return cell_len(styled(*parts).plain)
+    return styled(*parts).cell_len
 
 
 class Screen:
@@ -70,7 +79,7 @@ class Screen:
         self._write(first)
         rest = (start + text)[len(first) :]
         for line in rest[len(rest) - len(rest.plain.lstrip()) :].wrap(self._console, self.width - hang):
-            self._write(Text(" " * hang) + line)
+            self._write(styled(" " * hang) + line)
 
     def table(self, rows: Sequence[Sequence[Part]], *, indent: str = "  ", wrap: bool = True) -> None:
         """Rows in columns. With `wrap`, the last column is prose and wraps under itself."""
@@ -83,6 +92,23 @@ class Screen:
                 self.prose(row[-1], lead=lead)
             else:
                 self.line(*lead, row[-1])
+
+    def table_or_lines(self, rows: Sequence[Sequence[Part]]) -> None:
+        """Rows in columns, whose last cell is never broken. One very long cell does not widen its column."""
+        widest = (self.width or 200) // 3
+        widths = []
+        for column in zip(*rows, strict=True):
+            widths.append(max((width for width in map(width_of, column) if width <= widest), default=0))
+        for *cells, last in rows:
+            padded: list[Part] = []
+            for cell, width in zip(cells, widths, strict=False):
+                padded += [cell, " " * (max(width - width_of(cell), 0) + 2)]
+            if self.width is None or width_of(*padded, last) <= self.width:
+                self.line(*padded, last)
+                continue
+            self.prose(*padded[:-1], hang=4)
+            if width_of(last):
+                self.line("    ", last)
 
     def _write(self, text: Text) -> None:
         if self._gap:

@@ -139,7 +139,8 @@ class _Search:
             if change.from_worktree and added.commit is None:  # such as a person's .env.local, which goes nowhere
                 continue
             was_taken_back = added.commit in reviewed and added.hit.fingerprint not in at_the_end
-            if was_taken_back or added.entry.raw_path in hidden or not self._is_text(added.entry):
+            is_shown = added.entry.raw_path not in hidden and self._is_text(added.entry)
+            if change.goes_unread or was_taken_back or not is_shown:
                 self._add_in_file(added)
 
     def _hidden_by_name(self, paths: set[bytes]) -> set[bytes]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from panelkit.git.repo import Repo
-from panelkit.model.change import printable
+from panelkit.model.change import decode, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.record import Record
@@ -69,6 +69,19 @@ def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:
         return decision
     problem = "matches several runs" if len(matches) > 1 else "is no finished run"
     raise UsageError(f"{wanted} {problem}", "`git panel log` lists them.")
+
+
+def leave_news(store: Store, branch: str | None, line: str) -> None:
+    """A line for the next commit or command, in place of the branch's last one. The pre-commit shim reads these too."""
+    store.write(f"news/{digest(branch)}.txt", f"{line}\n")
+
+
+def take_news(store: Store) -> str:
+    news = b""
+    for name in store.names("news"):
+        news += store.read(f"news/{name}") or b""
+        store.delete(f"news/{name}")
+    return decode(news)
 
 
 def _latest_run(store: Store, repo: Repo) -> Decision:

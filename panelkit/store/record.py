@@ -84,6 +84,7 @@ class Record:
         self._threads = threading.RLock()
         self._is_locked = False
         self._checked = b""  # the stamp of the files as we last knew them to agree
+        self._database: sqlite3.Connection | None = None
 
     @staticmethod
     def of(store: Store) -> "Record":
@@ -192,10 +193,16 @@ class Record:
                 yield
             finally:
                 self._is_locked = False
+                self._disconnect()
                 os.close(folder)
 
+    def _disconnect(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
     def _use(self, action: Callable[[sqlite3.Connection], list[T] | None], *, create: bool = False) -> list[T]:
-        """Each use has its own connection, so none outlasts a repair by another process."""
+        """A connection ends with the lock, so none outlasts a repair by another process."""
         if not create and not os.path.lexists(self.store.root):
             return []
         try:
@@ -203,29 +210,32 @@ class Record:
                 try:
                     return self._try(action, create) or []
                 except Damaged:
+                    self._disconnect()
                     self._restore()
                     return self._try(action, create) or []
         except (sqlite3.Error, OSError, Damaged) as error:
             raise PanelError(f"cannot use {self.store.root / DATABASE}: {error}", NOTHING_IS_LOST) from error
 
     def _try(self, action: Callable[[sqlite3.Connection], list[T] | None], create: bool) -> list[T] | None:
-        if not os.path.lexists(self.store.path(DATABASE)):
+        if not self._database and not os.path.lexists(self.store.path(DATABASE)):
             if self.store.path(BACKUP).exists() or self.store.path(STAMP).exists():
                 raise Damaged("it is missing")
             if not create:
                 return None
             self._make([])
         try:
-            with closing(self._connect(DATABASE)) as database:
-                [(version,)] = database.execute("PRAGMA user_version")
+            if not self._database:
+                self._database = self._connect(DATABASE)
+                [(version,)] = self._database.execute("PRAGMA user_version")
                 if version > FORMAT:
+                    self._disconnect()
                     raise PanelError("a newer release of git panel has written this clone's record", "Upgrade.")
                 stamp = self._stamp()
                 if stamp != self._checked and stamp != self.store.read(STAMP):
-                    self._check(database)
+                    self._check(self._database)
                 else:
                     self._checked = stamp
-                return action(database)
+            return action(self._database)
         except UnicodeError as error:  # SQLite's message quotes the damage
             raise Damaged(error) from error
         except sqlite3.DatabaseError as error:

@@ -4,8 +4,9 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from panelkit.model.change import Change
 from panelkit.store.files import Store
 
 RETRY_SECONDS = 0.01
@@ -21,10 +22,22 @@ def marked_as_running(store: Store, change: str) -> Iterator[None]:
             store.delete(name)
 
 
-def running_reviews(store: Store, change: str) -> list[int]:
-    """The ids of the processes that are reviewing a change."""
-    names = [name for name in store.names("running") if name.startswith(f"{change}-")]
-    return [int(name.split("-")[1]) for name in names if _is_locked(store, f"running/{name}")]
+def running_reviews(store: Store, change: Change) -> list[int]:
+    """The ids of the processes that are reviewing a change, or pushing its head."""
+    return sorted({int(name.split("-")[1]) for name in _marks(store, change)})
+
+
+def running_since(store: Store, change: Change) -> float:
+    times = [time.time()]
+    for name in _marks(store, change):
+        with suppress(FileNotFoundError):  # it has just ended
+            times.append(store.path(f"running/{name}").stat().st_mtime)
+    return min(times)
+
+
+def _marks(store: Store, change: Change) -> list[str]:
+    names = [name for name in store.names("running") if name.startswith((f"{change.id}-", f"{change.head}-"))]
+    return [name for name in names if _is_locked(store, f"running/{name}")]
 
 
 def _is_locked(store: Store, name: str) -> bool:

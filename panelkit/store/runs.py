@@ -4,6 +4,8 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -37,7 +39,7 @@ class Run:
         self.folder = store.root / "runs" / self.id
 
     def stand_for(self, run: str) -> None:
-        """Take the id and the folder of an earlier run. That is for showing only: write nothing after this."""
+        """Take the id and the folder of an earlier run. Write nothing to one that has finished."""
         self.id, self.folder = run, self.store.root / "runs" / run
 
     def write(self, name: str, data: bytes | str) -> None:
@@ -86,6 +88,12 @@ def all_runs(store: Store) -> Iterator[Decision]:
     for runs in by_second.values():
         found = [decision for run in runs if (decision := load_run(store, run))]
         yield from sorted(found, key=lambda decision: decision.time, reverse=True)
+
+
+def runs_since(store: Store, since: datetime | None) -> Iterator[Decision]:
+    """Newest first; older runs are not even read."""
+    start = since.astimezone(UTC).isoformat()[:19] if since else ""
+    return takewhile(lambda decision: decision.time >= start, all_runs(store))
 
 
 def read_diff(decision: Decision) -> list[FileDiff]:

@@ -94,10 +94,11 @@ def received(config: Config, updates: Sequence[Update]) -> list[Change]:
     """As for the pusher, work that is parked on a side branch is new when it lands on a protected one."""
     rules = config.branch_rules
     landed, tips = rules.tips(None, protected_only=True), rules.tips(None, protected_only=False)
-    refs = []
+    present, refs = list(config.repo.branches().values()), []
     for update in updates:
         protected = update.ref.startswith(HEADS) and rules.protects(None, update.name)
-        refs.append(PushedRef(update, update.name, protected, onto=None, landed=landed, side_tips=tips, present=tips))
+        ref = PushedRef(update, update.name, protected, onto=None, landed=landed, side_tips=tips, present=present)
+        refs.append(ref._replace(is_skipped=update.ref.startswith(HEADS) and rules.skips(None, update.name)))
     return layers_of(config.repo, refs)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmarks import many_findings
-from tests.benchmarks.rigs import Rig, path_of
+from tests.benchmarks.rigs import Rig, path_of, source, path_of
 from tests.support.sandbox import Sandbox
 from tests.teams.team import Team, long_history
 
@@ -202,8 +202,25 @@ def branches(folder):
         row(f"already passed, 10,000 findings over 1,000 branches / 100 over 10, in {layout}", *times)
 
 
+def overview(folder):
+    """A quarter of the branches are refused, a quarter have passed, a quarter are pushed unread."""
+    rig = Rig(folder, files=1000)
+    rig.box.board("ann")
+    for number in range(100):
+        rig.repo.git("switch", "-qc", f"work{number}", "origin/main")
+        rig.repo.commit({path_of(number): source(number, "BUG" if number % 4 == 0 else 7)})
+        if number % 4 < 2:
+            rig.repo.panel("review", expect=1 - number % 4)
+        elif number % 4 == 2:
+            rig.repo.push(expect=0)
+    sides = lambda: rig.timed("git-panel"), lambda: rig.timed("git-panel", "status", expect=4)
+    every, one = take_turns(*sides, turns=5)
+    row("the overview of 100 branches / `status` of one", seconds(every), seconds(one))
+
+
 CASES = (
     peer,
+    overview,
     reworded,
     seats,
     parts,

@@ -77,6 +77,26 @@ else:
     assert "-    return amount  # BUG\n+    return abs(amount)\n" in result["patch"]
 
 
+@pytest.mark.slow
+def test_a_named_finding_is_mended_while_another_still_blocks(box, blocked):
+    blocked.commit({"zero.py": "BUG\n"})
+    blocked.review(expect=1)
+    assert "zero.py" in blocked.panel("show", "F2", expect=0).stdout
+    box.script("ann", "reply('DISAGREE', findings=[{'id': 'F2', **next(bugs())}], resolved=['F1'])")
+    result = fixed(blocked, "F1", "--apply", expect=0)
+    assert (result["summary"].count("mends F1; still blocking: F2"), result["applied"]) == (1, True)
+    assert ["F1 at" in box.prompts("fay")[0], "F2 at" in box.prompts("fay")[0]] == [True, False]
+    blocked.panel("status", expect=1)
+    assert "no finding F9" in blocked.panel("fix", "F9", expect=2).stderr
+
+
+@pytest.mark.slow
+def test_a_named_finding_that_has_reached_main_can_be_mended(blocked):
+    blocked.review(expect=1)
+    blocked.push("origin", "HEAD:main", expect=0)
+    assert "+    return abs(amount)" in fixed(blocked, "F1", expect=0)["patch"]
+
+
 def test_refused_attempts_leave_the_tree_the_rounds_and_the_override_alone(box, blocked):
     seat_fixers(box, {"fay": "write('refund.py', 'x = 1  # BUG\\n' * call)"}, max_rounds=2)
     own = blocked.review(expect=1)
@@ -84,8 +104,8 @@ def test_refused_attempts_leave_the_tree_the_rounds_and_the_override_alone(box, 
     assert done.stdout == "" and "Not fixed: no patch passed in 2 attempts." in done.stderr
     assert blocked.git("status", "--porcelain") == ""
     assert Path(blocked.last()["artifacts"], "best.patch").read_text().count("+x = 1") == 1
-    [record] = (json.loads(path.read_text()) for path in (blocked.store / "ledgers").iterdir())
-    assert (record["refused_change"], record["round"], record["refusals"]) == (own["change"]["id"], 1, 1)
+    again = blocked.review(expect=1)
+    assert (again["round"], again["obstacles"], again["findings"]) == (1, own["obstacles"], own["findings"])
     blocked.panel("override", "--reason", "It is as meant", expect=0)
     assert "There is nothing to fix." in blocked.panel("fix", expect=0).stderr
 

@@ -76,6 +76,18 @@ def test_each_action(box, gated):
     )
 
 
+def test_replies_go_in_one_round_and_findings_follow_an_edit(box, gated):
+    box.board("ann")
+    gated.commit({"a.py": "BUG = 1\n" + "x = 0\n" * 20 + "print(BUG)\n", "b.py": "BUG\n"})
+    gated.push(expect=1)
+    editor = script(box.root / "editor", 'sed -i "1a inserted = True" "$2"')
+    box.script("ann", "reply('DISAGREE', resolved=['F2', 'F3'])")
+    turns = [("(1/3)", "e"), ("(2/3)", "r"), ("Your reply", "One"), ("(3/3)", "r"), ("Your reply", "Two")]
+    _, printed = converse(gated, ["triage"], *turns, env={"EDITOR": str(editor), "NO_COLOR": "1"})
+    assert ("23 | print(BUG)" in printed, "F3 is withdrawn" in printed, box.calls()) == (True, True, 2)
+    assert all(text in box.prompts("ann")[1] for text in ("One", "Two"))
+
+
 @pytest.mark.parametrize(("answer", "code", "state"), [("n", 2, "open"), ("y", 0, "dismissed")])
 def test_override_asks_before_it_accepts_several_findings(gated, answer, code, state):
     gated.commit({"a.py": "BUG\n", "b.py": "BUG\n"})

@@ -72,6 +72,7 @@ def transcript(repo, session):
         assert "Traceback (most recent call last)" not in printed, printed
         for path, shown in {repo.box.home: "~", repo.box.bin: "~/.local/bin", PROGRAM.parent: "~/.local/bin"}.items():
             printed = printed.replace(str(path), shown)
+        printed = re.sub(r"panel: you need not wait: .*\n", "", printed)  # only a slow machine shows it
         lines += [f"$ {command}", *(line.rstrip() for line in printed.splitlines())]
     return "\n".join(lines)
 

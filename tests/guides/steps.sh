@@ -28,3 +28,11 @@ add_file() {
 publish_policy() {
   commit "Set the review policy" && git -c core.hooksPath=/dev/null push -q origin main
 }
+
+# Until work in the background has left its line and let go, for a minute at most.
+await_news() {
+  tries=0
+  until ls .git/panel/news/*.txt >/dev/null && ! ls .git/panel/running/*-*; do
+    [ $((tries += 1)) -lt 600 ] && sleep 0.1 || return 1
+  done
+}

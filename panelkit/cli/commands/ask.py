@@ -13,20 +13,10 @@ from panelkit.cli.output import emit
 @click.argument("words", metavar="[QUESTION]", nargs=-1)
 @advising.file
 @click.option("--deep", is_flag=True, help="Give each seat its own slice, then have one write a synthesis.")
-@options.board
-@options.seats
-@options.config
-@options.jobs
+@options.reviewers
 @options.formats("json", "markdown", "html")
 def command(
-    words: tuple[str, ...],
-    files: tuple[Path, ...],
-    deep: bool,
-    board: str | None,
-    seats: tuple[str, ...],
-    config_file: Path | None,
-    jobs: int,
-    format: str,
+    words: tuple[str, ...], files: tuple[Path, ...], deep: bool, reviewers: options.Reviewers, format: str
 ) -> int:
     """Get independent advice from each seat.
 
@@ -41,7 +31,7 @@ def command(
     """
     from panelkit.assist.ask import ask
 
-    context = advising.advice_context(config_file, board, seats, jobs)
+    context = advising.advice_context(reviewers)
     question = advising.given_text(context.config, words, files, "question")
     with context.progress:
         decision = ask(context, question, deep=deep)

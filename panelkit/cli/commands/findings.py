@@ -11,6 +11,7 @@ from panelkit.findings.standing import Standing
 from panelkit.gate.selection import select
 from panelkit.git.repo import Repo
 from panelkit.model.review import worst_first
+from panelkit.report.terminal import print_findings
 
 
 @click.command("findings")
@@ -32,8 +33,6 @@ def command(everything: bool, run: str | None, format: str) -> None:
     if format == "json":
         print_json(findings)
     elif findings:
-        from panelkit.report.terminal_findings import print_findings
-
         print_findings(findings, sys.stdout)
     else:
         more = "; --all lists the nits and the settled ones" if known else ""

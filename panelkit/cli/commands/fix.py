@@ -9,23 +9,20 @@ from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.cli.reviewing import chosen_change
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.boards import choose_board
-from panelkit.config.load import load_config
-from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.selection import FINDING_ID
 from panelkit.git.repo import Repo
 from panelkit.model.change import decode
 from panelkit.model.decision import EXIT_CODES, Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain_lines
 from panelkit.report.fix import Fix, print_fix
-from panelkit.report.progress import Progress
 from panelkit.report.terminal import print_decision
 
 MOST_AT_ONCE = 4
 
 
 @click.command("fix")
-@click.argument("span", metavar="[A..B]", required=False)
+@click.argument("words", metavar="[ID...] [A..B]", nargs=-1)
 @click.option(
     "--with",
     "fixers",
@@ -40,38 +37,32 @@ MOST_AT_ONCE = 4
 @click.option("--apply", is_flag=True, help="Apply and stage an approved patch. Nothing is committed.")
 @click.option("--fresh", is_flag=True, help="Make a new patch, even where an earlier one was approved.")
 @options.staged
-@options.board
-@options.seats
+@options.reviewers
 @options.accept
 @options.notes
-@options.config
-@options.jobs
 @options.formats("json")
 def command(
-    span: str | None,
+    words: tuple[str, ...],
     fixers: tuple[str, ...],
     attempts: int,
     number: int | None,
     apply: bool,
     fresh: bool,
     staged: bool,
-    board: str | None,
-    seats: tuple[str, ...],
+    reviewers: options.Reviewers,
     accept: tuple[str, ...],
     notes_file: Path | None,
-    config_file: Path | None,
-    jobs: int,
     format: str,
 ) -> int:
     """Turn a block into a patch that the checks and the board have passed.
 
     A seat edits a throw-away copy of what `git panel review` would review. Only an approved patch is printed, and the
-    push that carries it need not ask again.
+    push that carries it need not ask again. With IDs it mends only those findings, and others may go on blocking.
 
     \b
     Examples:
       git panel fix > fix.patch
-      git panel fix --apply
+      git panel fix F1 --apply
       git panel fix --with codex --with claude:opus@max --attempts 2
     """
     from panelkit.assist.fix import Order, fix
@@ -79,14 +70,16 @@ def command(
 
     if len(fixers) > (number or MOST_AT_ONCE):
         raise UsageError(f"--with is given {len(fixers)} times", f"Give it at most {number or MOST_AT_ONCE} times.")
-    config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
+    ids = [word for word in words if FINDING_ID.fullmatch(word)]
+    spans = [word for word in words if word not in ids]
+    if len(spans) > 1:
+        raise UsageError(f"{spans[1]} is no finding's id, and there can be only one range", "See `git panel fix -h`.")
+    config = reviewers.load_config(Repo.discover())
     if fresh:
-        refuse_agent(config.repo, "use --fresh", config_file)
-    change = chosen_change(config, span, staged)
-    context = ReviewContext(
-        config, choose_board(config, board, seats), Progress(), Options(accept, notes_file, jobs, manual=True)
-    )
-    order = Order(choose_fixers(context, fixers, number), attempts, apply, fresh)
+        refuse_agent(config.repo, "use --fresh", reviewers.config_file)
+    change = chosen_change(config, spans[0] if spans else None, staged)
+    context = reviewers.context(config, accept=accept, notes=notes_file, manual=True)
+    order = Order(choose_fixers(context, fixers, number), attempts, apply, fresh, ids)
     with context.progress:
         done = fix(context, change, order)
     return _unfixed(done, format) if isinstance(done, Decision) else _fixed(*done, format)

@@ -11,13 +11,13 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.output import print_json
-from panelkit.cli.since import runs_since, since_option
 from panelkit.findings.afterwards import is_lifted, with_later_decisions
 from panelkit.findings.migration import open_record
 from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
 from panelkit.model.decision import EXIT_CODES, Decision
 from panelkit.store.record import Record
+from panelkit.store.runs import runs_since
 
 _SCREENFUL = 20
 _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
@@ -36,7 +36,7 @@ _FILTERS: dict[str, Callable[[Decision, str], bool]] = {
 
 @click.command("log")
 @click.option("-n", "--limit", type=click.IntRange(min=1), metavar="N", help="At most N runs; else 20, or all as JSON.")
-@since_option
+@options.since
 @click.option("--outcome", type=click.Choice(list(EXIT_CODES)), help="Only runs that ended so.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only runs of this kind.")
 @click.option("--branch", metavar="GLOB", help="Only runs on this branch.")

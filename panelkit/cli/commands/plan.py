@@ -16,20 +16,10 @@ from panelkit.report.terminal import print_decision
 @click.argument("words", metavar="[GOAL]", nargs=-1)
 @advising.file
 @click.option("--save", is_flag=True, help="Add the criteria to the branch's description, where reviews find them.")
-@options.board
-@options.seats
-@options.config
-@options.jobs
+@options.reviewers
 @options.formats("json")
 def command(
-    words: tuple[str, ...],
-    files: tuple[Path, ...],
-    save: bool,
-    board: str | None,
-    seats: tuple[str, ...],
-    config_file: Path | None,
-    jobs: int,
-    format: str,
+    words: tuple[str, ...], files: tuple[Path, ...], save: bool, reviewers: options.Reviewers, format: str
 ) -> int:
     """Have the board write acceptance criteria for a goal.
 
@@ -43,7 +33,7 @@ def command(
     """
     from panelkit.assist.plan import plan
 
-    context = advising.advice_context(config_file, board, seats, jobs)
+    context = advising.advice_context(reviewers)
     goal = advising.given_text(context.config, words, files, "goal")
     with context.progress:
         decision, made = plan(context, goal, save=save)

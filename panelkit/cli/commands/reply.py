@@ -1,48 +1,36 @@
 """git panel reply"""
 
-import re
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
-from pathlib import Path
 
 import click
 
 from panelkit.cli import options
 from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import outlive_agent
-from panelkit.cli.reviewing import review_and_report
-from panelkit.config.boards import SEATS_BOARD, choose_board
-from panelkit.config.load import load_config
+from panelkit.cli.output import emit
+from panelkit.cli.reviewing import worst
+from panelkit.config.boards import SEATS_BOARD
 from panelkit.findings.standing import Standing
-from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.selection import RunIsGone, Selection, change_of_run, select
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.pipeline import review
+from panelkit.gate.selection import FINDING_ID, RunIsGone, Selection, change_of_run, select
 from panelkit.gate.settle import record_reply
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.report.progress import Progress
+from panelkit.store.recent import remember
 from panelkit.store.runs import load_run
-
-ID = re.compile(r"F\d+,?", re.IGNORECASE)
 
 
 @click.command("reply")
 @click.argument("words", metavar="ID... TEXT", nargs=-1, required=True)
 @options.run
-@options.board
-@options.seats
-@options.config
+@options.reviewers
 @options.formats()
-def command(
-    words: tuple[str, ...],
-    run: str | None,
-    board: str | None,
-    seats: tuple[str, ...],
-    config_file: Path | None,
-    format: str,
-) -> int:
+def command(words: tuple[str, ...], run: str | None, reviewers: options.Reviewers, format: str) -> int:
     """Tell a finding's reviewer why it is wrong.
 
     Only the seats that raised it are asked. They withdraw it, or say why not. A reply counts as a round, and exits
@@ -55,26 +43,47 @@ def command(
     repo = Repo.discover()
     require_outside_sandbox(repo.common_dir)
     outlive_agent()
-    ids = [words[0], *takewhile(ID.fullmatch, words[1:])]
-    with select(load_config(repo, file=config_file, board_given=bool(board or seats)), run) as selection:
-        context, change = prepare_reply(selection, ids, " ".join(words[len(ids) :]), board, seats)
-    return review_and_report(context, change, sys.stdout, format).exit_code
+    ids = [words[0], *takewhile(FINDING_ID.fullmatch, words[1:])]
+    with select(reviewers.load_config(repo), run) as selection:
+        save_reply(selection, ids, " ".join(words[len(ids) :]), reviewers)
+        decisions = send_replies(selection, ids, reviewers)
+    code = worst(decision.exit_code for decision in decisions)
+    if format != "text":  # which holds only one
+        decisions = [next(decision for decision in decisions if decision.exit_code == code)]
+    for decision in decisions:
+        emit(decision, format, sys.stdout)
+    return code
 
 
-def prepare_reply(
-    selection: Selection, ids: Sequence[str], text: str, board: str | None = None, seats: Sequence[str] = ()
-) -> tuple[ReviewContext, Change]:
-    """Put the reply on record. Returns the review that passes it on: that of the run which last raised the findings."""
+def save_reply(selection: Selection, ids: Sequence[str], text: str, reviewers: options.Reviewers) -> None:
     findings = selection.find_open(ids)
     try:
-        context, change = repeat_review(selection, run_to_repeat(selection, findings), board, seats)
-    except RunIsGone as gone:
-        choice = choose_board(selection.config, board, seats)
-        record_reply(ReviewContext(selection.config, choice, Progress(), Options(manual=True)), findings, text)
-        message = f"the reply is on record, but nobody was asked yet: {gone.message}"
-        raise PanelError(message, "Push or review that work again, and its reviewer gets the reply.") from None
+        context, _ = repeat_review(selection, run_to_repeat(selection, findings), reviewers)
+    except RunIsGone:
+        context = reviewers.context(selection.config, manual=True)
     record_reply(context, findings, text)
-    return context, change
+
+
+def send_replies(selection: Selection, ids: Sequence[str], reviewers: options.Reviewers) -> list[Decision]:
+    """Repeat the run that last raised these findings. That is one round, unless some belong to other work."""
+    decisions: dict[str, Decision] = {}  # by the run that was repeated
+    waiting = selection.find(ids)
+    while waiting:
+        try:
+            run = run_to_repeat(selection, waiting)
+            context, change = repeat_review(selection, run, reviewers)
+        except RunIsGone as gone:
+            message = f"the reply is on record, but nobody was asked yet: {gone.message}"
+            raise PanelError(message, "Push or review that work again, and its reviewer gets the reply.") from None
+        if run.run in decisions:
+            break
+        with context.progress:
+            decisions[run.run] = decision = review(context, change)
+        reached = {finding.key for finding in (*decision.findings, *decision.settled)}
+        others = [each.case.id for each in waiting if each.key not in reached and each.latest.version.run != run.run]
+        waiting = [standing for standing in selection.find(others) if standing.unanswered_by]
+    remember(selection.config.store, selection.config.repo, list(decisions.values()))
+    return list(decisions.values())
 
 
 def run_to_repeat(selection: Selection, findings: Sequence[Standing]) -> Decision:
@@ -84,15 +93,14 @@ def run_to_repeat(selection: Selection, findings: Sequence[Standing]) -> Decisio
     raise RunIsGone(f"the run that raised {latest.case.id} was cut short, or is no longer kept")
 
 
-def repeat_review(
-    selection: Selection, run: Decision, board: str | None, seats: Sequence[str]
-) -> tuple[ReviewContext, Change]:
+def repeat_review(selection: Selection, run: Decision, reviewers: options.Reviewers) -> tuple[ReviewContext, Change]:
     """The change of an earlier run, with that run's criteria and, unless another is named, its board."""
     config = selection.config
-    if not board and not seats and not run.routed:
-        board, seats = (None, [leg.seat for leg in run.legs]) if run.board == SEATS_BOARD else (run.board, ())
-    chosen = Options(manual=True, criteria=tuple(run.criteria))
-    context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
+    if not reviewers.are_named and run.board == SEATS_BOARD and not run.routed:
+        reviewers = reviewers._replace(seats=tuple(leg.seat for leg in run.legs))
+    elif not reviewers.are_named and not run.routed:
+        reviewers = reviewers._replace(board=run.board)
+    context = reviewers.context(config, manual=True, criteria=tuple(run.criteria))
     if run.change.kind == "document":
         context, change = _document_of(context, run)
     else:

@@ -3,14 +3,12 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import click
 
 from panelkit.cli import options
 from panelkit.cli.commands.reply import repeat_review, run_to_repeat
 from panelkit.cli.reviewing import review_and_report, worst
-from panelkit.config.load import load_config
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
@@ -33,17 +31,8 @@ from panelkit.repro.sandbox import NoSandbox
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--print", "only_print", is_flag=True, help="Show the scripts, and run nothing.")
 @options.run
-@options.board
-@options.seats
-@options.config
-def command(
-    ids: tuple[str, ...],
-    only_print: bool,
-    run: str | None,
-    board: str | None,
-    seats: tuple[str, ...],
-    config_file: Path | None,
-) -> int:
+@options.reviewers
+def command(ids: tuple[str, ...], only_print: bool, run: str | None, reviewers: options.Reviewers) -> int:
     """Run the scripts that show findings, in a sandbox.
 
     Without an ID it takes every open finding but the nits. Their seats are asked for the scripts that they have not
@@ -55,7 +44,7 @@ def command(
       git panel repro
       git panel repro F1 --print > refund_test.sh
     """
-    with select(load_config(Repo.discover(), file=config_file), run) as selection:
+    with select(reviewers.load_config(Repo.discover()), run) as selection:
         if only_print:
             _print_scripts(selection, ids)
             return 0
@@ -64,7 +53,7 @@ def command(
             click.echo("There are no open findings to reproduce.")
             return 0
         try:
-            return _reproduce(selection, chosen, board, seats)
+            return _reproduce(selection, chosen, reviewers)
         except NoSandbox as error:
             raise PanelError(f"no script was run, as no sandbox works here: {error.problem}", error.remedy) from None
 
@@ -90,7 +79,7 @@ def _print_scripts(selection: Selection, ids: Sequence[str]) -> None:
             click.echo("\t".join(map(plain, line.removesuffix("\r").split("\t"))))
 
 
-def _reproduce(selection: Selection, chosen: list[Standing], board: str | None, seats: Sequence[str]) -> int:
+def _reproduce(selection: Selection, chosen: list[Standing], reviewers: options.Reviewers) -> int:
     config = selection.config
     if config.repo.root is None and not config.settings.repro.enabled:
         hint = "An administrator can set `enabled = true` under [repro] in the server's panel/config.toml."
@@ -98,7 +87,7 @@ def _reproduce(selection: Selection, chosen: list[Standing], board: str | None, 
     run = run_to_repeat(selection, chosen)
     if run.change.kind == "document":
         raise UsageError("the findings of a document have nothing to run", "Answer them with `git panel reply`.")
-    context, change = repeat_review(selection, run, board, seats)
+    context, change = repeat_review(selection, run, reviewers)
     find_sandbox()
     context.options = replace(context.options, reproduce=[standing.key for standing in chosen])
 

@@ -14,9 +14,7 @@ from panelkit.cli.errors import tell
 from panelkit.cli.output import emit, print_json
 from panelkit.cli.reviewing import change_arguments, chosen_change, review_and_report, unread_edits
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.boards import choose_board
-from panelkit.config.load import load_config
-from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.gate.status import estimate_review, pending, preview
 from panelkit.git.repo import Repo
@@ -24,10 +22,8 @@ from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain_lines
-from panelkit.report.progress import Progress
 from panelkit.store.files import Store
 from panelkit.store.recent import begin_command, remember
-from panelkit.store.running import marked_as_running
 
 
 @click.command("review")
@@ -35,12 +31,9 @@ from panelkit.store.running import marked_as_running
 @options.staged
 @options.worktree
 @click.option("--file", type=options.FILE, metavar="DOC", help="A plan or a spec, as it is on disk.")
-@options.board
-@options.seats
+@options.reviewers
 @options.accept
 @options.notes
-@options.config
-@options.jobs
 @click.option("--fresh", is_flag=True, help="Ask again, even where there is an answer. This is recorded.")
 @click.option("--dry-run", is_flag=True, help="Print the prompt and call nobody.")
 @click.option("--estimate", is_flag=True, help="Print how many calls and tokens it would take, and call nobody.")
@@ -51,12 +44,9 @@ def command(
     staged: bool,
     worktree: bool,
     file: Path | None,
-    board: str | None,
-    seats: tuple[str, ...],
+    reviewers: options.Reviewers,
     accept: tuple[str, ...],
     notes_file: Path | None,
-    config_file: Path | None,
-    jobs: int,
     fresh: bool,
     dry_run: bool,
     estimate: bool,
@@ -95,12 +85,11 @@ def command(
     elif is_real:
         outlive_agent()
     if fresh:
-        refuse_agent(repo, "use --fresh", config_file)
+        refuse_agent(repo, "use --fresh", reviewers.config_file)
     if is_real:
         begin_command(Store.of(repo), repo)
-    config = load_config(repo, file=config_file, board_given=bool(board or seats))
-    chosen = Options(accept, notes_file, jobs, fresh, manual=True)
-    context = ReviewContext(config, choose_board(config, board, seats), Progress(), chosen)
+    config = reviewers.load_config(repo)
+    context = reviewers.context(config, accept=accept, notes=notes_file, fresh=fresh, manual=True)
     if file:
         from panelkit.assist.documents import as_document
 
@@ -110,7 +99,8 @@ def command(
         if span is None:
             context.options = replace(context.options, notices=unread_edits(repo, change))
     if detach and change.entries:
-        return _review_detached(context, change, change_arguments(span, staged, worktree), format)
+        _review_detached(context, change, change_arguments(span, staged, worktree), format)
+        return 0
     if estimate:
         return _print_estimate(context, change, format)
     if not dry_run:
@@ -135,22 +125,18 @@ def _print_estimate(context: ReviewContext, change: Change, format: str) -> int:
     return 0
 
 
-def _review_detached(context: ReviewContext, change: Change, arguments: list[str], format: str) -> int:
-    """Release the caller once `status` can see the review. An error after that goes on record, for `status` to tell."""
-    from panelkit.cli.pending import print_pending
-    from panelkit.gate.background import log_failure
+def _review_detached(context: ReviewContext, change: Change, arguments: list[str], format: str) -> None:
+    """Release the caller once `status` can see the review."""
+    from panelkit.cli.commands.status import print_pending
+    from panelkit.gate.background import unattended
+    from panelkit.gate.notify import announce
 
     context.config.require_trust(change)
-    status = pending(change, [os.getpid()])
-    with marked_as_running(context.store, change.id):
+    with unattended(context, [change]):
         for notice in context.options.notices:
             tell(notice)
-        print_pending(status, arguments, format)
+        print_pending(pending(change, [os.getpid()]), arguments, format)
         release_caller()
-        try:
-            decision = review(context, change)
-        except Exception as error:
-            log_failure(context.store, error, status.change)
-            raise
+        decision = review(context, change)
         remember(context.store, context.repo, [decision])
-    return decision.exit_code
+        announce(context.repo, context.config, decision)

@@ -8,7 +8,6 @@ import click
 from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
 from panelkit.cli.output import print_json
-from panelkit.cli.since import runs_since, since_option
 from panelkit.findings.afterwards import states_by_seat
 from panelkit.findings.migration import open_record
 from panelkit.findings.work import load_cases
@@ -16,13 +15,14 @@ from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.stats import compute
+from panelkit.store.runs import runs_since
 from panelkit.teams.team_stats import print_team_stats, team_stats
 from panelkit.teams.verify import verify_range
 
 
 @click.command("stats")
 @click.argument("span", metavar="[A..B]", required=False)
-@since_option
+@options.since
 @click.option("--fetch", is_flag=True, help="With a range, fetch the receipts first.")
 @remote_option
 @options.formats("json")

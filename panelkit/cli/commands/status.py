@@ -1,26 +1,34 @@
 """git panel status"""
 
+import shlex
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from panelkit.cli import options
-from panelkit.cli.output import emit
-from panelkit.cli.pending import print_pending
+from panelkit.cli.output import emit, print_json
 from panelkit.cli.reviewing import change_arguments, chosen_change, unread_edits
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
+from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.status import NO_ANSWER_YET, Pending, pushed_unread, status_of
+from panelkit.gate.overview import overview
+from panelkit.gate.status import NO_ANSWER_YET, Pending, status_here, status_of, status_of_change
 from panelkit.git.repo import Repo
-from panelkit.model.change import Change
+from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
+from panelkit.model.errors import UsageError
+from panelkit.report.escape import plain
+from panelkit.report.log import print_overview
 from panelkit.report.progress import Progress
 from panelkit.store.running import running_reviews
 
 POLL_SECONDS = 0.2
+SUGGESTED_WAIT = "100"  # seconds; less than an agent's shell allows a command
 START_SECONDS = 15  # how long --wait allows a review to start, such as the one that follows a commit
 
 
@@ -28,10 +36,13 @@ START_SECONDS = 15  # how long --wait allows a review to start, such as the one 
 @click.argument("span", metavar="[A..B]", required=False)
 @options.staged
 @options.worktree
+@click.option("--all", "everything", is_flag=True, help="A row for each branch, as `git panel` alone shows.")
 @click.option("--wait", type=click.FloatRange(min=0), default=0, metavar="SECONDS", help="Wait this long for it.")
 @options.config
 @options.formats("json")
-def command(span: str | None, staged: bool, worktree: bool, wait: float, config_file: Path | None, format: str) -> int:
+def command(
+    span: str | None, staged: bool, worktree: bool, everything: bool, wait: float, config_file: Path | None, format: str
+) -> int:
     """Tell where the change that `review` would take stands.
 
     It asks nobody. It exits as that review would, or 4 while there is no answer yet.
@@ -40,34 +51,66 @@ def command(span: str | None, staged: bool, worktree: bool, wait: float, config_
     Examples:
       git panel status
       git panel status --worktree --wait 100 --format json
+      git panel status --all --format json
     """
-    config = load_config(Repo.discover(), file=config_file)
-    context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
-    change = chosen_change(config, span, staged, worktree)
-    notices = [] if span else unread_edits(config.repo, change)
-    if notices and not change.entries and not staged:  # then a review of those edits is what the caller means
-        uncommitted = chosen_change(config, worktree=True)
-        if status_of(context, uncommitted).outcome != "none":
-            change, notices = uncommitted, []
-    status = _wait_for_answer(context, change, wait)
-    has_only_pushed_work = span is None and not staged and not change.entries
-    if has_only_pushed_work and status.outcome == "pass" and (unread := pushed_unread(context)):
-        span, change = unread
-        status = _wait_for_answer(context, change, wait)
+    if everything and (span is not None or staged or worktree or wait):
+        raise UsageError("--all goes with no range, --staged, --worktree or --wait", "Leave one of them out.")
+    if everything:
+        return show_overview(Repo.discover(), config_file, format)
+    context = _context(Repo.discover(), config_file)
+    if span is None and not staged:
+        work = status_here(context, worktree=worktree)
+    else:
+        work = status_of_change(context, chosen_change(context.config, span, staged, worktree))
+    status = _wait_for_answer(context, work.change, work.status, wait)
     if isinstance(status, Pending):
-        print_pending(status, change_arguments(span, staged, change.from_worktree), format)
+        print_pending(status, change_arguments(span or work.span, staged, work.change.from_worktree), format)
         return NO_ANSWER_YET
-    status.notices = list(dict.fromkeys([*status.notices, *notices]))
+    if span is None:
+        status.notices = list(dict.fromkeys([*status.notices, *unread_edits(context.repo, work.change)]))
     emit(status, format, sys.stdout)
     return status.exit_code
 
 
-def _wait_for_answer(context: ReviewContext, change: Change, seconds: float) -> Decision | Pending:
+def show_overview(repo: Repo, config_file: Path | None = None, format: str = "text") -> int:
+    rows = overview(_context(repo, config_file))
+    if format == "json":
+        print_json(rows)
+    elif rows:
+        print_overview(rows, sys.stdout)
+    else:
+        click.echo("panel: no branch has work of its own. `git panel -h` lists the commands.")
+    return 0
+
+
+def _context(repo: Repo, config_file: Path | None) -> ReviewContext:
+    config = load_config(repo, file=config_file)
+    return ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
+
+
+def _wait_for_answer(
+    context: ReviewContext, change: Change, status: Decision | Pending, seconds: float
+) -> Decision | Pending:
     began = time.monotonic()
-    while True:
-        status = status_of(context, change)
-        limit = seconds if status.outcome == "running" else min(seconds, START_SECONDS)
-        if not isinstance(status, Pending) or not time.monotonic() - began < limit:
-            return status
-        while running_reviews(context.store, change.id) == status.pids and time.monotonic() - began < limit:
+    while isinstance(status, Pending):
+        deadline = began + (seconds if status.outcome == "running" else min(seconds, START_SECONDS))
+        if not time.monotonic() < deadline:
+            break
+        while running_reviews(context.store, change) == status.pids and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
+        status = status_of(context, change)
+    return status
+
+
+def print_pending(status: Pending, arguments: Sequence[str], format: str) -> None:
+    """`arguments` are those with which `review` and `status` mean this change."""
+    if status.outcome == "running":
+        summary = f"the review of {status.change.label} is running, as process {status.pids[0]}"
+        step = f"to wait for it: {program()} {shlex.join(['status', *arguments, '--wait', SUGGESTED_WAIT])}"
+    else:
+        summary = f"there is no review yet of {status.change.label}"
+        step = f"to start one: {program()} {shlex.join(['review', *arguments])}"
+    if format == "json":
+        print_json(replace(status, next=printable(step)))
+    else:
+        print(f"panel: {plain(summary)}.\n  {plain(step)}")

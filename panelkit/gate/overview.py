@@ -1,0 +1,143 @@
+"""Where each branch and worktree stands, by the very functions that `status` asks."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from panelkit.config.load import load_config
+from panelkit.findings.standing import Standing
+from panelkit.findings.work import Work, protected_tips
+from panelkit.gate.command_name import program
+from panelkit.gate.context import ReviewContext
+from panelkit.gate.status import Pending, WorkStatus, status_here, status_of_work
+from panelkit.git.branches import push_remote
+from panelkit.git.history import commit_ids, survey_commits
+from panelkit.git.pushes import unpushed_work
+from panelkit.git.receiver import Receiver
+from panelkit.git.repo import Repo
+from panelkit.git.scratch import scratch
+from panelkit.git.versions import survey_reflogs
+from panelkit.git.worktree import work_trees
+from panelkit.model.change import printable
+from panelkit.model.errors import PanelError
+from panelkit.model.overview import BranchState, State
+from panelkit.model.words import count
+from panelkit.report.phrases import duration
+from panelkit.store.running import running_since
+
+STATES: dict[str, State] = {
+    "pass": "passed",
+    "blocked": "blocked",
+    "incomplete": "blocked",
+    "running": "running",
+    "none": "unreviewed",
+}
+REASONS = {"leg": "a seat failed", "vendors": "too few vendors", "check": "a check failed", "fault": "an error"}
+
+
+def overview(context: ReviewContext) -> list[BranchState]:
+    """Only work that no protected branch has, and the default branch if findings stand there."""
+    config, repo, rules = context.config, context.repo, context.config.branch_rules
+    if config.policy.tip:
+        survey_commits(repo, config.policy.tip.oid)
+    if context.record.has_findings():
+        survey_reflogs(repo)
+    receiver_of = cache(partial(Receiver, rules, is_preview=True))
+    landed = protected_tips(config)
+
+    rows, elsewhere = [], dict(repo.branches())
+    for there in _worktree_contexts(context):
+        with suppress(PanelError):  # such as conflicts; its branch is then taken by itself
+            rows.append(_row(there, status_here(there), landed, there.repo.root, is_current=there is context))
+            elsewhere.pop(there.repo.branch or "", None)
+    changes = []
+    for branch, tip in elsewhere.items():
+        if rules.protects(push_remote(repo, branch), branch) or commit_ids(repo, tip, landed):
+            changes.append(unpushed_work(receiver_of, repo, branch, tip))
+    with context.record.locked():  # which keeps it open
+        rows += [_row(context, status_of_work(context, change), landed) for change in changes]
+    order = ("blocked", "running", "unreviewed", "passed")
+    return sorted(filter(None, rows), key=lambda row: (not row.current, order.index(row.state), row.branch or ""))
+
+
+def _worktree_contexts(context: ReviewContext) -> Iterator[ReviewContext]:
+    for folder in work_trees(context.repo):
+        if folder == context.repo.root:
+            yield context
+        else:
+            with suppress(PanelError):
+                yield replace(context, config=load_config(Repo.discover(folder)))
+
+
+def _row(
+    context: ReviewContext,
+    work: WorkStatus,
+    landed: Sequence[str],
+    worktree: Path | None = None,
+    *,
+    is_current: bool = False,
+) -> BranchState | None:
+    repo, change = context.repo, work.change
+    has_own_commits = bool(change.tip and commit_ids(repo, change.tip, landed))
+    findings = [standing for standing in work.findings if not standing.is_landed]
+    is_protected = context.config.branch_rules.protects(push_remote(repo, change.branch), change.branch or "")
+    if is_protected:
+        with scratch(repo) as git:
+            findings = Work(context.config, git, change).findings(context.record, everything=True)
+    open_ones = [standing for standing in findings if standing.state == "open" and standing.severity != "nit"]
+    row = BranchState(
+        branch=change.branch and printable(change.branch),
+        state=STATES[work.status.outcome],
+        open=len(open_ones),
+        deferred=sum(standing.state == "deferred" for standing in findings),
+        worktree=printable(str(worktree)) if worktree else None,
+        current=is_current,
+    )
+    is_worth_a_row = is_protected and (row.open or row.deferred or row.state != "passed")
+    if not (has_own_commits or change.entries or is_worth_a_row):
+        return None
+    row.detail = _detail(context, work, row)
+    if words := _next_words(context, work, row, open_ones):
+        row.next = printable(f"{program()} {shlex.join(words)}")
+    return row
+
+
+def _detail(context: ReviewContext, work: WorkStatus, row: BranchState) -> str:
+    parts = []
+    if row.state == "running":
+        parts = [*work.owed, duration(time.time() - running_since(context.store, work.change))]
+    elif row.state == "unreviewed":
+        parts = [count(len(work.change.commits), "commit")] if work.change.commits else []
+        if work.change.kind in ("commit", "merge"):
+            parts.append("edits")
+    elif not isinstance(work.status, Pending) and row.state == "blocked" and work.status.reason != "disagree":
+        parts = [REASONS.get(work.status.reason, work.status.reason.replace("_", " "))]
+    for number, what in ((row.open, "open"), (row.deferred, "deferred")):
+        if number:
+            parts.append(f"{number:,} {what}")
+    return ", ".join(parts)
+
+
+def _next_words(context: ReviewContext, work: WorkStatus, row: BranchState, findings: Sequence[Standing]) -> list[str]:
+    """They work from the worktree in which the overview is shown."""
+    change, default = work.change, context.config.policy.tip
+    remote = push_remote(context.repo, change.branch)
+    is_unpushed = change.kind == "push" and bool(change.commits)
+    if row.state == "running":
+        return []
+    if findings and row.state != "unreviewed" and (row.state == "blocked" or not is_unpushed):
+        first = min(findings, key=lambda standing: not standing.blocks)
+        return ["triage"] if row.current else ["show", first.case.id]
+    if row.state == "passed":
+        return ["push", remote, change.branch] if is_unpushed and remote and change.branch else []
+    if not isinstance(work.status, Pending) and os.path.isdir(work.status.artifacts):
+        return ["show", work.status.run]
+    if row.current and not work.span:
+        return ["review", "--worktree"] if change.from_worktree else ["review"]
+    end = change.branch or change.tip
+    return ["review", f"{default.name}..{end}"] if default and end and change.commits else []
