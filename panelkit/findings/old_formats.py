@@ -97,12 +97,13 @@ class Past:
         self._works: dict[tuple[str, str], Work | None] = {}
         names = [*filter(None, (run.change.branch for run in self.runs)), *self.repo.branches()]
         self._branches = {digest(printable(name)): name for name in names}
+        self.steps = {ledger.key: self._steps_of(ledger) for ledger in old.ledgers.values()}
         self._gather()
 
     def _gather(self) -> None:
         """The surest source comes last."""
         for ledger in self.old.ledgers.values():
-            for change, head in self.steps_of(ledger).values():
+            for change, head in self.steps[ledger.key].values():
                 self.changes[change] = Known(head=head, ledger=ledger.key)
         for name, refused in self.old.refused.items():
             known = self.changes[refused.change]
@@ -123,7 +124,7 @@ class Past:
         for run in self.runs:
             self.changes[run.change.id] = known_of(run)
 
-    def steps_of(self, ledger: Ledger) -> dict[int, tuple[str, str]]:
+    def _steps_of(self, ledger: Ledger) -> dict[int, tuple[str, str]]:
         """The change and the tree of each step, oldest first. A ledger does not say which is which."""
         by_step = defaultdict(list)
         for name, step in sorted(ledger.versions.items(), key=lambda version: version[1]):
@@ -297,6 +298,7 @@ class Findings:
         self._tracked += self._from_rounds()
         for ledger, tracked in self._tracked:
             self._raise_from_ledger(ledger, tracked)
+        self._add_code()
 
     def _raise(self, key: str, seat: str, words: Finding, version: Version, criteria: Sequence[str]) -> Raised:
         if words.script:
@@ -311,16 +313,26 @@ class Findings:
             code=(),
             criteria=tuple(criteria),
         )
-        if work := self._past.work(version):
-            blob = work.texts.blob(version.head, words.path) if words.path and words.located else ""
-            if words.line and (words.end_line or words.line) >= len(work.texts.text(blob).lines) - 1:
-                words = replace(words, located=False)
-            code = work.code_of(words, work.anchors([words]))
-            raised = replace(raised, code=code, lines=work.named_lines(words), blob=blob)
-        elif quoted := _quoted_code(words):
-            raised = replace(raised, code=(quoted,), lines=quoted)
         self.raised[key].append(raised)
         return raised
+
+    def _add_code(self) -> None:
+        """Anchors are looked for in the whole project, so that is done once for each change."""
+        words_in: dict[Work, list[Finding]] = defaultdict(list)
+        for said in self.raised.values():
+            for raised in said:
+                if work := self._past.work(raised.version):
+                    words_in[work].append(_as_located(raised.words, work))
+        anchors = {work: work.anchors(words) for work, words in words_in.items()}
+        for said in self.raised.values():
+            for index, raised in enumerate(said):
+                if work := self._past.work(raised.version):
+                    words = _as_located(raised.words, work)
+                    blob = work.texts.blob(work.change.head, words.path) if words.path and words.located else ""
+                    code, lines = work.code_of(words, anchors[work]), work.named_lines(words)
+                    said[index] = replace(raised, code=code, lines=lines, blob=blob)
+                elif quoted := _quoted_code(raised.words):
+                    said[index] = replace(raised, code=(quoted,), lines=quoted)
 
     def _raise_from_answer(self, stored: StoredAnswer) -> None:
         known = self._past.changes[stored.change]
@@ -382,7 +394,7 @@ class Findings:
             words = replace(words, path=origin.path, line=origin.line, end_line=origin.end_line, located=True)
         known = Known(tracked.base, origin.tree, past.changes[tracked.change].builds_on, ledger.key)
         version = past.version(tracked.run, tracked.change, known, is_objection=True)
-        latest = [head for _, head in past.steps_of(ledger).values() if head][-1:]
+        latest = [head for _, head in past.steps.get(ledger.key, {}).values() if head][-1:]
         for seat, severity in tracked.raised_by.items():
             own = replace(words, severity=severity)
             if seat not in tracked.resolved_by:
@@ -394,7 +406,7 @@ class Findings:
     def resolutions(self) -> Iterator[Resolved]:
         past = self._past
         for ledger, tracked in self._tracked:
-            steps = past.steps_of(ledger) if tracked.resolved_by else {}
+            steps = past.steps.get(ledger.key, {})
             for seat, resolution in tracked.resolved_by.items():
                 since = [version for step, version in steps.items() if step >= resolution.step and version[1]]
                 change, head = since[0] if since else ("", "")
@@ -549,6 +561,14 @@ def _keyed_by_words(findings: Sequence[Finding], ledger: str) -> list[Finding]:
         seen[words] += 1
         keyed.append(replace(finding, key=digest(ledger, words, seen[words])[:16]))
     return keyed
+
+
+def _as_located(finding: Finding, work: Work) -> Finding:
+    """One that was raised again kept its old place, which this tree may lack."""
+    lines = work.texts.text(work.texts.blob(work.change.head, finding.path or "")).lines
+    if finding.line and (finding.end_line or finding.line) > len(lines) - 2:
+        return replace(finding, located=False)
+    return finding
 
 
 def _quoted_code(finding: Finding) -> Code | None:
