@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmarks import many_findings
-from tests.benchmarks.rigs import Rig, path_of, source, path_of
+from tests.benchmarks.rigs import Rig, path_of, source
 from tests.support.sandbox import Sandbox
 from tests.teams.team import Team, long_history
 
