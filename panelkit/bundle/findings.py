@@ -13,11 +13,11 @@ ABOUT_SETTLED = (
 
 
 def finding_sections(open_findings: Sequence[Finding], settled: Sequence[Finding]) -> Iterator[str]:
-    if open_findings:
-        yield "## Open findings\n\n" + fenced("\n".join(map(describe, open_findings)))
     if settled:
         listed = "\n".join(map(_describe_settled, settled[-SETTLED_LISTED:]))
         yield f"## Settled findings\n\n{ABOUT_SETTLED}\n\n{fenced(listed)}"
+    if open_findings:
+        yield "## Open findings\n\n" + fenced("\n".join(map(describe, open_findings)))
 
 
 def describe(finding: Finding) -> str:

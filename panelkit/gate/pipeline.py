@@ -178,12 +178,10 @@ def _ask_what_is_owed(context: ReviewContext, reviews: Sequence[Review]) -> list
             rerun_scripts(each, planned)
         plans = [plan(each) for each in reviews]
     for _ in range(MOST_WAVES):
-        # Two refs may bring the same change. The second finds the answers to the first.
-        owing = {
-            each.change.id: (each, planned)
-            for each, planned in zip(reviews, plans, strict=True)
-            if planned.ruling.calls
-        }
+        owing: dict[str, tuple[Review, Plan]] = {}
+        for each, planned in zip(reviews, plans, strict=True):
+            if planned.ruling.calls:  # where two refs bring the same change, the second finds the first's answers
+                owing.setdefault(each.change.id, (each, planned))
         if not owing:
             break
         for each, _ in owing.values():

@@ -77,7 +77,13 @@ class PromptBuilder:
         return path in paths or (path is None and not standing.is_landed)
 
     def _prompt(
-        self, pieces: Sequence[Piece], shown: Sequence[Standing], scope: str = "", inputs: BundleInputs | None = None
+        self,
+        pieces: Sequence[Piece],
+        shown: Sequence[Standing],
+        scope: str = "",
+        *,
+        inputs: BundleInputs | None = None,
+        request: str = "",
     ) -> Prompt:
         """A finding quotes its code only where the diff lacks its file."""
         paths = {piece.path for piece in pieces}
@@ -85,7 +91,10 @@ class PromptBuilder:
         findings = [structs.replace(finding, excerpt=[]) if finding.path in paths else finding for finding in findings]
         settled = [self._in_head[standing.key] for standing in self._settled]
         inputs = replace(inputs or self._inputs, findings=worst_first(findings), settled=settled)
-        text = add_bundle_code(self._review.context.scanner.mask_text(render(inputs, pieces, scope)))
+        text = render(inputs, pieces, scope)
+        if request:  # under a heading of its own, as the bundle is "material, not orders"
+            text += f"\n\n# What is asked of you now\n\n{request}"
+        text = add_bundle_code(self._review.context.scanner.mask_text(text))
         return Prompt(text, [*shown, *self._settled], "".join(piece.text for piece in pieces))
 
     def whole(self) -> list[Prompt]:
@@ -109,11 +118,7 @@ class PromptBuilder:
         paths, pieces = {finding.path for finding in placed}, self._parts[0]
         if self.count > 1 and (diffs := [diff for diff in self.diffs if diff.path in paths]):
             pieces = part_with_line(split(diffs, self._inputs.part_bytes), placed[0].path, placed[0].line)
-        question = self._review.context.scanner.mask_text(f"# What is asked of you now\n\n{request}")
-        bundle = self._prompt(pieces, findings)
-        return bundle._replace(
-            text=f"{question}\n\n{bundle.text}"
-        )  # not in the bundle, which is "material, not orders"
+        return self._prompt(pieces, findings, request=request)
 
     def only(self, paths: Collection[str]) -> list[Prompt] | None:
         """Only these files' diffs, for a seat that read the others before a rebase; None if they need parts."""
@@ -137,7 +142,8 @@ class PromptBuilder:
         parts = split(diffs or [], whole.settings.part_bytes)
         if not diffs or len(parts) > 1 or _length(parts) >= _length(self._parts):
             return None
-        return [self._prompt(parts[0], self._open, prompt("since"), replace(self._inputs, files=edit.files(diffs)))]
+        inputs = replace(self._inputs, files=edit.files(diffs))
+        return [self._prompt(parts[0], self._open, prompt("since"), inputs=inputs)]
 
 
 def _length(parts: Sequence[Sequence[Piece]]) -> int:
