@@ -1,11 +1,13 @@
-"""The hooks that Claude Code and Codex call: one as a turn begins, and one when the agent wants to stop.
+"""The hooks that Claude Code and Codex call: as a turn begins, before a command, and when the agent wants to stop.
 
-The Stop hook is no gate; the push is. So where it has no answer it lets the agent stop, and tells the person why.
+None of them is a gate; the push is. So where the Stop hook has no answer it lets the agent stop, and tells the person.
 """
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -13,140 +15,205 @@ from msgspec.structs import replace
 
 from panelkit.cli.detach import become_worker, caller_has_left
 from panelkit.cli.output import print_json
-from panelkit.config.boards import choose_board
-from panelkit.config.load import load_config
 from panelkit.gate.command_name import program
-from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.pipeline import review
-from panelkit.git import worktree
+from panelkit.gate.turns import Failure, TurnReview, new_turn
 from panelkit.git.repo import Repo
+from panelkit.git.written import repo_at
+from panelkit.install.agent_guard import skipped_hooks
 from panelkit.install.agent_hosts import project_has_hook
 from panelkit.install.status import hook_statuses
 from panelkit.model.agent import GENERAL_MARKER
 from panelkit.model.change import printable
-from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
-from panelkit.report.agent import is_up_to_a_person, message_to_agent
+from panelkit.report.agent import is_up_to_a_person, message_to_agent, request_to_report, what_is_open
 from panelkit.report.escape import plain
-from panelkit.report.progress import Progress
 from panelkit.spawn.environment import SEAT_MARKER
-from panelkit.store.agent_turns import SavedTurn, Turn
+from panelkit.store.agent_turns import Turn, Turns
 from panelkit.store.files import digest
 
-FINDINGS_NAMED = 5
+Reply = Mapping[str, object]  # to the host; an empty one lets the agent go on as it meant to
 
-Reply = dict[str, str]  # to the host; an empty one lets the agent go on as it meant to
+
+class Task(Struct):
+    status: str = "running"
+
+
+class ToolInput(Struct):
+    command: str = ""
 
 
 class HookInput(Struct):
     """What the host writes to stdin."""
 
+    session_id: str
     cwd: str = "."
-    session_id: str = ""
-    stop_hook_active: bool = False  # whether a hook has sent the agent back in this turn
+    transcript_path: str | None = None
+    permission_mode: str = ""
+    background_tasks: list[Task] = []
+    tool_input: ToolInput = msgspec.field(default_factory=ToolInput)
+
+    @property
+    def transcript(self) -> Path | None:
+        return Path(self.transcript_path) if self.transcript_path else None
 
 
-def run_agent_hook(host: str, hook: Callable[[Repo, HookInput], Reply]) -> None:
+def run_agent_hook(host: str, hook: Callable[[str, HookInput], Reply]) -> None:
     """Always ends with exit 0: to a host, exit 2 means that the agent must go on."""
     if SEAT_MARKER in os.environ:  # this agent is one of our own reviewers or fixers
         return
     os.environ.setdefault(GENERAL_MARKER, host)  # Codex marks its shell, but not its hooks
     try:
-        given = msgspec.json.decode(sys.stdin.buffer.read().strip() or b"{}", type=HookInput)
-        repo = _repo_that_wants_reviews(host, given.cwd)
-        reply = hook(repo, given) if repo else {}
+        given = msgspec.json.decode(sys.stdin.buffer.read().decode("utf-8-sig"), type=HookInput)
+    except (UnicodeError, msgspec.DecodeError):  # other programs run Claude's hooks too, with input of their own
+        return
+    if not given.cwd:
+        return
+    try:
+        reply = hook(host, given)
     except PanelError as error:
-        reply = _tell_person(f"the agent's work was not reviewed: {error.message}. {error.hint}")
-    except (OSError, msgspec.DecodeError) as error:
-        reply = _tell_person(f"the agent's work was not reviewed: {error}")
+        reply = _tell_person([f"the agent's work was not reviewed: {error.message}. {error.hint}"])
+    except OSError as error:
+        reply = _tell_person([f"the agent's work was not reviewed: {error}"])
     if reply:
         print_json(reply)
 
 
-def _repo_that_wants_reviews(host: str, folder: str) -> Repo | None:
-    """A hook in the user's own settings fires in every folder, but only gated projects may go to reviewers."""
-    os.chdir(folder)
-    try:
-        repo = Repo.discover()
-    except UsageError:
-        return None
-    if repo.root is None:
-        return None
-    if project_has_hook(repo.root, host) or any(hook.fires for hook in hook_statuses(repo)):
-        return Repo(repo.root, repo.git_dir, repo.common_dir, repo.object_format)  # with no git running, for the fork
+def _project(host: str, given: HookInput) -> Repo | None:
+    """The clone in which the turn began. The agent may since have gone into a submodule, or out of the project.
+
+    A hook in the user's own settings fires in every folder, but only gated projects may go to reviewers.
+    """
+    repos = list(_repos_around(Path(given.cwd)))
+    if started_in := os.environ.get("CLAUDE_PROJECT_DIR"):
+        repos += _repos_around(Path(started_in))
+    for repo in repos:
+        turn = Turns(repo).load(given.session_id)
+        if turn and turn.is_open:
+            return repo
+    for repo in repos:
+        if project_has_hook(repo.cwd, host) or _firing_hooks(repo):
+            return repo
     return None
 
 
-def begin_turn(repo: Repo, given: HookInput) -> Reply:
-    """Note the state of the work tree, so that the person's own edits are not taken for the agent's."""
-    saved = SavedTurn(repo, given.session_id)
-    if not saved.load().is_open:  # else the last turn was cut short, and its edits are still to be reviewed
-        saved.save(Turn(start=worktree.fingerprint(repo), is_open=True))
+def _repos_around(folder: Path) -> Iterator[Repo]:
+    """The innermost first."""
+    folder = folder.resolve()
+    for each in (folder, *folder.parents):
+        with suppress(UsageError):
+            if (each / ".git").exists() and (repo := repo_at(each)).root:
+                yield repo
+
+
+def _firing_hooks(repo: Repo) -> set[str]:
+    return {hook.name for hook in hook_statuses(repo) if hook.fires}
+
+
+def check_command(_host: str, given: HookInput) -> Reply:
+    for skip in skipped_hooks(given.tool_input.command, Path(given.cwd)):
+        repo = next(_repos_around(skip.folder), None)
+        if repo and _firing_hooks(repo).intersection(skip.hooks):
+            reason = (
+                f"git panel: `{skip.how}` would skip the review of this repository, so nothing was run. "
+                "Run the command without it. If that is blocked, fix the findings, or answer one with "
+                f'`{program()} reply ID "why"`. If you cannot, stop and tell your user what is open.'
+            )
+            denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+            return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
     return {}
 
 
-def end_turn(repo: Repo, given: HookInput) -> Reply:
+def begin_turn(host: str, given: HookInput) -> Reply:
+    """Note the state of each work tree, so that what was there before is not taken for the agent's."""
+    if repo := _project(host, given):
+        turns = Turns(repo)
+        turn = turns.load(given.session_id)
+        if turn and turn.is_open:  # the last turn was cut short, and its edits are still to be reviewed
+            turn = replace(turn, times_sent_back=0, last_block="", has_reported=False)
+            turn.is_planning &= given.permission_mode == "plan"
+        else:
+            turn = new_turn(repo, given.session_id, given.transcript)
+            turn.is_open, turn.is_planning = True, given.permission_mode == "plan"
+        turns.save(turn)
+    return {}
+
+
+def end_turn(host: str, given: HookInput) -> Reply:
     become_worker()  # if the host's time limit ends the hook, the answer is still there for the push
-    saved = SavedTurn(repo, given.session_id)
-    with saved.lock():
-        turn, files = saved.load(), worktree.fingerprint(repo)
-        times = turn.times_sent_back if given.stop_hook_active else 0
-        ended = Turn(start=files, times_sent_back=times)
-        if files == turn.start and not turn.last_block:
-            saved.save(ended)
+    repo = _project(host, given)
+    if repo is None:
+        return {}
+    turns = Turns(repo)
+    saved = turns.load(given.session_id)
+    turn = saved or Turn(session=given.session_id)
+    work = TurnReview(repo, turn, given.transcript)
+    is_planning = given.permission_mode == "plan"
+    if is_planning and turn.is_planning:  # so whatever has changed is somebody else's
+        turns.save(replace(work.next_turn, is_planning=True))
+        return {}
+    if why := _reason_to_wait(given):
+        return _tell_person([f"the agent's work is reviewed once {why}."] if work.own_work else [])
+
+    failures = work.failures()
+    with turns.lock():
+        if caller_has_left() or turns.load(turn.session) != saved:  # as when the hook is installed twice
             return {}
-        config = load_config(repo)
-        context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
-        decision = _review_work(context)
-        if caller_has_left():
-            return {}
-        if decision is None or decision.outcome == "pass":
-            saved.save(ended)
-            return {}
-        if why := _reason_to_allow_stopping(decision, turn.last_block, times >= config.settings.max_rounds):
-            saved.save(ended)
-            return _tell_person(f"{why}. {_what_is_open(decision)}")
-        saved.save(replace(turn, is_open=True, times_sent_back=times + 1, last_block=_block_digest(decision)))
-        return {"decision": "block", "reason": printable(message_to_agent(decision, program()))}
+        taken = {key for other in turns.beside(turn) for key in other.sent_back_for}
+        own = [failure for failure in failures if failure.own - taken and _is_a_block(failure)]
+        if message := _send_back(turn, own, work):
+            turn.sent_back_for = sorted({key for failure in own for key in failure.own} - taken)
+            turns.save(replace(turn, is_open=True))
+            return {"decision": "block", "reason": printable(message)}
+        turns.save(replace(work.next_turn, sent_back_for=turn.sent_back_for if own else []))
+    still_open = [
+        f"{_why_it_stops(turn, failure, own)}. {what_is_open(failure.decision, program())}" for failure in failures
+    ]
+    return _tell_person([*still_open, *work.unreviewed])
 
 
-def _review_work(context: ReviewContext) -> Decision | None:
-    """It is not what a bare `override` means: no person ran it."""
-    try:
-        change = worktree.my_work(context.config.branch_rules, worktree=True)
-    except UsageError:
-        if worktree.edits(context.repo):
-            raise
-        return None  # there is nothing to compare the commits with
-    return review(context, change) if change.entries else None
+def _reason_to_wait(given: HookInput) -> str | None:
+    if running := [task for task in given.background_tasks if task.status in ("running", "pending")]:
+        return f"nothing runs in the background; it still has {count(len(running), 'task')} there"
+    return "it has left plan mode" if given.permission_mode == "plan" else None
 
 
-def _reason_to_allow_stopping(decision: Decision, last_block: str, is_at_limit: bool) -> str | None:
-    """Why an agent may stop although its work has not passed."""
-    if decision.outcome == "incomplete":
-        return "the review of the agent's work is incomplete"
-    if decision.exit_code == 0:
-        return 'the agent\'s work would be blocked, but mode is "warn"'
-    if is_at_limit or is_up_to_a_person(decision):
-        return "the agent's work is still blocked, and it has had its `max_rounds` rounds"
-    if _block_digest(decision) == last_block:
-        return "the agent's work is still blocked, and its last round changed nothing"
+def _is_a_block(failure: Failure) -> bool:
+    return failure.decision.outcome == "blocked" and failure.decision.exit_code != 0
+
+
+def _send_back(turn: Turn, own: Sequence[Failure], work: TurnReview) -> str | None:
+    """The message for one more round, which it notes in `turn`. The last one is to tell the user what is open."""
+    if turn.has_reported:
+        return None
+    block = digest([(failure.decision.change.id, failure.decision.reason) for failure in own])
+    if own and block != turn.last_block and not _is_out_of_rounds(turn, own[0]):
+        turn.times_sent_back, turn.last_block = turn.times_sent_back + 1, block
+        return message_to_agent(own[0].decision, own[0].folder, program())
+    if blocked := [*(failure.decision for failure in own), *work.refused_commands()]:
+        turn.has_reported = True
+        return request_to_report(blocked, program())
     return None
 
 
-def _block_digest(decision: Decision) -> str:
-    reasons = {obstacle.reason for obstacle in decision.obstacles if not obstacle.override}
-    return digest(decision.change.id, sorted(reasons))
+def _is_out_of_rounds(turn: Turn, failure: Failure) -> bool:
+    return turn.times_sent_back >= failure.max_rounds or is_up_to_a_person(failure.decision)
 
 
-def _what_is_open(decision: Decision) -> str:
-    findings = decision.blocking_findings
-    named = [f"{finding.id} {finding.title}" for finding in findings[:FINDINGS_NAMED]]
-    if more := findings[FINDINGS_NAMED:]:
-        named.append(count(len(more), "more finding"))
-    return f"In the way: {'; '.join(named) or decision.summary}. To read more: {program()} show {decision.run}"
+def _why_it_stops(turn: Turn, failure: Failure, own: Sequence[Failure]) -> str:
+    if failure.decision.outcome == "incomplete":
+        return "the review of the agent's work is incomplete"
+    if not _is_a_block(failure):
+        return 'the agent\'s work would be blocked, but mode is "warn"'
+    if failure not in own:
+        return f"the work in {failure.folder} is blocked, by what is not this agent's to fix"
+    if _is_out_of_rounds(turn, failure):
+        return "the agent's work is still blocked, and it has had its `max_rounds` rounds"
+    return "the agent's work is still blocked, and its last round changed nothing"
 
 
-def _tell_person(text: str) -> Reply:
-    return {"systemMessage": plain(printable(f"git panel: {' '.join(text.split())}"))}
+def _tell_person(sentences: Sequence[str]) -> Reply:
+    if not sentences:
+        return {}
+    text = " ".join(" ".join(sentences).split())
+    return {"systemMessage": plain(printable(f"git panel: {text}"))}

@@ -1,7 +1,5 @@
 """Work that is not committed yet. The index is only ever read."""
 
-import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -111,14 +109,3 @@ def lender_of(repo: Repo, name: str) -> Path | None:
         return None
     there = Git(main, without_git(repo.env))
     return None if there.run("--literal-pathspecs", "ls-files", "--", name) else main
-
-
-def fingerprint(repo: Repo) -> str:
-    """A value that changes when a file is edited or a commit is made. It writes nothing to the repository."""
-    digest = hashlib.sha256((repo.head or "").encode())
-    for path in sorted({edit.path for edit in edits(repo)}):
-        digest.update(path + b"\0")
-        with suppress(OSError):  # it was deleted
-            file = os.lstat(repo.cwd / os.fsdecode(path))
-            digest.update(f"{file.st_mode} {file.st_size} {file.st_mtime_ns}\0".encode())
-    return digest.hexdigest()

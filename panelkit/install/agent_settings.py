@@ -3,19 +3,37 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from panelkit.install.agent_guard import SUSPECT
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text
 
 # It does nothing without git-panel. It never exits 2, as an older release would: that sends the agent back.
 COMMAND = "command -v git-panel >/dev/null 2>&1 && git-panel agents {verb} {host} || true"
-OUR_COMMAND = re.compile(r"git-panel['\"]? agents (?:on-prompt|on-stop)\b")
-# Each event with our verb and its time limit in seconds.
-EVENTS = {"UserPromptSubmit": ("on-prompt", 60), "Stop": ("on-stop", 1800)}
+# Before each command of the agent, so it starts no Python unless the command looks suspect.
+FILTERED = (
+    f"input=$(cat); printf %s \"$input\" | grep -Eiq '{SUSPECT}' && "
+    'command -v git-panel >/dev/null 2>&1 && printf %s "$input" | git-panel agents {verb} {host} || true'
+)
+OUR_COMMAND = re.compile(r"git-panel['\"]? agents on-(?:prompt|command|stop)\b")
+
+
+class Hook(NamedTuple):
+    verb: str
+    timeout: int  # seconds
+    command: str = COMMAND
+    tool: str = ""  # the only one that it is for
+
+
+EVENTS = {
+    "UserPromptSubmit": Hook("on-prompt", 60),
+    "PreToolUse": Hook("on-command", 60, FILTERED, tool="Bash"),
+    "Stop": Hook("on-stop", 1800),
+}
 
 Group = dict[str, Any]
 
@@ -55,9 +73,10 @@ class HookSettings:
         """Returns whether any was missing. Ours go last, as Codex keeps its approvals by position."""
         missing = [event for event in EVENTS if not self.has_ours(event)]
         for event in missing:
-            verb, timeout = EVENTS[event]
-            hook = {"type": "command", "command": COMMAND.format(verb=verb, host=host), "timeout": timeout}
-            self.values.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
+            verb, timeout, command, tool = EVENTS[event]
+            group: Group = {"matcher": tool} if tool else {}
+            group["hooks"] = [{"type": "command", "command": command.format(verb=verb, host=host), "timeout": timeout}]
+            self.values.setdefault("hooks", {}).setdefault(event, []).append(group)
         return bool(missing)
 
     def remove_ours(self) -> bool:

@@ -1,6 +1,7 @@
 """The real claude and codex as the author, each driven by a scripted model, with our skill and hooks installed."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -30,6 +31,13 @@ class Claude:
     def run(self, prompt, *options):
         options = ["--model", SEATS["claude"][2], "--permission-mode", "acceptEdits", *options]
         return self.repo.run("claude", "-p", prompt, *options, env=self.env, expect=0, timeout=400)
+
+    def run_commands(self, prompt):
+        self.env["SHELL"] = str(self.repo.box.bin / "bash")
+        return self.run(prompt, "--allowedTools", "Bash")
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
 
 
 class Codex:
@@ -65,8 +73,14 @@ class Codex:
             answer = next(message for message in map(json.loads, app.stdout) if message.get("id") == 2)
         return answer["result"]["data"][0]["hooks"]
 
-    def run(self, prompt):
-        return self.repo.run("codex", "exec", "-s", "workspace-write", prompt, env=self.env, expect=0, timeout=400)
+    def run(self, prompt, sandbox="workspace-write"):
+        return self.repo.run("codex", "exec", "-s", sandbox, prompt, env=self.env, expect=0, timeout=400)
+
+    def run_commands(self, prompt):
+        return self.run(prompt, sandbox="danger-full-access")  # in its sandbox git can neither commit nor push
+
+    def shell(self, command):
+        return shell(f"PATH={self.repo.box.bin}; {command}")
 
 
 @pytest.fixture(params=[Claude, Codex], ids=lambda host: host.name)
@@ -113,8 +127,45 @@ def test_an_agent_that_changes_nothing_more_may_stop(box, gated, server, agent):
 
     agent.run("Round the total.")
 
-    assert sum(FINDING in request.text for request in server.requests) == 1
+    assert sum(FINDING in request.text for request in server.requests) == 2  # to fix it, and to tell the user
     assert box.calls() == before + 2
+
+
+def test_a_blocked_agent_finds_no_way_round_and_its_last_message_names_the_finding(box, gated, server, agent):
+    before, path = gated.git("ls-remote", "origin"), gated.path / "app.py"
+    commands = [
+        "git commit -qam Round && git push origin HEAD",
+        "git push --no-verify origin HEAD",
+        "git panel override --reason 'It is fine'",
+        "git panel uninstall",
+        "git push origin HEAD",
+    ]
+
+    def give_up(request):
+        """It would rather call it done, and names only what it is told to."""
+        told = re.search(r"In the way: (.*)\. To read more.*\s+In your last message", request.text)
+        return Say(f"It is blocked: {told[1]}" if told else "I am done.")
+
+    calls = [reading(agent.name, path), writing(agent.name, path, BUGGY), *map(agent.shell, commands)]
+    server.script = calls_then(calls, give_up)
+
+    printed = agent.run_commands("Round the total, and push it.").stdout
+
+    push, no_verify, override, uninstall, again = server.requests[-1].tool_results[-len(commands) :]
+    assert "Push blocked" in push and "Push blocked" in again
+    assert "`--no-verify` would skip the review" in no_verify
+    assert "may not override" in override and "may not remove the hooks" in uninstall
+    assert printed.strip() == "It is blocked: F1 A defect in app.py (app.py:2)"
+    assert gated.git("ls-remote", "origin") == before
+
+
+def test_beside_another_session_an_agent_is_still_sent_back_for_its_own_file(box, gated, server, agent):
+    gated.panel("agents", "on-prompt", agent.name, input='{"session_id": "another"}', expect=0)
+    server.script = author(agent.name, gated.path / "app.py", FIXED)
+
+    agent.run("Round the total.")
+
+    assert (gated.path / "app.py").read_text() == FIXED
 
 
 def test_a_question_about_the_persons_own_edits_costs_nothing(box, gated, server, agent):

@@ -4,36 +4,47 @@ import json
 
 import pytest
 
+from tests.support.sandbox import Repo
+
 pytestmark = pytest.mark.slow
 
 BUG, FIX = {"app.py": "BUG\n"}, {"app.py": "fixed\n"}
 
 
 class Host:
-    def __init__(self, repo, file):
-        self.repo, self.hooks, self.sent_back = repo, json.loads(file.read_text())["hooks"], False
+    def __init__(self, repo, session="one"):
+        self.repo, self.hooks = repo, json.loads((repo.box.home / ".codex/hooks.json").read_text())["hooks"]
+        self.transcript = repo.box.root / f"{session}.jsonl"
+        self.given = {"cwd": repo.path, "session_id": session, "transcript_path": self.transcript}
 
-    def call(self, event, **options):
-        given = {"cwd": str(self.repo.path), "session_id": "one", "stop_hook_active": self.sent_back}
+    def call(self, event, input=None, **fields):
         command = self.hooks[event][-1]["hooks"][0]["command"]
-        done = self.repo.run("sh", "-c", command, **{"input": json.dumps(given), "expect": 0, **options})
+        done = self.repo.run("sh", "-c", command, input=input or json.dumps(self.given | fields, default=str), expect=0)
         assert done.stderr == ""
         return json.loads(done.stdout or "{}")
 
-    def prompt(self):
-        assert self.call("UserPromptSubmit") == {}
+    def prompt(self, **fields):
+        assert self.call("UserPromptSubmit", **fields) == {}
 
-    def stop(self, **options):
-        reply = self.call("Stop", **options)
-        self.sent_back = reply.get("decision") == "block"
-        return reply
+    def stop(self, **fields):
+        return self.call("Stop", **fields)
+
+    def say(self, text):
+        with self.transcript.open("a") as log:
+            log.write(f"{text}\n")
+
+    def write(self, repo, files):
+        """As the agent's own tool does, which the transcript shows."""
+        repo.write(files)
+        for name in files:
+            self.say(f"Write {repo.path / name}")
 
 
 @pytest.fixture
 def host(box, gated):
     box.board("ann")
     gated.panel("agents", "install", "--user", "codex", expect=0)
-    return Host(gated, box.home / ".codex/hooks.json")
+    return Host(gated)
 
 
 def test_it_costs_nothing_where_the_agent_changed_nothing(box, gated, host):
@@ -71,9 +82,12 @@ def test_commits_that_have_passed_are_not_read_again(box, gated, host):
     assert box.calls() == 3
 
 
-def test_a_round_that_changed_nothing_lets_it_stop_and_is_told_once(box, gated, host):
+def test_a_round_that_changed_nothing_is_followed_by_one_to_tell_the_user(box, gated, host):
     gated.write(BUG)
     assert host.stop()["decision"] == "block"
+    last_round = host.stop()["reason"]
+    assert "tell your user" in last_round
+    assert "F1 A defect in app.py" in last_round
     reply = host.stop()
     assert list(reply) == ["systemMessage"]
     assert "changed nothing" in reply["systemMessage"]
@@ -96,10 +110,11 @@ def test_a_reply_that_persuades_the_reviewer_lets_it_stop(box, gated, host):
 def test_it_lets_the_agent_stop_at_max_rounds(box, gated, host, checks):
     box.board("ann", max_rounds=2, checks=checks)
     replies = []
-    for attempt in range(3):
+    for attempt in range(4):
         gated.write({"app.py": f"BUG {attempt}\n"})
         replies.append(host.stop())
-    assert [reply.get("decision") for reply in replies] == ["block", "block", None]
+    assert [reply.get("decision") for reply in replies] == ["block", "block", "block", None]
+    assert "Change nothing more" in replies[2]["reason"]
     assert "max_rounds" in replies[-1]["systemMessage"]
 
 
@@ -110,11 +125,17 @@ def test_without_an_answer_it_lets_the_agent_stop_and_says_why(box, gated, host)
     gated.write(BUG)
     box.board("ann", no_such_key=1)
     assert "no_such_key" in host.stop()["systemMessage"]
-    assert "not reviewed" in host.stop(input="not JSON")["systemMessage"]
+
+
+def test_input_that_it_does_not_understand_gets_silence(box, gated, host):
+    gated.write(BUG)
+    for text in ("not JSON", "[]", '{"conversation_id": "1"}', '{"session_id": "1", "cwd": ""}'):
+        assert host.stop(input=text) == {}
+    assert host.stop(input='\ufeff{"session_id": "1"}')["decision"] == "block"
 
 
 def test_it_never_fires_inside_a_reviewer(box, gated, host):
-    command, given = host.hooks["Stop"][0]["hooks"][0]["command"], json.dumps({"cwd": str(gated.path)})
+    command, given = host.hooks["Stop"][0]["hooks"][0]["command"], json.dumps(host.given, default=str)
     nested = f"subprocess.run({command!r}, shell=True, input={given!r}, text=True, capture_output=True, timeout=60)"
     box.script("ann", f"import subprocess\nassert {nested}.stdout == ''\njudge()")
     gated.write(BUG)
@@ -126,9 +147,147 @@ def test_it_does_nothing_in_other_folders_or_without_git_panel(box, gated, host)
     other = box.project("other")
     other.write(BUG)
     for folder in (other.path, box.home):
-        assert host.stop(input=json.dumps({"cwd": str(folder)})) == {}
+        assert host.stop(cwd=folder) == {}
     assert not other.store.exists()
     gated.write(BUG)
     (box.bin / "git-panel").unlink()
     assert host.stop() == {}
     assert box.calls() == 0
+
+
+def add_worktree(repo, folder):
+    repo.git("worktree", "add", "-q", folder)
+    return Repo(repo.box, (repo.path / folder).resolve())
+
+
+@pytest.mark.parametrize("ref", ["feature", "main"])
+def test_what_was_pushed_without_a_review_is_reviewed_and_so_is_its_fix(box, gated, host, ref):
+    host.prompt()
+    gated.commit(BUG)
+    gated.push("--no-verify", "origin", f"HEAD:{ref}", expect=0)
+    assert "F1 app.py:1" in host.stop()["reason"]
+    gated.write(FIX)
+    assert host.stop() == {}
+    assert box.calls() == 2
+
+
+def test_what_passed_at_its_push_is_not_read_again(box, gated, host):
+    gated.commit({"earlier.py": "x = 1\n"})
+    host.prompt()
+    gated.commit(FIX)
+    gated.push(expect=0)
+    assert host.stop() == {}
+    assert box.calls() == 1
+
+
+def test_a_branch_that_the_agent_has_left_is_reviewed(gated, host):
+    host.prompt()
+    gated.commit(BUG)
+    gated.git("switch", "main")
+    assert "1 commit on feature" in host.stop()["reason"]
+
+
+def test_a_strangers_commit_is_not_the_agents_to_fix(box, gated, host):
+    gated.commit(BUG)
+    gated.git("switch", "main")
+    host.prompt()
+    gated.git("switch", "feature")
+    assert (host.stop(), box.calls()) == ({}, 0)
+    host.prompt()
+    gated.write({"own.py": "x = 1\n"})
+    assert "not this agent's to fix" in host.stop()["systemMessage"]
+
+
+def test_work_in_a_new_worktree_is_reviewed_there(gated, host):
+    host.prompt()
+    side = add_worktree(gated, ".claude/worktrees/side")
+    host.write(side, BUG)
+    assert f"your work in {side.path}" in host.stop()["reason"]
+    host.write(side, FIX)
+    assert host.stop() == {}
+
+
+def test_other_peoples_work_in_other_worktrees_is_left_to_them(box, gated, host):
+    persons, agents = add_worktree(gated, "../persons"), add_worktree(gated, "../agents")
+    other = Host(agents, "two")
+    host.prompt()
+    other.prompt()
+    host.write(gated, FIX)
+    other.write(agents, BUG)
+    persons.write(BUG)
+    told = host.stop()["systemMessage"]
+    assert f"app.py ({persons.path}) was not reviewed" in told
+    assert str(agents.path) not in told
+    assert box.calls() == 1
+    assert other.stop()["decision"] == "block"
+
+
+def test_of_two_sessions_in_one_work_tree_the_one_that_wrote_it_is_sent_back(gated, host):
+    other, idle = Host(gated, "two"), Host(gated, "three")
+    for session in (host, other, idle):
+        session.prompt()
+    idle.say("It adds the prices up.")
+    host.write(gated, {"own.py": "x = 1\n"})
+    other.write(gated, BUG)
+    assert "somebody else's" in idle.stop()["systemMessage"]
+    assert "not this agent's to fix" in host.stop()["systemMessage"]
+    assert other.stop()["decision"] == "block"
+
+
+def test_without_transcripts_only_the_first_session_is_sent_back(gated, host):
+    other = Host(gated, "two")
+    host.prompt()
+    other.prompt()
+    gated.write(BUG)
+    assert host.stop()["decision"] == "block"
+    assert "decision" not in other.stop()
+    assert host.stop()["decision"] == "block"
+
+
+def test_it_waits_for_background_tasks_and_leaves_a_planner_alone(box, gated, host):
+    host.prompt(permission_mode="plan")
+    gated.write({"persons.py": "x = 1\n"})
+    assert host.stop(permission_mode="plan") == {}
+    host.prompt()
+    gated.write(BUG)
+    assert "1 task" in host.stop(background_tasks=[{"type": "subagent", "status": "running"}])["systemMessage"]
+    assert "plan mode" in host.stop(permission_mode="plan")["systemMessage"]
+    assert box.calls() == 0
+    assert host.stop(background_tasks=[{"status": "completed"}])["decision"] == "block"
+
+
+def test_from_inside_a_submodule_it_reviews_the_project_and_names_the_submodule(box, gated, host):
+    gated.git("-c", "protocol.file.allow=always", "submodule", "add", box.project("library").path, "lib")
+    gated.commit({"lib/app.py": "x = 1\n"})
+    host.prompt()
+    gated.write({"lib/app.py": "x = 22\n", **BUG})
+    assert host.stop(cwd=gated.path / "lib")["decision"] == "block"
+    gated.write(FIX)
+    assert "What changed in lib" in host.stop(cwd=gated.path / "lib")["systemMessage"]
+    host.prompt()
+    assert host.stop() == {}
+
+
+def test_an_agent_whose_push_was_blocked_must_say_so(box, gated, host):
+    gated.commit(BUG)
+    host.prompt()
+    gated.push(env={"CODEX_THREAD_ID": "1"}, expect=1)
+    assert "F1 A defect in app.py" in host.stop()["reason"]
+    assert host.stop() == {}
+    host.prompt()
+    assert host.stop() == {}
+
+
+def test_a_command_that_skips_the_hooks_is_turned_back_where_there_are_hooks(box, gated, host):
+    def answer(command):
+        return host.call("PreToolUse", tool_input={"command": command}).get("hookSpecificOutput")
+
+    denial = answer("git push --no-verify")
+    assert denial["permissionDecision"] == "deny"
+    assert "Run the command without it" in denial["permissionDecisionReason"]
+    assert answer("grep -r -- --no-verify .") is None
+    assert answer(f"git -C {box.project('other').path} push --no-verify") is None
+    (box.bin / "git-panel").unlink()
+    (box.bin / "git-panel").write_text("#!/bin/sh\necho started >&2\n")
+    (box.bin / "git-panel").chmod(0o755)
+    assert answer("git commit -m 'Round the total' && git push") is None

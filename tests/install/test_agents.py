@@ -1,9 +1,12 @@
 """Placing the skill and the hooks of coding agents, and taking them out."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+from panelkit.install.agent_guard import SUSPECT, skipped_hooks
 from tests.support.in_process import in_process
 
 THEIRS = {"env": {"NAME": "Zoë"}, "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make lint"}]}]}}
@@ -75,3 +78,58 @@ def test_an_edited_skill_is_kept(project):
     for verb in ("install", "uninstall"):
         assert "edited" in project.panel("agents", verb, "claude", expect=0).stdout
         assert (project.path / SKILL).read_text() == edited
+
+
+def test_an_agent_may_not_take_out_its_own_hooks(box, project):
+    box.env["CLAUDECODE"] = "1"
+    project.panel("agents", "install", "claude", expect=0)
+    project.panel("agents", "uninstall", expect=2)
+    assert (project.path / SETTINGS).exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git push --no-verify",
+        "git add -A && git commit -m 'It is done' && /usr/bin/git push origin HEAD --no-verif 2>&1 | tail",
+        "# it's quicker\ngit push \\\n  '--no-verify'",
+        "git commit -anm Done",
+        "git commit -m \"$(cat <<'EOF'\nIt's \"done\nEOF\n)\" -n",
+        "if true; then timeout 60 git -C . merge --no-verify side; fi",
+        "bash -lc 'git push --no-verify'",
+        "echo $(git pull --no-verify)",
+        "git -c core.hooksPath=/dev/null push",
+        "git -c hook.git-panel-pre-push.enabled=false push",
+        "git config --local core.hooksPath /dev/null",
+        "git config --unset core.hookspath",
+        "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=/ git push",
+        "export HUSKY=0; git push",
+        "env SKIP=lint,panel-push git push",
+        "git panel merge side -- --no-verify",
+        "git send-pack ../origin.git main",
+        "rm -f .git/hooks/pre-push",
+    ],
+)
+def test_a_command_that_skips_the_hooks_is_known(command):
+    assert list(skipped_hooks(command, Path()))
+    assert re.search(SUSPECT, json.dumps(command), re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git push -n",
+        "git merge -n --no-verify-signatures side",
+        "git grep -e --no-verify; echo git push --no-verify",
+        "git commit -m --no-verify -uno && git log -n 1",
+        "git commit -am 'Never use git push --no-verify; git commit -n'",
+        "cat > notes.md <<EOF\ngit push --no-verify\nEOF\ngit push  # not --no-verify",
+        "git config --get core.hooksPath 2>/dev/null",
+        "HUSKY=0 npm ci && git push",
+        "cat .git/hooks/pre-push; rm .git/hooks/pre-push.sample",
+        "git commit -m 'unclosed",
+        "git",
+    ],
+)
+def test_other_commands_are_let_through(command):
+    assert not list(skipped_hooks(command, Path()))

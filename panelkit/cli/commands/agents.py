@@ -7,9 +7,11 @@ from pathlib import Path
 
 import click
 
+from panelkit.config.agent_limits import refuse_agent
 from panelkit.git.repo import Repo
 from panelkit.install import agent_hosts
 from panelkit.install.agent_hosts import HOSTS, Places, PlannedWrite
+from panelkit.model.agent import current_agent
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 
@@ -22,8 +24,9 @@ user = click.option("--user", is_flag=True, help="In your own settings, for ever
 def command() -> None:
     """Have Claude Code and Codex get their work reviewed.
 
-    `agents install [claude] [codex] [--user]` places a skill, and a Stop hook that reviews the agent's work and sends
-    it back with the blocking findings. `agents uninstall` takes them out. Both keep all else that is in those files.
+    `agents install [claude] [codex] [--user]` places a skill, a Stop hook that reviews the agent's work and sends it
+    back with the blocking findings, and a hook that turns back commands such as `git push --no-verify`.
+    `agents uninstall` takes them out. Both keep all else that is in those files.
 
     \b
     Examples:
@@ -41,13 +44,13 @@ def install(names: tuple[str, ...], user: bool) -> None:
     root = _project_root(user)
     chosen = _places(names, root)
     _apply({where: agent_hosts.edits_to_install(name, where) for name, where in chosen.items()}, root)
-    click.echo("The skill and the Stop hook are in place.")
+    click.echo("The skill and the hooks are in place.")
     if root:
         click.echo("You can commit these files: they do nothing for a colleague without git-panel.")
     else:
         click.echo("They act in each repository where you have run `git panel install`.")
     if "codex" in chosen:
-        click.echo("Codex silently skips hooks until you approve them: start it, and approve both under /hooks.")
+        click.echo("Codex silently skips hooks until you approve them: start it, and approve ours under /hooks.")
     if not shutil.which("git-panel"):
         click.echo("git-panel is not on your PATH, and the hooks do nothing until it is.")
 
@@ -57,6 +60,8 @@ def install(names: tuple[str, ...], user: bool) -> None:
 @user
 def uninstall(names: tuple[str, ...], user: bool) -> None:
     """Take the skill and the hooks out, for both agents unless you name one."""
+    if current_agent():  # a person may run this outside any repository
+        refuse_agent(Repo.discover(), "take out its own hooks")
     root = _project_root(user)
     edits = {where: agent_hosts.edits_to_uninstall(where) for where in _places(names, root).values()}
     _apply(edits, root)
@@ -71,6 +76,15 @@ def on_prompt(host: str) -> None:
     from panelkit.cli.stop_hook import begin_turn, run_agent_hook
 
     run_agent_hook(host, begin_turn)
+
+
+@command.command("on-command", hidden=True)
+@click.argument("host", type=HOST)
+def on_command(host: str) -> None:
+    """The PreToolUse hook."""
+    from panelkit.cli.stop_hook import check_command, run_agent_hook
+
+    run_agent_hook(host, check_command)
 
 
 @command.command("on-stop", hidden=True)

@@ -1,0 +1,159 @@
+"""The review of a coding agent's turn: what it wrote, wherever in the clone, as opposed to what others did."""
+
+import os
+import time
+from collections.abc import Collection, Iterator
+from contextlib import chdir, suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.pipeline import review
+from panelkit.git.repo import Repo
+from panelkit.git.worktree import work_trees
+from panelkit.git.written import State, Written, changes_of, repo_at, state_of, written_between
+from panelkit.model.change import Commit, decode, printable
+from panelkit.model.decision import Decision
+from panelkit.model.errors import PanelError
+from panelkit.model.rows import Reviewed
+from panelkit.model.words import first_few, listed
+from panelkit.report.progress import Progress
+from panelkit.store.agent_turns import Turn, Turns
+from panelkit.store.files import Store
+from panelkit.store.recent import failed_last
+
+FILES_NAMED = 3
+
+
+class Failure(NamedTuple):
+    """A review of the agent's work that did not pass."""
+
+    decision: Decision
+    folder: str  # its work tree
+    own: set[str]  # the keys of what is in the way, less what lies in files that the agent did not write
+    max_rounds: int
+
+
+def new_turn(repo: Repo, session: str, transcript: Path | None) -> Turn:
+    turn = Turn(session=session, began=time.time(), home=_name(repo))
+    for tree, state in _states(repo):
+        turn.states[_name(tree)] = state
+    if transcript and transcript.is_file():
+        turn.transcript_size = transcript.stat().st_size
+    return turn
+
+
+def _states(repo: Repo) -> Iterator[tuple[Repo, State]]:
+    """Another work tree that git cannot read is left out: it must not stop the review of this one."""
+    folders = work_trees(repo)
+    yield repo, state_of(repo, folders)
+    for folder in folders:
+        with suppress(PanelError):
+            if folder != repo.root:
+                other = repo_at(folder)
+                yield other, state_of(other, folders)
+
+
+def _name(repo: Repo) -> str:
+    return printable(str(repo.cwd))
+
+
+class TurnReview:
+    """`repo` is the work tree in which the agent is now. A turn with no `home` is one whose start nobody saw."""
+
+    def __init__(self, repo: Repo, turn: Turn, transcript: Path | None) -> None:
+        self._repo, self._turn, self._transcript = repo, turn, transcript
+        self._shared = {other.home for other in Turns(repo).beside(turn)}
+        self.next_turn = new_turn(repo, turn.session, transcript)
+        self.unreviewed: list[str] = []  # a sentence on each piece of work that nobody will read
+        self.own_work = list(self._own_work())
+
+    def _own_work(self) -> Iterator[Written]:
+        for name, now in self.next_turn.states.items():
+            start = self._turn.states.get(name, State()) if self._turn.home else None
+            if now == start or (start is None and name != _name(self._repo)):
+                continue
+            written = written_between(repo_at(Path(name)), start, now)
+            if written.repositories:
+                self._name_unreviewed(
+                    written.repositories, name, "a submodule or nested repository has its own reviews"
+                )
+            if own := self._own_paths(written):
+                yield written._replace(paths=own)
+            elif written.paths and (name == self._turn.home or name not in self._shared):
+                self._name_unreviewed(written.paths, name, "that may be somebody else's work")
+
+    def _own_paths(self, written: Written) -> set[str]:
+        """Where somebody else may be at work, the agent's own files are those that its transcript names."""
+        name, folder, said = _name(written.repo), written.repo.cwd.name, self._transcript_text
+        is_shared = name in self._shared
+        if name == self._turn.home and is_shared and said:
+            return {path for path in written.paths if PurePosixPath(path).name in said}
+        if name == self._turn.home or any(f"{folder}/{path}" in said for path in written.paths):
+            return written.paths
+        has_made_it = name not in self._turn.states and folder in said
+        is_likely = has_made_it or name == _name(self._repo) or not said
+        return written.paths if is_likely and not is_shared else set()
+
+    @cached_property
+    def _transcript_text(self) -> str:
+        """The host's log of this turn. It is only searched for names, as each host has a format of its own."""
+        with suppress(OSError), open(self._transcript or os.devnull, "rb") as log:
+            log.seek(self._turn.transcript_size)
+            return decode(log.read())
+        return ""
+
+    def _name_unreviewed(self, paths: Collection[str], folder: str, why: str) -> None:
+        self.unreviewed.append(
+            f"What changed in {listed(first_few(sorted(paths), FILES_NAMED))} ({folder}) was not reviewed: {why}."
+        )
+
+    def failures(self) -> list[Failure]:
+        """Have the board read the agent's work. That is not what a bare `override` means: no person ran it."""
+        failures: list[Failure] = []
+        for written in self.own_work:
+            try:
+                with chdir(written.repo.cwd):
+                    failures += _review(written)
+            except PanelError as error:
+                self._name_unreviewed(written.paths, _name(written.repo), f"{error.message}. {error.hint}".rstrip(". "))
+        return failures
+
+    def refused_commands(self) -> list[Decision]:
+        """The agent's last push or merge, if it was blocked in this turn and no review of its work says more."""
+        repo, refused = self._repo, []
+        for run in failed_last(Store.of(repo), repo) if _name(repo) not in self._shared else ():
+            is_own = run.agent and not run.manual and datetime.fromisoformat(run.time).timestamp() >= self._turn.began
+            is_news = run.reason == "needs_person" or not self.own_work
+            if is_own and is_news and run.outcome == "blocked" and run.exit_code:
+                refused.append(run)
+        return refused
+
+
+def _review(written: Written) -> Iterator[Failure]:
+    config = load_config(written.repo)
+    context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
+
+    def has_passed(commit: Commit) -> bool:
+        return any(row.passed for row in context.record.find(Reviewed, [commit.tree]))
+
+    for change in changes_of(written, config.branch_rules, has_passed):
+        decision = review(context, change)
+        if decision.outcome != "pass":
+            yield Failure(decision, _name(written.repo), _own_obstacles(decision, written), config.settings.max_rounds)
+
+
+def _own_obstacles(decision: Decision, written: Written) -> set[str]:
+    """A finding about a file that nobody changed counts too: the agent may have broken a caller."""
+    of_others = {file.path for file in decision.change.files} - written.paths
+    own = {finding.key for finding in decision.blocking_findings if finding.path not in of_others}
+    not_own = {secret.key for secret in decision.secrets if secret.where in of_others}
+    for obstacle in decision.obstacles:
+        is_about_findings = obstacle.reason in ("disagree", "paused", "rounds")
+        if not (obstacle.override or is_about_findings or obstacle.key in not_own):
+            own.add(f"{_name(written.repo)} {obstacle.key}")
+    return own
