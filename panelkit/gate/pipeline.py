@@ -44,13 +44,14 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
     """The same for the layers of a push, lower ones first. They are all read at the same time."""
     with ExitStack() as held:
         reviews: list[Review] = []
-        for change in changes:
+        scratches = [held.enter_context(scratch(context.repo)) for _ in changes]
+        for change, git in zip(changes, scratches, strict=True):
             if change.entries:
                 context.config.require_trust(change)
                 held.enter_context(marked_as_running(context.store, change.id))
             context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob)
             below = [lower for lower in reviews if lower.change.tip in change.lower_tips]
-            reviews.append(start_layer(context, change, held.enter_context(scratch(context.repo)), budget, below))
+            reviews.append(start_layer(context, change, git, budget, below))
             scan_for_secrets(reviews[-1])
             _require_person(reviews[-1], change)
 
@@ -64,6 +65,8 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
         except UsageError:
             raise
         except KeyboardInterrupt:
+            for objects in (context.repo.objects, *(git.objects for git in scratches)):
+                objects.close()  # Ctrl-C has ended its git too; the next read starts another
             decisions = _finish_early(reviews, INTERRUPTED)
             if not context.options.background:
                 remember(context.store, context.repo, decisions)

@@ -202,6 +202,7 @@ def test_in_the_sandbox_of_codex_each_verb_says_where_it_is(box, gated, server, 
     with codex.config.open("a") as config:
         config.write(f"[sandbox_workspace_write]\nnetwork_access = {network}\n")
     gated.commit({"app.py": FIXED})
+    gated.write({".git/panel/config.toml": "agent_overrides = true\n"})
     programs = (box.bin / "git-panel").resolve().parent
     verbs = ["review --worktree", "trust"]
     calls = [shell(f"PATH={programs}:$PATH git panel {verb}; echo exit $?") for verb in verbs]
