@@ -1,16 +1,22 @@
-"""Where Claude Code and Codex look for skills and hooks, and placing ours there."""
+"""Where Claude Code and Codex look for skills and hooks, placing ours there, and whether they will fire."""
 
 import hashlib
 import os
 import re
+import shutil
+import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from panelkit.install.agent_settings import HookSettings
+from msgspec import Struct
+
+from panelkit.install.agent_settings import EVENTS, HookSettings
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text
+from panelkit.model.words import listed
 
 SKILL = "skills/git-panel/SKILL.md"
 STAMP = "<!-- Written by `git panel agents install`, which leaves an edited copy alone. {digest} -->\n"
@@ -41,6 +47,14 @@ class PlannedWrite(NamedTuple):
     text: str | None  # None removes the file
 
 
+class AgentStatus(Struct):
+    """One file that has our hooks. `notes` say why they would not all fire; the push is gated in any case."""
+
+    host: str
+    file: str | None
+    notes: list[str]
+
+
 def places(name: str, root: Path | None) -> Places:
     """In a project, or with None in the user's own settings."""
     host, top = HOSTS[name], root or Path.home()
@@ -56,6 +70,43 @@ def project_has_hook(root: Path, name: str) -> bool:
         return HookSettings(places(name, root).hooks).has_ours()
     except UsageError:  # the host cannot have read it either
         return False
+
+
+def agent_statuses(root: Path) -> Iterator[AgentStatus]:
+    for name in HOSTS:
+        found = list(filter(None, [_status(name, root), _status(name, None)]))
+        yield from found
+        if not found and shutil.which(name):
+            yield AgentStatus(name, None, [f"it has no hooks of ours; `git panel agents install {name}` adds them"])
+
+
+def _status(name: str, root: Path | None) -> AgentStatus | None:
+    path = places(name, root).hooks
+    status = AgentStatus(name, str(path), [])
+    try:
+        settings = HookSettings(path)
+    except UsageError as error:
+        return AgentStatus(name, str(path), [error.message])
+    missing = [event for event in EVENTS if not settings.has_ours(event)]
+    if missing == list(EVENTS):
+        return None
+    if missing:
+        install = f"git panel agents install {name}" + ("" if root else " --user")
+        status.notes.append(f"{path} lacks our {listed(missing)} hook; run `{install}`")
+    if settings.values.get("disableAllHooks"):
+        status.notes.append(f"{path} sets `disableAllHooks`, so ours do not fire; take it out")
+    if not shutil.which("git-panel"):
+        status.notes.append("git-panel is not on your PATH, and the hooks do nothing until it is")
+    if name == "codex" and not _codex_approvals().issuperset(filter(None, map(settings.approval_key, EVENTS))):
+        status.notes.append(f"it skips the hooks in {path} until you approve them: start it, and open /hooks")
+    return status
+
+
+def _codex_approvals() -> set[str]:
+    with suppress(UsageError, tomllib.TOMLDecodeError):
+        config = tomllib.loads(read_text(places("codex", None).hooks.with_name("config.toml")))
+        return set(config.get("hooks", {}).get("state", {}))
+    return set()
 
 
 def edits_to_install(name: str, where: Places) -> list[PlannedWrite]:

@@ -23,6 +23,7 @@ OUR_COMMAND = re.compile(r"git-panel['\"]? agents on-(?:prompt|command|stop)\b")
 
 
 class Hook(NamedTuple):
+    codex_name: str
     verb: str
     timeout: int  # seconds
     command: str = COMMAND
@@ -30,9 +31,9 @@ class Hook(NamedTuple):
 
 
 EVENTS = {
-    "UserPromptSubmit": Hook("on-prompt", 60),
-    "PreToolUse": Hook("on-command", 60, FILTERED, tool="Bash"),
-    "Stop": Hook("on-stop", 1800),
+    "UserPromptSubmit": Hook("user_prompt_submit", "on-prompt", 60),
+    "PreToolUse": Hook("pre_tool_use", "on-command", 60, FILTERED, tool="Bash"),
+    "Stop": Hook("stop", "on-stop", 1800),
 }
 
 Group = dict[str, Any]
@@ -50,6 +51,7 @@ class HookSettings:
     """The file's values, which are written back with its indentation and line ends."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         text = read_text(path) if path.exists() else ""
         try:
             self.values: dict[str, Any] = json.loads(text.strip() or "{}")
@@ -66,14 +68,21 @@ class HookSettings:
         return text.replace("\n", self._line_end)
 
     def has_ours(self, event: str = "Stop") -> bool:
-        groups: list[Group] = self.values.get("hooks", {}).get(event, [])
-        return any(_is_ours(hook) for group in groups for hook in group.get("hooks", []))
+        return self.approval_key(event) is not None
+
+    def approval_key(self, event: str) -> str | None:
+        """The name under which Codex keeps its user's approval of our hook, if the file has that hook."""
+        for group_number, group in enumerate(self.values.get("hooks", {}).get(event, [])):
+            for number, hook in enumerate(group.get("hooks", [])):
+                if _is_ours(hook):
+                    return f"{self.path}:{EVENTS[event].codex_name}:{group_number}:{number}"
+        return None
 
     def add_ours(self, host: str) -> bool:
         """Returns whether any was missing. Ours go last, as Codex keeps its approvals by position."""
         missing = [event for event in EVENTS if not self.has_ours(event)]
         for event in missing:
-            verb, timeout, command, tool = EVENTS[event]
+            _, verb, timeout, command, tool = EVENTS[event]
             group: Group = {"matcher": tool} if tool else {}
             group["hooks"] = [{"type": "command", "command": command.format(verb=verb, host=host), "timeout": timeout}]
             self.values.setdefault("hooks", {}).setdefault(event, []).append(group)

@@ -14,6 +14,7 @@ from panelkit.config.policy import FILE
 from panelkit.git.hooks import git_version
 from panelkit.git.receipts import SIGNING_HINT
 from panelkit.git.repo import Repo
+from panelkit.install.agent_hosts import AgentStatus, agent_statuses
 from panelkit.install.readiness import BoardStatus, Problem, ask_each, board_status, probe_seats
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import ConfigError, UsageError
@@ -63,10 +64,13 @@ class Diagnosis(Record, kw_only=True):
     board: BoardStatus | None = None
     repro: ReproStatus | None = None
     rule_boards: list[BoardStatus] = []  # the other boards that `[[rules]]` name
+    agents: list[AgentStatus] = []
 
 
 def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
     found = Diagnosis(git=_git(repo), hooks=hook_statuses(repo), config=ConfigStatus())
+    if repo.root:
+        found.agents = list(agent_statuses(repo.root))
     try:
         config = load_config(repo, board_given=board_name is not None)
         found.config = _config(config)

@@ -54,6 +54,12 @@ def print_diagnosis(found: Diagnosis) -> None:
     heading(f"Git {found.git.version}")
     _remarks(found.git.problems, [])
     print_hooks(found.hooks)
+    if found.agents:
+        heading("Coding agents")
+    for agent in found.agents:
+        if not agent.notes:
+            _item("ok", f"{agent.host}: our hooks are in {agent.file}")
+        _remarks([], [f"{agent.host}: {note}" for note in agent.notes])
     heading("Configuration")
     if found.config.policy:
         _item("ok", f"the policy branch is {found.config.policy}")

@@ -168,6 +168,11 @@ def test_beside_another_session_an_agent_is_still_sent_back_for_its_own_file(box
     assert (gated.path / "app.py").read_text() == FIXED
 
 
+def test_doctor_sees_the_hooks_that_the_host_will_run(gated, agent):
+    statuses = json.loads(gated.panel("doctor", "--format", "json").stdout)["agents"]
+    assert [(status["host"], status["notes"]) for status in statuses] == [(agent.name, [])]
+
+
 def test_a_question_about_the_persons_own_edits_costs_nothing(box, gated, server, agent):
     before = box.calls()
     gated.write({"app.py": BUGGY})

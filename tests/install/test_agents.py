@@ -80,6 +80,17 @@ def test_an_edited_skill_is_kept(project):
         assert (project.path / SKILL).read_text() == edited
 
 
+def test_doctor_says_why_a_hook_would_not_fire(project):
+    project.panel("agents", "install", expect=0)
+    said = project.panel("doctor").stdout
+    assert f"claude: our hooks are in {project.path / SETTINGS}" in said
+    assert "until you approve them" in said
+    settings = json.loads((project.path / SETTINGS).read_text())
+    del settings["hooks"]["PreToolUse"]
+    project.write({SETTINGS: json.dumps(settings)})
+    assert "lacks our PreToolUse hook; run `git panel agents install claude`" in project.panel("doctor").stdout
+
+
 def test_an_agent_may_not_take_out_its_own_hooks(box, project):
     box.env["CLAUDECODE"] = "1"
     project.panel("agents", "install", "claude", expect=0)
