@@ -16,9 +16,8 @@ from panelkit.model.decision import Obstacle
 from panelkit.model.review import Finding, Repro
 from panelkit.model.rows import Raised, Scripted
 from panelkit.model.words import count
-from panelkit.repro.runner import Runner, ScriptJob
+from panelkit.repro.runner import Runner, ScriptJob, repro_of
 from panelkit.repro.sandbox import NoSandbox
-from panelkit.repro.status import repro_of
 from panelkit.store.files import digest
 from panelkit.store.runs import now
 

@@ -17,9 +17,8 @@ from panelkit.install.printing import heading, styled
 from panelkit.install.shims import own_program
 from panelkit.model.errors import PanelError
 from panelkit.model.words import listed
-from panelkit.repro.links import python_folders
-from panelkit.repro.probe import find_sandbox
-from panelkit.repro.sandbox import NoSandbox
+from panelkit.repro.access import python_folders
+from panelkit.repro.sandbox import NoSandbox, find_sandbox
 
 BRANCH = "refunds"
 FALSE_ALARM_FILE = "shop/text.py"

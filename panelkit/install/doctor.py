@@ -20,9 +20,8 @@ from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.guidelines import Guideline
 from panelkit.model.record import Record
-from panelkit.repro.links import borrowed_folders, tool_folders
-from panelkit.repro.probe import find_sandbox
-from panelkit.repro.sandbox import NoSandbox
+from panelkit.repro.access import borrowed_folders, tool_folders
+from panelkit.repro.sandbox import NoSandbox, find_sandbox
 from panelkit.spawn.boards import installed_harnesses
 
 OLDEST_GIT = (2, 39)

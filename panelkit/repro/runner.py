@@ -1,4 +1,4 @@
-"""Running scripts side by side, each on a new checkout, and never twice on the same tree."""
+"""Running scripts side by side, each on a new checkout and never twice on the same tree, and what the runs show."""
 
 import os
 import re
@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from panelkit.config.load import Config
 from panelkit.git.export import export_tree
 from panelkit.model.change import Entry
-from panelkit.repro.links import access_for, borrowed_folders, tool_folders
-from panelkit.repro.probe import find_sandbox
-from panelkit.repro.sandbox import Execution, Sandbox, execute, scratch_folders
+from panelkit.model.review import Repro, ReproStatus
+from panelkit.repro.access import access_for, borrowed_folders, tool_folders
+from panelkit.repro.sandbox import Execution, Sandbox, execute, find_sandbox, scratch_folders
 from panelkit.secrets.scanner import Scanner
 from panelkit.secrets.trees import masked_files
 from panelkit.spawn.process import TAIL_BYTES
@@ -69,9 +69,9 @@ class Runner:
         sandbox, stop = self.require_sandbox(), Stop(self._cancel)
         pool = ThreadPoolExecutor(min(MOST_AT_ONCE, max(2, os.cpu_count() or 1)))
         try:
-            running = {job: pool.submit(self._execute, sandbox, job, stop) for job in missing}
-            for job, future in running.items():
-                results[job] = self._masked(future.result())
+            executions = pool.map(partial(self._execute, sandbox, stop=stop), missing)
+            for job, done in zip(missing, executions, strict=True):
+                results[job] = self._masked(done)
                 save_script_run(self._config.store, self._key(job), results[job])
         finally:
             stop.set()
@@ -96,6 +96,29 @@ class Runner:
         """Text is masked before it is cut short, so that no half of a secret is left."""
         text = without_colours(done.output)
         output = self._scanner.mask_text(text[-TAIL_BYTES:])[-OUTPUT_KEPT:]
-        found = DEFECT_LINE.search(text)
-        defect = self._scanner.mask_text(found[0][:TAIL_BYTES])[:DEFECT_KEPT].rstrip() if found else ""
+        defect = ""
+        if found := DEFECT_LINE.search(text):
+            defect = self._scanner.mask_text(found[0][:TAIL_BYTES])[:DEFECT_KEPT].rstrip()
         return ScriptRun(exit_code=done.exit_code, ending=done.ending, defect=defect, output=output)
+
+
+def status_of(head: ScriptRun, base: ScriptRun) -> ReproStatus:
+    """On the base a script may crash, as the code that it calls may be new."""
+    if head.passed:
+        return "not_reproduced"
+    if not head.shows_defect:
+        return "inconclusive"
+    if base.defect:
+        return "preexisting"
+    return "reproduced"
+
+
+def repro_of(head: ScriptRun, base: ScriptRun) -> Repro:
+    return Repro(
+        status=status_of(head, base),
+        defect=head.defect if head.shows_defect else "",
+        head_output=head.output,
+        base_output=base.output,
+        head_ending=head.ending,
+        base_ending=base.ending,
+    )

@@ -35,14 +35,17 @@ class Seatbelt:
             if not os.path.lexists(link):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(source)
-        rules = [("deny file-read*", path) for path in access.hidden]
-        rules += [("allow file-read*", path) for path in (*access.readable, *access.links.values())]
-        rules += [("allow file-read* file-write*", path) for path in (access.checkout, access.temp)]
-
+        rules = {
+            "deny file-read*": access.hidden,
+            "allow file-read*": [*access.readable, *access.links.values()],
+            "allow file-read* file-write*": [access.checkout, access.temp],
+        }
         words, profile = [PROGRAM], BASE_PROFILE
-        for number, (rule, path) in enumerate(rules):  # as parameters, paths need no quoting
-            words += ["-D", f"PATH_{number}={path.resolve()}"]
-            profile += f'({rule} (subpath (param "PATH_{number}")))\n'
+        for rule, paths in rules.items():
+            for path in paths:
+                parameter = f"PATH_{len(words)}"  # as parameters, paths need no quoting
+                words += ["-D", f"{parameter}={path.resolve()}"]
+                profile += f'({rule} (subpath (param "{parameter}")))\n'
         environment = access.environment(access.checkout, access.temp)
         if import_path := _editable_installs(access):
             environment["PYTHONPATH"] = os.pathsep.join(import_path)

@@ -4,7 +4,7 @@ import pytest
 
 from panelkit.config.schema import ReproTable
 from panelkit.model.errors import ConfigError
-from panelkit.repro.links import access_for, borrowed_folders, tool_folders
+from panelkit.repro.access import access_for, borrowed_folders, tool_folders
 from panelkit.repro.seatbelt import Seatbelt
 
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from panelkit.git.repo import Repo
 from tests.support import tools
 
 pytestmark = pytest.mark.slow
@@ -26,7 +27,9 @@ def shows_only_on_the_head(scripts, script, **keys):
     [(("hatchling", "hatchling.build"), "src/shop"), (("setuptools", "setuptools.build_meta"), "shop")],
     ids=["by a path file", "by an import hook"],
 )
-def test_python_with_an_editable_install_that_does_not_shadow_the_checkout(scripts, repo, backend, package):
+def test_python_with_an_editable_install_that_leads_to_the_checkout(
+    scripts, repo, monkeypatch, backend, package
+):
     module = f"{package}/__init__.py"
     repo.write({".gitignore": ".venv\n*.egg-info\n", "pyproject.toml": PYPROJECT.format(*backend), "app.py": None})
     repo.commit({module: "def tax(): return 20\n"})
@@ -40,6 +43,12 @@ cd "$TMPDIR"; tax=$($python -c 'import shop; print(shop.tax())') || exit 2
 [ "$tax" = 20 ] || { echo "DEFECT: expected 20, got $tax"; exit 1; }
 """
     assert shows_only_on_the_head(scripts, script, link=[".venv"]) == "DEFECT: expected 20, got 21"
+
+    repo.git("worktree", "add", "../side")  # which borrows the environment from the main work tree
+    monkeypatch.chdir(repo.path / "../side")
+    scripts.git.objects.close()
+    scripts.git = Repo.discover()
+    assert shows_only_on_the_head(scripts, f"{script}# not yet run", link=[".venv"]) == "DEFECT: expected 20, got 21"
 
 
 def test_a_virtual_environment_that_is_kept_in_the_home_folder(scripts, repo, box):

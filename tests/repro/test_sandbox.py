@@ -180,7 +180,7 @@ def test_an_interrupt_ends_the_scripts_and_keeps_no_result(scripts, repo, nap):
 
 def test_a_script_does_not_outlive_a_killed_gate(scripts, repo, nap):
     source = (
-        "from panelkit.repro.sandbox import *; from panelkit.repro.probe import find_sandbox\n"
+        "from panelkit.repro.sandbox import *\n"
         f"with scratch_folders() as folders: execute(find_sandbox(), Access(*folders), 'setsid {nap}', ReproTable())"
     )
     with started(repo, sys.executable, "-c", source) as gate:

@@ -1,6 +1,6 @@
 import pytest
 
-from panelkit.repro.status import status_of
+from panelkit.repro.runner import status_of
 from panelkit.store.caches import ScriptRun
 
 

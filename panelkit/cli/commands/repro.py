@@ -22,9 +22,8 @@ from panelkit.model.review import Finding
 from panelkit.model.words import listed
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.phrases import script_result
-from panelkit.repro.probe import find_sandbox
 from panelkit.repro.runner import Runner, ScriptJob
-from panelkit.repro.sandbox import NoSandbox
+from panelkit.repro.sandbox import NoSandbox, find_sandbox
 
 
 @click.command("repro")
