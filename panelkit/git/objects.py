@@ -47,6 +47,8 @@ class Objects:
     def _ask(self, command: str, name: str) -> Info | None:
         if "\n" in name:
             return None
+        if self._batch[0].poll() is not None:  # Ctrl-C ends it too, and the run is still to be saved
+            self.close()
         _, requests, answers = self._batch
         os.write(requests.fileno(), os.fsencode(f"{command} {name}\n"))
         answer = answers.readline().split()

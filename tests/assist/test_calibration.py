@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from panelkit.assist.history_samples import drawn_samples
-from panelkit.assist.regressions import Mentions
+from panelkit.assist.history_samples import Mentions, drawn_samples
 from panelkit.assist.samples import listed_samples
 from panelkit.model.change import Commit
 from panelkit.model.errors import UsageError

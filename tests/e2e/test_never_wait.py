@@ -1,6 +1,9 @@
 """`git panel push`, `skip_branches`, `notify` and the overview."""
 
 import json
+import os
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -12,6 +15,7 @@ while not os.path.exists(folder + "/go"):
     time.sleep(0.01)
 judge()
 """
+AS_AT_A_TERMINAL = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execvp(sys.argv[1], sys.argv[1:])"
 NOTIFIER = "import os, sys, time; name = f'{sys.argv[1]}/{time.time_ns()}'; open(name, 'w').write(sys.stdin.read()); os.rename(name, name + '.json')"  # noqa: E501
 
 
@@ -182,6 +186,19 @@ def test_a_reply_reaches_the_seats_of_findings_on_two_branches(desk, gated):
         gated.push(expect=1)
     gated.panel("reply", "F1", "F2", "It is a name", expect=1)
     assert ["It is a name" in prompt for prompt in desk.box.prompts("ann")] == [False, False, True, True]
+
+
+@pytest.mark.slow
+def test_a_push_that_was_ended_with_ctrl_c_can_be_overridden(desk, gated):
+    desk.hold()
+    gated.commit({"a.py": "x = 1\n"})
+    command = [sys.executable, "-c", AS_AT_A_TERMINAL, "git", "push", "origin", "HEAD"]
+    with subprocess.Popen(command, cwd=gated.path, env=desk.box.env, process_group=0, stderr=subprocess.PIPE) as push:
+        wait_for(desk.box.calls)
+        os.killpg(push.pid, signal.SIGINT)
+        assert b"interrupted" in push.stderr.read()
+    gated.panel("override", "--reason", "Checkout is down", expect=0)
+    gated.push(expect=0)
 
 
 def test_a_skipped_branch_vouches_for_nothing(desk, gated):

@@ -9,9 +9,6 @@ from panelkit.assist.samples import FORMS, Sample, listed_samples
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.boards import choose_board
-from panelkit.config.load import load_config
-from panelkit.gate.context import Options, ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.model.decision import EXIT_CODES
 from panelkit.model.errors import UsageError
@@ -32,10 +29,7 @@ EACH = 10
 @click.option("--dry-run", is_flag=True, help="Print the labelled changes as a LIST, and call nobody.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")
 @click.option("--fresh", is_flag=True, help="Ask again, even where there is an answer.")
-@options.board
-@options.seats
-@options.config
-@options.jobs
+@options.reviewers
 @options.formats("json")
 def command(
     labels: Path | None,
@@ -43,10 +37,7 @@ def command(
     dry_run: bool,
     yes: bool,
     fresh: bool,
-    board: str | None,
-    seats: tuple[str, ...],
-    config_file: Path | None,
-    jobs: int,
+    reviewers: options.Reviewers,
     format: str,
 ) -> int:
     """Measure how many bugs, and how many other changes, each seat blocks.
@@ -64,10 +55,10 @@ def command(
 
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
-    config = load_config(Repo.discover(), file=config_file, board_given=bool(board or seats))
+    config = reviewers.load_config(Repo.discover())
     if fresh:
-        refuse_agent(config.repo, "use --fresh", config_file)
-    context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(jobs=jobs, fresh=fresh))
+        refuse_agent(config.repo, "use --fresh", reviewers.config_file)
+    context = reviewers.context(config, fresh=fresh)
     with context.progress as progress:
         if labels:
             samples = listed_samples(config.repo, read_text(labels), str(labels))
