@@ -106,6 +106,15 @@ repair_other_hooks() {
 	done
 }
 
+# How background work has ended. The folder of a linked worktree lies two levels below the clone's.
+tell_news() {
+	clone=${GIT_DIR:-.git}
+	[ ! -f "$clone/commondir" ] || clone=$clone/../..
+	for news in "$clone"/panel/news/*.txt; do
+		if [ -f "$news" ] && [ ! -L "$news" ]; then cat "$news" >&2 && rm -f "$news"; fi
+	done
+}
+
 # exec, so that a signal from git reaches the review. Where exec fails, dash runs the trap and bash goes on.
 run_panel() {
 	case $(tail -n 1 "$0") in

@@ -108,7 +108,7 @@ def print_refusal(decisions: Sequence[Decision], refs: int) -> None:
         tell(f"to read the {len(findings):,} blocking findings: {commands}")
         return
     for finding in findings.values():
-        tell("  ".join(filter(None, [finding.id, phrases.place(finding), finding.title])))
+        tell(phrases.headline(finding, "  "))
 
 
 def worst(codes: Iterable[int]) -> int:

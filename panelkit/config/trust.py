@@ -57,6 +57,8 @@ def load_trust(store: Store) -> Trust:
 def grants(layer: Layer, policy: Policy, *, untracked: bool = False) -> list[Grant]:
     """What `.panel.toml` needs consent for. A program that is not tracked needs none until it is."""
     found = [Grant("check", check) for check in layer.get("checks", ())]
+    if layer.get("notify"):
+        found.append(Grant("notify", {"run": layer["notify"]}))
     repro = {key: value for key, value in layer.get("repro", {}).items() if key != "hint"}
     if any(repro.get(key) for key in ("enabled", "link", "tools")):
         found.append(Grant("repro", repro))
@@ -92,7 +94,8 @@ def _edited_programs(policy: Policy, layer: Layer) -> Iterator[tuple[Grant, str,
     Each comes with its path, and with whether the policy commit has a file there.
     """
     repo = policy.repo
-    commands = (seat.get("command", ()) for board in layer.get("boards", {}).values() for seat in board["seats"])
+    commands = [seat.get("command", ()) for board in layer.get("boards", {}).values() for seat in board["seats"]]
+    commands.append(layer.get("notify", ()))
     words = {word for command in commands for word in repository_files(repo.cwd, command)} if repo.root else ()
     for word in sorted(words):
         path = os.path.normpath(word)

@@ -144,7 +144,7 @@ class QueuedPush:
         return updates
 
     def layers(self, *, is_preview: bool = False) -> list[Change]:
-        """A preview does not wait for the remote."""
+        """A preview does not ask the remote."""
         repo, destination = self.context.repo, self.request.destination
         remote = remote_named(repo, destination)
         url = None if destination == remote else destination
@@ -154,8 +154,10 @@ class QueuedPush:
     def review_and_push(self) -> None:
         context, repo = self.context, self.context.repo
         _stop_unless(lambda: bool(self._updates_with("")), context)
+        # A remote that wants a password gets no push. But the review is made, for the push at a terminal to find.
+        done = repo.call("ls-remote", "--", self.request.address(repo), "HEAD")
         self.request = self.request.without_known_tags(repo)
-        layers = self.layers()
+        layers = self.layers(is_preview=done.returncode != 0)
         decisions = review_layers(context, layers)
         request = self.request._replace(updates=self._updates_with(self._number))
         if not request.updates:
@@ -165,7 +167,8 @@ class QueuedPush:
             announce(repo, context.config, stopping[0])
             return
 
-        done = repo.call(*request.arguments(Repo.discover()))
+        if done.returncode == 0:
+            done = repo.call(*request.arguments(Repo.discover()))
         if done.returncode:
             said = context.scanner.mask_text(decode(done.stderr))
             failures = [_not_pushed(context.store, layer, said) for layer in layers if layer.entries]

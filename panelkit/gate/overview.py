@@ -139,5 +139,5 @@ def _next_words(context: ReviewContext, work: WorkStatus, row: BranchState, find
         return ["show", work.status.run]
     if row.current and not work.span:
         return ["review", "--worktree"] if change.from_worktree else ["review"]
-    end = change.branch or change.tip
+    end = change.branch or (change.tip or "")[:12]
     return ["review", f"{default.name}..{end}"] if default and end and change.commits else []

@@ -49,11 +49,15 @@ class PushRequest(NamedTuple):
         no_mirror = ["-c", f"remote.{self.destination}.mirror=false"] if self.destination in repo.remotes else []
         return [*no_mirror, "push", "--no-follow-tags", *self.options, "--", self.destination, *refspecs]
 
+    def address(self, repo: Repo) -> str:
+        """What to ask about the receiver, which need not be where the remote is fetched from."""
+        return repo.config(f"remote.{self.destination}.pushurl") or self.destination
+
     def without_known_tags(self, repo: Repo) -> "PushRequest":
         """Less the tags that the remote has. No ref of this clone tells which those are."""
         if not any(update.ref.startswith(TAGS) for update in self.updates):
             return self
-        listing = os.fsdecode(repo.call("ls-remote", "--tags", "--", self.destination).stdout).splitlines()
+        listing = os.fsdecode(repo.call("ls-remote", "--tags", "--", self.address(repo)).stdout).splitlines()
         unknown = [update for update in self.updates if f"{update.new}\t{update.ref}" not in listing]
         return self._replace(updates=unknown or self.updates[-1:])  # git needs a ref, or it chooses some itself
 

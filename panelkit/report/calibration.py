@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 from math import sqrt
-from typing import TYPE_CHECKING, Literal, TextIO
+from typing import Literal, TextIO
 
 from msgspec import Struct
 
@@ -11,9 +11,7 @@ from panelkit.model.record import Record
 from panelkit.model.review import Finding
 from panelkit.model.words import count, listed
 from panelkit.report.phrases import place, tone
-
-if TYPE_CHECKING:
-    from panelkit.report.screen import Screen
+from panelkit.report.screen import Part, Screen
 
 Label = Literal["block", "pass"]
 
@@ -97,7 +95,7 @@ def _row(seats: Sequence[str], trials: Sequence[Trial]) -> Row:
 
 
 def print_calibration(result: Calibration, stream: TextIO) -> None:
-    from panelkit.report.screen import Part, Screen
+    from panelkit.report.screen import Screen
 
     screen = Screen(stream)
     head: list[Part] = [(name, "quiet") for name in ("seats", "bugs blocked", "others blocked", "failed")]
@@ -117,7 +115,7 @@ def print_calibration(result: Calibration, stream: TextIO) -> None:
     screen.line(("artifacts: ", "quiet"), result.artifacts)
 
 
-def _print_trials(screen: "Screen", heading: str, trials: Sequence[Trial], answer: str) -> None:
+def _print_trials(screen: Screen, heading: str, trials: Sequence[Trial], answer: str) -> None:
     """The changes to which a seat gave this answer, each with that seat's findings."""
     trials = [trial for trial in trials if answer in trial.answers.values()]
     if not trials:
@@ -131,7 +129,7 @@ def _print_trials(screen: "Screen", heading: str, trials: Sequence[Trial], answe
                 _print_findings(screen, seat, trial)
 
 
-def _print_findings(screen: "Screen", seat: str, trial: Trial) -> None:
+def _print_findings(screen: Screen, seat: str, trial: Trial) -> None:
     findings = trial.findings.get(seat)
     if not findings:
         screen.line(f"    {seat}: no findings ", (f"(run {trial.runs[seat]})", "quiet"))

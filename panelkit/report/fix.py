@@ -8,6 +8,7 @@ from panelkit.model.decision import Leg, Outcome, Reason, Step
 from panelkit.model.record import Record
 from panelkit.model.words import count
 from panelkit.report import phrases
+from panelkit.report.screen import Screen
 
 Stop = Literal["approved", "attempts", "budget", "no_progress", "fixer_failed", "incomplete"]
 
@@ -41,8 +42,6 @@ class Fix(Record, kw_only=True):
 
 
 def print_fix(fix: Fix, stream: TextIO) -> None:
-    from panelkit.report.screen import Screen
-
     screen = Screen(stream)
     for attempt in fix.attempts:
         when = f"attempt {attempt.number}" if attempt.number else "kept from before"
@@ -53,7 +52,7 @@ def print_fix(fix: Fix, stream: TextIO) -> None:
             screen.prose(dropped, lead=[("    left out ", "warn")])
     for leg in fix.legs:
         if leg.status != "OK":
-            said = "; ".join(filter(None, [*phrases.remarks(leg), leg.remedy]))
+            said = phrases.joined("; ", *phrases.remarks(leg), leg.remedy)
             screen.prose(said, lead=[f"  {leg.seat} ", (f"{phrases.answer(leg)}: ", "warn")], hang=4)
     for notice in fix.notices:
         screen.line(("note: ", "warn"), notice)

@@ -11,7 +11,7 @@ from panelkit.spawn.causes import in_words
 Tone = Literal["good", "bad", "warn", "quiet"]
 
 TONES: dict[str, Tone] = {
-    **dict.fromkeys(("pass", "passed", "met", "AGREE"), "good"),
+    **dict.fromkeys(("pass", "passed", "met", "AGREE", "OK"), "good"),
     **dict.fromkeys(("blocked", "unmet", "blocking", "DISAGREE"), "bad"),
     **dict.fromkeys(("nit", "-"), "quiet"),
 }
@@ -22,6 +22,11 @@ _SUBJECTS = {"push": "Push", "merge": "Merge", "commit": "Commit", "range": "Cha
 def tone(word: str) -> Tone:
     """The colour of an outcome, verdict, status, severity or judgement."""
     return TONES.get(word, "warn")
+
+
+def joined(separator: str, *parts: str | None) -> str:
+    """Those of the parts that say anything."""
+    return separator.join(filter(None, parts))
 
 
 def duration(seconds: float) -> str:
@@ -35,13 +40,16 @@ def scope(decision: Decision) -> str:
     """What was decided on, such as "2 commits to origin/feature, 3 files (+41 -7), 2 criteria"."""
     files = decision.change.files
     added, removed = sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files)
-    parts = [
-        decision.change.label,
-        count(len(files), "file") + (f" (+{added} -{removed})" if added or removed else "") if files else "",
-        count(len(decision.criteria), "criterion", "criteria") if decision.criteria else "",
-        f"round {decision.round}" if decision.round > 1 else "",
-    ]
-    return ", ".join(filter(None, parts))
+    parts = [decision.change.label]
+    if files:
+        parts.append(count(len(files), "file"))
+    if added or removed:
+        parts[-1] += f" (+{added} -{removed})"
+    if decision.criteria:
+        parts.append(count(len(decision.criteria), "criterion", "criteria"))
+    if decision.round > 1:
+        parts.append(f"round {decision.round}")
+    return joined(", ", *parts)
 
 
 def conclusion(decision: Decision) -> str:
@@ -71,7 +79,7 @@ def answer(leg: Leg) -> str:
 
 
 def answer_tone(leg: Leg) -> Tone:
-    return "bad" if leg.refuses else "good" if answer(leg) == "OK" else tone(answer(leg))
+    return "bad" if leg.refuses else tone(answer(leg))
 
 
 def effort(leg: Leg) -> str:
@@ -103,7 +111,7 @@ def usage(leg: Leg) -> str:
         f"${leg.cost_usd:.2f}" if leg.cost_usd else "",
         f"from run {leg.run}" if leg.reused and leg.run else "",
     ]
-    return ", ".join(filter(None, parts))
+    return joined(", ", *parts)
 
 
 def unexplained(decision: Decision) -> list[Leg]:
@@ -119,8 +127,14 @@ def judges(decision: Decision) -> list[Leg]:
 
 def place(finding: Finding) -> str:
     lines = "-".join(str(number) for number in (finding.line, finding.end_line) if number)
-    where = f"{finding.path}:{lines}" if finding.path and lines else finding.path or (lines and f"line {lines}")
+    where = joined(":", finding.path, lines)
+    if lines and not finding.path:
+        where = f"line {lines}"
     return where if finding.located else f"{where} (no such place)".lstrip()
+
+
+def headline(finding: Finding, separator: str) -> str:
+    return joined(separator, finding.id, place(finding), finding.title)
 
 
 def grade(finding: Finding) -> str:
@@ -154,7 +168,7 @@ def dismissals(findings: list[Finding], limit: int) -> list[str]:
     for finding in findings:
         if finding.state in ("dismissed", "deferred"):
             ids.setdefault(settlement(finding), []).append(finding.id)
-    lines = [f"{_joined(names, ', ', limit)} {words}" for words, names in ids.items()]
+    lines = [f"{_first_of(names, ', ', limit)} {words}" for words, names in ids.items()]
     if rest := sum(len(names) for names in list(ids.values())[limit:]):
         return [*lines[:limit], f"{rest:,} more dismissed or deferred: git panel show"]
     return lines
@@ -225,10 +239,10 @@ def not_reviewed(decision: Decision, limit: int | None = None) -> str:
     """The files that no reviewer was shown, each with why. Where the whole change is too large, the outcome says so."""
     hidden = [file for file in decision.change.files if not file.reviewed and file.why != "too large"]
     files = [f"{file.path} ({file.why})" for file in hidden]
-    return _joined(files, ", ", limit)
+    return _first_of(files, ", ", limit)
 
 
-def _joined(items: list[str], separator: str, limit: int | None) -> str:
+def _first_of(items: list[str], separator: str, limit: int | None) -> str:
     shown = items[:limit]
     return separator.join(shown) + (f" and {len(items) - len(shown):,} more" if len(shown) < len(items) else "")
 
@@ -240,7 +254,7 @@ def overrides(decision: Decision, limit: int | None = None) -> list[str]:
         if obstacle.override is not None and obstacle.key not in decision.lifted:
             accepted.setdefault(obstacle.override, []).append(obstacle.text)
     return [
-        f'overridden: {_joined(list(dict.fromkeys(texts)), "; ", limit)} (reason: "{reason}")'
+        f'overridden: {_first_of(list(dict.fromkeys(texts)), "; ", limit)} (reason: "{reason}")'
         for reason, texts in accepted.items()
     ]
 
@@ -280,4 +294,4 @@ def provenance(decision: Decision) -> str:
         "with --fresh" if decision.fresh else "",
         "in the background" if decision.background else "",
     ]
-    return ", ".join(filter(None, parts))
+    return joined(", ", *parts)

@@ -51,7 +51,7 @@ def resolved_findings(decision: Decision) -> list[str]:
     texts = []
     for finding in _findings(decision):
         if finding.state in _RESOLVED:
-            headline = " ".join(filter(None, [finding.id, phrases.place(finding), finding.title]))
+            headline = phrases.headline(finding, " ")
             texts.append("\n\n".join([headline, phrases.settlement(finding), *map(phrases.remark, finding.remarks)]))
     return [_message(text)["text"] for text in texts]
 

@@ -94,19 +94,22 @@ class Screen:
                 self.line(*lead, row[-1])
 
     def table_or_lines(self, rows: Sequence[Sequence[Part]]) -> None:
-        """Rows in columns, whose last cell is never broken. One very long cell does not widen its column."""
+        """Rows in columns, whose last cell is never broken. A very long first cell gets a line of its own."""
         widest = (self.width or 200) // 3
         widths = []
         for column in zip(*rows, strict=True):
             widths.append(max((width for width in map(width_of, column) if width <= widest), default=0))
         for *cells, last in rows:
+            if width_of(cells[0]) > widest:
+                self.line(cells[0])
+                cells[0] = "  "
             padded: list[Part] = []
             for cell, width in zip(cells, widths, strict=False):
                 padded += [cell, " " * (max(width - width_of(cell), 0) + 2)]
             if self.width is None or width_of(*padded, last) <= self.width:
                 self.line(*padded, last)
                 continue
-            self.prose(*padded[:-1], hang=4)
+            self.prose(*padded[2:-1], lead=padded[:2], hang=4)
             if width_of(last):
                 self.line("    ", last)
 

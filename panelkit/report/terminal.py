@@ -32,25 +32,29 @@ def print_decision(decision: Decision, stream: TextIO, *, full: bool = False) ->
 
 def _brief(decision: Decision) -> list[str]:
     """Two lines at most, and one more for each open warning and each thing that did not go as the board was set up."""
-    reused = bool(decision.legs) and all(leg.reused for leg in decision.legs) and "reused" not in decision.summary
-    scope = ", ".join(filter(None, [phrases.scope(decision), "reused" if reused else ""]))
-    outcome = phrases.conclusion(decision).removesuffix(".") + (f" ({scope})." if scope else ".")
-    unusual = [
-        f"{leg.seat} {phrases.answer(leg)}: {'; '.join(filter(None, [*phrases.remarks(leg), leg.remedy]))}"
-        for leg in decision.legs
-        if leg.fallback or leg.model_mismatch or (leg.optional if leg.status != "OK" else leg.detail)
-    ]
-    overrides = phrases.overrides(decision, _NAMED)
-    return [
-        *decision.notices,
-        *unusual,
-        *_answers(decision),
-        *phrases.dismissals(decision.findings if decision.lifted else [], _NAMED),
-        *overrides,
-        *_warnings(decision),
-        outcome,
-        *filter(None, [_aside(decision)]),
-    ]
+    lines = [*decision.notices, *_unusual_legs(decision), *_answers(decision)]
+    if decision.lifted:
+        lines += phrases.dismissals(decision.findings, _NAMED)
+    lines += [*phrases.overrides(decision, _NAMED), *_warnings(decision), _outcome(decision)]
+    if aside := _aside(decision):
+        lines.append(aside)
+    return lines
+
+
+def _unusual_legs(decision: Decision) -> Iterator[str]:
+    for leg in decision.legs:
+        is_worth_a_line = leg.detail if leg.status == "OK" else leg.optional
+        if leg.fallback or leg.model_mismatch or is_worth_a_line:
+            yield f"{leg.seat} {phrases.answer(leg)}: {phrases.joined('; ', *phrases.remarks(leg), leg.remedy)}"
+
+
+def _outcome(decision: Decision) -> str:
+    scope = phrases.scope(decision)
+    if decision.legs and all(leg.reused for leg in decision.legs):
+        scope = phrases.joined(", ", scope, "reused")
+    if not scope:
+        return phrases.conclusion(decision)
+    return f"{phrases.conclusion(decision).removesuffix('.')} ({scope})."
 
 
 def _answers(decision: Decision) -> Iterator[str]:
@@ -64,8 +68,8 @@ def _answers(decision: Decision) -> Iterator[str]:
 def _warnings(decision: Decision) -> Iterator[str]:
     warnings = _open(decision, "warning")
     for finding in warnings[:_WARNINGS]:
-        words = [f"{finding.id} warning", phrases.place(finding), finding.title, f"({phrases.credit(finding)})"]
-        yield "  ".join(filter(None, words))
+        credit = f"({phrases.credit(finding)})"
+        yield phrases.joined("  ", f"{finding.id} warning", phrases.place(finding), finding.title, credit)
     if rest := warnings[_WARNINGS:]:
         yield f"{count(len(rest), 'more warning')}: git panel findings"
 

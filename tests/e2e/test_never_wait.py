@@ -3,19 +3,18 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 
 import pytest
 
-from tests.support.sandbox import wait_for
+from tests.support.processes import started
+from tests.support.sandbox import toml_file, wait_for
 
 HELD = """
 while not os.path.exists(folder + "/go"):
     time.sleep(0.01)
 judge()
 """
-AS_AT_A_TERMINAL = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execvp(sys.argv[1], sys.argv[1:])"
 NOTIFIER = "import os, sys, time; name = f'{sys.argv[1]}/{time.time_ns()}'; open(name, 'w').write(sys.stdin.read()); os.rename(name, name + '.json')"  # noqa: E501
 
 
@@ -68,6 +67,25 @@ def test_it_returns_at_once_and_pushes_only_what_was_there(desk, gated):
     assert gated.git("rev-parse", "--abbrev-ref", "feature@{upstream}") == "origin/feature"
     assert "panel: feature: Pushed feature" in gated.panel("log").stderr
     assert "Pushed" not in gated.panel("log").stderr
+
+
+@pytest.mark.slow
+def test_a_block_is_told_at_the_next_commit_and_a_second_push_replaces_the_first(desk, gated):
+    gated.commit({"a.py": "BUG\n"})
+    gated.panel("push", "origin", "feature", expect=0)
+    assert (desk.told()["reason"], desk.remote()) == ("disagree", "")
+
+    desk.hold()
+    gated.stage({"a.py": "x = 1\n"})
+    assert "feature: Push blocked: ann disagrees." in gated.run("git", "commit", "-m", "Fix", expect=0).stderr
+    gated.panel("push", "origin", "feature", expect=0)
+    wait_for(lambda: desk.box.calls() == 2)
+    last = gated.commit({"a.py": "x = 2\n"})
+    gated.panel("push", "origin", "feature", expect=0)
+    wait_for(lambda: desk.box.calls() == 3)
+    desk.release()
+    assert (desk.told(2)["change"]["commit"], desk.remote()) == (last, last)
+    assert gated.git("reflog", "--format=%H", "origin/feature") == last
 
 
 @pytest.mark.slow
@@ -192,13 +210,23 @@ def test_a_reply_reaches_the_seats_of_findings_on_two_branches(desk, gated):
 def test_a_push_that_was_ended_with_ctrl_c_can_be_overridden(desk, gated):
     desk.hold()
     gated.commit({"a.py": "x = 1\n"})
-    command = [sys.executable, "-c", AS_AT_A_TERMINAL, "git", "push", "origin", "HEAD"]
-    with subprocess.Popen(command, cwd=gated.path, env=desk.box.env, process_group=0, stderr=subprocess.PIPE) as push:
+    with started(gated, "git", "push", "origin", "HEAD") as push:
         wait_for(desk.box.calls)
         os.killpg(push.pid, signal.SIGINT)
-        assert b"interrupted" in push.stderr.read()
+        assert "interrupted" in push.stdout.read()
     gated.panel("override", "--reason", "Checkout is down", expect=0)
     gated.push(expect=0)
+
+
+@pytest.mark.slow
+def test_a_remote_that_cannot_be_reached_costs_no_review(desk, gated):
+    gated.commit({"a.py": "x = 1\n"})
+    gated.git("remote", "set-url", "origin", desk.box.root / "gone.git")
+    gated.panel("push", "origin", "HEAD", expect=0)
+    assert "gone.git" in desk.told()["summary"]
+    gated.git("remote", "set-url", "origin", gated.origin.path)
+    gated.push(expect=0)
+    assert (desk.box.calls(), desk.overview()) == (1, {"feature": ("passed", 0, 0)})
 
 
 def test_a_skipped_branch_vouches_for_nothing(desk, gated):
@@ -235,6 +263,17 @@ def test_a_notifier_that_fails_loses_no_result(desk, gated, notify, message):
     wait_for(lambda: len(list(gated.store.glob("news/*.txt"))) == 2)
     news = gated.panel().stderr
     assert (desk.remote(), message in news, "Pushed feature" in news) == (tip, True, True)
+
+
+@pytest.mark.slow
+def test_a_notifier_in_the_policy_needs_trust(desk, gated):
+    gated.commit({".panel.toml": toml_file({"notify": ["touch", desk.box.root / "ran"]})})
+    gated.push("--no-verify", "origin", "HEAD:main", expect=0)
+    gated.commit({"a.py": "x = 1\n"})
+    assert "notify" in gated.panel("push", "origin", "HEAD", expect=2).stderr
+    gated.panel("trust", expect=0)
+    gated.panel("push", "origin", "HEAD", expect=0)
+    wait_for((desk.box.root / "ran").exists)
 
 
 @pytest.mark.slow

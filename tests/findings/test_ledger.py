@@ -1,10 +1,10 @@
 """The ledger's rules, one by one."""
 
 from msgspec.structs import replace
-
-from panelkit.findings import events
 from panelkit.findings.ledger import last_read, refusals_in_a_row
 from panelkit.model.ledger import Ledger, Seen
+
+from panelkit.findings import events
 from tests.findings.world import after, answered, found, outline, settled
 
 LEAK = found("Leak", scenario="First words.")

@@ -1,13 +1,13 @@
 """Every refusal is made of blocking findings."""
 
 import pytest
-
 from panelkit.findings.part_answers import Question, part_answer
 from panelkit.findings.seat_answers import seat_answer
+from panelkit.store.answers import Answer
+
 from panelkit.model.change import Change
 from panelkit.model.decision import Leg
 from panelkit.model.review import Criterion, ParsedReply
-from panelkit.store.answers import Answer
 from tests.findings.world import after, answered, found
 
 CHANGE = Change(id="c1", kind="push", label="", base="base", head="t1", entries=())

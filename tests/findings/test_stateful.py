@@ -8,18 +8,18 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 from msgspec.structs import replace
-
-from panelkit.findings import events
 from panelkit.findings.ledger import last_read
 from panelkit.findings.overrides import lifted_refusals
 from panelkit.findings.part_answers import Question, part_answer
 from panelkit.findings.seat_answers import seat_answer
+from panelkit.model.ledger import Ledger, Seen
+from panelkit.store.answers import Answer
+
+from panelkit.findings import events
 from panelkit.gate.decide import Evidence, decide, is_stopped
 from panelkit.model.change import Change
 from panelkit.model.decision import Leg
-from panelkit.model.ledger import Ledger, Seen
 from panelkit.model.review import ParsedReply
-from panelkit.store.answers import Answer
 from tests.findings.world import NUMBERS, after, found, settled
 
 SEES = {"ann": {"bug1", "bug2"}, "bob": {"bug2", "bug3"}}

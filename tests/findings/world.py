@@ -2,9 +2,10 @@
 
 from itertools import count
 
-from panelkit.findings import events
 from panelkit.findings.ledger import apply, numbered
 from panelkit.model.ledger import Ledger, Settlement
+
+from panelkit.findings import events
 from panelkit.model.review import Finding
 
 NUMBERS = count()

@@ -16,6 +16,7 @@ from panelkit.findings.migration import open_record
 from panelkit.git.repo import Repo
 from panelkit.model.change import Kind
 from panelkit.model.decision import EXIT_CODES, Decision
+from panelkit.report.log import print_log
 from panelkit.store.record import Record
 from panelkit.store.runs import runs_since
 
@@ -66,8 +67,6 @@ def command(limit: int | None, since: datetime | None, overridden: bool, format:
     if format == "json":
         print_json(list(islice(runs, limit)))
         return
-    from panelkit.report.log import print_log
-
     shown = list(islice(runs, limit or _SCREENFUL))
     print_log(shown, overrides, sys.stdout)
     if not shown:

@@ -14,6 +14,7 @@ from panelkit.findings.work import load_cases
 from panelkit.git.changes import whole_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
+from panelkit.report.log import print_stats
 from panelkit.report.stats import compute
 from panelkit.store.runs import runs_since
 from panelkit.teams.team_stats import print_team_stats, team_stats
@@ -68,6 +69,4 @@ def _own_stats(since: datetime | None, format: str) -> None:
     if format == "json":
         print_json(stats)
     else:
-        from panelkit.report.log import print_stats
-
         print_stats(stats, sys.stdout)
