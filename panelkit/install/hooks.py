@@ -28,6 +28,11 @@ BACKGROUND_HOOK = "post-commit"
 CLIENT_HOOKS = ("pre-push", "pre-merge-commit", "pre-commit", BACKGROUND_HOOK)
 # Not under panel/: clearing the store must not switch the gate off.
 OWN_FOLDER = "panel-hooks"
+# After a hook from its config has failed, git still runs the hook file, and from there Git LFS would upload.
+ENDING_A_BLOCKED_LFS_PUSH = (
+    'panel() { [ -d "$(git rev-parse --git-common-dir)/lfs" ] || exec SHIM "$@"; '
+    'SHIM "$@" || { kill $PPID; exit 1; }; }; panel'
+)
 
 # What may come before our line: blank lines, comments, shell options and the first line of husky 8.
 PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
@@ -104,6 +109,8 @@ class ConfigRoute:
     def place(self, settings: ShimSettings) -> None:
         shims.write_shim(self.shim, self.hook, settings)
         command = f'"$(git rev-parse --git-common-dir)/{OWN_FOLDER}/config/{self.hook}"'
+        if self.hook == "pre-push":
+            command = ENDING_A_BLOCKED_LFS_PUSH.replace("SHIM", command)
         git.add_config_hook(self.repo, self.name, self.hook, command)
 
     def remove(self) -> bool:

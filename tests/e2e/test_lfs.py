@@ -130,14 +130,15 @@ def by_gits_config_beside_its_hook(repo):
     (repo.box.bin / "git").symlink_to(tools.conda("git=2.56.0") / "git")
     repo.git("config", "core.hooksPath", "tracked-hooks")
     repo.git("lfs", "install")
-    repo.panel("install", "--edit-hooks", expect=0)
+    plain(repo)
 
 
 @pytest.mark.parametrize("install", [plain, after_its_hook, after_a_hook_that_calls_it, by_gits_config_beside_its_hook])
 def test_a_file_with_a_secret_is_not_uploaded_whichever_hook_was_first(repo, install):
     install(repo)
     commit_sound(repo, **{"key.wav": token()})
-    assert "key.wav:1" in repo.push(expect=1).stderr
+    blocked = repo.push()
+    assert blocked.returncode and "key.wav:1" in blocked.stderr
     assert uploaded(repo) == []
     repo.git("rm", "key.wav")
     repo.git("commit", "--amend", "--no-edit")
