@@ -29,7 +29,7 @@ _BANNER = re.compile(
 
 
 def redacted_project(context: ReviewContext, git: Scratch) -> RedactedChange:
-    """What is committed or staged. Secrets are masked in all that differs from the default branch, as in a review."""
+    """What is committed or staged. What differs from the default branch counts as the change."""
     repo, policy = context.repo, context.config.policy.tip
     tree = current_tree(repo)
     fork = repo.merge_base(policy.oid, repo.head) if policy and repo.head else None

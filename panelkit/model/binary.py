@@ -7,6 +7,7 @@ from panelkit.model.utf16 import utf16_codec
 SAMPLE_BYTES = 1 << 20
 POINTER_BYTES = 200
 GIT_CRYPT_HEADER = b"\0GITCRYPT\0"
+COMPRESSED = (b"\x1f\x8b\x08", b"\xfd7zXZ\0", b"PK\x03\x04")  # gzip, xz and zip; of dull data they are mostly zeros
 CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\v\f\r\x1b"))
 CONTROL_SHARE = 0.02  # compressed data has about 0.10
 
@@ -26,7 +27,7 @@ def is_pointer(data: bytes) -> bool:
 
 def looks_binary(data: bytes) -> bool:
     sample = data[:SAMPLE_BYTES]
-    if is_pointer(sample) or sample.startswith(GIT_CRYPT_HEADER):
+    if is_pointer(sample) or sample.startswith((GIT_CRYPT_HEADER, *COMPRESSED)):
         return True
     if b"\0" not in sample or sample.startswith(b"#!") or utf16_codec(sample):
         return False

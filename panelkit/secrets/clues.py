@@ -40,7 +40,7 @@ def no_rule_can_match(data: bytes) -> bool:
     """False means only that kingfisher must be asked."""
     if len(data) > MAX_BYTES or b"\0" in data:  # kingfisher may read that as UTF-16 or UTF-32
         return False
-    decoded = [_from_base64(run) for run in BASE64.findall(data)]
+    decoded = [from_base64(run) for run in BASE64.findall(data)]
     return not any(_some_rule_may_match(each) for each in (data, *decoded))
 
 
@@ -58,7 +58,7 @@ def _as_word(data: bytes) -> Word:
     return Word(text.casefold(), max(map(len, RUN.findall(text)), default=0))
 
 
-def _from_base64(run: bytes) -> bytes:
+def from_base64(run: bytes) -> bytes:
     """Either alphabet, at any length: what is added completes the last group."""
     return binascii.a2b_base64(run.replace(b"-", b"+").replace(b"_", b"/") + b"A" * (-len(run) % 4))
 

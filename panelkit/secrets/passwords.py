@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from panelkit.secrets.clues import from_base64
 from panelkit.secrets.placeholders import MARKERS, is_placeholder
 
 SHORTEST = 8
@@ -32,6 +33,8 @@ HARMLESS_NAME = re.compile(
     rb"public|publishable|site_?key|hash|digest|[_.-](?:id|ur[il]|file|path|name|sha\d*|rev|address)$", re.IGNORECASE
 )
 SETTING = re.compile(rb"(?:^|\n)(?:export )?$")  # what stands before a name in a file such as .env
+BASE64_VALUE = re.compile(rb""": +["']?([A-Za-z0-9+/]{11,}={0,2})["']?\r?$""", re.MULTILINE)
+PRINTABLE = re.compile(rb"[!-~]+")
 END_IN_CODE = re.compile(r"[,;&<>)\]}\\]")
 CODE = re.compile(r"[(\[{]|^[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)+$")
 # A variable, a template, an address, a version, a password's hash, or what sops and dotenvx have encrypted.
@@ -57,6 +60,11 @@ def passwords_in(data: bytes) -> Iterator[tuple[int, str]]:
             value = _value_given(data, match)
             if value and looks_random(value):
                 yield match.start("quoted" if match["quote"] else "bare"), value
+    if b"kind: Secret" in data:  # Kubernetes keeps its secrets in Base64, under any name
+        for match in BASE64_VALUE.finditer(data):
+            decoded = from_base64(match[1].rstrip(b"=")).rstrip(b"\0\n")
+            if PRINTABLE.fullmatch(decoded) and looks_random(decoded.decode()):
+                yield match.start(1), match[1].decode()
 
 
 def _value_given(data: bytes, match: re.Match[bytes]) -> str | None:

@@ -1,5 +1,6 @@
 """What is shown of a change, and what the snapshot and the checks' checkout hold."""
 
+import gzip
 import os
 import random
 
@@ -44,6 +45,7 @@ def snapshot(view, box):
         (POINTER.encode(), True),
         (b"\0" * 100, True),
         (NOISE, True),
+        (gzip.compress(bytes(5_000_000), mtime=0), True),
     ],
     ids=lambda value: repr(value)[:20],
 )

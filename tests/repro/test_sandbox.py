@@ -125,8 +125,10 @@ print(multiprocessing.get_context("fork").Pool(2).map(abs, [-1, -2]))
     assert (done.ending, done.output) == ("exit 0", "[1, 2]\n")
 
 
-def test_private_files_and_the_secrets_of_the_change_are_not_in_the_checkout(scripts, repo):
+def test_private_files_and_secrets_are_not_in_the_checkout(scripts, repo):
     repo.commit({".env": "A=1\n", "deep/key.pem": "x\n", "deep/kept": "x\n", "keys.py": f'TOKEN = "{token()}"\n'})
+    repo.push(expect=0)
+    repo.commit({"deep/kept": "y\n"})
     done = scripts.run("find . -type f | sort; tr a-z A-Z < keys.py")
     assert done.output == './app.py\n./deep/kept\n./keys.py\nTOKEN = "[SECRET MASKED]"\n'
 

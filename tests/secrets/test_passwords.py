@@ -1,5 +1,6 @@
 """Random-looking values that are given to a secret's name, and the code and settings that only resemble them."""
 
+import base64
 import random
 import string
 
@@ -37,6 +38,13 @@ def values(text):
 )
 def test_each_way_to_give_a_value(line):
     assert values(line.replace("@", VALUE)) == {VALUE}
+
+
+def test_each_random_value_of_a_kubernetes_secret():
+    user, first, second = (base64.b64encode(text.encode()).decode() for text in ("administrator", VALUE, f"{VALUE}Q\n"))
+    data = f"data:\n  user: {user}\n  db: {first}\n  mail: '{second}'\r\n"
+    assert values(f"kind: Secret\n{data}") == {first, second}
+    assert values(f"kind: ConfigMap\n{data}") == set()
 
 
 def test_a_setting_may_hold_any_sign():
