@@ -3,6 +3,7 @@
 The two sides of each ratio take turns, so that both see the same machine.
 """
 
+import gzip
 import shutil
 import sys
 import tempfile
@@ -140,6 +141,20 @@ def store(folder):
 def repository(folder):
     rigs = Rig(folder / "large", files=50_000).ours(), Rig(folder / "small", files=100).ours()
     large, small = take_turns(*(first(rig, 20, THREE) for rig in rigs))
+
+    def new_clone(forgotten):
+        """The first review writes the snapshots, and scans each file unless the scans are kept."""
+
+        def side():
+            for path in forgotten:
+                shutil.rmtree(path)
+            return first(rigs[0], 20, THREE)()
+
+        return side
+
+    snapshots, scans = rigs[0].box.home / ".cache/git-panel", rigs[0].repo.store / "scans"
+    times = take_turns(new_clone([snapshots, scans]), new_clone([snapshots]), turns=3)
+    row("the first review of 50,000 files / the same, with them scanned before", *map(seconds, times))
     peak = max(sample.megabytes for sample in large)
     row("20 files changed of 50,000 / of 100", seconds(large), seconds(small), f"{peak:.0f} MB at most")
 
@@ -187,6 +202,22 @@ def memory(folder):
     refusal("a reviewer that prints 200 MB")
 
 
+def archives(folder):
+    """Each is named as not scanned, by a review that has 1 GB of address space."""
+    rig = Rig(folder, files=50).ours()
+    (samples,) = take_turns(first(rig, 50), turns=3)
+    nested = b"text"
+    for _ in range(100):
+        nested = gzip.compress(nested)
+    bombs = {"of 10 GB": gzip.compress(bytes(10_000_000)) * 1000, "100 levels deep": nested}
+    for case, data in bombs.items():
+        rig.repo.git("reset", "-q", "--hard", "origin/main")
+        rig.repo.commit({"bomb.gz": data})
+        sample = rig.timed("sh", "-c", "ulimit -v 1000000 && exec git-panel review")
+        assert "bomb.gz was not scanned" in (rig.box.root / "output").read_text()
+        row(f"an archive {case} / a first review", sample.seconds, seconds(samples), f"{sample.megabytes:.0f} MB")
+
+
 def findings(folder):
     for layout, one_file in (("one file", True), ("many files", False)):
         many, few = (many_findings.measure(folder / f"{layout} {n}", n, one_file) for n in (2000, 200))
@@ -231,6 +262,7 @@ CASES = (
     verify,
     bare_commits,
     memory,
+    archives,
     findings,
     branches,
 )
