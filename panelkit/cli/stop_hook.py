@@ -5,6 +5,7 @@ None of them is a gate; the push is. So where the Stop hook has no answer it let
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ from panelkit.install.agent_hosts import project_has_hook
 from panelkit.install.status import hook_statuses
 from panelkit.model.agent import GENERAL_MARKER
 from panelkit.model.change import printable
+from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
 from panelkit.report.agent import is_up_to_a_person, message_to_agent, request_to_report, what_is_open
@@ -116,7 +118,7 @@ def check_command(_host: str, given: HookInput) -> Reply:
         if repo and _firing_hooks(repo).intersection(skip.hooks):
             reason = (
                 f"git panel: `{skip.how}` would skip the review of this repository, so nothing was run. "
-                "Run the command without it. If that is blocked, fix the findings, or answer one with "
+                "Use plain git, and let its hooks run. If they block you, fix the findings, or answer one with "
                 f'`{program()} reply ID "why"`. If you cannot, stop and tell your user what is open.'
             )
             denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
@@ -146,7 +148,7 @@ def end_turn(host: str, given: HookInput) -> Reply:
         return {}
     turns = Turns(repo)
     saved = turns.load(given.session_id)
-    turn = saved or Turn(session=given.session_id)
+    turn = saved or Turn(session=given.session_id, began=time.time(), home=printable(str(repo.cwd)))
     work = TurnReview(repo, turn, given.transcript)
     is_planning = given.permission_mode == "plan"
     if is_planning and turn.is_planning:  # so whatever has changed is somebody else's
@@ -161,7 +163,7 @@ def end_turn(host: str, given: HookInput) -> Reply:
             return {}
         taken = {key for other in turns.beside(turn) for key in other.sent_back_for}
         own = [failure for failure in failures if failure.own - taken and _is_a_block(failure)]
-        if message := _send_back(turn, own, work):
+        if message := _send_back(turn, own, work.refused_commands(failures)):
             turn.sent_back_for = sorted({key for failure in own for key in failure.own} - taken)
             turns.save(replace(turn, is_open=True))
             return {"decision": "block", "reason": printable(message)}
@@ -182,7 +184,7 @@ def _is_a_block(failure: Failure) -> bool:
     return failure.decision.outcome == "blocked" and failure.decision.exit_code != 0
 
 
-def _send_back(turn: Turn, own: Sequence[Failure], work: TurnReview) -> str | None:
+def _send_back(turn: Turn, own: Sequence[Failure], refused: Sequence[Decision]) -> str | None:
     """The message for one more round, which it notes in `turn`. The last one is to tell the user what is open."""
     if turn.has_reported:
         return None
@@ -190,7 +192,7 @@ def _send_back(turn: Turn, own: Sequence[Failure], work: TurnReview) -> str | No
     if own and block != turn.last_block and not _is_out_of_rounds(turn, own[0]):
         turn.times_sent_back, turn.last_block = turn.times_sent_back + 1, block
         return message_to_agent(own[0].decision, own[0].folder, program())
-    if blocked := [*(failure.decision for failure in own), *work.refused_commands()]:
+    if blocked := [failure.decision for failure in own] or refused:
         turn.has_reported = True
         return request_to_report(blocked, program())
     return None

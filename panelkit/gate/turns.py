@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import chdir, suppress
 from datetime import datetime
 from functools import cached_property
@@ -63,7 +63,7 @@ def _name(repo: Repo) -> str:
 
 
 class TurnReview:
-    """`repo` is the work tree in which the agent is now. A turn with no `home` is one whose start nobody saw."""
+    """`repo` is the work tree in which the agent is now. A turn with no `states` is one whose start nobody saw."""
 
     def __init__(self, repo: Repo, turn: Turn, transcript: Path | None) -> None:
         self._repo, self._turn, self._transcript = repo, turn, transcript
@@ -74,7 +74,7 @@ class TurnReview:
 
     def _own_work(self) -> Iterator[Written]:
         for name, now in self.next_turn.states.items():
-            start = self._turn.states.get(name, State()) if self._turn.home else None
+            start = self._turn.states.get(name, State()) if self._turn.states else None
             if now == start or (start is None and name != _name(self._repo)):
                 continue
             written = written_between(repo_at(Path(name)), start, now)
@@ -123,12 +123,14 @@ class TurnReview:
                 self._name_unreviewed(written.paths, _name(written.repo), f"{error.message}. {error.hint}".rstrip(". "))
         return failures
 
-    def refused_commands(self) -> list[Decision]:
-        """The agent's last push or merge, if it was blocked in this turn and no review of its work says more."""
-        repo, refused = self._repo, []
-        for run in failed_last(Store.of(repo), repo) if _name(repo) not in self._shared else ():
+    def refused_commands(self, failures: Sequence[Failure]) -> list[Decision]:
+        """The agent's last push or merge, if it was blocked in this turn and the agent has not mended that since."""
+        if _name(self._repo) in self._shared:
+            return []
+        refused, is_mended = [], bool(self.own_work) and not failures
+        for run in failed_last(Store.of(self._repo), self._repo):
             is_own = run.agent and not run.manual and datetime.fromisoformat(run.time).timestamp() >= self._turn.began
-            is_news = run.reason == "needs_person" or not self.own_work
+            is_news = run.reason == "needs_person" or not is_mended
             if is_own and is_news and run.outcome == "blocked" and run.exit_code:
                 refused.append(run)
         return refused

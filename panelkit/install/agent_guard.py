@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # For `grep -Ei` on the hook's input. Python is started only where it matches, so it must cover all that is found below.
-SUSPECT = r"no-veri|hookspath|send-pack|husky=|lefthook=|skip=|hook\.git-panel|\.git/hooks|commit.* -[a-z]*n"
+SUSPECT = r"no-veri|hookspath|send-pack|jj git|husky=|lefthook=|skip=|hook\.git-panel|\.git/hooks|commit.* -[a-z]*n"
 
 HOOKS_OF = {
     "push": ("pre-push",),
@@ -60,6 +60,8 @@ def skipped_hooks(line: str, folder: Path) -> Iterator[Skip]:
             folder = _moved(folder, args[-1])
         elif name in ("git", "git-panel"):
             yield from _in_git(args, folder, switch)
+        elif [name, *args[:2]] == ["jj", "git", "push"]:
+            yield Skip("jj git push", HOOKS_OF["push"], folder)
         elif name in ("sh", "bash", "zsh", "eval"):
             yield from skipped_hooks(" ".join([switch or "", *args]), folder)
         elif name in ("rm", "mv", "chmod", "unlink") and "+x" not in args:

@@ -244,6 +244,12 @@ def test_without_transcripts_only_the_first_session_is_sent_back(gated, host):
     assert host.stop()["decision"] == "block"
 
 
+def test_a_turn_whose_start_was_not_seen_is_reviewed_whatever_other_sessions_did(gated, host):
+    Host(gated, "two").prompt()
+    gated.commit(BUG)
+    assert host.stop()["decision"] == "block"
+
+
 def test_it_waits_for_background_tasks_and_leaves_a_planner_alone(box, gated, host):
     host.prompt(permission_mode="plan")
     gated.write({"persons.py": "x = 1\n"})
@@ -268,12 +274,14 @@ def test_from_inside_a_submodule_it_reviews_the_project_and_names_the_submodule(
     assert host.stop() == {}
 
 
-def test_an_agent_whose_push_was_blocked_must_say_so(box, gated, host):
+@pytest.mark.parametrize("own", [{}, {"own.py": "x = 1\n"}])
+def test_an_agent_whose_push_was_blocked_must_say_so(box, gated, host, own):
     gated.commit(BUG)
     host.prompt()
+    gated.write(own)
     gated.push(env={"CODEX_THREAD_ID": "1"}, expect=1)
     assert "F1 A defect in app.py" in host.stop()["reason"]
-    assert host.stop() == {}
+    assert "decision" not in host.stop()
     host.prompt()
     assert host.stop() == {}
 
@@ -284,7 +292,7 @@ def test_a_command_that_skips_the_hooks_is_turned_back_where_there_are_hooks(box
 
     denial = answer("git push --no-verify")
     assert denial["permissionDecision"] == "deny"
-    assert "Run the command without it" in denial["permissionDecisionReason"]
+    assert "let its hooks run" in denial["permissionDecisionReason"]
     assert answer("grep -r -- --no-verify .") is None
     assert answer(f"git -C {box.project('other').path} push --no-verify") is None
     (box.bin / "git-panel").unlink()

@@ -118,6 +118,7 @@ def test_an_agent_may_not_take_out_its_own_hooks(box, project):
         "env SKIP=lint,panel-push git push",
         "git panel merge side -- --no-verify",
         "git send-pack ../origin.git main",
+        "jj git push",
         "rm -f .git/hooks/pre-push",
     ],
 )
