@@ -15,7 +15,7 @@ from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.repo import Repo
 from panelkit.git.worktree import work_trees
-from panelkit.git.written import State, Written, changes_of, repo_at, state_of, written_between
+from panelkit.git.written import State, Written, changes_of, newest_pushed, repo_at, state_of, written_between
 from panelkit.model.change import Commit, decode, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError
@@ -69,7 +69,7 @@ class TurnReview:
         self._repo, self._turn, self._transcript = repo, turn, transcript
         self._shared = {other.home for other in Turns(repo).beside(turn)}
         self.next_turn = new_turn(repo, turn.session, transcript)
-        self.unreviewed: list[str] = []  # a sentence on each piece of work that nobody will read
+        self.unreviewed: list[str] = []  # a sentence on each piece of work that has got past the board
         self.own_work = list(self._own_work())
 
     def _own_work(self) -> Iterator[Written]:
@@ -118,10 +118,25 @@ class TurnReview:
         for written in self.own_work:
             try:
                 with chdir(written.repo.cwd):
-                    failures += _review(written)
+                    failures += self._review(written)
             except PanelError as error:
                 self._name_unreviewed(written.paths, _name(written.repo), f"{error.message}. {error.hint}".rstrip(". "))
         return failures
+
+    def _review(self, written: Written) -> Iterator[Failure]:
+        config = load_config(written.repo)
+        context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
+
+        def has_passed(commit: Commit) -> bool:
+            return any(row.passed for row in context.record.find(Reviewed, [commit.tree]))
+
+        for change in changes_of(written, config.branch_rules, has_passed):
+            decision = review(context, change)
+            if decision.outcome != "pass":
+                own = _own_obstacles(decision, written)
+                yield Failure(decision, _name(written.repo), own, config.settings.max_rounds)
+        if (pushed := newest_pushed(written)) and not has_passed(pushed):  # a fix that is only here leaves it there
+            self.unreviewed.append(f"The agent's commit {pushed.oid[:12]} is on a remote, and has not passed.")
 
     def refused_commands(self, failures: Sequence[Failure]) -> list[Decision]:
         """The agent's last push or merge, if it was blocked in this turn and the agent has not mended that since."""
@@ -134,19 +149,6 @@ class TurnReview:
             if is_own and is_news and run.outcome == "blocked" and run.exit_code:
                 refused.append(run)
         return refused
-
-
-def _review(written: Written) -> Iterator[Failure]:
-    config = load_config(written.repo)
-    context = ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
-
-    def has_passed(commit: Commit) -> bool:
-        return any(row.passed for row in context.record.find(Reviewed, [commit.tree]))
-
-    for change in changes_of(written, config.branch_rules, has_passed):
-        decision = review(context, change)
-        if decision.outcome != "pass":
-            yield Failure(decision, _name(written.repo), _own_obstacles(decision, written), config.settings.max_rounds)
 
 
 def _own_obstacles(decision: Decision, written: Written) -> set[str]:

@@ -138,6 +138,13 @@ def _under(repo: Repo, commits: Sequence[Commit], tip: str) -> list[Commit]:
     return [commit for commit in commits if commit.oid not in others]
 
 
+def newest_pushed(written: Written) -> Commit | None:
+    """Of its commits, the last that a remote has."""
+    asked = revisions([commit.oid for commit in written.commits], [])
+    local = written.repo.text("rev-list", "--stdin", "--not", "--remotes", input=asked).split()
+    return next((commit for commit in reversed(written.commits) if commit.oid not in local), None)
+
+
 def _reaching_back(repo: Repo, work: Change, pushed: Sequence[Commit]) -> Change:
     """One change, so that the fix on top of a pushed commit is read with it."""
     commits = new_commits(repo, repo.commit("HEAD"), built_on([*pushed, *work.commits]))

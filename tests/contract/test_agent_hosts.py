@@ -183,6 +183,29 @@ def test_a_question_about_the_persons_own_edits_costs_nothing(box, gated, server
     assert box.calls() == before
 
 
+def test_the_work_of_a_subagent_in_the_background_is_reviewed_once_it_is_whole(box, gated, server):
+    claude = Claude(gated, server)
+    gated.panel("agents", "install", "claude", expect=0)
+    gated.commit({}, "Add the skill and the hooks")
+    stopped = box.root / "stopped"
+    write = f"echo half > new.py; until [ -e {stopped} ]; do sleep 0.1; done; echo BUG > new.py"
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"sleep 3; touch {stopped}"}]}]}
+    (box.home / ".claude").mkdir(exist_ok=True)
+    (box.home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+    start = Call("Agent", {"description": "Write", "prompt": "Write the file.", "run_in_background": True})
+
+    def script(request):
+        call = start if "Have it written." in request.text else claude.shell(write)
+        return calls_then([call], lambda _: Say("I am done."))(request)
+
+    server.script = script
+
+    claude.run_commands("Have it written.")
+
+    assert "F1 new.py:1" in server.requests[-1].text
+    assert ["+BUG" in prompt for prompt in box.prompts("ann")] == [True]
+
+
 def test_a_push_that_claude_kills_leaves_its_review_running(box, gated, server):
     claude = Claude(gated, server)
     claude.env |= {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "SHELL": str(box.bin / "bash")}

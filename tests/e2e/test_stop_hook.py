@@ -163,11 +163,12 @@ def add_worktree(repo, folder):
 @pytest.mark.parametrize("ref", ["feature", "main"])
 def test_what_was_pushed_without_a_review_is_reviewed_and_so_is_its_fix(box, gated, host, ref):
     host.prompt()
-    gated.commit(BUG)
+    commit = gated.commit(BUG)
     gated.push("--no-verify", "origin", f"HEAD:{ref}", expect=0)
     assert "F1 app.py:1" in host.stop()["reason"]
     gated.write(FIX)
-    assert host.stop() == {}
+    told = f"git panel: The agent's commit {commit[:12]} is on a remote, and has not passed."
+    assert host.stop() == {"systemMessage": told}
     assert box.calls() == 2
 
 
