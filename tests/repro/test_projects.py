@@ -27,9 +27,7 @@ def shows_only_on_the_head(scripts, script, **keys):
     [(("hatchling", "hatchling.build"), "src/shop"), (("setuptools", "setuptools.build_meta"), "shop")],
     ids=["by a path file", "by an import hook"],
 )
-def test_python_with_an_editable_install_that_leads_to_the_checkout(
-    scripts, repo, monkeypatch, backend, package
-):
+def test_python_with_an_editable_install_that_leads_to_the_checkout(scripts, repo, monkeypatch, backend, package):
     module = f"{package}/__init__.py"
     repo.write({".gitignore": ".venv\n*.egg-info\n", "pyproject.toml": PYPROJECT.format(*backend), "app.py": None})
     repo.commit({module: "def tax(): return 20\n"})
