@@ -1,6 +1,5 @@
 """Where each branch and worktree stands, by the very functions that `status` asks."""
 
-import os
 import shlex
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from panelkit.findings.standing import Standing
 from panelkit.findings.work import Work, protected_tips
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.status import Pending, WorkStatus, status_here, status_of_work
+from panelkit.gate.status import WorkStatus, status_here, status_of_work
 from panelkit.git.branches import push_remote
 from panelkit.git.history import commit_ids, survey_commits
 from panelkit.git.pushes import unpushed_work
@@ -92,7 +91,7 @@ def _row(
     open_ones = [standing for standing in findings if standing.state == "open" and standing.severity != "nit"]
     row = BranchState(
         branch=change.branch and printable(change.branch),
-        state=STATES[work.status.outcome],
+        state=STATES[work.outcome],
         open=len(open_ones),
         deferred=sum(standing.state == "deferred" for standing in findings),
         worktree=printable(str(worktree)) if worktree else None,
@@ -115,8 +114,8 @@ def _detail(context: ReviewContext, work: WorkStatus, row: BranchState) -> str:
         parts = [count(len(work.change.commits), "commit")] if work.change.commits else []
         if work.change.kind in ("commit", "merge"):
             parts.append("edits")
-    elif not isinstance(work.status, Pending) and row.state == "blocked" and work.status.reason != "disagree":
-        parts = [REASONS.get(work.status.reason, work.status.reason.replace("_", " "))]
+    elif row.state == "blocked" and work.reason != "disagree":
+        parts = [REASONS.get(work.reason, work.reason.replace("_", " "))]
     for number, what in ((row.open, "open"), (row.deferred, "deferred")):
         if number:
             parts.append(f"{number:,} {what}")
@@ -135,8 +134,8 @@ def _next_words(context: ReviewContext, work: WorkStatus, row: BranchState, find
         return ["triage"] if row.current else ["show", first.case.id]
     if row.state == "passed":
         return ["push", remote, change.branch] if is_unpushed and remote and change.branch else []
-    if not isinstance(work.status, Pending) and os.path.isdir(work.status.artifacts):
-        return ["show", work.status.run]
+    if work.run:
+        return ["show", work.run]
     if row.current and not work.span:
         return ["review", "--worktree"] if change.from_worktree else ["review"]
     end = change.branch or (change.tip or "")[:12]

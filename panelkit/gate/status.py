@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from panelkit.bundle.instructions import instructions
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
+from panelkit.gate.decide import Ruling
 from panelkit.gate.decision import decision_of, summary_of
 from panelkit.gate.layers import start_layer
 from panelkit.gate.pipeline import run_before_the_board, scan_for_secrets
@@ -21,7 +22,7 @@ from panelkit.git.history import new_commits
 from panelkit.git.scratch import scratch
 from panelkit.git.worktree import edits, my_work
 from panelkit.model.change import Change, raw_paths
-from panelkit.model.decision import ChangeSummary, Decision, Obstacle
+from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Outcome
 from panelkit.model.estimate import Estimate
 from panelkit.model.record import Record
 from panelkit.model.rows import Reviewed
@@ -56,28 +57,43 @@ def planned_review(context: ReviewContext, change: Change) -> Iterator[tuple[Rev
 
 
 class WorkStatus(NamedTuple):
+    """A status without the words of its report, which take most of the time."""
+
     change: Change
-    status: Decision | Pending
+    outcome: Outcome | Literal["running", "none"]
     findings: Sequence[Standing]
     owed: Sequence[str]  # the seats that are still to answer
+    reason: str = ""
+    run: str = ""  # the last one about it
     span: str | None = None  # the range that it is about, where that is pushed work
 
 
 def status_of(context: ReviewContext, change: Change) -> Decision | Pending:
-    return status_of_change(context, change).status
+    if pids := running_reviews(context.store, change):
+        return pending(change, pids)
+    with planned_review(context, change) as (review, planned):
+        answer, run = _answer(review, planned)
+        if not isinstance(answer, Ruling):
+            return answer or pending(change, [])
+        if run:
+            review.run.stand_for(run)
+        return decision_of(review, planned)
 
 
 def status_of_change(context: ReviewContext, change: Change) -> WorkStatus:
-    pids = running_reviews(context.store, change)
+    is_running = running_reviews(context.store, change)
     with planned_review(context, change) as (review, planned):
-        status = pending(change, pids) if pids else _decided(review, planned) or pending(change, [])
-        return WorkStatus(change, status, planned.evidence.findings, [call.seat for call in planned.ruling.calls])
+        work = WorkStatus(change, "none", planned.evidence.findings, [call.seat for call in planned.ruling.calls])
+        answer, run = _answer(review, planned)
+    if is_running:
+        return work._replace(outcome="running")
+    return work._replace(outcome=answer.outcome, reason=answer.reason, run=run) if answer else work
 
 
 def status_of_work(context: ReviewContext, unpushed: Change) -> WorkStatus:
     """Where all of a branch is pushed, that does not say that anybody has read it."""
     work = status_of_change(context, unpushed)
-    if unpushed.entries or work.status.outcome not in ("pass", "none"):
+    if unpushed.entries or work.outcome not in ("pass", "none"):
         return work
     pushed = _pushed_unread(context, unpushed)
     return status_of_change(context, pushed[1])._replace(span=pushed[0]) if pushed else work
@@ -89,25 +105,26 @@ def status_here(context: ReviewContext, *, worktree: bool = False) -> WorkStatus
     change = my_work(rules, worktree=worktree, is_preview=True)
     if not change.entries and not worktree and edits(context.repo):
         uncommitted = status_of_change(context, my_work(rules, worktree=True, is_preview=True))
-        if uncommitted.change.entries and uncommitted.status.outcome != "none":
+        if uncommitted.change.entries and uncommitted.outcome != "none":
             return uncommitted
     return status_of_work(context, change)
 
 
-def _decided(review: Review, planned: Plan) -> Decision | None:
-    """What a review would decide, if it need ask nobody. Else the last run, if that could not get the answers."""
+def _answer(review: Review, planned: Plan) -> tuple[Ruling | Decision | None, str]:
+    """What a review would decide, if it need ask nobody. Else the last run, if that could not get the answers.
+
+    With it comes the id of the last run, if that is still kept.
+    """
     context, change = review.context, review.change
     if planned.ruling.outcome == "pass" and (failure := _failed_push(context, change)):
-        return failure
+        return failure, failure.run
     rows = context.record.latest_reviews(change.id, 1) if change.entries else []
     latest = load_run(context.store, rows[0].version.run) if rows else None
     if planned.ruling.outcome == "blocked" or not (planned.ruling.calls or _has_checks_to_run(review, planned)):
-        if latest:
-            review.run.stand_for(latest.run)
-        return decision_of(review, planned)
+        return planned.ruling, latest.run if latest else ""
     if latest and any(_has_kept_it_unread(obstacle, planned) for obstacle in latest.obstacles):
-        return latest
-    return None
+        return latest, latest.run
+    return None, ""
 
 
 def _has_checks_to_run(review: Review, planned: Plan) -> bool:

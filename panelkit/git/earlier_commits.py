@@ -19,9 +19,12 @@ def earlier_commits(rules: BranchRules, change: Change, *, mentioning: str) -> l
     if protected.issuperset(starts):
         return []  # a branch's first push needs no call of git
 
-    search = ("--regexp-ignore-case", "--fixed-strings", f"--grep={mentioning}")
-    unprotected = revisions([change.tip], protected)
-    found = repo.text("rev-list", "--reverse", "--topo-order", *search, "--stdin", input=unprotected).split()
+    if (surveyed := repo.survey.between([change.tip], protected)) is not None:
+        found = [oid for oid in surveyed if mentioning.lower() in read_commit(repo, oid).message.lower()]
+    else:
+        search = ("--regexp-ignore-case", "--fixed-strings", f"--grep={mentioning}")
+        unprotected = revisions([change.tip], protected)
+        found = repo.text("rev-list", "--reverse", "--topo-order", *search, "--stdin", input=unprotected).split()
     left_out = {commit.oid for commit in change.commits}
     if found and change.kind != "push":  # a push holds all that is not pushed yet, but a range or an index does not
         left_out.update(commit_ids(repo, change.tip, rules.known(remote, protected_only=False)))

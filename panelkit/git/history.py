@@ -35,8 +35,11 @@ def read_nodes(repo: Repo, tips: Collection[str], known: Collection[str], limit:
         return {oid: repo.survey.commits[oid] for oid in surveyed}
     order = ["--topo-order", "--reverse"] if limit < 0 else [f"--max-count={limit}"]
     listing = ("rev-list", *order, "--ignore-missing", "--no-commit-header", "--format=%H %T %P", "--stdin")
-    rows = map(str.split, repo.text(*listing, input=revisions(tips, known)).splitlines())
-    return {oid: Node(tree, parents) for oid, tree, *parents in rows}
+    asked = revisions(sorted(tips), known)
+    if (asked, limit) not in repo.survey.walks:
+        rows = map(str.split, repo.text(*listing, input=asked).splitlines())
+        repo.survey.walks[asked, limit] = {oid: Node(tree, parents) for oid, tree, *parents in rows}
+    return repo.survey.walks[asked, limit]
 
 
 def survey_commits(repo: Repo, floor: str) -> None:

@@ -19,6 +19,7 @@ CHUNK_BYTES = 1 << 20
 # By default git unpacks a blob of up to 512 MB in memory, and maps whole packs.
 STREAMING = ("-c", "core.bigFileThreshold=1m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=48m")
 KINDS = {stat.S_IFDIR: "tree", stat.S_IFREG: "blob", stat.S_IFLNK: "blob"}
+BY_ID = re.compile(r"[0-9a-f]{40}")  # such a name always means the same object
 MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
 
 
@@ -32,6 +33,7 @@ class Objects:
     def __init__(self, git: Git) -> None:
         self._git = git
         self._lock = threading.RLock()
+        self._known: dict[str, Info] = {}
         self._listings: dict[str, list[tuple[str, str, str]]] = {}
 
     @cached_property
@@ -60,7 +62,10 @@ class Objects:
 
     def info(self, name: str) -> Info | None:
         with self._lock:
-            return self._ask("info", name)
+            found = self._known.get(name) or self._ask("info", name)
+            if found and BY_ID.match(name):
+                self._known[name] = found
+            return found
 
     def require(self, name: str) -> Info:
         if found := self.info(name):

@@ -90,6 +90,10 @@ class Repo(Git):
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, REMOTES)
         return [line.split(" ") for line in listed.split("\n") if line]
 
+    @cached_property
+    def _links(self) -> dict[str, str]:
+        return {ref: link for ref, _, link in self._refs if link}
+
     def branches(self, remote: str | None = None) -> dict[str, str]:
         """Name to commit, for the local branches or for those of a remote as last fetched."""
         if remote not in self._branches:
@@ -101,7 +105,7 @@ class Repo(Git):
     def remote_head(self, remote: str) -> str | None:
         """The branch that `<remote>/HEAD` names."""
         prefix = f"{REMOTES}{remote}/"
-        return next((link.removeprefix(prefix) for ref, _, link in self._refs if ref == f"{prefix}HEAD" and link), None)
+        return self._links.get(f"{prefix}HEAD", "").removeprefix(prefix) or None
 
     @cached_property
     def branch(self) -> str | None:

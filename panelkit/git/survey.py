@@ -26,6 +26,7 @@ class Survey:
         self.commits: dict[str, Node] = {}  # those under the tips and not under the floor, parents first
         self.diffs: dict[tuple[str, str], tuple[Entry, ...]] = {}  # by the two trees
         self.edits: dict[str, list[Entry]] = {}  # by commit, for those with one parent
+        self.walks: dict[tuple[bytes, int], dict[str, Node]] = {}  # other commits, by what git was asked
         self.reflogs: dict[str, list[ReflogEntry]] = {}
 
     def between(self, tips: Collection[str], known: Collection[str]) -> list[str] | None:

@@ -239,7 +239,7 @@ def overview(folder):
     rig.box.board("ann")
     for number in range(100):
         rig.repo.git("switch", "-qc", f"work{number}", "origin/main")
-        rig.repo.commit({path_of(number): source(number, "BUG" if number % 4 == 0 else 7)})
+        rig.repo.commit({path_of(number): source(number, f"BUG_{number}" if number % 4 == 0 else 7)})
         if number % 4 < 2:
             rig.repo.panel("review", expect=1 - number % 4)
         elif number % 4 == 2:

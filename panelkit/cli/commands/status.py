@@ -17,7 +17,7 @@ from panelkit.config.load import load_config
 from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.overview import overview
-from panelkit.gate.status import NO_ANSWER_YET, Pending, status_here, status_of, status_of_change
+from panelkit.gate.status import NO_ANSWER_YET, Pending, status_here, status_of
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
@@ -60,14 +60,15 @@ def command(
     context = _context(Repo.discover(), config_file)
     if span is None and not staged:
         work = status_here(context, worktree=worktree)
+        change, span = work.change, work.span
     else:
-        work = status_of_change(context, chosen_change(context.config, span, staged, worktree))
-    status = _wait_for_answer(context, work.change, work.status, wait)
+        change = chosen_change(context.config, span, staged, worktree)
+    status = _wait_for_answer(context, change, wait)
     if isinstance(status, Pending):
-        print_pending(status, change_arguments(span or work.span, staged, work.change.from_worktree), format)
+        print_pending(status, change_arguments(span, staged, change.from_worktree), format)
         return NO_ANSWER_YET
     if span is None:
-        status.notices = list(dict.fromkeys([*status.notices, *unread_edits(context.repo, work.change)]))
+        status.notices = list(dict.fromkeys([*status.notices, *unread_edits(context.repo, change)]))
     emit(status, format, sys.stdout)
     return status.exit_code
 
@@ -88,10 +89,8 @@ def _context(repo: Repo, config_file: Path | None) -> ReviewContext:
     return ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
 
 
-def _wait_for_answer(
-    context: ReviewContext, change: Change, status: Decision | Pending, seconds: float
-) -> Decision | Pending:
-    began = time.monotonic()
+def _wait_for_answer(context: ReviewContext, change: Change, seconds: float) -> Decision | Pending:
+    began, status = time.monotonic(), status_of(context, change)
     while isinstance(status, Pending):
         deadline = began + (seconds if status.outcome == "running" else min(seconds, START_SECONDS))
         if not time.monotonic() < deadline:
