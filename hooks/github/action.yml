@@ -1,5 +1,5 @@
 name: git panel
-description: Verify the signed receipts of a change, or have a board of AI reviewers read it.
+description: Accept what signed receipts cover, and have a board of AI reviewers read the rest.
 branding:
   icon: users
   color: gray-dark
@@ -7,16 +7,20 @@ branding:
 inputs:
   mode:
     description: >-
-      "verify" checks receipts and needs no key. "review" runs the board of the base commit; with GITHUB_TOKEN in the
-      step's environment, it also keeps a comment on the pull request. "rerun" is for the event issue_comment: it
-      starts the pull request's own run again, which then reads the comment.
+      "check" accepts what receipts cover and reviews the rest. "verify" only checks receipts, and "review" has the board
+      read all of the change. With GITHUB_TOKEN in the step's environment, "check" and "review" keep a comment on the
+      pull request. "rerun" is for the event issue_comment: it starts the pull request's own run again.
     default: verify
   board:
-    description: The board for "review". By default, the one that the base commit's .panel.toml names.
+    description: The board for "check" and "review". By default, the one that the base's .panel.toml names.
+    default: ""
+  signing-key:
+    description: A private SSH key that .panel-signers lists. With it, "check" and "review" sign a receipt for a pass.
     default: ""
   base:
-    description: The commit whose policy applies. By default, the base of the pull request or the tip before the push.
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+    description: >-
+      The commit whose policy applies. By default, the target branch as it was checked out, or the tip before the push.
+    default: ${{ github.base_ref && format('origin/{0}', github.base_ref) || github.event.merge_group.base_sha || github.event.before }}
   head:
     description: The last commit of the change.
     default: ${{ github.event.pull_request.head.sha || github.sha }}
@@ -42,6 +46,7 @@ runs:
       env:
         PANEL_ACTION_MODE: ${{ inputs.mode }}
         PANEL_ACTION_BOARD: ${{ inputs.board }}
+        PANEL_ACTION_KEY: ${{ inputs.signing-key }}
         PANEL_ACTION_BASE: ${{ inputs.base }}
         PANEL_ACTION_HEAD: ${{ inputs.head }}
         PANEL_ACTION_PROGRAM: ${{ inputs.program }}

@@ -19,20 +19,22 @@ print(queued[1] if queued else event.get("pull_request", event.get("issue", {}))
 END
 }
 
+key=${PANEL_ACTION_KEY-}
+unset PANEL_ACTION_KEY
 event=${GITHUB_EVENT_NAME-}
 case $PANEL_ACTION_MODE:$event in
 rerun:issue_comment) ;;
 rerun:*) refuse 'The mode rerun is for the event issue_comment.' ;;
-verify:issue_comment | review:issue_comment)
+check:issue_comment | verify:issue_comment | review:issue_comment)
 	refuse 'A job that a comment starts reports on the default branch, not on the pull request. Use the mode rerun.'
 	;;
-verify:* | review:*)
+check:* | verify:* | review:*)
 	case $PANEL_ACTION_BASE in
 	*[!0]*) ;;
 	*) refuse 'This event names no base commit. Set the input "base", for instance to origin/main.' ;;
 	esac
 	;;
-*) refuse 'The input "mode" must be verify, review or rerun.' ;;
+*) refuse 'The input "mode" must be check, verify, review or rerun.' ;;
 esac
 
 work=$(mktemp -d "$RUNNER_TEMP/git-panel.XXXXXX")
@@ -54,8 +56,18 @@ rerun)
 	workflow=${GITHUB_WORKFLOW_REF%%@*}
 	set -- ci "--pull-request=$(pull_request)" "--rerun=${workflow##*/}"
 	;;
-review)
+check | review)
 	set -- ci --fetch --reports "$reports" ${PANEL_ACTION_BOARD:+"--board=$PANEL_ACTION_BOARD"}
+	[ "$PANEL_ACTION_MODE" != check ] || set -- "$@" --receipts
+	if [ -n "$key" ]; then
+		trap 'rm -f "$work/key"' EXIT
+		(umask 077 && printf '%s\n' "$key" | tr -d '\r' >"$work/key")
+		git config gpg.format ssh
+		git config user.signingKey "$work/key"
+		git config user.name >/dev/null || git config user.name 'git panel'
+		git config user.email >/dev/null || git config user.email 'panel@localhost'
+		set -- "$@" --attest
+	fi
 	number=${GITHUB_TOKEN:+$(pull_request)}
 	if [ -n "$number" ]; then
 		set -- "$@" "--pull-request=$number"

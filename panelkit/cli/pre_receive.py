@@ -21,7 +21,7 @@ from panelkit.report.progress import Progress
 from panelkit.store.files import Store
 from panelkit.store.recent import begin_command, remember
 from panelkit.teams import messages, server
-from panelkit.teams.next_steps import for_the_pusher
+from panelkit.teams.messages import for_the_pusher
 from panelkit.teams.verify import Verifier, verifier
 
 

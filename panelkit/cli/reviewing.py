@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from panelkit.cli.errors import tell
 from panelkit.cli.output import emit
 from panelkit.config.load import Config
+from panelkit.config.policy import SIGNERS
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review, review_layers
@@ -66,9 +67,22 @@ def unread_edits(repo: Repo, change: Change) -> list[str]:
     return notices
 
 
+def take_in_receipts(context: ReviewContext, changes: Sequence[Change], *, may_fetch: bool = True) -> None:
+    """What colleagues have dismissed and signed for goes on record, unless the changes have passed already."""
+    if context.repo.root is None or not context.config.policy.blobs(f"{SIGNERS['SSH']}*"):
+        return
+    for change in changes:
+        if change.entries and not any(row.passed for row in context.record.latest_reviews(change.id, 1)):
+            from panelkit.teams.signed_decisions import import_colleagues_dismissals
+
+            import_colleagues_dismissals(context, changes, fetch=may_fetch and context.settings.attest)
+            return
+
+
 def review_and_report(context: ReviewContext, change: Change, stream: TextIO, format: str = "text") -> Decision:
     """Review one change as a whole command, which `show` and `override` then refer to."""
     with context.progress:
+        take_in_receipts(context, [change])
         decision = review(context, change)
     remember(context.store, context.repo, [decision])
     emit(decision, format, stream)
@@ -77,6 +91,7 @@ def review_and_report(context: ReviewContext, change: Change, stream: TextIO, fo
 
 def review_push(context: ReviewContext, layers: Sequence[Change]) -> list[Decision]:
     with context.progress:
+        take_in_receipts(context, layers)
         decisions = review_layers(context, layers)
     remember(context.store, context.repo, decisions)
     return decisions

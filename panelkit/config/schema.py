@@ -210,6 +210,9 @@ class Settings(Table, frozen=True, kw_only=True):
         Words | None,
         doc("A program to run when background work ends, with the decision on stdin. Defaults to the desktop's."),
     ] = None
+    second_person: Annotated[
+        bool, doc("In `ci` and `verify`, an author's own dismissal, override or pause needs another person's word.")
+    ] = False
     fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
     agent_overrides: Annotated[
         bool,

@@ -33,6 +33,7 @@ class Options:
     is_alone: bool = False  # a measurement, which must not know what any other run has found
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run
     reproduce: Sequence[str] = ()  # the keys of findings whose scripts are to be run, even where `repro` is off
+    has_receipts: bool = False  # they cover the change, so no seat need read it. Findings still count
     pull_request_body: str = ""  # more notes
     notices: Sequence[str] = ()  # lines for the report
 

@@ -142,6 +142,7 @@ def run_before_the_board(review: Review, *, runs_checks: bool = True) -> None:
 def _lacks_notes(review: Review) -> bool:
     context = review.context
     is_required = context.settings.require_notes and not is_partial(context.config, review.change)
+    is_required &= not context.options.has_receipts
     return is_required and bool(review.redacted.shown) and not review.notes.criteria
 
 
@@ -214,7 +215,7 @@ def _finish(review: Review, planned: Plan) -> Decision:
     """Put the run on record, and save its reports."""
     context, change = review.context, review.change
     decision = decision_of(review, planned)
-    if change.entries or change.commits:
+    if (change.entries or change.commits) and not context.options.has_receipts:  # a key may be removed later
         row = _row_of(review, decision)
         context.record.add([*planned.carried, row] if planned.carried or _is_news(review, row) else [])
         if not context.scanner.saw_secrets:

@@ -62,7 +62,9 @@ def plan(review: Review) -> Plan:
     unread = [seat for seat in context.seats if seat.name in readings and not readings[seat.name].is_complete]
     unread = [seat for seat in unread if failure_key(seat.name) not in accepted and not review.failures[seat.name]]
     earlier, carried = None, []
-    if unread and not context.options.fresh:
+    if context.options.has_receipts:
+        evidence.excused = evidence.excused or "covered"
+    elif unread and not context.options.fresh:
         evidence.obstacles = [*evidence.obstacles, *_accepted_unread(overrides, evidence.obstacles)]
         if reuse.is_covered(review):
             evidence.excused = "covered"
@@ -125,7 +127,7 @@ def _departed_seats(review: Review, findings: Sequence[Standing]) -> set[str]:
 def _lack_of_seats(review: Review, accepted: Mapping[str, str]) -> list[Obstacle]:
     context = review.context
     vendors, needed = len({vendor_of(seat) for seat in context.seats}), context.choice.min_vendors
-    if vendors >= needed or not review.redacted.shown:
+    if vendors >= needed or not review.redacted.shown or context.options.has_receipts:
         return []
     if PUSHED_NOW.key in accepted and not context.options.fresh:  # only the review that follows needs seats
         return [PUSHED_NOW]

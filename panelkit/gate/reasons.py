@@ -194,6 +194,7 @@ REASONS: dict[Failure, Meaning] = {
     "paused": Meaning("blocked", after_paused_objector),
     "rounds": Meaning("blocked", after_rounds, unread=True),
     "receipts": Meaning("blocked", after_missing_receipts, unread=True),
+    "second_person": Meaning("blocked", after_missing_receipts),
     "interrupted": Meaning("incomplete", after_interrupt, unread=True),
     "fault": Meaning("incomplete", after_fault, unread=True),
     "too_large": Meaning("incomplete", after_too_large, unread=True),

@@ -9,6 +9,7 @@ from panelkit.git.runner import GitError
 from panelkit.model.change import decode
 
 RECEIPTS = "refs/panel/receipts/"
+FETCHED_TARGET = "refs/panel/target"
 MAX_BYTES = 256_000
 REFS_PER_PUSH = 500  # to keep within the length of a command line
 FETCH_ONLY = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--quiet")
@@ -89,3 +90,9 @@ def send(repo: Repo, remote: str, refs: Sequence[str]) -> None:
 
 def fetch(repo: Repo, remote: str) -> None:
     repo.run("fetch", *FETCH_ONLY, "--", remote, f"+{RECEIPTS}*:{RECEIPTS}*")
+
+
+def fetch_branch(repo: Repo, remote: str, branch: str) -> str:
+    """The commit at which the remote has this branch now."""
+    repo.run("fetch", *FETCH_ONLY, "--", remote, f"+refs/heads/{branch}:{FETCHED_TARGET}")
+    return repo.commit(FETCHED_TARGET)

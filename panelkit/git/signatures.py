@@ -3,10 +3,11 @@
 import os
 import shutil
 import subprocess
+import tempfile
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from panelkit.git.receipts import Envelope
@@ -32,13 +33,17 @@ class Keys:
 
     def __init__(self, git: Scratch, ssh: str, gpg: str) -> None:
         self._scratch, self._ssh, self._gpg = git, ssh, gpg
-        self._home = git.cwd.parent / "keys"
         self._owners: dict[bytes, Signature] = {}
+        self._checked: dict[str, Signature] = {}
+        self._presumed: dict[str, Envelope] = {}
+
+    @cached_property
+    def _home(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._scratch.cwd.parent))
 
     @cached_property
     def _git(self) -> Git:
         home = self._home
-        home.mkdir(mode=0o700)
         (home / "allowed").write_text(self._ssh, encoding="utf-8")
         (home / "gpg.conf").write_text(GPG_SETTINGS)
         setting = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "gpg.ssh.allowedSignersFile"}
@@ -47,17 +52,29 @@ class Keys:
             subprocess.run(["gpg", "--import"], input=self._gpg.encode(), env=git.env, capture_output=True)
         return git
 
-    def check(self, envelopes: Sequence[Envelope]) -> dict[str, Signature]:
-        """Each signature costs a process or three, so the work is spread over the cores."""
-        schemes = {scheme for scheme, program in PROGRAMS.items() if shutil.which(program)}
-        found = {envelope.oid: Signature("unchecked") for envelope in envelopes}
-        if due := [envelope for envelope in envelopes if envelope.scheme in schemes]:
+    def presume(self, envelope: Envelope) -> Signature:
+        """Good until `check_presumed` has shown otherwise."""
+        if envelope.oid not in self._checked:
+            self._presumed[envelope.oid] = envelope
+        return self._checked.get(envelope.oid, Signature("good"))
+
+    def signature(self, envelope: Envelope) -> Signature:
+        if envelope.oid not in self._checked:
+            self._checked[envelope.oid] = self._check(self._git, envelope)
+        return self._checked[envelope.oid]
+
+    def check_presumed(self) -> bool:
+        """Whether all were good. Each signature costs a process or three, so the work is spread over the cores."""
+        due, self._presumed = self._presumed, {}
+        if due:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                found |= zip((each.oid for each in due), pool.map(partial(self._check, self._git), due), strict=True)
-        return found
+                self._checked |= zip(due, pool.map(partial(self._check, self._git), due.values()), strict=True)
+        return all(self._checked[oid].state == "good" for oid in due)
 
     def _check(self, git: Git, envelope: Envelope) -> Signature:
         """git first searches for a signature's owner. Where a key's owner is known, that half of the time is saved."""
+        if not shutil.which(PROGRAMS[envelope.scheme]):
+            return Signature("unchecked")
         key = envelope.signature[:SSH_KEY_END]
         if (owner := self._owners.get(key)) and self._is_by(git, owner.signer, envelope):
             return owner

@@ -1,17 +1,20 @@
-"""Two ways to tell what a squashed commit was made from: by adding up changes, and by the branch that it names."""
+"""Telling what a squashed or rebased commit was made from."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from panelkit.git.history import merged_tree
 from panelkit.git.receipts import FETCH_ONLY
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch
+from panelkit.git.temporary import temporary_folder
 from panelkit.model.change import Commit, Entry, Side
 
 MAX_STEPS = 2000  # of one search
 MAX_FETCHES = 50
+MAX_MERGED_BYTES = 16_000_000
 FETCHED_PULLS = "refs/panel/pulls/"
 PULL_NUMBER = re.compile(r"\(#([0-9]{1,9})\)$")  # how GitHub, Gitea and Forgejo end the subject of a squash
 SQUASHED_TIP = re.compile(r"^commit ([0-9a-f]{40,64})$", re.M)  # `git merge --squash` lists the newest first
@@ -25,9 +28,18 @@ class ChangeIndex:
     def __init__(self, changes: Mapping[str, Sequence[Entry]]) -> None:
         self.changes = changes
         self._leading_to: dict[Version, list[str]] = defaultdict(list)
+        self._by_paths: dict[frozenset[bytes], list[str]] = defaultdict(list)
         for change, entries in changes.items():
+            self._by_paths[frozenset(entry.raw_path for entry in entries)].append(change)
             for entry in entries:
                 self._leading_to[entry.raw_path, entry.new].append(change)
+
+    def rebased_as(self, git: Scratch, target: Sequence[Entry]) -> Iterator[str]:
+        """The changes that give `target` when git merges them, with no conflict, into what it starts from."""
+        now = {entry.raw_path: entry for entry in target}
+        for change in self._by_paths.get(frozenset(now), ()):
+            if all(_is_rebased(git, entry, now[entry.raw_path]) for entry in self.changes[change]):
+                yield change
 
     def add_up_to(self, target: Sequence[Entry], ignored: Container[bytes], usable: Callable[[str], bool]) -> list[str]:
         """Usable changes that together take every file from its old version in `target` to its new one, or else [].
@@ -59,6 +71,30 @@ def _balance(entries: Sequence[Entry], ignored: Container[bytes]) -> Counter[Ver
             balance[entry.raw_path, entry.new] += 1
             balance[entry.raw_path, entry.old] -= 1
     return balance
+
+
+def _is_rebased(git: Scratch, then: Entry, now: Entry) -> bool:
+    """What `then` led to may be gone with its branch. So that is first made again, in `git`, and known by its id."""
+    if then == now:
+        return True
+    if (then.old.mode, then.new.mode) != (now.old.mode, now.new.mode):
+        return False
+    if not git.objects.info(then.new.oid) and _merged(git, then.old, now.old, now.new) != then.new.oid:
+        return False
+    return _merged(git, now.old, then.old, then.new) == now.new.oid
+
+
+def _merged(git: Scratch, ours: Side, base: Side, theirs: Side) -> str | None:
+    """The id of the merged file; None where there is a conflict, or a version is missing."""
+    with temporary_folder() as folder:
+        files = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for file, side in zip(files, (ours, base, theirs), strict=True):
+            found = git.objects.info(side.oid) if side.is_blob and side.oid.isalnum() else None
+            if found is None or found.size > MAX_MERGED_BYTES:
+                return None
+            file.write_bytes(git.objects.read(side.oid))
+        merged = git.call("merge-file", "--stdout", *map(str, files))
+    return None if merged.returncode else git.write_blob(merged.stdout)
 
 
 def squashed_tip(git: Scratch, commit: Commit) -> str | None:

@@ -22,6 +22,7 @@ Failure = Literal[
     "paused",
     "rounds",
     "receipts",
+    "second_person",
     "interrupted",
     "fault",
     "too_large",

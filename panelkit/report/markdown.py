@@ -1,11 +1,11 @@
 """A run as GitHub-flavoured Markdown, for a pull request and for the run's report.md."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from panelkit.model.decision import Decision
 from panelkit.model.review import CodeLine, Finding
-from panelkit.model.words import count
+from panelkit.model.words import count, shortened
 from panelkit.report import phrases
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.grouping import all_groups, shared_excerpt
@@ -15,11 +15,57 @@ _AS_CODE = re.compile(r"(`[^`]+`|(?<![^\s(])[^\s`(]*(?:@|://|www\.|#\d)[^\s`)]*)
 _MARKUP = re.compile(
     r"[\\`*\[\]<>&~$@]|(?<![^\W_])_|_(?![^\W_])|^[#=+:-]|#$|(?<=\d)[.)](?=\s|$)|:(?=//)|(?<=www)\.", re.I
 )
+COMMENT_END = "</details>"  # the last fold of a comment is left open, as a long one is cut inside it
+LINES_SHOWN = 8  # of each list in a comment
+SCENARIO_SHOWN = 200  # characters
 
 
 def render(decision: Decision) -> str:
     sections = (_heading, _seats, _criteria, _findings, _secrets, _checks, _notices, _steps, _settled, _details)
     return "\n\n".join(block for section in sections for block in section(decision) if block) + "\n"
+
+
+def render_comment(
+    decision: Decision,
+    *,
+    commit: str,
+    url_of: Callable[[str, int | None], str],
+    waivers: Sequence[tuple[str, str]],
+    notices: Sequence[str],
+    commands: Mapping[str, str],
+) -> str:
+    """For a pull request, on one screen: the verdict, the open findings, and who waived what. All else is folded."""
+    findings = [finding for finding in decision.findings if finding.state == "open" and not finding.landed]
+    blocks = [f"### {escape(phrases.conclusion(decision))}"]
+    blocks.append(_short_list([_finding_line(finding, url_of) for finding in findings], "open findings"))
+    if waivers:
+        blocks.append("**Waived**")
+        blocks.append(_short_list([f"**{escape(how)}** {escape(words)}" for how, words in waivers], "waivers"))
+    failures = [f"{leg.seat}: {leg.remedy}" for leg in decision.legs if leg.remedy]
+    if notes := [*notices, *failures]:
+        blocks += ["**Notes**", _short_list([escape(note) for note in notes], "notes")]
+    if decision.steps and not decision.blocking_findings:
+        blocks += ["**Next**", _list_of_steps(decision), *_secrets(decision)]
+    usage = _table(["Comment", "To"], [[_code(command), what] for command, what in commands.items()])
+    blocks.append(_folded("How to answer, if you may write to this repository", usage))
+    blocks.append(f"<details><summary>Seats, and the full report on commit {escape(commit[:12])}</summary>")
+    for section in (_seats, _criteria, _findings, _checks, _notices, _steps, _settled, _details):
+        blocks += section(decision)
+    return "\n\n".join(filter(None, blocks))
+
+
+def _finding_line(finding: Finding, url_of: Callable[[str, int | None], str]) -> str:
+    place = _code(phrases.place(finding))
+    if finding.path and finding.located:
+        place = f"[{place}]({url_of(finding.path, finding.line)})"
+    line = " ".join(filter(None, [f"**{finding.id}**", phrases.grade(finding), place, f"**{escape(finding.title)}**"]))
+    scenario = shortened(" ".join(phrases.scenario(finding).split()), SCENARIO_SHOWN)
+    return f"{line}<br>{escape(scenario)}" if scenario and finding.blocks else line
+
+
+def _short_list(items: Sequence[str], what: str) -> str:
+    shown, rest = ("\n".join(f"- {item}" for item in some) for some in (items[:LINES_SHOWN], items[LINES_SHOWN:]))
+    return f"{shown}\n\n{_folded(f'More {what} ({len(items) - LINES_SHOWN:,})', rest)}".strip()
 
 
 def escape(untrusted: str) -> str:
@@ -143,7 +189,11 @@ def _notices(decision: Decision) -> Iterator[str]:
 def _steps(decision: Decision) -> Iterator[str]:
     if decision.steps:
         yield "### Next"
-        yield "\n".join(f"- {escape(s.text)}" + (f": {_code(s.command)}" if s.command else "") for s in decision.steps)
+        yield _list_of_steps(decision)
+
+
+def _list_of_steps(decision: Decision) -> str:
+    return "\n".join(f"- {escape(s.text)}" + (f": {_code(s.command)}" if s.command else "") for s in decision.steps)
 
 
 def _details(decision: Decision) -> Iterator[str]:

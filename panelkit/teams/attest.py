@@ -1,7 +1,6 @@
 """Signing receipts for what has passed in this clone."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -20,12 +19,14 @@ from panelkit.model.change import Change, Commit
 from panelkit.model.decision import ChangeSummary, Decision
 from panelkit.model.errors import PanelError
 from panelkit.model.rows import Reviewed
+from panelkit.model.words import count
+from panelkit.report.escape import plain
 from panelkit.store.files import Store
 from panelkit.store.runs import all_runs
 from panelkit.teams.build_receipt import build_receipt
-from panelkit.teams.next_steps import range_of_change, steps_to_a_receipt
+from panelkit.teams.messages import range_of_change, steps_to_a_receipt
 from panelkit.teams.receipt import Receipt, Signed, read_receipts
-from panelkit.teams.verify import Verifier, verifier
+from panelkit.teams.verify import Verifier
 
 
 class NotPassed(PanelError):
@@ -42,6 +43,17 @@ class Attested:
     not_passed: list[Commit] = field(default_factory=list)  # commits of the change that have not passed here
     faults: list[str] = field(default_factory=list)  # why the policy will not count a receipt
     advice: list[str] = field(default_factory=list)  # how to get receipts that count for all of the change
+
+    def lines(self, label: str) -> Iterator[str]:
+        if not self.refs:
+            yield plain(f"Nothing needs a receipt ({label}).")
+            return
+        done = ("signed" if self.new else "signed earlier") + (" and sent" if self.sent else "")
+        yield plain(f"{count(len(self.refs), 'receipt')} {done} ({label}).")
+        yield from (plain(f"`verify` will not count it: the receipt {fault}.") for fault in self.faults)
+        for commit in self.not_passed:
+            yield plain(f"No receipt for {commit.oid[:12]} ({commit.subject}): it has not passed in this clone.")
+        yield from map(plain, dict.fromkeys(self.advice))
 
 
 def last_run(store: Store) -> Decision | None:
@@ -95,15 +107,15 @@ def _change_of(repo: Repo, reviewed: ChangeSummary) -> Change:
     )
 
 
-@contextmanager
-def attester(context: ReviewContext) -> Iterator["Attester"]:
-    with verifier(context.config.policy) as checker:
-        yield Attester(context, checker)
-
-
 class Attester:
-    def __init__(self, context: ReviewContext, verifier: Verifier) -> None:
+    """`amend` adds to each receipt what only the caller knows."""
+
+    def __init__(
+        self, context: ReviewContext, verifier: Verifier, amend: Callable[[Receipt], Receipt] = lambda same: same
+    ) -> None:
         self.context = context
+        self.amend = amend
+        self.judge = verifier.judge
         self.repo = context.repo
         self.verifier = verifier
         self._receipts: dict[str, Receipt | None] = {}  # by change
@@ -175,7 +187,7 @@ class Attester:
         return Coverage(ranges, [c for c in uncovered if not self._has_nothing_to_review(history.range_of(c))])
 
     def _has_nothing_to_review(self, commits: CommitRange) -> bool:
-        return len(self.verifier.hidden.among(commits.entries)) == len(commits.entries)
+        return len(self.judge.hidden.among(commits.entries)) == len(commits.entries)
 
     def _how_to_pass(self, change: Change, *, fresh: bool = False) -> str:
         """Where a plain review has passed and left nothing to sign for, only a fresh one helps."""
@@ -184,34 +196,35 @@ class Attester:
         return f"Run `{review.command}`, then `{attest.command}`."
 
     def _sign(self, ranges: Sequence[CommitRange], change: Change) -> Attested:
-        """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""
         attested = Attested()
-        changes = [part.change for part in ranges]
-        self.verifier.check_signatures(changes)
-        all_signed = []
         for part in ranges:
             receipt = self._receipts[part.change]
             assert receipt is not None
-            signed = self._signed_earlier(receipt)
-            if signed is None:
-                [signed] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message())])
-                self.verifier.by_change[part.change].append(signed)
-                attested.new += 1
-            ref = receipts.keep(self.repo, part.change, signed.envelope.oid)
-            if ref not in attested.refs:
-                attested.refs.append(ref)
-            all_signed.append(signed)
-
-        self.verifier.check_signatures(changes)
-        for signed, part in zip(all_signed, ranges, strict=True):
-            fault = self.verifier.fault(signed, part.entries)
-            if fault and fault not in attested.faults:
-                attested.faults.append(fault)
-                attested.advice.append(self._how_to_count(signed, change))
+            signed = self.sign(receipt, attested)
+            self.judge.signer(signed)  # so that its signature is not merely presumed
+            fault = self.verifier.fault(signed, part.entries, [self.judge])
+            if fault and fault[1] not in attested.faults:
+                attested.faults.append(fault[1])
+                attested.advice.append(self._how_to_count(fault[0], change))
         return attested
 
-    def _how_to_count(self, signed: Signed, change: Change) -> str:
-        if self.verifier.signature_fault(signed):
+    def sign(self, receipt: Receipt, attested: Attested) -> Signed:
+        """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""
+        receipt = self.amend(receipt)
+        signed = self._signed_earlier(receipt)
+        if signed is None:
+            [signed] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message())])
+            self.verifier.by_change[receipt.change].append(signed)
+            attested.new += 1
+        ref = receipts.keep(self.repo, receipt.change, signed.envelope.oid)
+        if ref not in attested.refs:
+            attested.refs.append(ref)
+        return signed
+
+    def _how_to_count(self, fault: str, change: Change) -> str:
+        if fault == "unconfirmed":
+            return "Ask another writer for `/panel confirm` on the pull request, or for a receipt of their own."
+        if fault == "signature":
             return (
                 "Set `user.signingKey` to a key that the default branch lists, or have yours added there and fetch. "
                 "Then attest again."
@@ -229,7 +242,7 @@ class Attester:
         for signed in self.verifier.by_change.get(receipt.change, ()):
             old = signed.receipt
             is_same = old == replace(receipt, run=old.run, base=old.base, head=old.head, artifacts=old.artifacts)
-            is_rejected = self.verifier.signature_fault(signed) and any(self.verifier.signers.values())
-            if is_same and old.run in own_runs and not is_rejected:
+            is_ours = old.run in own_runs or bool(receipt.pull_request)
+            if is_same and is_ours and (self.judge.signer(signed) or not any(self.judge.signers.values())):
                 return signed
         return None

@@ -1,44 +1,50 @@
-"""A verification and an attestation in lines for people. They hold text from commits and receipts, made harmless."""
+"""What `verify`, a server and a job say, and what they advise an author who cannot reach their store.
 
-from collections.abc import Iterator
+The lines hold text from commits and receipts, made harmless.
+"""
 
+import os
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from panelkit.gate.command_name import program
+from panelkit.git.history import built_on
+from panelkit.git.repo import Repo
+from panelkit.model.change import Change
+from panelkit.model.decision import Decision, Step, in_one_line
 from panelkit.model.words import count, first_few, listed
 from panelkit.report.escape import plain
-from panelkit.teams.attest import Attested
-from panelkit.teams.receipt import Dismissal
-from panelkit.teams.verification import Verification
+from panelkit.teams.verify import Verification
 
 FILES_NAMED = 3
+DEPENDABOT = "dependabot[bot]"
+AGAIN = Step("fix it and push again")
+OWN_STEPS = {
+    "policy": Step("fix .panel.toml and push again; on the default branch it would stop every push"),
+    "check": AGAIN,
+    "disagree": AGAIN,
+    "no_notes": Step("add an `Acceptance:` line to a commit message, and push again"),
+}
 
 
 def findings(verification: Verification) -> Iterator[str]:
-    """Each override and dismissal, each commit with nothing to review, and each that is not covered."""
+    """Each waiver, each commit with nothing to review, and each that is not covered."""
     shown = set()  # later receipts of a branch repeat a dismissal
     for counted in verification.receipts:
         commit = counted.commit[:12]
         if counted.carried_from:
             yield plain(f"carried over {commit}  approved with the same hunks on an earlier base")
-        for found in counted.overrides:
-            yield plain(f'overridden   {commit}  {found.text}: "{found.reason}" {_by(counted.signer, found.agent)}')
-        for each in counted.dismissals:
-            if (each.key, each.state) not in shown:
-                shown.add((each.key, each.state))
-                by = _by(counted.signer, each.agent)
-                yield plain(f'{each.state:<12} {commit}  {_finding(each)}: "{each.reason}" {by}')
+        findings = {dismissal.key for dismissal in counted.dismissals}
+        for waiver in counted.waivers:
+            if waiver.key not in findings or (waiver.key, waiver.kind) not in shown:
+                shown.add((waiver.key, waiver.kind))
+                yield plain(f"{waiver.kind:<12} {commit}  {waiver.in_words}")
     for exempt in verification.nothing_to_review:
         files = first_few([f"{path} ({why})" for path, why in exempt.files.items()], FILES_NAMED)
         yield plain(f"not reviewed {exempt.commit[:12]}  {exempt.subject}: nothing to review in {listed(files)}")
     for missing in verification.uncovered:
         yield plain(f"not covered  {missing.commit[:12]}  {missing.subject}: {missing.why}")
-
-
-def _by(signer: str, agent: str | None) -> str:
-    return f"({signer}, by the agent {agent})" if agent else f"({signer})"
-
-
-def _finding(dismissal: Dismissal) -> str:
-    place = f"{dismissal.path}:{dismissal.line}" if dismissal.path and dismissal.line else dismissal.path
-    return " ".join(filter(None, [dismissal.id, place, dismissal.title]))
 
 
 def conclusion(verification: Verification) -> str:
@@ -51,13 +57,95 @@ def conclusion(verification: Verification) -> str:
     return plain(f"{count(verification.commits, 'commit')} covered by {receipts}, signed by {signers}")
 
 
-def attestation(attested: Attested, label: str) -> Iterator[str]:
-    if not attested.refs:
-        yield plain(f"Nothing needs a receipt ({label}).")
-        return
-    done = ("signed" if attested.new else "signed earlier") + (" and sent" if attested.sent else "")
-    yield plain(f"{count(len(attested.refs), 'receipt')} {done} ({label}).")
-    yield from (plain(f"`verify` will not count it: the receipt {fault}.") for fault in attested.faults)
-    for commit in attested.not_passed:
-        yield plain(f"No receipt for {commit.oid[:12]} ({commit.subject}): it has not passed in this clone.")
-    yield from map(plain, dict.fromkeys(attested.advice))
+# Next steps
+
+
+def range_of_change(repo: Repo, change: Change) -> str:
+    """`A..B` for a change; empty where no range gives it, as for staged work or a forced push."""
+    for oid in built_on(change.commits):
+        if repo.resolve(oid, "tree") == change.base:
+            return f"{oid[:12]}..{change.commits[-1].oid[:12]}"
+    return ""
+
+
+def steps_to_a_receipt(commits: str, *, fresh: bool) -> list[Step]:
+    """Both commands name the range: without one they mean the next push, which may have nothing left to send."""
+    review = "git panel review --fresh" if fresh else "git panel review"
+    return [
+        Step("to earn a receipt, the author runs", f"{review} {commits}".strip()),
+        Step("and then", f"git panel attest --push {commits}".strip()),
+    ]
+
+
+def steps_to_verify(verification: Verification, commits: str) -> list[Step]:
+    """A plain review would reuse the pass behind a receipt that is too weak, and lead to the same receipt."""
+    faults = {missing.fault for missing in verification.uncovered}
+    if faults == {"unconfirmed"}:
+        return [_second_receipt(commits)]
+    steps = steps_to_a_receipt(commits, fresh="weaker" in faults)
+    if "signature" in faults:
+        steps.append(Step("sign with a key that the policy already lists, or have a member who has one run both"))
+    return steps
+
+
+def for_the_pusher(decision: Decision, steps: Sequence[Step] = ()) -> Decision:
+    """`steps` come before the override. By default they are those for the decision's reason."""
+    doctor = Step("push again, or have an administrator look, on the server", f"{program()} doctor")
+    accept = Step(
+        "or an administrator accepts it, on the server", f'{program()} override {decision.run} --reason "..."'
+    )
+    steps = list(steps or [_own_step(decision, doctor)])
+    if decision.reason in ("disagree", "rounds") and decision.blocking_findings:
+        dismiss = f'{program()} dismiss --run {decision.run} {decision.blocking_findings[0].id} --reason "..."'
+        steps.append(Step("or an administrator settles one finding", dismiss))
+    return _advised(decision, [*steps, accept])
+
+
+def for_the_job(decision: Decision, commits: str, *, has_page: bool, takes_receipts: bool) -> Decision:
+    """With `has_page`, people can answer in comments. Otherwise only a receipt reaches the job."""
+    review, attest = (step.command for step in steps_to_a_receipt(commits, fresh=False))
+    blocking = [finding.id for finding in decision.blocking_findings]
+    steps = [_own_step(decision, Step("fix the cause and run the job again"))]
+    if decision.reason == "second_person":
+        confirm = Step("a writer who is not its author agrees, in a comment", "/panel confirm")
+        return _advised(decision, [confirm, _second_receipt(commits)] if has_page else [_second_receipt(commits)])
+    if decision.reason in ("no_board", "leg", "vendors"):
+        steps = [_keys_for_the_job()]
+        if takes_receipts:
+            steps.insert(0, Step("a listed signer sends a receipt, and runs the job again", f"{review} && {attest}"))
+    if decision.reason == "rounds":
+        steps = [Step("to have the board start again, a maintainer deletes the comment and runs the job again")]
+
+    if not has_page:
+        settle = 'git panel dismiss ID --reason "..."' if blocking else 'git panel override --reason "..."'
+        text = "or a listed signer who meets the same in their clone settles it there, and runs the job again"
+        return _advised(decision, [*steps, Step(text, f"{review}; {settle}; {attest}")])
+    if decision.reason == "disagree" and blocking:
+        steps.append(Step("if a finding is wrong, tell its reviewer in a comment", f"/panel reply {blocking[0]} TEXT"))
+    if blocking:
+        steps.append(Step("or settle it yourself, on record", f"/panel dismiss {blocking[0]} REASON"))
+        steps.append(Step("or leave it for later", f"/panel later {blocking[0]} REASON"))
+    return _advised(decision, [*steps, Step("or accept it for this push only, in a comment", "/panel override REASON")])
+
+
+def _second_receipt(commits: str) -> Step:
+    review, attest = (step.command for step in steps_to_a_receipt(commits, fresh=False))
+    return Step("another listed signer agrees by a receipt of their own", f"{review} && {attest}")
+
+
+def _keys_for_the_job() -> Step:
+    if os.environ.get("GITHUB_ACTOR") == DEPENDABOT:
+        return Step("to have the job review it, add the API keys to Dependabot's secrets: its jobs get no others")
+    return Step("to have the job review it, give it the reviewers and the API keys that it lacks, and run it again")
+
+
+def _own_step(decision: Decision, otherwise: Step) -> Step:
+    if decision.reason in ("secret", "too_large", "budget"):  # the usual first step needs no store
+        return decision.steps[0]
+    return OWN_STEPS.get(decision.reason, otherwise)
+
+
+def _advised(decision: Decision, steps: list[Step]) -> Decision:
+    if decision.outcome == "pass":
+        return decision
+    return replace(decision, steps=steps, next=in_one_line(steps))

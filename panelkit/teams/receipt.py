@@ -47,6 +47,10 @@ class Accepted(Struct, kw_only=True):
     agent: str | None = None  # the coding agent that did it in that person's name
     key: str = ""  # by which it is known again. Older receipts have it only for a secret
 
+    @property
+    def known_by(self) -> str:
+        return self.key or ":".join(filter(None, [self.obstacle, self.about]))
+
 
 class Dismissal(Struct, kw_only=True):
     """A finding that a person has dismissed or deferred, with enough of it to know it again."""
@@ -78,6 +82,29 @@ class Raised(Struct, kw_only=True):
     seats: list[str]
 
 
+class Waiver(Struct, kw_only=True):
+    """A dismissal, deferral, override or pause, as people are told of it."""
+
+    key: str  # of the finding or the obstacle
+    kind: str
+    what: str
+    reason: str
+    who: str
+    agent: str | None = None
+    confirmed_by: str = ""  # a person other than the author
+
+    @property
+    def in_words(self) -> str:
+        by = f"{self.who}, by the agent {self.agent}" if self.agent else self.who
+        if self.confirmed_by not in ("", self.who):
+            by += f"; confirmed by {self.confirmed_by}"
+        return f'{self.what}: "{self.reason}" ({by})'
+
+
+def finding_in_brief(name: str, path: str | None, line: int | None, title: str) -> str:
+    return " ".join(filter(None, [name, f"{path}:{line}" if path and line else path, title]))
+
+
 class Receipt(Record, kw_only=True):
     change: str
     span: str  # in hexadecimal, as JSON readers round large numbers
@@ -100,6 +127,44 @@ class Receipt(Record, kw_only=True):
     carried_from: list[str] = []  # the changes whose approval was carried over a rebase to this one
     attributes: dict[str, str] = {}  # where files were hidden as generated: each .gitattributes, with its blob id
     strict: bool = False  # whether `refuses` was judged under `strict`
+    pull_request: str = ""  # where a job of `ci` signed it, the request on whose page `who` has answered
+    confirmed_by: str = ""  # those who, as that job found, stand behind its waivers beside the author
+
+    @property
+    def true_overrides(self) -> list[Accepted]:
+        """Less the refusals that were settled finding by finding, which `dismissals` has."""
+        return [each for each in self.overrides if each.obstacle != "disagree" or not self.dismissals]
+
+    def waivers(self, signer: str, second: str = "") -> list[Waiver]:
+        """`second` is another person who stands behind this receipt."""
+        waivers = []
+        for each in self.dismissals:
+            is_anothers = each.signer not in ("", signer)
+            waiver = Waiver(
+                key=each.key,
+                kind="overridden" if each.by_override else each.state,
+                what=finding_in_brief(each.id, each.path, each.line, each.title),
+                reason=each.reason,
+                who=each.signer or self._named(each.who, signer),
+                agent=each.agent,
+                confirmed_by=second or (signer if is_anothers else ""),
+            )
+            waivers.append(waiver)
+        for accepted in self.true_overrides:
+            waiver = Waiver(
+                key=accepted.known_by,
+                kind="paused" if accepted.obstacle == "pause" else "overridden",
+                what=accepted.text,
+                reason=accepted.reason,
+                who=self._named(accepted.who, signer),
+                agent=accepted.agent,
+                confirmed_by=second,
+            )
+            waivers.append(waiver)
+        return waivers
+
+    def _named(self, who: str, signer: str) -> str:
+        return f"{who}, signed for by {signer}" if self.pull_request and who else signer
 
     def entries(self) -> list[Entry]:
         """The files of its change; none where it lists none, or lists others."""

@@ -19,10 +19,9 @@ from panelkit.model.errors import ConfigError, PanelError, UsageError
 from panelkit.report import render
 from panelkit.store.runs import Run
 from panelkit.teams import messages
-from panelkit.teams.next_steps import for_the_pusher, range_of_change, steps_to_verify
+from panelkit.teams.messages import for_the_pusher, range_of_change, steps_to_verify
 from panelkit.teams.receipt import read_receipts
-from panelkit.teams.verification import Verification
-from panelkit.teams.verify import Verifier
+from panelkit.teams.verify import Verification, Verifier
 
 UNRECEIPTED: Failure = "receipts"  # the reason of the obstacle, and its key
 
@@ -102,25 +101,25 @@ def received(config: Config, updates: Sequence[Update]) -> list[Change]:
     return layers_of(config.repo, refs)
 
 
-def require_working_policy(config: Config, judge: Verifier, change: Change) -> None:
+def require_working_policy(config: Config, checker: Verifier, change: Change) -> None:
     """For a server that verifies; a review has an obstacle for this. No receipt lets in a broken policy."""
-    broken = config.broken or judge.broken
+    broken = config.broken or checker.judge.broken
     if broken and change.entries:
         broken.require_repair(change)
     if problems := problems_in(config, change):
         raise ConfigError("\n".join(problems), f"Fix {FILE} first: on the default branch it would stop every push.")
 
 
-def check_receipts(config: Config, judge: Verifier, update: Update, change: Change) -> Verification:
+def check_receipts(config: Config, checker: Verifier, update: Update, change: Change) -> Verification:
     """A receipt may reach back over commits that the server already has, as the pusher need not have known that."""
     repo, branch_rules = config.repo, config.branch_rules
     if not change.entries or change.tip is None:
         return Verification(commits=len(change.commits), receipts=[], uncovered=[])
     if change.protected and update.old and not repo.is_ancestor(update.old, change.tip):
-        return judge.verify_whole(change)
+        return checker.verify_whole(change)
     floor = branch_rules.tips(None, protected_only=True)
     excused = set(commit_ids(repo, change.tip, floor)) - {commit.oid for commit in change.commits}
-    return judge.verify(change.tip, floor, excused)
+    return checker.verify(change.tip, floor, excused)
 
 
 def record_refusal(config: Config, change: Change, verification: Verification) -> Decision:

@@ -11,14 +11,29 @@ from msgspec.structs import replace
 from panelkit.findings.replies import Raiser, repeated_by
 from panelkit.findings.work import Work, load_cases
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.decide import failure_key
 from panelkit.gate.reasons import REASONS
+from panelkit.git import receipts
+from panelkit.git.branches import push_remote
+from panelkit.git.runner import GitError
 from panelkit.model.change import Change
 from panelkit.model.decision import Obstacle, Override
 from panelkit.model.review import Finding
 from panelkit.model.rows import Overridden, Raised, Settled, Statement, Version
-from panelkit.teams.receipt import Accepted, Dismissal, Signed
-from panelkit.teams.verify import Verifier
+from panelkit.teams.receipt import Accepted, Dismissal, Signed, Waiver
+from panelkit.teams.verify import Verifier, verifier
+
+
+def import_colleagues_dismissals(context: ReviewContext, changes: Sequence[Change], *, fetch: bool) -> None:
+    """For a member's clone. Receipts can only lift a block, so a review goes on where they cannot be fetched."""
+    repo = context.repo
+    if fetch and (remote := push_remote(repo, repo.branch)):
+        try:
+            receipts.fetch(repo, remote)
+        except GitError:
+            context.progress.say(f"the receipts on {remote} could not be fetched, so some dismissals may be missing")
+    with verifier(context.config.policy) as checker:
+        for change in changes:
+            Importer(context, checker, change).import_dismissals()
 
 
 class Importer:
@@ -30,42 +45,51 @@ class Importer:
         self.verifier = verifier
         self.change = change
         self.work = Work(context.config, verifier.git, change)
+        self.keys: dict[str, str] = {}  # for a finding of a receipt, its key on this record
+        self.waivers: dict[str, Waiver] = {}  # those that are on record now, by that key
 
     def import_dismissals(self) -> None:
         """Those whose lines this change holds, or that were made about this very change."""
         paths = {entry.path for entry in self.change.entries}
-        for signed in sorted(self.verifier.receipts, key=lambda signed: signed.envelope.time):
+        for signed in self.verifier.receipts:
             receipt = signed.receipt
             dismissals = [each for each in receipt.dismissals if not each.by_override]
             if dismissals and (not receipt.files or any(entry.path in paths for entry in receipt.entries())):
                 self._import_findings(signed, dismissals, is_this_change=receipt.change == self.change.id)
 
-    def import_overrides(self, receipts: Sequence[Signed], *, cover_all: bool) -> None:
-        """From receipts for parts of the change. What has no lines and is no secret needs them to cover all of it."""
-        for signed in receipts:
-            receipt, signer = signed.receipt, self.verifier.signer(signed)
-            self._import_findings(signed, receipt.dismissals, is_this_change=cover_all)
-            for accepted in receipt.overrides:
-                obstacle = _obstacle(accepted)
-                if signer and obstacle and (cover_all or obstacle.reason == "secret"):
-                    override = Override(
-                        change=self.change.id,
-                        run=receipt.run,
-                        time=_time_of(signed),
-                        who=signer,
-                        signer=signer,
-                        agent=accepted.agent,
-                        reason=accepted.reason,
-                        accepted=[obstacle],
-                    )
-                    self.record.add([Overridden(override=override)])
+    def import_overrides(self, signed: Signed, *, cover_all: bool) -> None:
+        """From a receipt for a part of the change. Without lines or a secret, receipts must cover all of the change."""
+        self._import_findings(signed, signed.receipt.dismissals, is_this_change=cover_all)
+        for accepted in signed.receipt.overrides:
+            obstacle = _obstacle(accepted)
+            if obstacle and (cover_all or obstacle.reason == "secret") and (signer := self._signer(signed)):
+                waiver = self._note(signed, obstacle.key)
+                override = Override(
+                    change=self.change.id,
+                    run=signed.receipt.run,
+                    time=_time_of(signed),
+                    who=waiver.who,
+                    signer=signer,
+                    agent=accepted.agent,
+                    reason=accepted.reason,
+                    accepted=[obstacle],
+                )
+                self.record.add([Overridden(override=override)])
+
+    def _signer(self, signed: Signed) -> str | None:
+        judge = self.verifier.judge
+        return None if judge.agent_fault(signed) else judge.signer(signed)
+
+    def _note(self, signed: Signed, key: str) -> Waiver:
+        waivers = self.verifier.judge.waivers(signed, self.verifier.by_change[signed.receipt.change])
+        waiver = next(each for each in waivers if each.key == key)
+        self.waivers[self.keys.get(key, key)] = waiver
+        return waiver
 
     def _import_findings(self, signed: Signed, dismissals: Sequence[Dismissal], *, is_this_change: bool) -> None:
         for dismissal in dismissals:
             finding = self._in_head(dismissal)
-            if finding is None or not (dismissal.blob or is_this_change):
-                continue
-            if signer := self.verifier.signer(signed):
+            if finding and (dismissal.blob or is_this_change) and (signer := self._signer(signed)):
                 with self.record.locked():
                     self.record.add(self._rows(signed, signer, dismissal, finding))
 
@@ -94,12 +118,16 @@ class Importer:
         return place.finding if place.is_intact else None
 
     def _rows(self, signed: Signed, signer: str, dismissal: Dismissal, finding: Finding) -> list[Statement]:
-        """None where a person has since said something else about that finding."""
+        """There are none where it is on record already, or a person has since said something else about it."""
+        cases = load_cases(self.record, [dismissal.key], give_ids=False)
+        if not cases and (same := repeated_by(finding, self.work, self.record)):
+            cases = [same.case]
+        key = self.keys[dismissal.key] = cases[0].key if cases else dismissal.key
         settled = Settled(
-            finding=dismissal.key,
+            finding=key,
             state=dismissal.state,
             reason=dismissal.reason,
-            who=dismissal.signer or signer,
+            who=self._note(signed, dismissal.key).who,
             signer=dismissal.signer or signer,
             agent=dismissal.agent,
             time=dismissal.time or _time_of(signed),
@@ -108,25 +136,23 @@ class Importer:
         if dismissal.by_override:
             seats = {*dismissal.seats, *(seat.name for seat in self.context.seats)}
             settled = replace(settled, only_for=self.work.ids, seats=tuple(sorted(seats)))
+        if cases:
+            since = [each for each in cases[0].settled if each.time >= settled.time]
+            return [] if any(each.only_for in ((), settled.only_for) for each in since) else [settled]
 
-        cases = load_cases(self.record, [dismissal.key], give_ids=False)
-        if not cases and (same := repeated_by(finding, self.work, self.record)):
-            cases = [same.case]
-        if not cases:
-            raisers = [Raiser(self.work, signed.receipt.run, seat, "") for seat in dismissal.seats or ["receipt"]]
-            return [*(replace(each.raised(finding), finding=dismissal.key) for each in raisers), settled]
-        for earlier in cases[0].settled:
-            if earlier.time >= settled.time and earlier.only_for in ((), settled.only_for):
-                return []
-        return [replace(settled, finding=cases[0].key)]
+        rows: list[Statement] = []
+        for seat in dismissal.seats or ["receipt"]:
+            raised = Raiser(self.work, signed.receipt.run, seat, "").raised(finding)
+            by_code_alone = replace(raised.version, marks=())  # no seat here has raised it, so none could resolve it
+            rows.append(replace(raised, finding=key, version=by_code_alone))
+        return [*rows, settled]
 
 
 def _obstacle(accepted: Accepted) -> Obstacle | None:
-    """None for a pause, and for a refusal, whose findings are settled one by one. Older receipts have few keys."""
+    """None for a pause, and for a refusal, whose findings are settled one by one."""
     if accepted.obstacle not in REASONS or accepted.obstacle == "disagree":
         return None
-    usual_key = failure_key(accepted.about or "") if accepted.obstacle == "leg" else accepted.obstacle
-    return Obstacle(reason=accepted.obstacle, key=accepted.key or usual_key, text=accepted.text, seat=accepted.about)
+    return Obstacle(reason=accepted.obstacle, key=accepted.known_by, text=accepted.text, seat=accepted.about)
 
 
 def _time_of(signed: Signed) -> str:

@@ -10,7 +10,7 @@ from panelkit.model.record import Record
 from panelkit.model.words import count, listed
 from panelkit.report.screen import Part, Screen
 from panelkit.teams.receipt import Raised, Receipt
-from panelkit.teams.verification import Verification
+from panelkit.teams.verify import Verification
 
 COLUMNS = ("asked", "overridden", "failed", "fixed", "withdrawn", "dismissed", "deferred")
 
@@ -33,7 +33,7 @@ class TeamStats(Record, kw_only=True):
     uncovered: int
     nothing_to_review: int
     receipts: int
-    overridden: int  # receipts with an override, or with a refusal that dismissals have lifted
+    overridden: int  # receipts with an override or a pause
     signers: dict[str, int]  # how many receipts each has signed
     seats: list[TeamSeatStats]
 
@@ -44,6 +44,9 @@ def team_stats(verification: Verification, receipts: Sequence[Receipt]) -> TeamS
     names: set[str] = set()
     for receipt in receipts:
         findings |= {finding.key: finding for finding in receipt.findings}
+        for dismissal in receipt.dismissals:
+            if dismissal.by_override:
+                findings.pop(dismissal.key, None)
         names.update(seat.name for seat in receipt.seats)
     for finding in findings.values():
         names.update(finding.seats)
@@ -53,10 +56,16 @@ def team_stats(verification: Verification, receipts: Sequence[Receipt]) -> TeamS
         uncovered=len(verification.uncovered),
         nothing_to_review=len({exempt.commit for exempt in verification.nothing_to_review}),
         receipts=len(receipts),
-        overridden=sum(bool(receipt.overrides) for receipt in receipts),
+        overridden=sum(bool(receipt.true_overrides or _overridden_seats(receipt)) for receipt in receipts),
         signers=dict(Counter(signers.values()).most_common()),
         seats=[_seat_stats(name, receipts, list(findings.values())) for name in sorted(names)],
     )
+
+
+def _overridden_seats(receipt: Receipt) -> set[str | None]:
+    """A refusal that dismissals have lifted counts as those, and not as an override too."""
+    seats = {accepted.about for accepted in receipt.true_overrides if accepted.obstacle == "disagree"}
+    return seats.union(*(dismissal.seats for dismissal in receipt.dismissals if dismissal.by_override))
 
 
 def _seat_stats(name: str, receipts: Sequence[Receipt], findings: Sequence[Raised]) -> TeamSeatStats:
@@ -68,7 +77,7 @@ def _seat_stats(name: str, receipts: Sequence[Receipt], findings: Sequence[Raise
     return TeamSeatStats(
         seat=name,
         asked=len(answers),
-        overridden=sum(seat.refuses for seat in answers),
+        overridden=sum(name in _overridden_seats(receipt) for receipt in receipts),
         failed=sum(seat.verdict is None for seat in answers),
         fixed=states["fixed"],
         withdrawn=states["withdrawn"],

@@ -1,186 +1,294 @@
-"""Which commits have receipts that count. All that decides comes from the policy commit, and no model is called."""
+"""Which commits have receipts that count. All that decides comes from policy commits, and no model is called."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
+from typing import Literal
 
-from panelkit.config.broken_policy import OwnLayers, policy_layer
-from panelkit.config.layers import merge
-from panelkit.config.policy import SIGNERS, Policy
-from panelkit.git.branches import Tip
+from msgspec import Struct
+
+from panelkit.config.policy import Policy
+from panelkit.git.branches import Tip, policy_tip
 from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
 from panelkit.git.history import entries_between, new_commits
 from panelkit.git.receipts import fetch, stored
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
-from panelkit.git.signatures import PROGRAMS, Keys, Signature
 from panelkit.git.squashes import ChangeIndex, fetch_pull_requests, squashed_tip
 from panelkit.model.change import Change, Commit, Entry, Hidden, change_id
-from panelkit.teams.hidden_files import HiddenFiles
-from panelkit.teams.receipt import Receipt, Signed, read_receipts
-from panelkit.teams.requirements import Requirements
-from panelkit.teams.verification import Counted, Exempt, Uncovered, Verification
+from panelkit.model.record import Record
+from panelkit.teams.judge import ALWAYS_SIGNED_FOR, Judge
+from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Signed, Waiver, read_receipts
 
 MAX_DIFFS = 200  # for receipts that do not list their files; each costs a git call
+MAX_REBASED = 100  # commits under one receipt
+
+# What a receipt needs. `ci` sees to `second_person` itself, and rests on a signer's board only with --receipts.
+Demand = Literal["signature", "board", "everything"]
+
+
+class Counted(Struct, kw_only=True):
+    """A receipt that covers the commits up to `commit`, or a part of that commit where it is a squash."""
+
+    receipt: str
+    change: str
+    commit: str
+    signer: str
+    overrides: list[Accepted]
+    dismissals: list[Dismissal]
+    carried_from: list[str] = []
+    waivers: list[Waiver] = []
+
+
+class Exempt(Struct, kw_only=True):
+    """A commit that needs no receipt for these files, as the policy shows them to no reviewer."""
+
+    commit: str
+    subject: str
+    files: dict[str, Hidden]
+
+
+class Uncovered(Struct, kw_only=True):
+    """`fault` is "missing" for no receipt, "weaker" for one below the policy, "unconfirmed" or "signature"."""
+
+    commit: str
+    subject: str
+    why: str
+    fault: str = "missing"
+
+
+class Verification(Record, kw_only=True):
+    """What `verify` found. These records are public JSON: add to them, never rename."""
+
+    commits: int
+    receipts: list[Counted] = []
+    uncovered: list[Uncovered] = []
+    nothing_to_review: list[Exempt] = []
 
 
 @contextmanager
-def verifier(policy: Policy, arriving: Iterable[str] = (), *, any_board: bool = False) -> Iterator["Verifier"]:
+def verifier(policy: Policy, arriving: Iterable[str] = (), demand: Demand = "everything") -> Iterator["Verifier"]:
     """A verifier for the repository's receipts, and for the `arriving` ones, which have no refs yet."""
     receipts = read_receipts(policy.repo, [*stored(policy.repo), *arriving])
     with scratch(policy.repo) as git:
-        yield Verifier(policy, git, receipts, any_board)
+        yield Verifier(Judge(policy, git), git, receipts, demand)
 
 
 def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tuple[Verification, list[Receipt]]:
-    """Verify `start..end` under the policy of `start`. Also returns the receipts that count, oldest first."""
+    """Verify `start..end`. Also returns the receipts that count, oldest first."""
     if fetch_from:
         fetch(repo, fetch_from)
+    default = policy_tip(repo)
+    landed = set(repo.text("rev-list", "--first-parent", default.oid, f"^{start.oid}").split()) if default else set()
     with verifier(Policy(repo, start)) as checker:
-        result = checker.verify(end.oid, [start.oid])
+        result = checker.verify(end.oid, [start.oid], landed=landed)
         if fetch_from and fetch_pull_requests(repo, fetch_from, (missing.subject for missing in result.uncovered)):
-            result = checker.verify(end.oid, [start.oid])
-    counted = {found.receipt for found in result.receipts}
-    oldest_first = sorted(checker.receipts, key=lambda signed: signed.envelope.time)
-    return result, [signed.receipt for signed in oldest_first if signed.envelope.oid in counted]
+            result = checker.verify(end.oid, [start.oid], landed=landed)
+    return result, [signed.receipt for signed in checker.counted_in(result)]
+
+
+class Landings:
+    """The policy under which each commit of a history has landed: that of the default branch just before.
+
+    Only commits that are `landed` there put a policy in force, so a branch cannot add its own key or loosen its review.
+    """
+
+    def __init__(self, git: Scratch, history: History, first: Judge, landed: Set[str]) -> None:
+        self.judges = [first]
+        self.of: dict[str, Judge] = {}
+        self._line = list(history.first_parents(history.commits.get(history.tip)))[::-1]
+        self._position = {commit.oid: position for position, commit in enumerate(self._line)}
+        for commit in self._line:
+            brought = [commit.oid]
+            while brought:
+                oid = brought.pop()
+                if oid in history.commits and oid not in self.of:
+                    self.of[oid] = self.judges[-1]
+                    brought += history.commits[oid].parents
+            if commit.oid in landed and any(map(_is_policy, history.diffs[commit.oid])):
+                self.judges.append(Judge(Policy(git.repo, Tip(commit.oid[:12], commit.oid)), git))
+
+    def during(self, commits: CommitRange) -> list[Judge]:
+        """Those under which these commits landed, oldest first."""
+        last = self.of[commits.tip]
+        if commits.tip not in self._position:
+            return [last]
+        start = max((self._position.get(oid, -1) for oid in commits.after), default=-1) + 1
+        return self.judges[self.judges.index(self.of[self._line[start].oid]) : self.judges.index(last) + 1]
+
+
+def _is_policy(entry: Entry) -> bool:
+    return entry.raw_path.lower() in ALWAYS_SIGNED_FOR or entry.raw_path.endswith(b".gitattributes")
 
 
 class Verifier:
     """Signatures cost the most. So each search takes them on trust, and is repeated if one that it met then fails."""
 
-    def __init__(self, policy: Policy, git: Scratch, receipts: Sequence[Signed], any_board: bool = False) -> None:
-        self.any_board = any_board
-        self.repo = policy.repo
+    def __init__(self, judge: Judge, git: Scratch, receipts: Sequence[Signed], demand: Demand) -> None:
+        self.repo = git.repo
         self.git = git
-        self.policy = policy
-        layer, self.broken = policy_layer(policy, OwnLayers())
-        self.requirements = Requirements(merge([layer]), git, policy.tip.oid if policy.tip else None)
-        self.hidden = HiddenFiles(git, self.requirements.settings, self.requirements.generated)
-        self.signers = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
-        self.keys = Keys(git, self.signers["SSH"], self.signers["PGP"])
-        self.signatures: dict[str, Signature] = {}
-        self.receipts = receipts
+        self.judge = judge
+        self.demand = demand
+        self.receipts = sorted(receipts, key=lambda signed: signed.envelope.time)
         self.by_change: dict[str, list[Signed]] = defaultdict(list)
-        for signed in sorted(receipts, key=lambda signed: len(signed.receipt.overrides)):
+        for signed in sorted(receipts, key=lambda signed: (len(signed.receipt.overrides), -signed.envelope.time)):
             self.by_change[signed.receipt.change].append(signed)
 
     def verify(
-        self, tip: str, floor: Sequence[str], excused: Set[str] = frozenset(), *, follow_squashes: bool = True
+        self, tip: str, floor: Sequence[str], excused: Set[str] = frozenset(), landed: Set[str] = frozenset()
     ) -> Verification:
         """The commits under `tip` that no commit of `floor` holds, less the `excused` ones."""
         history = History(self.repo, new_commits(self.repo, tip, floor), excused)
-        self.requirements.rules.match(entry.raw_path for entry in chain.from_iterable(history.diffs.values()))
-        coverage, tried = self._cover(history)
-        result = Verification(commits=len(history.commits.keys() - excused))
-        for covered in coverage.ranges:
-            result.receipts += self._counted(covered.change, covered.entries, covered.tip)
-        if not coverage.uncovered:
-            return result
+        return self._verify(history, Landings(self.git, history, self.judge, landed), follow_squashes=True)
 
-        rejected = self._rejected_ranges(history, tried)
-        self.hidden.match(chain.from_iterable(history.diffs.values()))
+    def _verify(self, history: History, landings: Landings, *, follow_squashes: bool) -> Verification:
+        entries = list(chain.from_iterable(history.diffs.values()))
+        for judge in landings.judges:
+            judge.requirements.rules.match(entry.raw_path for entry in entries)
+        coverage, rejected = self._cover(history, landings)
+        result = Verification(commits=len(history.commits.keys() - history.excused))
+        for covered in coverage.ranges:
+            result.receipts += self._counted(covered, landings.during(covered))
+
+        left = {commit.oid: commit for commit in coverage.uncovered}
         for commit in coverage.uncovered:
-            own = history.range_of(commit)
-            found = self._verify_as_sum(commit.oid, commit.subject, own.entries)
+            if commit.oid not in left:
+                continue
+            judge, own = landings.of[commit.oid], history.range_of(commit)
+            judge.hidden.match(entries)
+            found = self._verify_as_sum(own, commit.subject, judge)
             if found is None and follow_squashes:
-                found = self._verify_squashed_branch(commit)
-            if found:
+                found = self._verify_squashed_branch(commit, judge)
+            if found := found or self._verify_rebased(history, landings, commit, left):
                 result.receipts += found.receipts
                 result.nothing_to_review += found.nothing_to_review
             else:
-                result.uncovered.append(self._uncovered(commit, rejected.get(commit.oid)))
+                tried = rejected.get(commit.oid, own)
+                result.uncovered.append(self._uncovered(commit, tried, landings.during(tried)))
         return result
 
     def verify_whole(self, change: Change) -> Verification:
         """For a change that is not the sum of its commits, such as a forced push."""
-        tip = change.tip or ""
-        self.check_signatures([change.id])
-        result = Verification(commits=len(change.commits), receipts=self._counted(change.id, change.entries, tip))
+        whole = CommitRange(change.id, change.entries, change.tip or "", ())
+        result = Verification(commits=len(change.commits), receipts=self._counted(whole, [self.judge]))
         if result.receipts:
             return result
-        if found := self._verify_as_sum(tip, change.label, change.entries):
+        if found := self._verify_as_sum(whole, change.label, self.judge):
             found.commits = result.commits
             return found
-        as_commit = Commit(tip, change.head, (), change.label)
-        result.uncovered.append(self._uncovered(as_commit, CommitRange(change.id, change.entries, tip, ())))
+        result.uncovered.append(self._uncovered(Commit(whole.tip, change.head, (), change.label), whole, [self.judge]))
         return result
 
-    def check_signatures(self, changes: Iterable[str]) -> bool:
-        """Check the receipts of these changes that are still unchecked. Returns whether one of them failed."""
-        unchecked = []
-        for change in set(changes):
-            receipts = self.by_change.get(change, ())
-            unchecked += [signed.envelope for signed in receipts if signed.envelope.oid not in self.signatures]
-        found = self.keys.check(unchecked)
-        self.signatures |= found
-        return any(signature.state != "good" for signature in found.values())
+    def counted_in(self, verification: Verification) -> list[Signed]:
+        """Oldest first."""
+        counted = {each.receipt for each in verification.receipts}
+        return [signed for signed in self.receipts if signed.envelope.oid in counted]
 
-    def fault(self, signed: Signed, entries: Sequence[Entry]) -> str | None:
-        """Why a receipt does not count, in words that follow "the receipt"."""
-        if self.any_board:
-            return self.signature_fault(signed)
-        return self.signature_fault(signed) or self.requirements.shortfall(signed.receipt, entries)
+    def fault(self, signed: Signed, entries: Sequence[Entry], judges: Sequence[Judge]) -> tuple[str, str] | None:
+        """Why a receipt does not count: its kind, and words that follow "the receipt".
 
-    def signer(self, signed: Signed) -> str | None:
-        """None unless a listed key has signed it."""
-        self.check_signatures([signed.receipt.change])
-        return None if self.signature_fault(signed) else self.signatures[signed.envelope.oid].signer
+        Its key must be listed all the while that its commits land. For the rest, the first of those policies counts.
+        """
+        for judge in judges:
+            if words := judge.signature_fault(signed):
+                return "signature", words
+        judge = judges[0]
+        if words := judge.agent_fault(signed):
+            return "weaker", words
+        if self.demand != "signature" and (words := judge.requirements.shortfall(signed.receipt, entries)):
+            return "weaker", words
+        if self.demand == "everything" and judge.settings.second_person:
+            for waiver in judge.waivers(signed, self.by_change[signed.receipt.change]):
+                if not waiver.confirmed_by:
+                    return "unconfirmed", f"lacks a second person for {waiver.in_words}"
+        return None
 
-    def signature_fault(self, signed: Signed) -> str | None:
-        scheme = signed.envelope.scheme
-        signature = self.signatures.get(signed.envelope.oid, Signature("good"))
-        source = self.policy.source(SIGNERS[scheme])
-        lacking = "does not list" if self.signers[scheme] else "would have to list, and there is no such file"
-        return {
-            "good": None,
-            "bad": "has a signature that does not match it, so it was altered",
-            "expired": f"is signed by the key {signature.key}, which has expired or was revoked",
-            "unknown": f"is signed by the key {signature.key}, which {source} {lacking}",
-            "unchecked": f"cannot be checked here, as {PROGRAMS[scheme]} is not on PATH",
-        }[signature.state]
+    def _best(self, change: str, entries: Sequence[Entry], judges: Sequence[Judge]) -> Signed | None:
+        """The receipt with the fewest overrides, of those that count if their signatures are good."""
+        for signed in self.by_change.get(change, ()):
+            if not self.fault(signed, entries, judges):
+                return signed
+        return None
 
-    def _cover(self, history: History) -> tuple[Coverage, list[CommitRange]]:
-        """The coverage, and every range with a receipt that the search met, whether or not that counts."""
-        tried: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
+    def _counted(self, commits: CommitRange, judges: Sequence[Judge]) -> list[Counted]:
+        """The best receipt of a change, or an empty list."""
+        signed = self._best(commits.change, commits.entries, judges)
+        if signed is None:
+            return []
+        if not _were_all_good(judges):
+            return self._counted(commits, judges)
+        counted = Counted(
+            receipt=signed.envelope.oid,
+            change=commits.change,
+            commit=commits.tip,
+            signer=judges[0].signer(signed) or "",
+            overrides=signed.receipt.overrides,
+            dismissals=signed.receipt.dismissals,
+            carried_from=signed.receipt.carried_from,
+            waivers=judges[0].waivers(signed, self.by_change[commits.change]),
+        )
+        return [counted]
+
+    def _cover(self, history: History, landings: Landings) -> tuple[Coverage, dict[str, CommitRange]]:
+        """The coverage; and for each commit that lies in a range whose receipts do not count, that range."""
+        rejected: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
 
         def accept(candidate: CommitRange) -> bool:
-            if candidate.change in self.by_change:
-                tried[candidate.tip, candidate.after] = candidate
-            return self._best(candidate.change, candidate.entries) is not None
+            if candidate.change not in self.by_change:
+                return False
+            if self._best(candidate.change, candidate.entries, landings.during(candidate)):
+                return True
+            rejected[candidate.tip, candidate.after] = candidate
+            return False
 
         spans = {int(signed.receipt.span, 16) for signed in self.receipts}
-        heads = {signed.receipt.head for signed in self.receipts}
-        while True:
-            coverage = history.cover(Approvals(spans, heads, accept))
-            if not self.check_signatures(candidate.change for candidate in tried.values()):
-                return coverage, list(tried.values())
+        approvals = Approvals(spans, {signed.receipt.head for signed in self.receipts}, accept)
+        coverage = history.cover(approvals)
+        while not _were_all_good(landings.judges):
+            coverage = history.cover(approvals)
+        return coverage, {oid: each for each in rejected.values() for oid in history.commits_in(each)}
 
-    def _verify_as_sum(self, commit: str, subject: str, entries: Sequence[Entry]) -> Verification | None:
+    def _uncovered(self, commit: Commit, tried: CommitRange, judges: Sequence[Judge]) -> Uncovered:
+        faults = []
+        for signed in self.by_change.get(tried.change, ()):
+            if fault := self.fault(signed, tried.entries, judges):
+                faults.append(fault)
+        if not faults:
+            why = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
+            return Uncovered(commit=commit.oid, subject=commit.subject, why=why)
+        why = "its receipt " + "; another ".join(dict.fromkeys(words for _, words in faults))
+        nearest = min((kind for kind, _ in faults), key=("unconfirmed", "weaker", "signature").index)
+        return Uncovered(commit=commit.oid, subject=commit.subject, why=why, fault=nearest)
+
+    # Histories that a forge has rewritten
+
+    def _verify_as_sum(self, own: CommitRange, subject: str, judge: Judge) -> Verification | None:
         """Succeeds where all files are hidden, or where changes with receipts add up to those that are not."""
-        hidden = self.hidden.among(entries)
+        hidden = judge.hidden.among(own.entries)
         result = Verification(commits=1)
-        if len(hidden) < len(entries):
-            parts = self._parts(entries, {entry.raw_path: why for entry, why in hidden.items()})
+        if len(hidden) < len(own.entries):
+            parts = self._parts(own.entries, {entry.raw_path for entry in hidden}, judge)
             if not parts:
                 return None
             for change in parts:
                 part = self._index.changes[change]
-                result.receipts += self._counted(change, part, commit)
+                result.receipts += self._counted(own._replace(change=change, entries=part), [judge])
                 signed_for = {(entry.raw_path, entry.new) for entry in part}
                 hidden = {entry: why for entry, why in hidden.items() if (entry.raw_path, entry.new) not in signed_for}
         if hidden:
             files = {entry.path: why for entry, why in hidden.items()}
-            result.nothing_to_review.append(Exempt(commit=commit, subject=subject, files=files))
+            result.nothing_to_review.append(Exempt(commit=own.tip, subject=subject, files=files))
         return result
 
-    def _parts(self, entries: Sequence[Entry], hidden: dict[bytes, Hidden]) -> list[str]:
-        index = self._index
-        ignored = hidden.keys() | (self.hidden.by_pattern.keys() - {entry.raw_path for entry in entries})
+    def _parts(self, entries: Sequence[Entry], hidden: set[bytes], judge: Judge) -> list[str]:
+        changes = self._index.changes
+        judge.hidden.match(chain.from_iterable(changes.values()))
+        ignored = hidden | (judge.hidden.by_pattern.keys() - {entry.raw_path for entry in entries})
         while True:
-            parts = index.add_up_to(entries, ignored, lambda change: bool(self._best(change, index.changes[change])))
-            if not self.check_signatures(parts):
+            parts = self._index.add_up_to(entries, ignored, lambda each: bool(self._best(each, changes[each], [judge])))
+            if judge.keys.check_presumed():
                 return parts
 
     @cached_property
@@ -196,7 +304,6 @@ class Verifier:
         for receipt in unlisted[:MAX_DIFFS]:
             if receipt.change not in changes and (entries := self._diff(receipt)):
                 changes[receipt.change] = entries
-        self.hidden.match(chain.from_iterable(changes.values()))
         return ChangeIndex(changes)
 
     def _diff(self, receipt: Receipt) -> list[Entry]:
@@ -205,12 +312,13 @@ class Verifier:
         entries = list(entries_between(self.repo, base, head)) if base and head else []
         return entries if change_id(entries) == receipt.change else []
 
-    def _verify_squashed_branch(self, commit: Commit) -> Verification | None:
+    def _verify_squashed_branch(self, commit: Commit, judge: Judge) -> Verification | None:
         """This also succeeds where the branch and its target have both changed a file, which no sum can show."""
         tip = squashed_tip(self.git, commit)
         if tip is None:
             return None
-        result = self.verify(tip, commit.parents, follow_squashes=False)
+        history = History(self.repo, new_commits(self.repo, tip, commit.parents))
+        result = self._verify(history, Landings(self.git, history, judge, set()), follow_squashes=False)
         if result.uncovered:
             return None
         for counted in result.receipts:
@@ -219,47 +327,26 @@ class Verifier:
             exempt.commit = commit.oid
         return result
 
-    def _best(self, change: str, entries: Sequence[Entry]) -> Signed | None:
-        """The receipt with the fewest overrides, of those that count."""
-        for signed in self.by_change.get(change, ()):
-            if not self.fault(signed, entries):
-                return signed
+    def _verify_rebased(
+        self, history: History, landings: Landings, oldest: Commit, left: dict[str, Commit]
+    ) -> Verification | None:
+        """This commit and some after it may be a change with a receipt on another base. They then leave `left`."""
+        children = {commit.parents: commit for commit in left.values()}
+        line = [oldest] if len(oldest.parents) == 1 else []
+        while line and len(line) <= MAX_REBASED:
+            commits = history.range_from(oldest, line[-1])
+            for change in self._index.rebased_as(self.git, commits.entries):
+                if counted := self._counted(commits._replace(change=change), landings.during(commits)):
+                    for commit in line:
+                        del left[commit.oid]
+                    return Verification(commits=len(line), receipts=counted)
+            if (line[-1].oid,) not in children:
+                break
+            line.append(children[line[-1].oid,])
         return None
 
-    def _counted(self, change: str, entries: Sequence[Entry], commit: str) -> list[Counted]:
-        """The best receipt of a change, or an empty list."""
-        signed = self._best(change, entries)
-        if signed is None:
-            return []
-        oid = signed.envelope.oid
-        counted = Counted(
-            receipt=oid,
-            change=change,
-            commit=commit,
-            signer=self.signatures[oid].signer,
-            overrides=signed.receipt.overrides,
-            dismissals=signed.receipt.dismissals,
-            carried_from=signed.receipt.carried_from,
-        )
-        return [counted]
 
-    def _rejected_ranges(self, history: History, tried: Iterable[CommitRange]) -> dict[str, CommitRange]:
-        """For each commit that lies in a range whose receipts do not count, that range."""
-        rejected: dict[str, CommitRange] = {}
-        for candidate in tried:
-            if self._best(candidate.change, candidate.entries) is None:
-                rejected |= dict.fromkeys(history.commits_in(candidate), candidate)
-        return rejected
-
-    def _uncovered(self, commit: Commit, rejected: CommitRange | None) -> Uncovered:
-        receipts = self.by_change.get(rejected.change) if rejected else None
-        if not rejected or not receipts:
-            why = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
-            return Uncovered(commit=commit.oid, subject=commit.subject, why=why)
-        faults = dict.fromkeys(str(self.fault(signed, rejected.entries)) for signed in receipts)
-        return Uncovered(
-            commit=commit.oid,
-            subject=commit.subject,
-            why=f"its receipt {'; another '.join(faults)}",
-            fault="signature" if all(map(self.signature_fault, receipts)) else "weaker",
-        )
+def _were_all_good(judges: Sequence[Judge]) -> bool:
+    """Check the signatures that were taken on trust."""
+    outcomes = [judge.keys.check_presumed() for judge in judges]
+    return all(outcomes)

@@ -28,8 +28,10 @@ def run_action(team, *flags, env=None, expect, **inputs):
     temp.mkdir()
     checkout = box.clone(team.origin.path.as_uri(), "checkout", "-b", "feature", *flags)
     ends = {"base": team.origin.git("rev-parse", "main"), "head": checkout.git("rev-parse", "HEAD")}
-    inputs = {"mode": "verify", "board": "", "program": str(PROGRAM), **ends, **inputs}
-    given = {name: inputs[re.fullmatch(r"\$\{\{ inputs\.(\w+) \}\}", value)[1]] for name, value in STEP["env"].items()}
+    inputs = {"mode": "verify", "board": "", "signing-key": "", "program": str(PROGRAM), **ends, **inputs}
+    given = {
+        name: inputs[re.fullmatch(r"\$\{\{ inputs\.([\w-]+) \}\}", value)[1]] for name, value in STEP["env"].items()
+    }
     files = {"GITHUB_STEP_SUMMARY": temp / "summary", "GITHUB_OUTPUT": temp / "output"}
     for path in files.values():
         path.touch()

@@ -9,8 +9,8 @@ from tests.support.github import GitHub
 from tests.support.in_process import in_process
 from tests.support.sandbox import FIXTURES
 from tests.teams.old_comment import old_project
-from tests.teams.pull_requests import notices, run_job, states
-from tests.teams.team import RECEIPTS, Team, earn
+from tests.teams.pull_requests import Project, notices, run_job, states
+from tests.teams.team import earn
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 WITHDRAWS = """
@@ -19,26 +19,6 @@ if "holds the lock" in prompt:
 else:
     judge()
 """
-
-
-class Project:
-    def __init__(self, box, github):
-        self.box, self.github = box, github
-        self.team = Team(box, boards=Team.boards(box.seat("ann")))
-        self.work = in_process(self.team.work)
-        github.head = lambda: self.team.origin.git("rev-parse", "feature")
-
-    def push(self, files=None):
-        if files:
-            self.work.commit(files)
-        self.work.push("-f", "origin", "HEAD", f"{RECEIPTS}*", expect=0)
-
-    def job(self, *flags, expect, **options):
-        url, env = self.team.origin.path.as_uri(), self.github.job_env()
-        return run_job(self.box, url, env, "--pull-request", "1", *flags, expect=expect, **options)
-
-    def plain_job(self, expect):
-        return run_job(self.box, self.team.origin.path.as_uri(), {}, "--fetch", expect=expect)
 
 
 @pytest.fixture
@@ -294,11 +274,11 @@ def test_receipts_carry_dismissals_to_verify_stats_and_ci(box, project):
 
     printed = team.verify(expect=0)
     assert 'F1 a.py:1 A defect in a.py: "Intended" (alice@example.invalid)' in printed
-    assert "\ndeferred  " in printed and 'ann disagrees: "Intended; Next week; Generated"' in printed
+    assert "\ndeferred  " in printed and printed.count("Intended") == 1
     assert 'A defect in d.py: "Generated" (alice@example.invalid, by the agent claude' in printed
     lead = in_process(box.clone(team.origin.path, "lead"))
     assert "Not counted: 2 commits" in lead.panel("stats", "origin/main..origin/feature", expect=0).stdout
     stats = json.loads(lead.panel("stats", "--fetch", "origin/main..origin/feature", "--format", "json").stdout)
-    counts = {"asked": 1, "overridden": 1, "failed": 0, "fixed": 1, "withdrawn": 0, "dismissed": 2, "deferred": 1}
+    counts = {"asked": 1, "overridden": 0, "failed": 0, "fixed": 1, "withdrawn": 0, "dismissed": 2, "deferred": 1}
     assert (stats["seats"], stats["signers"]) == ([{"seat": "ann", **counts}], {"alice@example.invalid": 1})
     assert sorted(states(project.plain_job(expect=0)).values()) == ["deferred", "dismissed", "dismissed"]

@@ -187,7 +187,7 @@ def test_a_refused_change_gets_no_receipt_until_it_is_overridden_and_then_that_i
 
     work.panel("override", "--reason", "BUG is the name of the product", expect=0)
     work.panel("attest", expect=0)
-    assert 'ann disagrees: "BUG is the name of the product" (alice@example.invalid)' in hooked.verify(expect=0)
+    assert 'A defect in a.py: "BUG is the name of the product" (alice@example.invalid)' in hooked.verify(expect=0)
 
 
 @pytest.mark.slow

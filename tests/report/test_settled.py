@@ -4,18 +4,18 @@ from collections import Counter
 
 import pytest
 from msgspec.structs import replace
-
 from panelkit.findings.later_decisions import is_lifted, with_later_decisions
 from panelkit.findings.seat_totals import states_by_seat
-from panelkit.model.decision import Obstacle
 from panelkit.model.ledger import Ledger, Place, Resolution, Settlement, TrackedFinding
+
+from panelkit.model.decision import Obstacle
 from panelkit.report import render
+from panelkit.report.annotations import annotations
 from panelkit.report.log import print_log, print_stats
 from panelkit.report.stats import compute
 from panelkit.report.terminal import print_decision
 from panelkit.store.files import Store
 from panelkit.store.runs import all_runs
-from panelkit.teams.annotations import annotations
 from tests.report.samples import SETTLED, blocked, finding, passed
 from tests.support.sandbox import FIXTURES
 

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 BOT = "github-actions[bot]"
 REPO = "/repos/acme/shop"
+PAGE = "https://forge.invalid/acme/shop"
 FORBIDDEN = (403, {"message": "Resource not accessible by integration"})
 
 
@@ -18,7 +19,8 @@ class GitHub:
         self.head = head
         self.body = None
         self.comments = []
-        self.permissions = {"writer": "write", "reader": "read"}
+        self.permissions = {"author": "write", "writer": "write", "reader": "read"}
+        self.committers = []
         self.read_only = False
         self.failures = []
         self.runs = []
@@ -70,7 +72,10 @@ class GitHub:
         if len(sent.get("body", "")) > 65536:
             return 422, {"message": "Validation Failed"}
         if path == f"{REPO}/pulls/1":
-            return 200, {"body": self.body, "head": {"sha": self.head()}}
+            ends = {"head": {"sha": self.head()}, "base": {"ref": "main"}}
+            return 200, {"body": self.body, "user": {"login": "author"}, "html_url": f"{PAGE}/pull/1", **ends}
+        if path == f"{REPO}/pulls/1/commits":
+            return 200, [{"author": {"login": login}, "parents": [{"sha": ""}]} for login in self.committers]
         if path == f"{REPO}/issues/1/comments":
             return (201, self.comment(BOT, sent["body"])) if method == "POST" else self._page(path, query)
         if found := re.fullmatch(rf"{REPO}/issues/comments/(\d+)", path):

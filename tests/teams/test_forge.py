@@ -12,8 +12,7 @@ from panelkit.model.errors import UsageError
 from panelkit.teams.forge.api import ForgeDown, ForgeRefused
 from panelkit.teams.forge.commands import Command, command_texts, parse_command
 from panelkit.teams.forge.comment import MARKER, comment_body, find_own_comment, publish
-from panelkit.teams.forge.pull_request import open_pull_request
-from panelkit.teams.forge.rerun import rerun_workflow
+from panelkit.teams.forge.pull_request import open_pull_request, rerun_workflow
 from tests.support.github import BOT, REPO, GitHub
 
 HEAD = "a" * 40
@@ -163,6 +162,11 @@ def commands(body):
         ("\ufeff/Panel LATER f2, F3: next\r\nweek\r\n\r\nBye", [Command("later", ["F2", "F3"], "next\nweek")]),
         ("Thanks!\n/panel reply F1 See:\n\n```\nx\n```", [Command("reply", ["F1"], "See:\n\n```\nx\n```")]),
         ("/panel later F1 a\n/panel dismiss F2 b", [Command("later", ["F1"], "a"), Command("dismiss", ["F2"], "b")]),
+        ("/panel reopen F1\n/panel Confirm", [Command("reopen", ["F1"], ""), Command("confirm", [], "")]),
+        ("/panel override A hotfix", [Command("override", [], "A hotfix")]),
+        ("/panel override", [None]),
+        ("/panel override F1 only that", [None]),
+        ("/panel confirm F1", [None]),
         ("/panel dismiss F1", [None]),
         ("/panel dismiss F12", [None]),
         ("/panel dismiss F1 F2", [None]),

@@ -25,6 +25,6 @@ def test_later_signatures_of_a_key_are_checked_as_strictly_as_the_first(sealed, 
     listed = f'# The team\n\nann valid-before="20220101" {key.with_suffix(".pub").read_text()}'
     with scratch(repo) as git:
         keys = Keys(git, listed, "")
-        states = [keys.check([envelope])[envelope.oid].state for envelope in (first, second, altered, late)]
+        states = [keys.signature(envelope).state for envelope in (first, second, altered, late)]
         assert states == ["good", "good", "bad", "unknown"]
         assert keys._is_by(git, "ann", second)

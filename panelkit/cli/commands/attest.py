@@ -16,16 +16,16 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import Change
 from panelkit.model.errors import PanelError
 from panelkit.report.progress import Progress
-from panelkit.teams import messages
-from panelkit.teams.attest import attester, current_change, last_run
+from panelkit.teams.attest import Attester, current_change, last_run
+from panelkit.teams.verify import verifier
 
 
 def attest_at_push(context: ReviewContext, changes: Sequence[Change], destination: str) -> int:
     """For `attest = true`. A push waits for its receipts: once it is through, no later push would send them."""
     try:
-        with attester(context) as signer:
+        with verifier(context.config.policy) as checker:
             for change in changes:
-                for line in messages.attestation(signer.attest(change, send_to=destination), change.label):
+                for line in Attester(context, checker).attest(change, send_to=destination).lines(change.label):
                     tell(line)
     except PanelError as error:
         code = report(error)
@@ -68,7 +68,9 @@ def command(
         board = board or last.board
     context = ReviewContext(config, choose_board(config, board, seats), Progress())
     change = change_for_range(config.repo, span) if span else current_change(config, last)
-    with attester(context) as signer:
-        attested = signer.attest(change, send_to=chosen_remote(config.repo, remote) if push else None)
-    click.echo("\n".join(messages.attestation(attested, change.label)))
+    with verifier(context.config.policy) as checker:
+        attested = Attester(context, checker).attest(
+            change, send_to=chosen_remote(config.repo, remote) if push else None
+        )
+    click.echo("\n".join(attested.lines(change.label)))
     return 1 if span and attested.not_passed else 0

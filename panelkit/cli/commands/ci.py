@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,30 +11,32 @@ from msgspec import structs
 
 from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
+from panelkit.cli.errors import report
 from panelkit.cli.output import emit
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.pipeline import review
 from panelkit.git import receipts
 from panelkit.git.branches import Tip, push_remote
 from panelkit.git.changes import change_for_range, whole_range, without_work_tree
 from panelkit.git.repo import Repo
 from panelkit.git.runner import GitError
 from panelkit.model.decision import Decision
-from panelkit.model.errors import UsageError
+from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import listed
 from panelkit.report import render
+from panelkit.report.annotations import annotations
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
-from panelkit.teams.annotations import annotations
-from panelkit.teams.check import import_receipts
+from panelkit.teams.check import Check
+from panelkit.teams.forge.api import ForgeDown
 from panelkit.teams.forge.job import PullRequestJob
-from panelkit.teams.forge.pull_request import open_pull_request
-from panelkit.teams.forge.rerun import rerun_workflow
-from panelkit.teams.next_steps import for_the_job
+from panelkit.teams.forge.pull_request import PullRequest, open_pull_request, rerun_workflow
+from panelkit.teams.messages import for_the_job
+from panelkit.teams.verify import Demand, verifier
 
 REPORTS = {"decision.json": "json", "report.md": "markdown", "report.sarif": "sarif", "report.html": "html"}
+TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 
 
 def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool) -> Config:
@@ -47,14 +49,42 @@ def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool)
     return replace(config, settings=structs.replace(config.settings, checks=()), untrusted=[], notices=notices)
 
 
+def _target_now(repo: Repo, remote: str | None, pull: PullRequest | None) -> Tip | None:
+    """The branch that the change is for, as the remote has it now. A forge's event names it as it was at the push."""
+    names = [os.environ.get(variable) for variable in TARGET_VARIABLES]
+    with suppress(ForgeDown):  # the job meets that again, and then passes nothing
+        if pull and (base := pull.details().base):
+            names.insert(0, base.ref)
+    name = next(filter(None, names), None)
+    return Tip(f"{remote}/{name}", receipts.fetch_branch(repo, remote, name)) if name and remote else None
+
+
 def _with_receipts(config: Config, remote: str) -> Config:
     """Receipts can only lift a block, so the review goes on without them."""
     try:
         receipts.fetch(config.repo, remote)
     except GitError as error:
-        notice = f"Signed dismissals and overrides may be missing, as {error.message}"
+        notice = f"Receipts may be missing, as {error.message}"
         return replace(config, notices=[*config.notices, notice])
     return config
+
+
+def _without_a_page(check: Check) -> Decision:
+    check.import_receipts()
+    decision = check.conclude(check.review(os.environ.get("CI_MERGE_REQUEST_DESCRIPTION", "")), {})
+    if os.environ.get("CI_MERGE_REQUEST_DESCRIPTION_IS_TRUNCATED") == "true":
+        decision.notices.append("GitLab gave only the start of the description, so later criteria were not judged.")
+    return for_the_job(decision, check.commits, has_page=False, takes_receipts=check.takes_receipts)
+
+
+def _attest(check: Check, decision: Decision, remote: str, pull: PullRequest | None) -> int:
+    """A pass with no receipt would leave a hole in the audit, so that fails the job. The verdict is still reported."""
+    try:
+        decision.notices += check.attest(remote, pull.name if pull else "").lines(check.change.label)
+    except PanelError as error:
+        decision.notices.append(f"It passed, but the job fails for want of its receipt: {error.message}")
+        return report(error) if decision.mode == "block" else 0
+    return 0
 
 
 def _write_reports(decision: Decision, folder: Path) -> None:
@@ -74,7 +104,11 @@ def _write_reports(decision: Decision, folder: Path) -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help=f"A folder for {', '.join(REPORTS)} and GitHub's annotations.txt.",
 )
-@click.option("--fetch", is_flag=True, help="Fetch the receipts first. --pull-request does that too.")
+@click.option(
+    "--receipts", "takes_receipts", is_flag=True, help="Accept what receipts cover, and review only the rest."
+)
+@click.option("--attest", is_flag=True, help="After a pass, sign and send a receipt with the job's own key.")
+@click.option("--fetch", is_flag=True, help="Fetch the receipts first. --receipts and --pull-request do that too.")
 @remote_option
 @click.option("--pull-request", "number", type=click.IntRange(min=1), metavar="N", help="The pull request of B.")
 @click.option(
@@ -92,6 +126,8 @@ def command(
     seats: tuple[str, ...],
     config_file: Path | None,
     reports: Path | None,
+    takes_receipts: bool,
+    attest: bool,
     fetch: bool,
     remote: str | None,
     number: int | None,
@@ -99,19 +135,21 @@ def command(
     rerun: str | None,
     format: str,
 ) -> int:
-    """Review a range in CI, with the rules and programs of A alone.
+    """Check a range in CI, with the rules and programs of A alone.
 
-    Nothing is read from the work tree and nothing of B is run, the checks included. It needs no `git panel trust`.
-    Dismissals and overrides count where they are in receipts that a listed key has signed.
+    With --receipts it is the one check that a team requires. It needs no API key while receipts cover everything, and
+    takes its rules from the target branch as that is now. Without, the board reads all of the range, and receipts
+    bring only their dismissals and overrides. Nothing is read from the work tree and nothing of B is run, the checks
+    included. It needs no `git panel trust`.
 
     With --pull-request it talks to GitHub, Gitea or Forgejo through GITHUB_API_URL, GITHUB_REPOSITORY and GITHUB_TOKEN.
     It takes the request's body as notes and keeps one comment up to date, which carries the findings and answers to the
-    next job. Whoever may write to the repository can answer there with `/panel dismiss`, `later` or `reply`.
+    next job. Whoever may write to the repository can answer there with `/panel` commands.
 
     \b
     Examples:
+      git panel ci --receipts origin/main..HEAD --pull-request 12
       git panel ci origin/main..HEAD --board ci --reports /tmp/panel
-      git panel ci origin/main..HEAD --pull-request 12
     """
     if number is None and (rerun or merge_queue):
         raise UsageError("--rerun and --merge-queue need --pull-request", "Add the pull request's number.")
@@ -123,19 +161,29 @@ def command(
         raise UsageError("ci needs a range", "For instance: git panel ci origin/main..HEAD")
 
     repo = without_work_tree(Repo.discover())
-    config = _base_config(repo, whole_range(repo, span)[0], config_file, board_given=bool(board or seats))
-    change = change_for_range(repo, span)
     remote = remote or push_remote(repo, repo.branch)
-    with open_pull_request(number) if number else nullcontext() as pull_request, Progress() as progress:
-        if fetch or (pull_request and remote):
+    base, end = whole_range(repo, span)
+    change, code = change_for_range(repo, span), 0
+    with open_pull_request(number) if number else nullcontext() as pull, Progress() as progress:
+        if takes_receipts and (target := _target_now(repo, remote, pull)):
+            if not merge_queue and target.oid != base.oid:
+                change = change_for_range(repo, f"{target.oid[:12]}..{end.name}")
+            base = target
+        if pull:
+            change = structs.replace(change, thread=f"pull request {pull.number}")  # no branch can have that name
+        config = _base_config(repo, base, config_file, board_given=bool(board or seats))
+        if fetch or (remote and (pull or takes_receipts)):
             config = _with_receipts(config, chosen_remote(repo, remote))
         context = ReviewContext(config, choose_board(config, board, seats), progress)
-        if pull_request:
-            decision = PullRequestJob(pull_request, context, change, remote, in_queue=merge_queue).run()
-        else:
-            import_receipts(context, change)
-            decision = for_the_job(review(context, change))
+        demand: Demand = "board" if takes_receipts else "signature"
+        with verifier(config.policy, demand=demand) as checker:
+            check = Check(context, checker, change)
+            decision = (
+                PullRequestJob(pull, check, remote, in_queue=merge_queue).run() if pull else _without_a_page(check)
+            )
+            if attest and decision.outcome == "pass":
+                code = _attest(check, decision, chosen_remote(repo, remote), pull)
     if reports:
         _write_reports(decision, reports)
     emit(decision, format, sys.stdout)
-    return decision.exit_code
+    return code or decision.exit_code

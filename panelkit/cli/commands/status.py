@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from panelkit.cli import options
 from panelkit.cli.output import emit, print_json
-from panelkit.cli.reviewing import change_arguments, chosen_change, unread_edits
+from panelkit.cli.reviewing import change_arguments, chosen_change, take_in_receipts, unread_edits
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.command_name import program
@@ -63,6 +63,7 @@ def command(
         change, span = work.change, work.span
     else:
         change = chosen_change(context.config, span, staged, worktree)
+    take_in_receipts(context, [change], may_fetch=False)
     status = _wait_for_answer(context, change, wait)
     if isinstance(status, Pending):
         print_pending(status, change_arguments(span, staged, change.from_worktree), format)

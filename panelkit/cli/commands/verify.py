@@ -12,7 +12,7 @@ from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 from panelkit.teams import messages
-from panelkit.teams.next_steps import steps_to_verify
+from panelkit.teams.messages import steps_to_verify
 from panelkit.teams.verify import verify_range
 
 remote_option = click.option("--remote", metavar="NAME", help="The remote of the receipts.  [default: as `git push`]")
@@ -32,12 +32,13 @@ def chosen_remote(repo: Repo, named: str | None) -> str:
 def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
     """Check that signed receipts cover every commit of a range.
 
-    The policy and the signers are read from A, and from nowhere else. It calls no model and needs no key. The exit
-    code is 1 where a commit is not covered.
+    The policy and the signers are those of A. A change that has since landed on the default branch is judged by those
+    that were in force there. It calls no model and needs no key. The exit code is 1 where a commit is not covered.
 
     \b
     Examples:
       git panel verify --fetch origin/main..HEAD
+      git panel verify --fetch v1.2..v1.3
     """
     repo = Repo.discover()
     start, end = whole_range(repo, span)

@@ -13,16 +13,29 @@ import hmac
 import re
 import time
 import zlib
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import msgspec
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
+from panelkit.findings.old_files import read_comment
+from panelkit.findings.old_formats import convert
+from panelkit.findings.standing import Case, as_last_seen
+from panelkit.findings.work import load_cases
+from panelkit.gate.context import ReviewContext
+from panelkit.model.decision import Decision
+from panelkit.model.record import Record as Stored
+from panelkit.model.rows import Answer, AnyRow, Overridden, Raised, Reviewed, Settled
+from panelkit.store.record import Record
 from panelkit.teams.forge.api import ForgeDown
 from panelkit.teams.forge.pull_request import Comment, PullRequest
 
 MAX_BYTES = 65_000  # GitHub takes 65,536 characters, and the signature needs some
 MAX_STATE_BYTES = 52_000  # when packed, which leaves room for the head of the report
 MAX_UNPACKED_BYTES = 20_000_000
+SHORT_SCENARIO = 200  # characters
 MARKER = "<!-- git panel -->"
 CUT = "\n\n*The report is cut here. The job's summary has all of it.*"
 ENDING = re.compile(r"(?P<signed>.*\n<!-- state (?P<state>[\w+/=]*) -->)\n<!-- signature (?P<signature>\w+) -->", re.S)
@@ -111,3 +124,78 @@ def _unpacked(text: str) -> bytes | None:
         return zlib.decompressobj().decompress(base64.b64decode(text), MAX_UNPACKED_BYTES)
     except (ValueError, zlib.error):
         return None
+
+
+# The hidden state
+
+
+class JobState(Stored, kw_only=True):
+    """What one job leaves for the next. Comment ids only grow, so they tell what came before what without any clock."""
+
+    rows: list[AnyRow] = []
+    ids: dict[str, int] = {}  # the number of each finding, by its key
+    last_comment: int = 0  # the id of the newest comment whose commands were carried out
+    # The newest comment at the time when something was first shown. Only a later one can answer it.
+    open_after: dict[str, int] = {}  # by the id of an open finding
+    waived_after: dict[str, int] = {}  # by the key of a waiver, at the newest head
+    failed_after: int = 0
+    failed: Decision | None = None  # the last run, in brief, if it did not pass
+    confirmed: dict[str, str] = {}  # who has confirmed each waiver since the last push
+    others: list[str] = []  # who has given a command, and is no author
+    heads: list[str] = []  # the commits that were reviewed, newest first
+    changes: list[str] = []  # the ids of their changes, newest first
+
+
+def read_state(data: bytes) -> JobState | None:
+    try:
+        read_comment(data)
+        return msgspec.json.decode(data, type=JobState)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def from_before_the_record(state: JobState, data: bytes, context: ReviewContext, thread: str) -> JobState:
+    """Earlier releases left a ledger and files in place of rows."""
+    rows, ids, _ = convert(context.record, context.repo, read_comment(data), thread)
+    return replace(state, rows=rows, ids=ids)
+
+
+def with_rows(state: JobState, record: Record, thread: str) -> JobState:
+    """The state, with as much of what the record says about this pull request as fits in a comment."""
+    for smaller in _ever_smaller(state, record, load_cases(record, [f"thread:{thread}", *state.ids])):
+        if len(packed(msgspec.json.encode(smaller))) <= MAX_STATE_BYTES:
+            break
+    return smaller
+
+
+def _ever_smaller(state: JobState, record: Record, cases: Sequence[Case]) -> Iterator[JobState]:
+    """To lose an answer costs a call. To lose a finding costs people's decisions, so those go last."""
+    state = replace(state, ids=record.ids(case.key for case in cases))
+    cases = [case for case in cases if not _is_only_from_receipts(case)]
+    statements = _statements(record, cases)
+    overrides = [row for row in record.find(Overridden, state.changes) if not row.override.signer]
+    for kept in range(len(state.changes), -1, -1):
+        changes = state.changes[:kept]
+        runs = [row for row in record.find(Reviewed, changes) if row.reason != "overridden"]  # that is judged anew
+        yield replace(state, changes=changes, rows=[*statements, *overrides, *record.find(Answer, changes), *runs])
+
+    unresolved = [case for case in cases if as_last_seen(case).raised]
+    yield replace(state, changes=[], rows=[_in_brief(row) for row in _statements(record, unresolved)])
+    yield JobState(last_comment=state.last_comment)
+
+
+def _is_only_from_receipts(case: Case) -> bool:
+    is_signed = bool(case.settled) and all(settled.signer for settled in case.settled)
+    return is_signed and not any(raised.seat_key for raised in case.raised)
+
+
+def _statements(record: Record, cases: Sequence[Case]) -> list[AnyRow]:
+    """Less what receipts say. Each job reads that anew, as a key may have been removed since."""
+    rows = record.statements(case.key for case in cases)
+    return [row for row in rows if not (isinstance(row, Settled) and row.signer)]
+
+
+def _in_brief(row: AnyRow) -> AnyRow:
+    if not isinstance(row, Raised):
+        return row
+    return replace(row, words=replace(row.words, scenario=row.words.scenario[:SHORT_SCENARIO], excerpt=[]))

@@ -2,8 +2,9 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -11,12 +12,15 @@ from urllib.parse import quote
 import httpx
 from msgspec import Struct
 
-from panelkit.model.errors import UsageError
+from panelkit.model.errors import PanelError, UsageError
 from panelkit.teams.forge.api import Api, ForgeDown, ForgeRefused, decoded
 
 VARIABLES = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")
 WRITE_ACCESS = ("write", "admin", "owner")  # GitHub reports its role "maintain" as "write"
 ACTIONS_USER = "github-actions[bot]"
+RENDERED = (".md", ".markdown", ".rst", ".adoc", ".org", ".csv", ".tsv", ".svg", ".ipynb")
+POLL_SECONDS = 20
+MAX_POLLS = 180
 VIEWER_QUERY = "query { viewer { login } }"
 EDITOR_QUERY = """
 query($id: ID!) {
@@ -46,13 +50,32 @@ class Comment(Struct):
         return self.updated_at != self.created_at
 
 
-class Head(Struct):
-    sha: str
+class Branch(Struct):
+    sha: str = ""
+    ref: str = ""
 
 
 class Details(Struct):
-    head: Head
+    head: Branch
+    base: Branch | None = None
     body: str | None = None
+    user: User | None = None
+    html_url: str = ""
+
+
+class _Commit(Struct):
+    author: User | None = None  # None where no account has that address
+    parents: list[Branch] = []
+
+
+class _Run(Struct):
+    id: int
+    status: str
+    run_attempt: int = 1
+
+
+class _Runs(Struct):
+    workflow_runs: list[_Run]
 
 
 class _Permission(Struct):
@@ -103,6 +126,23 @@ class PullRequest:
 
     def details(self) -> Details:
         return self.api.get(f"{self.repo_path}/pulls/{self.number}", Details)
+
+    def authors(self, details: Details) -> set[str]:
+        """Who has opened it, or has written one of its commits. To merge its base into it is not to write."""
+        users = [details.user]
+        with suppress(ForgeRefused):
+            commits = self.api.get_all(f"{self.repo_path}/pulls/{self.number}/commits", _Commit)
+            users += [commit.author for commit in commits if len(commit.parents) < 2]
+        return {user.login for user in users if user}
+
+    def line_url(self, details: Details, path: str, line: int | None) -> str:
+        """Of a line in the head, in the view that has lines even for a file that the forge could render."""
+        server = os.environ.get("GITHUB_SERVER_URL", "https://github.com")
+        repository = details.html_url.rsplit("/", 2)[0] or f"{server}/{self.repo_path.removeprefix('repos/')}"
+        view, as_source = ("src/commit", "?display=source") if self.is_gitea else ("blob", "?plain=1")
+        is_rendered = path.lower().endswith(RENDERED)
+        url = f"{repository}/{view}/{details.head.sha}/{quote(path)}{as_source if is_rendered else ''}"
+        return f"{url}#L{line}" if line else url
 
     def comments(self) -> list[Comment]:
         """Oldest first."""
@@ -184,3 +224,29 @@ class PullRequest:
             return self.api.get(f"teams/{team.id}/members/{quote(login)}", User).login == login
         except ForgeRefused:
             return False
+
+
+def rerun_workflow(pull: PullRequest, workflow: str, commenter: str) -> str:
+    """Run the latest run of a workflow file on the pull request's head again. Returns what was done, for the log.
+
+    That answers a `/panel` comment on GitHub. A job that a comment starts belongs to the default branch's last commit:
+    a review there would report on the wrong commit, and bring a fork's code next to the repository's secrets.
+    """
+    if not pull.may_write(commenter):
+        return f"{commenter} may not write to this repository, so their comment changes nothing."
+    runs_path = f"{pull.repo_path}/actions/workflows/{workflow}/runs"
+    awaited = None
+    for _ in range(MAX_POLLS):
+        head = pull.details().head.sha
+        runs = pull.api.get(runs_path, _Runs, event="pull_request", head_sha=head).workflow_runs
+        if not runs:
+            raise PanelError(f"{workflow} has not run on {head[:12]}", "Push to the pull request, or reopen it.")
+        run = max(runs, key=lambda run: run.id)
+        if awaited not in (None, (run.id, run.run_attempt)):
+            return f"A new attempt has begun on {head[:12]} meanwhile, and reads the comment."
+        if run.status == "completed":
+            pull.api.request("POST", f"{pull.repo_path}/actions/runs/{run.id}/rerun", repeatable=False)
+            return f"The review of {head[:12]} runs again, and reads the comment."
+        awaited = (run.id, run.run_attempt)  # it may have read the comments already, and cannot be restarted yet
+        time.sleep(POLL_SECONDS)
+    raise PanelError("the review that is under way did not end within an hour", "Run it again by hand once it has.")

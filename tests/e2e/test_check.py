@@ -1,0 +1,227 @@
+"""`ci --receipts`, the one required check, against a stand-in for GitHub and with GitLab's variables."""
+
+import pytest
+
+from tests.support.github import PAGE, GitHub
+from tests.support.in_process import in_process
+from tests.support.sandbox import toml_file
+from tests.teams.pull_requests import Project, notices, run_job, states
+from tests.teams.team import configure, earn, receipts
+
+AGENT = {"CLAUDECODE": "1"}
+
+
+@pytest.fixture
+def start(box):
+    with GitHub(None) as github:
+        yield lambda **policy: Project(box, github, **policy)
+
+
+def check(project, *flags, **options):
+    return project.job("--receipts", *flags, **options)
+
+
+def visible(project):
+    """The comment as far as its first fold."""
+    return project.github.own_comment()["body"].partition("<details>")[0]
+
+
+def waive(project, *verb):
+    """The author meets a finding at home, settles it, and signs."""
+    project.work.commit({"a.py": "BUG\n"})
+    project.work.panel("review", expect=1)
+    project.work.panel(*verb, "--reason", "A sample", expect=0)
+    project.work.panel("attest", expect=0)
+    project.push()
+
+
+def test_receipts_pass_with_no_call_and_only_the_rest_is_read(box, start):
+    project = start()
+    project.github.body = "## Acceptance criteria\n- Totals are rounded\n"
+    waive(project, "dismiss", "F1")
+    assert "1 commit covered by 1 receipt" in check(project, expect=0)["summary"] and box.calls() == 1
+    assert "**dismissed** F1 a.py:1 A defect in a.py" in visible(project) and "alice@example" in visible(project)
+
+    project.push({"b c.md": "BUG\n"})
+    blocked = check(project, expect=1)
+    assert [file["path"] for file in blocked["change"]["files"]] == ["b c.md"]
+    assert f"]({PAGE}/blob/{project.github.head()}/b%20c.md?plain=1#L1)" in visible(project)
+    assert "A sample" in visible(project) and "/panel" not in visible(project) and "DISAGREE" not in visible(project)
+
+
+@pytest.mark.slow
+def test_a_receipt_does_not_outweigh_a_finding_in_the_comment(box, start):
+    project = start()
+    project.push({"a.py": "BUG\n"})
+    check(project, expect=1)
+    box.script("ann", 'reply("AGREE", findings=[])')
+    earn(project.work, "origin/main..HEAD")
+    project.push()
+    assert states(check(project, expect=1)) == {"F1": "open"}
+
+
+@pytest.mark.slow
+def test_a_key_that_was_removed_since_the_event_counts_no_more(box, start):
+    project = start()
+    base = project.work.git("rev-parse", "origin/main")
+    waive(project, "dismiss", "F1")
+    check(project, span=f"{base}..HEAD", expect=0)
+    project.team.on_main({".panel-signers": project.team.key("carol")})
+    blocked = check(project, span=f"{base}..HEAD", expect=1)
+    assert "which .panel-signers on origin/main does not list" in notices(blocked)
+
+
+@pytest.mark.slow
+def test_without_keys_it_says_what_is_missing_and_a_bump_of_a_lock_file_needs_none(box, start):
+    project = start()
+    seat = {"harness": "openai", "model": "gpt-test", "url": "http://127.0.0.1:9/v1", "auth": "api_key"}
+    project.team.on_main({".panel.toml": toml_file({"board": "ci", "boards": {"ci": {"seats": [seat]}}})})
+    project.push({"uv.lock": "pinned\n"})
+    check(project, expect=0)
+
+    project.push({"requirements.txt": "click==9\n"})
+    box.env["GITHUB_ACTOR"] = "dependabot[bot]"
+    check(project, expect=3)
+    for missing in (f"{project.github.head()[:12]} (Change): no receipt", "OPENAI_API_KEY", "Dependabot's secrets"):
+        assert missing in visible(project).replace("\\", "")
+    project.github.comment("writer", "/panel override I have read the release notes")
+    check(project, expect=0)
+    assert "I have read the release notes" in visible(project)
+
+
+@pytest.mark.slow
+def test_an_override_on_the_page_holds_for_one_push_and_reopen_takes_a_dismissal_back(box, start):
+    project = start()
+    github = project.github
+    project.push({"a.py": "BUG\n"})
+    github.comment("writer", "/panel override Whatever it will be")
+    assert "no failure of the last push" in notices(check(project, expect=1))
+    github.comment("writer", "/panel override A hotfix")
+    check(project, expect=0)
+    assert "**overridden** F1" in visible(project)
+    check(project, expect=0)
+
+    project.push({"b.py": "fine\n"})
+    check(project, expect=1)
+    github.comment("writer", "/panel dismiss F1 Intended")
+    check(project, expect=0)
+    github.comment("author", "/panel reopen F1")
+    assert states(check(project, expect=1)) == {"F1": "open"} and box.calls() == 2
+
+
+@pytest.mark.slow
+def test_a_signed_dismissal_can_be_reopened_and_its_receipt_does_not_bring_it_back(start):
+    project = start()
+    waive(project, "dismiss", "F1")
+    check(project, expect=0)
+    project.github.comment("writer", "/panel reopen F1")
+    for _ in range(2):
+        assert states(check(project, expect=1)) == {"F1": "open"}
+    assert "Waived" not in visible(project)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", [("dismiss", "F1"), ("override",)])
+def test_only_another_writer_confirms_and_only_for_the_last_push(start, verb):
+    project = start(second_person=True)
+    github = project.github
+    github.committers, github.permissions["helper"] = ["helper"], "write"
+    waive(project, *verb)
+    github.comment("writer", "/panel confirm")
+    assert check(project, expect=1)["reason"] == "second_person"
+    assert "unconfirmed" in visible(project) and "/panel confirm" in visible(project)
+    for login in ("author", "helper", "reader"):
+        github.comment(login, "/panel confirm")
+    github.comment("author", "/panel override Let me through")
+    assert notices(check(project, expect=1)).count("was ignored") == 4
+
+    github.comment("writer", "/panel confirm")
+    project.work.git("commit", "--amend", "-m", "Reworded")
+    project.push()
+    check(project, expect=1)
+    github.comment("writer", "/panel confirm")
+    check(project, expect=0)
+    assert "confirmed by writer" in visible(project)
+    project.job(expect=0)
+    assert "lacks a second person" in project.team.verify(expect=1)
+
+
+@pytest.mark.slow
+def test_on_the_page_only_the_authors_own_word_needs_confirming(start):
+    project = start(second_person=True)
+    project.push({"a.py": "BUG\n", "b.py": "BUG\n"})
+    check(project, expect=1)
+    project.github.comment("writer", "/panel dismiss F1 Intended")
+    project.github.comment("author", "/panel later F2 Next week")
+    assert "what author waived" in check(project, expect=1)["summary"]
+    project.github.comment("writer", "/panel confirm")
+    check(project, expect=0)
+
+
+@pytest.mark.slow
+def test_the_jobs_receipt_makes_the_audit_whole_and_brings_the_pages_answers_home(box, start):
+    project = start(second_person=True, attest=True, checks=[{"name": "tests", "run": ["true"]}])
+    team = project.team
+    project.push({"a.py": "BUG\n"})
+    signing = {"prepare": lambda clone: team.sign_as(clone, "carol")}
+    check(project, "--attest", expect=1, **signing)
+    project.github.comment("writer", "/panel dismiss F1 Intended")
+    assert "want of its receipt" in notices(check(project, "--attest", expect=3))
+    for _ in range(2):
+        check(project, "--attest", expect=0, **signing)
+    assert len(receipts(team.origin)) == 1
+    assert states(project.work.review("origin/main..HEAD", expect=0)) == {"F1": "dismissed"}
+    printed = team.verify(expect=0)
+    assert '"Intended" (writer, signed for by carol@' in printed and "the check tests was not run" in printed
+
+
+@pytest.mark.slow
+def test_on_gitlab_the_description_is_read_and_the_advice_works(box, start):
+    project = start(second_person=True)
+    env = {"CI_MERGE_REQUEST_DESCRIPTION": "## Acceptance criteria\n- Totals are rounded"}
+    env["CI_MERGE_REQUEST_TARGET_BRANCH_NAME"] = "main"
+
+    def job(expect):
+        return run_job(box, project.team.origin.path.as_uri(), env, "--receipts", expect=expect)
+
+    def follow(repo, decision):
+        command = decision["steps"][-1]["command"].replace(" ID ", " F1 ").replace("...", "Intended")
+        repo.run("sh", "-c", command, expect=0)
+
+    project.push({"a.py": "BUG\n"})
+    blocked = job(expect=1)
+    assert [criterion["text"] for criterion in blocked["criteria"]] == ["Totals are rounded"]
+    follow(project.work, blocked)
+    carol = project.team.member("carol")
+    carol.git("fetch", "-q", "origin", "+refs/panel/*:refs/panel/*")
+    follow(carol, job(expect=1))
+    job(expect=0)
+    project.team.verify("origin/main..HEAD", "--fetch", expect=0)
+
+
+@pytest.mark.slow
+def test_what_the_policy_forbids_an_agent_counts_nowhere(box, start):
+    project = start(agent_overrides=True)
+    work = project.work
+    work.commit({"a.py": "BUG\n"})
+    work.panel("review", expect=1)
+    work.run("git", "panel", "dismiss", "F1", "--reason", "Wrong", env=AGENT, expect=0)
+    work.panel("attest", expect=0)
+    project.push()
+    project.team.verify(expect=0)
+    project.team.on_main({".panel.toml": toml_file({**project.team.policy, "agent_overrides": False})})
+    assert "by the agent claude, which `agent_overrides` forbids" in project.team.verify(expect=1)
+    check(project, expect=1)
+    project.plain_job(expect=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("signer", "code"), [("alice", 0), ("mallory", 1)])
+def test_a_clone_that_attests_fetches_what_listed_colleagues_have_dismissed(start, signer, code):
+    project = start()
+    project.team.sign_as(project.work, signer)
+    waive(project, "dismiss", "F1")
+    carol = in_process(project.team.member("carol"))
+    configure(carol, attest=True)
+    carol.commit({"a.py": "first = 1\nBUG\n"})
+    carol.panel("review", expect=code)
