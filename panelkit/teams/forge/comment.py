@@ -133,6 +133,7 @@ class JobState(Stored, kw_only=True):
     """What one job leaves for the next. Comment ids only grow, so they tell what came before what without any clock."""
 
     rows: list[AnyRow] = []
+    ledger: dict[str, object] | None = None  # earlier releases left that, and files, in place of rows
     ids: dict[str, int] = {}  # the number of each finding, by its key
     last_comment: int = 0  # the id of the newest comment whose commands were carried out
     # The newest comment at the time when something was first shown. Only a later one can answer it.
@@ -155,9 +156,8 @@ def read_state(data: bytes) -> JobState | None:
 
 
 def from_before_the_record(state: JobState, data: bytes, context: ReviewContext, thread: str) -> JobState:
-    """Earlier releases left a ledger and files in place of rows."""
     rows, ids, _ = convert(context.record, context.repo, read_comment(data), thread)
-    return replace(state, rows=rows, ids=ids)
+    return replace(state, rows=rows, ids=ids, ledger=None)
 
 
 def with_rows(state: JobState, record: Record, thread: str) -> JobState:

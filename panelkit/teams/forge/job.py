@@ -74,7 +74,7 @@ class PullRequestJob:
         state = state or JobState()
 
         self._fetch_earlier_heads(state)
-        if data and state.heads and not state.rows:
+        if data and state.ledger:
             state = comment.from_before_the_record(state, data, self.context, self.change.thread)
         if state.heads[:1] != [self.details.head.sha]:
             state = replace(state, waived_after={}, confirmed={}, failed=None)
@@ -98,7 +98,7 @@ class PullRequestJob:
         repo = self.context.repo
         trees = {row.version.head for row in state.rows if isinstance(row, Raised | Answer)}
         for head in state.heads:
-            if self.remote is None or (state.rows and all(map(repo.objects.info, trees))):
+            if self.remote is None or (not state.ledger and all(map(repo.objects.info, trees))):
                 return
             if not repo.objects.info(head):  # if the forge has dropped it, its findings count as edited
                 repo.call("fetch", *FETCH_ONLY, "--", self.remote, head)
