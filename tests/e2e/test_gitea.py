@@ -1,12 +1,15 @@
 """A team's way through a real Gitea: receipts, a pull request, its comment and commands, and a squash merge."""
 
 import itertools
+import os
+import pty
+import subprocess
 
 import pytest
 
-from tests.support.gitea import running_gitea
+from tests.support.gitea import PASSWORD, running_gitea
 from tests.support.in_process import in_process
-from tests.support.sandbox import wait_for
+from tests.support.sandbox import toml_file, wait_for
 from tests.teams.pull_requests import notices, run_job, states
 from tests.teams.team import Team, receipts
 
@@ -152,3 +155,130 @@ def test_receipts_travel_with_the_pushes_and_cover_the_squash_on_main(box, gitea
     assert "Totals (#1): no receipt" in fresh.panel("verify", "HEAD~1..HEAD", expect=1).stdout
     assert "1 commit covered by 2 receipts" in fresh.panel("verify", "--fetch", "HEAD~1..HEAD", expect=0).stdout
     assert len(receipts(fresh)) == 2
+
+
+class Shop:
+    """An empty repository with one required check. A job reports its status as a runner would."""
+
+    def __init__(self, box, gitea):
+        self.box, self.gitea = box, gitea
+        self.name, self.path = "owner/journey", "/repos/owner/journey"
+        gitea.call("owner", "POST", "/user/repos", name="journey")
+        for user in ("bot", "writer", "member", "renovate"):
+            gitea.call("owner", "PUT", f"{self.path}/collaborators/{user}", permission="write")
+        self.token = gitea.token("bot", *SCOPES)
+        self.job_key = box.root / "job.key"
+
+    def clone(self, user):
+        home = self.box.root / f"home-{user}"
+        home.mkdir()
+        (home / ".gitconfig").write_text((self.box.home / ".gitconfig").read_text())
+        repo = self.box.clone(self.gitea.git_url(user, self.name), user)
+        repo.git("config", "user.email", f"{user}@example.invalid")
+        repo.user, repo.home = user, home
+        return repo
+
+    def propose(self, repo, branch, files):
+        repo.git("fetch", "-q")
+        repo.git("switch", "-q", "-c", branch, "origin/main")
+        repo.commit(files, branch)
+        return repo.push()
+
+    def open(self, repo, branch):
+        url = f"{self.gitea.api_url}{self.path}/branches/{branch}"
+        wait_for(lambda: self.gitea.client.get(url).is_success)
+        return self.gitea.call(repo.user, "POST", f"{self.path}/pulls", head=branch, base="main", title=branch)
+
+    def check(self, pull, expect):
+        def give_key(clone):
+            clone.git("config", "gpg.format", "ssh")
+            clone.git("config", "user.signingKey", self.job_key)
+
+        env = {"GITHUB_API_URL": self.gitea.api_url, "GITHUB_REPOSITORY": self.name, "GITHUB_TOKEN": self.token}
+        flags = ("--receipts", "--attest", "--pull-request", pull["number"])
+        url = self.gitea.git_url("bot", self.name)
+        decision = run_job(self.box, url, env, *flags, branch=pull["head"]["ref"], prepare=give_key, expect=expect)
+        state = "failure" if expect else "success"
+        self.gitea.call("bot", "POST", f"{self.path}/statuses/{pull['head']['sha']}", context="panel", state=state)
+        return decision
+
+    def say(self, user, pull, body):
+        self.gitea.call(user, "POST", f"{self.path}/issues/{pull['number']}/comments", body=body)
+
+    def try_to_merge(self, pull, how):
+        url = f"{self.gitea.api_url}{self.path}/pulls/{pull['number']}/merge"
+        return self.gitea.client.post(
+            url, json={"Do": how, "delete_branch_after_merge": True}, auth=("writer", PASSWORD)
+        )
+
+    def merge(self, pull, how):
+        wait_for(lambda: self.try_to_merge(pull, how).is_success)
+
+
+def install_at_a_terminal(repo):
+    """Answer yes to all that it offers."""
+    controller, terminal = pty.openpty()
+    os.write(controller, b"y\n" * 5)
+    env = {**repo.box.env, "HOME": str(repo.home)}
+    done = subprocess.run(["git", "panel", "install"], cwd=repo.path, env=env, stdin=terminal, stdout=terminal)
+    said = os.read(controller, 100_000).decode()
+    for end in (controller, terminal):
+        os.close(end)
+    assert done.returncode == 0, said
+
+
+def test_a_lead_a_member_a_joiner_and_a_bot_get_from_an_empty_repository_to_a_release_that_verifies(box, gitea):
+    box.need("ssh-keygen")
+    gitea.add_user("renovate")
+    shop = Shop(box, gitea)
+    lead = shop.clone("owner")
+    policy = {"attest": True, "second_person": True, "board": "team", "boards": Team.boards(box.seat("ann"))}
+    lead.write({".panel.toml": toml_file(policy), "shared.txt": LINES})
+    install_at_a_terminal(lead)
+    box.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", shop.job_key, expect=0)
+    with (lead.path / ".panel-signers").open("a") as signers:
+        signers.write(f"ci {shop.job_key.with_suffix('.key.pub').read_text()}")
+    lead.commit({}, "Start")
+    lead.git("tag", "v0")
+    lead.push("origin", "HEAD:main", "v0", expect=0)
+    required = {"enable_status_check": True, "status_check_contexts": ["panel"]}
+    gitea.call("owner", "POST", f"{shop.path}/branch_protections", rule_name="main", **required)
+
+    def join(user):
+        repo = shop.clone(user)
+        install_at_a_terminal(repo)
+        assert "will not count it" in shop.propose(repo, f"key-of-{user}", {}).stderr
+        pull = shop.open(repo, f"key-of-{user}")
+        shop.check(pull, expect=0)
+        shop.merge(pull, "merge")
+        return repo
+
+    member = join("member")
+    assert shop.propose(member, "totals", {"shared.txt": LINES.replace("line 1\n", "BUG\n")}).returncode == 1
+    member.panel("dismiss", "F1", "--reason", "The name of the product", expect=0)
+    member.push(expect=0)
+    totals, calls = shop.open(member, "totals"), box.calls()
+    assert shop.check(totals, expect=1)["reason"] == "second_person"
+    shop.say("member", totals, "/panel confirm")
+    shop.check(totals, expect=1)
+    wait_for(lambda: "status checks" in shop.try_to_merge(totals, "rebase").text)
+    shop.say("owner", totals, "/panel confirm")
+    shop.check(totals, expect=0)
+    assert box.calls() == calls
+
+    joiner = join("writer")
+    assert shop.propose(joiner, "footer", {"shared.txt": LINES.replace("line 18\n", "footer\n")}).returncode == 0
+    footer = shop.open(joiner, "footer")
+    assert "signed by writer@example.invalid" in shop.check(footer, expect=0)["summary"]
+    shop.merge(footer, "squash")
+    shop.merge(totals, "rebase")
+
+    bot = shop.clone("renovate")
+    shop.propose(bot, "bump", {"requirements.txt": "click==9\n"})
+    bump = shop.open(bot, "bump")
+    shop.check(bump, expect=0)
+    shop.merge(bump, "squash")
+
+    printed = in_process(shop.clone("reader")).panel("verify", "--fetch", "v0..origin/main", expect=0).stdout
+    assert printed.count("The name of the product") == 1 and "member@example.invalid" in printed
+    assert "confirmed by owner" in printed
