@@ -79,6 +79,7 @@ def choose_board(config: Config, name: str | None = None, specs: Sequence[str] =
     """The configured board, or that of `--board`. Each `--seat` is added to `--board`, or else they are the board."""
     restore_path(config.store)
     board = named_board(config, (name or config.settings.board).lower())
+    config.refuse_untrusted(config.untrusted_boards.get(board.name, []))
     if specs:
         extra = [seat_from(board, spec) for spec in specs]
         board = Board(board.name, [*board.seats, *extra]) if name else Board(SEATS_BOARD, extra)

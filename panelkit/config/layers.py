@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 import msgspec
 
+from panelkit import __version__
 from panelkit.config.schema import (
     LOCK_FILES,
     Auth,
@@ -49,7 +50,9 @@ def read_layer(path: Path) -> Layer:
 def parse_layer(text: str, source: str) -> Layer:
     """The checked keys of one file. `source` names it in errors."""
     try:
-        layer: Layer = _tidy(tomllib.loads(text), Settings, "")
+        table = tomllib.loads(text)
+        _require_release(table, source)  # before any key that only a newer release knows
+        layer: Layer = _tidy(table, Settings, "")
         msgspec.convert(layer, Settings)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{source} is not valid TOML: {error}", "Fix that line.") from None
@@ -57,6 +60,19 @@ def parse_layer(text: str, source: str) -> Layer:
         problem = re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("[...]", ".*")
         raise ConfigError(f"{source}: {problem}", "Fix that key.") from None
     return layer
+
+
+def _require_release(table: Layer, source: str) -> None:
+    for wanted in (value for key, value in table.items() if key.lower() == "requires"):
+        found = re.fullmatch(r"\s*>=\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})\s*", str(wanted))
+        if found is None:
+            raise ConfigError(f'{source}: `requires` must be like ">=0.2"', "Fix that key.")
+        if _numbers(__version__) < _numbers(found[1]):
+            raise ConfigError(f"{source} requires {found[1]} or later, so upgrade git panel, which is {__version__}")
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", version)]
 
 
 def readable_keys(data: bytes) -> Layer:
@@ -128,4 +144,5 @@ def _advice(key: str, kind: type[Table]) -> str:
 
     if key in Settings.__struct_fields__:
         return "it is a top-level key, so move it above the first [table]"
-    return f"the nearest known key is `{get_close_matches(key, kind.__struct_fields__, n=1, cutoff=0)[0]}`"
+    [nearest] = get_close_matches(key, kind.__struct_fields__, n=1, cutoff=0)
+    return f"the nearest known key is `{nearest}`. If it is from a newer release, upgrade git panel"

@@ -30,6 +30,7 @@ class Config:
     own: OwnLayers = field(default_factory=OwnLayers)
     broken: BrokenPolicy | None = None  # the settings are then the fallback's, not the policy commit's
     stands_in: bool = False  # `broken` only for lack of trust, so the settings hold nothing of `untrusted`
+    untrusted_boards: dict[str, list[Grant]] = field(default_factory=dict)  # those that only a flag would choose
 
     @property
     def branch_rules(self) -> BranchRules:
@@ -52,8 +53,11 @@ class Config:
             if change is None:
                 raise self.broken.error
             self.broken.require_repair(change)
-        if self.untrusted:
-            shown = "".join(f"\n  {grant}" for grant in self.untrusted)
+        self.refuse_untrusted(self.untrusted)
+
+    def refuse_untrusted(self, lacking: list[Grant]) -> None:
+        if lacking:
+            shown = "".join(f"\n  {grant}" for grant in lacking)
             message = f"the configuration runs programs or sends text in ways that this clone has not accepted:{shown}"
             raise ConfigError(message, self._trust_hint())
 
@@ -114,7 +118,10 @@ def _load(policy: Policy, file: Path | None, *, is_named: bool, board_given: boo
     def untrusted_in(layer: Layer) -> list[Grant]:
         if is_shared_machine:  # nothing runs in the background there
             layer = layer | {"notify": ()}
-        needed = [grant for grant in grants(layer, policy) if not (scripts_are_off and grant.what == "repro")]
+        in_use = _boards_in_use(merge([*before.values(), layer, *after.values()]))
+        boards = {name: board for name, board in layer.get("boards", {}).items() if name in in_use}
+        needed = grants(layer | {"boards": boards}, policy)
+        needed = [grant for grant in needed if not (scripts_are_off and grant.what == "repro")]
         return trust.lacking(needed)
 
     own = OwnLayers(list(before.values()), list(after.values()), board_given)
@@ -129,15 +136,22 @@ def _load(policy: Policy, file: Path | None, *, is_named: bool, board_given: boo
     if broken:
         notices = [f"The last policy that worked stands in, as this one is broken: {broken.problem}"]
 
-    untrusted = []
+    untrusted, by_board = [], {}
     for name, layer in shared.items():
         untrusted += untrusted_in(layer)
+        for board in layer.get("boards", {}).keys() - _boards_in_use(merge([*before.values(), layer, *after.values()])):
+            by_board[board] = trust.lacking(grants({"boards": {board: layer["boards"][board]}}, policy))
         if is_shared_machine:  # only the machine's own files turn scripts on
             shared[name] = _without_repro_switch(layer) | {"notify": ()}
     if not is_named:
         untrusted += trust.lacking(rewritten_programs((before | after).values(), policy))
     layers = before | shared | after
-    return Config(policy.repo, store, policy, merge(layers.values()), list(layers), untrusted, notices, own, broken)
+    config = Config(policy.repo, store, policy, merge(layers.values()), list(layers), untrusted, notices, own, broken)
+    return replace(config, untrusted_boards=by_board)
+
+
+def _boards_in_use(settings: Settings) -> set[str]:
+    return {settings.board, *(rule.board for rule in settings.rules if rule.board)}
 
 
 def _without_repro_switch(layer: Layer) -> Layer:

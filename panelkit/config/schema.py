@@ -162,6 +162,9 @@ class ReproTable(Table, frozen=True, kw_only=True):
 class Settings(Table, frozen=True, kw_only=True):
     """The configuration of git panel."""
 
+    requires: Annotated[str, doc("The oldest release that will do, such as `>=0.2`. An older one says to upgrade.")] = (
+        ""
+    )
     board: Annotated[str, doc("The board that reviews.")] = "auto"
     mode: Annotated[
         Mode, doc("`block` stops a change that has not passed. `warn` reports it, and stops only a secret.")

@@ -1,8 +1,5 @@
 """Everything that must hold for the gate to work, and the remedy for each thing that does not."""
 
-import os
-import shutil
-import subprocess
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -12,10 +9,10 @@ from panelkit.config.change_seats import routed_boards
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
 from panelkit.git.hooks import git_version
-from panelkit.git.receipts import SIGNING_HINT
 from panelkit.git.repo import Repo
 from panelkit.install.agent_hosts import AgentStatus, agent_statuses
 from panelkit.install.readiness import BoardStatus, Problem, ask_each, board_status, probe_seats
+from panelkit.install.signing import receipt_problems
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.guidelines import Guideline
@@ -25,7 +22,6 @@ from panelkit.repro.sandbox import NoSandbox, find_sandbox
 from panelkit.spawn.boards import installed_harnesses
 
 OLDEST_GIT = (2, 39)
-GPG_SECONDS = 20
 
 
 class ReproStatus(Struct, kw_only=True):
@@ -115,8 +111,7 @@ def _config(config: Config) -> ConfigStatus:
         status.policy = config.policy.tip.name
     else:
         status.notes.append(f"There is no default branch yet to read {FILE} from.")
-    if config.settings.attest and config.repo.root and (fault := _signing_fault(config.repo)):
-        status.problems.append(Problem(f"`attest` is on, but {fault}", SIGNING_HINT))
+    status.problems += receipt_problems(config)
     return status
 
 
@@ -160,39 +155,3 @@ def _repro(config: Config) -> ReproStatus:
         if config.repo.cwd / name not in borrowed:
             status.notes.append(f"{name} is not linked: the work tree lacks it, or git tracks it.")
     return status
-
-
-def _signing_fault(repo: Repo) -> str | None:
-    """Why git cannot sign a receipt. Nothing is signed here, as that could ask for a passphrase."""
-    kind = repo.config("gpg.format") or "openpgp"
-    if kind == "ssh":
-        return _ssh_fault(repo)
-    if kind == "openpgp":
-        return _gpg_fault(repo)
-    return f"gpg.format is {kind}, and a receipt needs an SSH or GPG signing key"
-
-
-def _ssh_fault(repo: Repo) -> str | None:
-    program = repo.config("gpg.ssh.program") or "ssh-keygen"
-    key = repo.config("user.signingKey")
-    if not key and not repo.config("gpg.ssh.defaultKeyCommand"):
-        return "git has no signing key"
-    is_file = key and not key.startswith(("key::", "ssh-"))  # otherwise it names a key that an agent holds
-    if is_file and not (repo.cwd / os.path.expanduser(str(key))).is_file():
-        return f"the signing key {key} does not exist"
-    if not shutil.which(program):
-        return f"{program}, which uses the signing key, is not on PATH"
-    return None
-
-
-def _gpg_fault(repo: Repo) -> str | None:
-    program = repo.config("gpg.openpgp.program") or repo.config("gpg.program") or "gpg"
-    key = repo.config("user.signingKey") or repo.user
-    if not shutil.which(program):
-        return f"git has no signing key that it can use: {program} is not on PATH"
-    try:
-        asked = [program, "--batch", "--list-secret-keys", "--", key]
-        listed = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=GPG_SECONDS)
-    except subprocess.TimeoutExpired:
-        return f"{program} did not list its signing keys in {GPG_SECONDS} s"
-    return f"git has no signing key: {program} holds none for {key}" if listed.returncode else None

@@ -152,7 +152,7 @@ class Check:
     def attest(self, remote: str, pull_request: str = "") -> Attested:
         """After a pass: a receipt for what the board read, and a second for each whose waivers were confirmed."""
         seconds = [waiver.confirmed_by for waiver in self.waivers]
-        confirmed_by = (listed(dict.fromkeys(seconds)) or pull_request) if all(seconds) else ""
+        confirmed_by = (", ".join(dict.fromkeys(seconds)) or pull_request) if all(seconds) else ""
         attested = Attested()
         if self._reviewed and self._reviewed.entries:
 
@@ -165,7 +165,14 @@ class Check:
         for signed in self.verifier.counted_in(self._verification) if self.takes_receipts and confirmed_by else ():
             waivers = self.verifier.judge.waivers(signed, self.verifier.by_change[signed.receipt.change])
             if not all(waiver.confirmed_by for waiver in waivers):
-                again = replace(signed.receipt, pull_request=pull_request, confirmed_by=confirmed_by)
+                signer = self.verifier.judge.signer(signed) or ""
+                again = replace(
+                    signed.receipt,
+                    dismissals=[replace(each, who=signer) for each in signed.receipt.dismissals],
+                    overrides=[replace(each, who=signer) for each in signed.receipt.overrides],
+                    pull_request=pull_request,
+                    confirmed_by=confirmed_by,
+                )
                 Attester(self.context, self.verifier).sign(again, attested)
         receipts.send(self.context.repo, remote, attested.refs)
         attested.sent = True

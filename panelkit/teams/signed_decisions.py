@@ -83,7 +83,14 @@ class Importer:
     def _note(self, signed: Signed, key: str) -> Waiver:
         waivers = self.verifier.judge.waivers(signed, self.verifier.by_change[signed.receipt.change])
         waiver = next(each for each in waivers if each.key == key)
-        self.waivers[self.keys.get(key, key)] = waiver
+        is_passed_on = any(each.key == key and each.signer for each in signed.receipt.dismissals)
+        if is_passed_on and signed.receipt.change != self.change.id:  # to build on a dismissal is not to confirm it
+            waiver = replace(waiver, confirmed_by=signed.receipt.confirmed_by)
+        key = self.keys.get(key, key)
+        known = self.waivers.get(key)
+        if known and known.reason == waiver.reason:
+            waiver = replace(known, confirmed_by=known.confirmed_by or waiver.confirmed_by)
+        self.waivers[key] = waiver
         return waiver
 
     def _import_findings(self, signed: Signed, dismissals: Sequence[Dismissal], *, is_this_change: bool) -> None:

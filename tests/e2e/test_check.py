@@ -225,3 +225,16 @@ def test_a_clone_that_attests_fetches_what_listed_colleagues_have_dismissed(star
     configure(carol, attest=True)
     carol.commit({"a.py": "first = 1\nBUG\n"})
     carol.panel("review", expect=code)
+
+
+@pytest.mark.slow
+def test_to_build_on_a_colleagues_dismissal_is_not_to_confirm_it(start):
+    project = start(second_person=True)
+    waive(project, "dismiss", "F1")
+    carol = in_process(project.team.member("carol"))
+    carol.git("fetch", "-q", "origin", "+refs/panel/*:refs/panel/*")
+    carol.git("reset", "-q", "--hard", "origin/feature")
+    carol.commit({"a.py": "BUG\nmore = 1\n"})
+    earn(carol, "HEAD~1..HEAD")
+    carol.push("origin", "HEAD", "refs/panel/receipts/*", expect=0)
+    assert check(project, expect=1)["reason"] == project.job(expect=1)["reason"] == "second_person"

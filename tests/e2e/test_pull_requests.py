@@ -10,7 +10,7 @@ from tests.support.in_process import in_process
 from tests.support.sandbox import FIXTURES
 from tests.teams.old_comment import old_project
 from tests.teams.pull_requests import Project, notices, run_job, states
-from tests.teams.team import earn
+from tests.teams.team import configure, earn
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 WITHDRAWS = """
@@ -268,6 +268,7 @@ def test_receipts_carry_dismissals_to_verify_stats_and_ci(box, project):
     box.script("ann", 'reply("DISAGREE", findings=list(bugs()), resolved=["F3"])')
     work.commit({"c.py": "fine\n", "d.py": "BUG\n"})
     work.panel("review", expect=1)
+    configure(work, agent_overrides=True)
     work.run("git", "panel", "dismiss", "F4", "--reason", "Generated", env={"CLAUDECODE": "1"}, expect=0)
     work.panel("attest", expect=0)
     project.push()

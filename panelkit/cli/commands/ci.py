@@ -46,7 +46,8 @@ def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool)
     notices = list(config.notices)
     if names:
         notices.append(f"Checks do not run beside the keys; give {listed(names)} a job of its own.")
-    return replace(config, settings=structs.replace(config.settings, checks=()), untrusted=[], notices=notices)
+    settings = structs.replace(config.settings, checks=())
+    return replace(config, settings=settings, untrusted=[], untrusted_boards={}, notices=notices)
 
 
 def _target_now(repo: Repo, remote: str | None, pull: PullRequest | None) -> Tip | None:

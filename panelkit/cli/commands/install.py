@@ -11,6 +11,7 @@ from panelkit.config.agent_limits import is_restricted_agent, refuse_agent
 from panelkit.config.load import load_config
 from panelkit.config.trust import has_new_edit
 from panelkit.git.repo import Repo
+from panelkit.install import signing
 from panelkit.install.auto_board import pin_auto_board
 from panelkit.install.hooks import (
     all_routes,
@@ -22,6 +23,7 @@ from panelkit.install.hooks import (
 from panelkit.install.printing import print_board, print_hooks
 from panelkit.install.status import hook_statuses
 from panelkit.model.errors import UsageError
+from panelkit.model.texts import read_text
 from panelkit.model.words import listed
 from panelkit.report.escape import plain
 
@@ -63,6 +65,7 @@ def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -
         click.echo(f"Switched off, as you left it out this time: {' '.join(dropped)}")
     _grant_trust(repo)
     print_board(pin_auto_board(load_config(repo), announce=click.echo))
+    _offer_to_join(repo)
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
 
@@ -102,3 +105,32 @@ def _agrees_to_edit(repo: Repo) -> bool:
     for script in scripts:
         click.echo(plain(f"  {script}" if script.exists() else f"  {script} (a new file)"))
     return click.confirm("Add it? It does nothing in a clone without the panel", default=True)
+
+
+def _offer_to_join(repo: Repo) -> None:
+    """Where the team signs receipts. Without a terminal it only says what is missing."""
+    config = load_config(repo)
+    if not config.settings.attest or repo.root is None:
+        return
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        for problem in signing.receipt_problems(config):
+            click.echo(plain(f"Receipts: {problem.text}. {problem.remedy.splitlines()[0]}"))
+        return
+    if fault := signing.signing_fault(repo):
+        click.echo(plain(f"Each push here signs a receipt, but {fault}."))
+        if not click.confirm(f"Sign in this clone with {signing.OWN_KEY}, a key with no passphrase?", default=True):
+            return
+        signing.set_up_key(repo)
+        config = load_config(Repo.discover())  # git's settings have changed
+    if (key := signing.unlisted_key(config)) is None:
+        return
+    file = repo.root / key.file
+    if file.is_symlink():
+        raise UsageError(f"{key.file} is a symbolic link, so your key was not added", "Make it a plain file.")
+    signers = read_text(file) if file.exists() else ""
+    if not key.is_in(repo, signers):
+        if not click.confirm(f"Add your public key to {key.file}?", default=True):
+            return
+        with file.open("a", encoding="utf-8") as stream:
+            stream.write(f"\n{key.entry}" if signers and not signers.endswith("\n") else key.entry)
+    click.echo(f"Commit {key.file} and push it. Your receipts count once the default branch has it.")
