@@ -103,4 +103,4 @@ def test_doctor_reports_attest_without_a_signing_key(box, repo):
         repo.git("config", key, value)
     assert "does not exist" in repo.panel("doctor", expect=2).stdout
     box.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", box.home / "key", expect=0)
-    repo.panel("doctor", expect=0)
+    assert ".panel-signers on origin/main does not list its key" in repo.panel("doctor", expect=2).stdout
