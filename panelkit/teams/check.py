@@ -5,15 +5,13 @@ from dataclasses import replace as replace_field
 
 from msgspec.structs import replace
 
-from panelkit.findings.work import load_cases
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.layers import start_layer
 from panelkit.gate.pipeline import review
-from panelkit.git import receipts
 from panelkit.git.changes import with_commits
 from panelkit.git.history import built_on
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import Decision, Obstacle
+from panelkit.model.rows import Overridden
 from panelkit.model.words import count, listed
 from panelkit.teams import messages
 from panelkit.teams.attest import Attested, Attester
@@ -81,9 +79,14 @@ class Check:
 
     # Waivers
 
-    def conclude(self, decision: Decision, confirmed: Mapping[str, str], others: Sequence[str] = ()) -> Decision:
-        """`confirmed` has who has confirmed a waiver, by its key. The word of the `others` needs no confirming."""
-        own = self._waivers_in(decision)
+    def conclude(
+        self, decision: Decision, confirmed: Mapping[str, str], others: Sequence[str] = (), earlier: Sequence[str] = ()
+    ) -> Decision:
+        """`confirmed` has who has confirmed a waiver, by its key. The word of the `others` needs no confirming.
+
+        `earlier` has the changes of earlier jobs, as what was accepted there is not read again.
+        """
+        own = self._waivers_on_record(decision, earlier)
         signed = self._signed_waivers(decision) if self.takes_receipts else {}
         for key, waiver in (own | signed).items():
             imported = self._importer.waivers.get(key)
@@ -92,7 +95,9 @@ class Check:
             second = waiver.confirmed_by or confirmed.get(key) or (waiver.who if is_anothers else "")
             what = own[key].what if key in own else waiver.what  # with the id that it has here
             self.waivers.append(replace(waiver, key=key, what=what, confirmed_by=second))
-        notices = [f"{waiver.kind}: {waiver.in_words}" for waiver in self.waivers if waiver.key not in own]
+        reported = {each.key for each in (*decision.findings, *decision.settled)}
+        reported |= {obstacle.key for obstacle in decision.obstacles}
+        notices = [f"{waiver.kind}: {waiver.in_words}" for waiver in self.waivers if waiver.key not in reported]
         decision = replace(decision, notices=[*decision.notices, *notices])
         if self.unconfirmed and decision.outcome == "pass":
             people = listed(dict.fromkeys(waiver.who for waiver in self.unconfirmed))
@@ -106,22 +111,26 @@ class Check:
         is_asked = self.verifier.judge.settings.second_person or self.context.settings.second_person
         return [waiver for waiver in self.waivers if is_asked and not waiver.confirmed_by]
 
-    def _waivers_in(self, decision: Decision) -> dict[str, Waiver]:
-        """Those of the run itself, by key."""
-        waivers = []
-        for each in (*decision.findings, *decision.settled):
-            if each.state in ("dismissed", "deferred") and not each.landed:
-                what = finding_in_brief(each.id, each.path, each.line, each.title)
-                said = {"reason": each.reason or "", "who": each.who or ""}
-                cases = load_cases(self.context.record, [each.key])
-                kind = each.state if any(case.key == each.key and case.settlement() for case in cases) else "overridden"
-                waivers.append(Waiver(key=each.key, kind=kind, what=what, agent=each.agent, **said))
-        for obstacle in decision.obstacles:
-            label = obstacle.key if obstacle.reason == "secret" else decision.change.id
-            for override in self.context.record.overrides(label) if obstacle.reason != "disagree" else ():
-                if any(accepted.key == obstacle.key for accepted in override.accepted):
+    def _waivers_on_record(self, decision: Decision, earlier: Sequence[str]) -> dict[str, Waiver]:
+        """By key, those of the whole range. The run may have been about a part of it."""
+        record, waivers = self.context.record, []
+        for standing in self._importer.work.findings(record):
+            if (settled := standing.settlement) and standing.raised and not standing.is_landed:
+                finding = self._importer.work.place(standing.latest).finding
+                what = finding_in_brief(standing.case.id, finding.path, finding.line, standing.as_finding().title)
+                kind = "overridden" if settled.only_for else settled.state
+                said = {"reason": settled.reason, "who": settled.who}
+                waivers.append(Waiver(key=standing.key, kind=kind, what=what, agent=settled.agent, **said))
+
+        in_force = {obstacle.key for obstacle in decision.obstacles if obstacle.override}
+        for row in record.find(Overridden, [decision.change.id, *earlier, *in_force]):
+            override = row.override
+            for obstacle in override.accepted:
+                if obstacle.reason != "disagree" and (obstacle.key in in_force or override.settles):
                     said = {"reason": override.reason, "who": override.who}
-                    waivers.append(Waiver(key=obstacle.key, kind="overridden", what=obstacle.text, **said))
+                    is_this_run = override.change == decision.change.id or obstacle.reason == "secret"
+                    key = obstacle.key if is_this_run else f"{obstacle.key} in {override.change}"
+                    waivers.append(Waiver(key=key, kind="overridden", what=obstacle.text, **said))
         for pause in decision.paused:
             said = {"reason": pause.reason, "who": pause.who}
             waivers.append(Waiver(key=f"pause:{pause.seat}", kind="paused", what=f"{pause.seat} was paused", **said))
@@ -149,7 +158,7 @@ class Check:
 
     # The job's own receipts
 
-    def attest(self, remote: str, pull_request: str = "") -> Attested:
+    def attest(self, pull_request: str) -> Attested:
         """After a pass: a receipt for what the board read, and a second for each whose waivers were confirmed."""
         seconds = [waiver.confirmed_by for waiver in self.waivers]
         confirmed_by = (", ".join(dict.fromkeys(seconds)) or pull_request) if all(seconds) else ""
@@ -160,8 +169,7 @@ class Check:
                 overrides = [*receipt.overrides, *self._skipped_checks()]
                 return replace(receipt, overrides=overrides, pull_request=pull_request, confirmed_by=confirmed_by)
 
-            reviewed = start_layer(self.context, self._reviewed, self.verifier.git).change
-            attested = Attester(self.context, self.verifier, amend).attest(replace(reviewed, is_layer=False))
+            attested = Attester(self.context, self.verifier, amend).attest(self._reviewed)
         for signed in self.verifier.counted_in(self._verification) if self.takes_receipts and confirmed_by else ():
             waivers = self.verifier.judge.waivers(signed, self.verifier.by_change[signed.receipt.change])
             if not all(waiver.confirmed_by for waiver in waivers):
@@ -174,8 +182,6 @@ class Check:
                     confirmed_by=confirmed_by,
                 )
                 Attester(self.context, self.verifier).sign(again, attested)
-        receipts.send(self.context.repo, remote, attested.refs)
-        attested.sent = True
         return attested
 
     def _skipped_checks(self) -> list[Accepted]:

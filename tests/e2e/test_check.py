@@ -238,3 +238,39 @@ def test_to_build_on_a_colleagues_dismissal_is_not_to_confirm_it(start):
     earn(carol, "HEAD~1..HEAD")
     carol.push("origin", "HEAD", "refs/panel/receipts/*", expect=0)
     assert check(project, expect=1)["reason"] == project.job(expect=1)["reason"] == "second_person"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["dismiss F1", "override"])
+def test_one_more_push_does_not_hide_a_waiver_even_on_a_runner_that_keeps_its_clone(box, start, command):
+    project = start(second_person=True)
+    runner = in_process(box.clone(project.team.origin.path, "runner"))
+    project.team.sign_as(runner, "carol")
+
+    def job(expect):
+        runner.git("fetch", "-q")
+        box.env |= project.github.job_env()
+        flags = ("--receipts", "--attest", "--pull-request", "1")
+        return runner.panel("ci", "origin/main..origin/feature", *flags, expect=expect).stdout
+
+    box.script("ann", "sys.exit(1)" if command == "override" else "judge()")
+    project.push({"a.py": "BUG\n"})
+    job(expect=3 if command == "override" else 1)
+    project.github.comment("author", f"/panel {command} I know best")
+    job(expect=1)
+    box.script("ann", "judge()")
+    project.push({"b.py": "fine\n"})
+    assert "a second person must confirm" in job(expect=1) and "I know best" in visible(project)
+    project.github.comment("writer", "/panel confirm")
+    job(expect=0)
+    assert "confirmed by writer" in project.team.verify("origin/main..HEAD", "--fetch", expect=0)
+
+
+@pytest.mark.slow
+def test_receipts_pass_nothing_while_the_forge_cannot_name_the_target(start):
+    project = start()
+    project.work.commit({"a.py": "fine\n"})
+    earn(project.work)
+    project.push()
+    project.github.failures = [("GET", 503, {})] * 3
+    assert "could not be read" in check(project, expect=3)["summary"]

@@ -54,16 +54,16 @@ def _target_now(repo: Repo, remote: str | None, pull: PullRequest | None) -> Tip
     """The branch that the change is for, as the remote has it now. A forge's event names it as it was at the push."""
     names = [os.environ.get(variable) for variable in TARGET_VARIABLES]
     with suppress(ForgeDown):  # the job meets that again, and then passes nothing
-        if pull and (base := pull.details().base):
+        if pull and (base := pull.first_details().base):
             names.insert(0, base.ref)
     name = next(filter(None, names), None)
     return Tip(f"{remote}/{name}", receipts.fetch_branch(repo, remote, name)) if name and remote else None
 
 
-def _with_receipts(config: Config, remote: str) -> Config:
+def _with_receipts(config: Config, clone: Repo, remote: str) -> Config:
     """Receipts can only lift a block, so the review goes on without them."""
     try:
-        receipts.fetch(config.repo, remote)
+        receipts.fetch(clone, remote)
     except GitError as error:
         notice = f"Receipts may be missing, as {error.message}"
         return replace(config, notices=[*config.notices, notice])
@@ -78,10 +78,13 @@ def _without_a_page(check: Check) -> Decision:
     return for_the_job(decision, check.commits, has_page=False, takes_receipts=check.takes_receipts)
 
 
-def _attest(check: Check, decision: Decision, remote: str, pull: PullRequest | None) -> int:
+def _attest(check: Check, decision: Decision, clone: Repo, remote: str, pull: PullRequest | None) -> int:
     """A pass with no receipt would leave a hole in the audit, so that fails the job. The verdict is still reported."""
     try:
-        decision.notices += check.attest(remote, pull.name if pull else "").lines(check.change.label)
+        attested = check.attest(pull.name if pull else "")
+        receipts.send(clone, remote, attested.refs)
+        attested.sent = True
+        decision.notices += attested.lines(check.change.label)
     except PanelError as error:
         decision.notices.append(f"It passed, but the job fails for want of its receipt: {error.message}")
         return report(error) if decision.mode == "block" else 0
@@ -161,12 +164,13 @@ def command(
     if span is None:
         raise UsageError("ci needs a range", "For instance: git panel ci origin/main..HEAD")
 
-    repo = without_work_tree(Repo.discover())
+    clone = Repo.discover()  # only to reach the remote, whose address may be a path from the work tree
+    repo = without_work_tree(clone)
     remote = remote or push_remote(repo, repo.branch)
     base, end = whole_range(repo, span)
     change, code = change_for_range(repo, span), 0
     with open_pull_request(number) if number else nullcontext() as pull, Progress() as progress:
-        if takes_receipts and (target := _target_now(repo, remote, pull)):
+        if takes_receipts and (target := _target_now(clone, remote, pull)):
             if not merge_queue and target.oid != base.oid:
                 change = change_for_range(repo, f"{target.oid[:12]}..{end.name}")
             base = target
@@ -174,7 +178,7 @@ def command(
             change = structs.replace(change, thread=f"pull request {pull.number}")  # no branch can have that name
         config = _base_config(repo, base, config_file, board_given=bool(board or seats))
         if fetch or (remote and (pull or takes_receipts)):
-            config = _with_receipts(config, chosen_remote(repo, remote))
+            config = _with_receipts(config, clone, chosen_remote(repo, remote))
         context = ReviewContext(config, choose_board(config, board, seats), progress)
         demand: Demand = "board" if takes_receipts else "signature"
         with verifier(config.policy, demand=demand) as checker:
@@ -183,7 +187,7 @@ def command(
                 PullRequestJob(pull, check, remote, in_queue=merge_queue).run() if pull else _without_a_page(check)
             )
             if attest and decision.outcome == "pass":
-                code = _attest(check, decision, chosen_remote(repo, remote), pull)
+                code = _attest(check, decision, clone, chosen_remote(repo, remote), pull)
     if reports:
         _write_reports(decision, reports)
     emit(decision, format, sys.stdout)

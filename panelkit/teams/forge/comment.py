@@ -35,6 +35,7 @@ from panelkit.teams.forge.pull_request import Comment, PullRequest
 MAX_BYTES = 65_000  # GitHub takes 65,536 characters, and the signature needs some
 MAX_STATE_BYTES = 52_000  # when packed, which leaves room for the head of the report
 MAX_UNPACKED_BYTES = 20_000_000
+JUDGED_ANEW = ("overridden", "covered")  # passes that rest on something else, which may not last
 SHORT_SCENARIO = 200  # characters
 MARKER = "<!-- git panel -->"
 CUT = "\n\n*The report is cut here. The job's summary has all of it.*"
@@ -176,7 +177,7 @@ def _ever_smaller(state: JobState, record: Record, cases: Sequence[Case]) -> Ite
     overrides = [row for row in record.find(Overridden, state.changes) if not row.override.signer]
     for kept in range(len(state.changes), -1, -1):
         changes = state.changes[:kept]
-        runs = [row for row in record.find(Reviewed, changes) if row.reason != "overridden"]  # that is judged anew
+        runs = [row for row in record.find(Reviewed, changes) if row.reason not in JUDGED_ANEW]
         yield replace(state, changes=changes, rows=[*statements, *overrides, *record.find(Answer, changes), *runs])
 
     unresolved = [case for case in cases if as_last_seen(case).raised]

@@ -47,7 +47,7 @@ class PullRequestJob:
             check.import_receipts()
             return _without_the_forge(advised(check.review("")), error)
         reviewed = check.review(self.details.body or "")
-        decision = advised(check.conclude(reviewed, self.state.confirmed, self.state.others))
+        decision = advised(check.conclude(reviewed, self.state.confirmed, self.state.others, self.state.changes))
         decision.notices += self.notices
         if self.in_queue:
             return decision
@@ -63,7 +63,7 @@ class PullRequestJob:
 
     def _read(self) -> None:
         """Put on record what earlier jobs, receipts and people have said."""
-        self.details = self.pull.details()
+        self.details = self.pull.first_details()
         self._require_the_head()
         comments = self.pull.comments()
         self.own = comment.find_own_comment(self.pull, comments)

@@ -122,10 +122,22 @@ class PullRequest:
         self.token = token
         self.repo_path = f"repos/{repository}"
         self.is_gitea = api.url.path.rstrip("/").endswith("/api/v1")  # or Forgejo, which has the same API
+        self._first: Details | ForgeDown | None = None
         self._writers: dict[str, bool] = {}
 
     def details(self) -> Details:
         return self.api.get(f"{self.repo_path}/pulls/{self.number}", Details)
+
+    def first_details(self) -> Details:
+        """The same answer, or the same failure, each time: a job chooses its policy by what it is first told."""
+        if self._first is None:
+            try:
+                self._first = self.details()
+            except ForgeDown as error:
+                self._first = error
+        if isinstance(self._first, ForgeDown):
+            raise self._first
+        return self._first
 
     def authors(self, details: Details) -> set[str]:
         """Who has opened it, or has written one of its commits. To merge its base into it is not to write."""
