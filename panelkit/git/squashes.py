@@ -33,6 +33,11 @@ class ChangeIndex:
             self._by_paths[frozenset(entry.raw_path for entry in entries)].append(change)
             for entry in entries:
                 self._leading_to[entry.raw_path, entry.new].append(change)
+        self._paths = {path for path, _ in self._leading_to}
+
+    def has_any(self, entries: Sequence[Entry]) -> bool:
+        """Whether some change is to one of these files."""
+        return any(entry.raw_path in self._paths for entry in entries)
 
     def rebased_as(self, git: Scratch, target: Sequence[Entry]) -> Iterator[str]:
         """The changes that give `target` when git merges them, with no conflict, into what it starts from."""
@@ -79,7 +84,12 @@ def _is_rebased(git: Scratch, then: Entry, now: Entry) -> bool:
         return True
     if (then.old.mode, then.new.mode) != (now.old.mode, now.new.mode):
         return False
-    if not git.objects.info(then.new.oid) and _merged(git, then.old, now.old, now.new) != then.new.oid:
+    old, new, old_now, new_now = (git.objects.info(side.oid) for side in (then.old, then.new, now.old, now.new))
+    if not (old and old_now and new_now):
+        return False
+    if new is None and _merged(git, then.old, now.old, now.new) != then.new.oid:
+        return False
+    if new and new.size - old.size != new_now.size - old_now.size:  # this spares most merges
         return False
     return _merged(git, now.old, then.old, then.new) == now.new.oid
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from panelkit.config.policy import Policy
 from panelkit.git.branches import Tip, policy_tip
-from panelkit.git.coverage import Approvals, CommitRange, Coverage, History
+from panelkit.git.coverage import Approvals, CommitRange, Coverage, History, net_change
 from panelkit.git.history import entries_between, new_commits
 from panelkit.git.receipts import fetch, stored
 from panelkit.git.repo import Repo
@@ -152,16 +152,21 @@ class Verifier:
         for covered in coverage.ranges:
             result.receipts += self._counted(covered, landings.during(covered))
 
-        left = {commit.oid: commit for commit in coverage.uncovered}
+        for judge in {landings.of[commit.oid] for commit in coverage.uncovered}:
+            judge.hidden.match(chain(entries, *self._index.changes.values()))
+        children = {commit.parents: commit for commit in coverage.uncovered}
+        rebased: set[str] = set()
         for commit in coverage.uncovered:
-            if commit.oid not in left:
+            if commit.oid in rebased:
                 continue
             judge, own = landings.of[commit.oid], history.range_of(commit)
-            judge.hidden.match(entries)
             found = self._verify_as_sum(own, commit.subject, judge)
             if found is None and follow_squashes:
                 found = self._verify_squashed_branch(commit, judge)
-            if found := found or self._verify_rebased(history, landings, commit, left):
+            if found is None and (line := self._rebased_from(commit, children, history, landings)):
+                rebased.update(history.commits_in(line))
+                found = Verification(commits=1, receipts=self._counted(line, landings.during(line)))
+            if found:
                 result.receipts += found.receipts
                 result.nothing_to_review += found.nothing_to_review
             else:
@@ -175,6 +180,7 @@ class Verifier:
         result = Verification(commits=len(change.commits), receipts=self._counted(whole, [self.judge]))
         if result.receipts:
             return result
+        self.judge.hidden.match(chain.from_iterable(self._index.changes.values()))
         if found := self._verify_as_sum(whole, change.label, self.judge):
             found.commits = result.commits
             return found
@@ -284,7 +290,6 @@ class Verifier:
 
     def _parts(self, entries: Sequence[Entry], hidden: set[bytes], judge: Judge) -> list[str]:
         changes = self._index.changes
-        judge.hidden.match(chain.from_iterable(changes.values()))
         ignored = hidden | (judge.hidden.by_pattern.keys() - {entry.raw_path for entry in entries})
         while True:
             parts = self._index.add_up_to(entries, ignored, lambda each: bool(self._best(each, changes[each], [judge])))
@@ -327,22 +332,21 @@ class Verifier:
             exempt.commit = commit.oid
         return result
 
-    def _verify_rebased(
-        self, history: History, landings: Landings, oldest: Commit, left: dict[str, Commit]
-    ) -> Verification | None:
-        """This commit and some after it may be a change with a receipt on another base. They then leave `left`."""
-        children = {commit.parents: commit for commit in left.values()}
-        line = [oldest] if len(oldest.parents) == 1 else []
-        while line and len(line) <= MAX_REBASED:
-            commits = history.range_from(oldest, line[-1])
-            for change in self._index.rebased_as(self.git, commits.entries):
-                if counted := self._counted(commits._replace(change=change), landings.during(commits)):
-                    for commit in line:
-                        del left[commit.oid]
-                    return Verification(commits=len(line), receipts=counted)
-            if (line[-1].oid,) not in children:
+    def _rebased_from(
+        self, oldest: Commit, children: dict[tuple[str, ...], Commit], history: History, landings: Landings
+    ) -> CommitRange | None:
+        """This commit and some of its descendants, where they are a change with a receipt on another base."""
+        commit = oldest if len(oldest.parents) == 1 else None
+        entries: list[Entry] = []
+        for _ in range(MAX_REBASED):
+            if commit is None or not self._index.has_any(history.diffs[commit.oid]):
                 break
-            line.append(children[line[-1].oid,])
+            entries = net_change([entries, history.diffs[commit.oid]]) or []
+            for change in self._index.rebased_as(self.git, entries):
+                commits = CommitRange(change, entries, commit.oid, oldest.parents)
+                if self._counted(commits, landings.during(commits)):
+                    return commits
+            commit = children.get((commit.oid,))
         return None
 
 

@@ -122,6 +122,23 @@ def test_the_action_keeps_a_comment_and_a_command_only_restarts_the_run_on_the_h
         assert "PATCH" not in dict(github.requests) and box.calls() == 2
 
 
+@pytest.mark.slow
+def test_the_check_reads_the_signers_as_they_are_now_and_signs_for_what_it_has_read(box):
+    team = Team(box)
+    stale = team.origin.git("rev-parse", "main")
+    team.work.commit({"a.py": "one = 1\n"})
+    earn(team.work)
+    team.work.push("origin", "HEAD", "refs/panel/receipts/*", expect=0)
+    event = {"mode": "check", "base": stale, "env": {"GITHUB_BASE_REF": "main"}}
+    assert "covered by 1 receipt" in run_action(team, expect=0, **event).summary and box.calls() == 2
+
+    team.on_main({".panel-signers": team.key("carol")})
+    event["signing-key"] = (box.root / "carol.key").read_text().strip()
+    assert "does not list" in run_action(team, expect=0, **event).summary and box.calls() == 4
+    assert "signed by carol" in team.verify("main..feature", repo=team.origin, expect=0)
+    assert not list((box.root / "runner").rglob("key"))
+
+
 def test_the_manual_shows_the_sample_workflow():
     assert WORKFLOW in (ROOT / "docs/reference/teams.md").read_text()
 
