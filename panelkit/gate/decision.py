@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from panelkit.findings.standing import Standing
 from panelkit.gate.decide import Evidence, Ruling, unanswered
 from panelkit.gate.plan import Plan, earlier_rounds
-from panelkit.gate.reasons import REASONS, Situation, is_unread
+from panelkit.gate.reasons import REASONS, Situation, after_unread_hotfix, is_unread, is_unread_hotfix
 from panelkit.gate.reuse import pass_key
 from panelkit.gate.review import Review
 from panelkit.model.agent import current_agent
@@ -90,7 +90,8 @@ def decision_of(review: Review, planned: Plan) -> Decision:
         if ruling.reason in ("leg", "vendors"):
             situation = situation._replace(spare_seats=_seats_to_spare(review, objectors))
         first = next(obstacle for obstacle in ruling.obstacles if not obstacle.override)
-        decision.steps = REASONS[first.reason].steps(situation)
+        steps_for = after_unread_hotfix if is_unread_hotfix(decision) else REASONS[first.reason].steps
+        decision.steps = steps_for(situation)
         decision.next = in_one_line(decision.steps)
     return decision
 

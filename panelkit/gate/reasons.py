@@ -158,6 +158,15 @@ def _after_quota(now: Situation, leg: Leg) -> list[Step]:
     return [wait, Step("or go without it for a while, on record", pause, person_only=True)]
 
 
+def after_unread_hotfix(now: Situation) -> list[Step]:
+    return [Step("it is pushed, and still to be read; once the cause is gone", _fresh_review(now), person_only=True)]
+
+
+def is_unread_hotfix(decision: Decision) -> bool:
+    """Only the review that follows `push --now` is a fresh one in the background."""
+    return decision.fresh and decision.background and decision.outcome == "incomplete"
+
+
 def _fresh_review(now: Situation) -> str:
     return f"{program()} review {shlex.join(['--fresh', *_review_arguments(now.repo, now.change)])}"
 

@@ -15,7 +15,7 @@ from panelkit.gate.layers import start_layer
 from panelkit.gate.pipeline import run_before_the_board, scan_for_secrets
 from panelkit.gate.plan import Plan, is_stopped_early, plan
 from panelkit.gate.prompts import errands_of, estimate_of, prompt_builder
-from panelkit.gate.reasons import PUSHED_NOW
+from panelkit.gate.reasons import PUSHED_NOW, is_unread_hotfix
 from panelkit.gate.review import Review
 from panelkit.git.changes import change_between, with_commits
 from panelkit.git.history import new_commits
@@ -116,7 +116,7 @@ def _answer(review: Review, planned: Plan) -> tuple[Ruling | Decision | None, st
     With it comes the id of the last run, if that is still kept.
     """
     context, change = review.context, review.change
-    if planned.ruling.outcome == "pass" and (failure := _failed_push(context, change)):
+    if planned.ruling.outcome == "pass" and (failure := _failed_in_the_background(context, change)):
         return failure, failure.run
     rows = context.record.latest_reviews(change.id, 1) if change.entries else []
     latest = load_run(context.store, rows[0].version.run) if rows else None
@@ -133,12 +133,13 @@ def _has_checks_to_run(review: Review, planned: Plan) -> bool:
     return len(review.checks) < len(review.router.rules.checks(raw_paths(review.change.entries)))
 
 
-def _failed_push(context: ReviewContext, change: Change) -> Decision | None:
-    """The last thing that happened to these commits, if that is a background push which git could not make."""
-    for row in context.record.latest_reviews(change.head, 1) if change.commits else ():
-        if row.reason == "not_pushed":
-            return load_run(context.store, row.version.run)
-    return None
+def _failed_in_the_background(context: ReviewContext, change: Change) -> Decision | None:
+    """The last run about this head, if git could not make its push, or if it was to follow --now and got no answer."""
+    rows = context.record.latest_reviews(change.head, 1)
+    last = load_run(context.store, rows[0].version.run) if rows and not rows[0].passed else None
+    if last and last.reason == "not_pushed":
+        return last if change.commits else None
+    return last if last and is_unread_hotfix(last) else None
 
 
 def _has_kept_it_unread(obstacle: Obstacle, planned: Plan) -> bool:

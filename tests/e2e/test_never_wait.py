@@ -229,6 +229,19 @@ def test_a_remote_that_cannot_be_reached_costs_no_review(desk, gated):
     assert (desk.box.calls(), desk.overview()) == (1, {"feature": ("passed", 0, 0)})
 
 
+@pytest.mark.slow
+def test_a_hotfix_whose_review_fails_does_not_show_as_passed(desk, gated):
+    desk.box.script("ann", "sys.exit(1)")
+    gated.commit({"a.py": "x = 1\n"})
+    gated.panel("push", "--now", "--reason", "Checkout is down", "origin", "HEAD", expect=0)
+    [step] = desk.told()["steps"]
+    gated.panel("status", expect=3)
+    assert desk.overview() == {"feature": ("blocked", 0, 0)}
+    desk.box.script("ann", "judge()")
+    assert "approved by ann" in gated.run(*step["command"].split(), expect=0).stdout
+    assert desk.overview() == {"feature": ("passed", 0, 0)}
+
+
 def test_a_skipped_branch_vouches_for_nothing(desk, gated):
     desk.configure(skip_branches=["wip/*", "main"])
     gated.git("switch", "-c", "wip/a")

@@ -152,7 +152,7 @@ def _stops_it_even_now(decision: Decision) -> bool:
 def _review_afterwards(repo: Repo, pushed: Decision) -> None:
     """It is a fresh one, as any other would find the change accepted and ask nobody."""
     config = load_config(repo)
-    options = Options(fresh=True, background=True, criteria=tuple(pushed.criteria))
+    options = Options(fresh=True, background=True, manual=True, criteria=tuple(pushed.criteria))
     context = ReviewContext(config, choose_board(config), Progress(quiet=True), options)
     change = change_of_run(repo, pushed)
     if not any(PUSHED_NOW in override.accepted for override in context.record.overrides(change.id)):
@@ -164,4 +164,4 @@ def _review_afterwards(repo: Repo, pushed: Decision) -> None:
         tell("the review follows in the background.")
         release_caller()
         decision = review(context, change)
-        announce(repo, config, decision, f"After --now: {phrases.conclusion(replace(decision, manual=True))}")
+        announce(repo, config, decision, f"After --now: {phrases.conclusion(decision)}")
