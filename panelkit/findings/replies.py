@@ -75,12 +75,15 @@ def statements_of(
 
     raiser = Raiser(work, leg.run, leg.seat, question.seat_key, question.criteria)
     statements += raiser.raise_all(findings, _Earlier(work, record, findings, by_id, resolved_keys, leg.seat))
-    statements += [raiser.keep(standing) for standing in kept if standing.key not in raiser.blocking]
+    for standing in kept:
+        own = [raised for raised in standing.objections if raised.seat in question.speaks_for]
+        if standing.key not in raiser.blocking and all(raised.version.head != work.change.head for raised in own):
+            statements.append(raiser.keep(standing))
     for standing in question.shown:
         if leg.seat in standing.unanswered_by:
             text = reply.prose or " ".join(finding.scenario for finding in findings) or "It gave no reason."
             statements.append(Remarked(finding=standing.key, remark=Remark(leg.seat, text, True), time=now()))
-    return replace(leg, refuses=bool(raiser.blocking)), statements
+    return replace(leg, refuses=bool(raiser.blocking or kept)), statements
 
 
 # What it resolves

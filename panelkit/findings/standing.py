@@ -84,7 +84,7 @@ def cases_of(statements: Iterable[Statement]) -> dict[str, Case]:
 
 def reaches(raised: Raised, head: Tree) -> bool:
     """A finding belongs to its code, and to the later versions of the work in which it was raised."""
-    return head.follows(raised.version.marks) or any(map(head.holds, raised.code))
+    return head.tree == raised.version.head or head.follows(raised.version.marks) or any(map(head.holds, raised.code))
 
 
 def is_under(resolved: Resolved, head: Tree) -> bool:
@@ -131,14 +131,13 @@ def has_landed(case: Case, position: Position) -> bool:
 
 def standing_of(case: Case, position: Position) -> "Standing | None":
     """None where the finding has nothing to do with this head."""
-    standing = unresolved(case, position.head)
-    if standing:
+    was_resolved_here = any(position.head.follows(resolved.version.marks) for resolved in case.resolved)
+    if not was_resolved_here and not any(reaches(raised, position.head) for raised in case.raised):
+        return None
+    if standing := unresolved(case, position.head):
         settlement = case.settlement(position.ids, {raised.seat for raised in standing})
         return Standing(case, standing, settlement, is_landed=has_landed(case, position))
-    was_resolved_here = any(position.head.follows(resolved.version.marks) for resolved in case.resolved)
-    if was_resolved_here or any(reaches(raised, position.head) for raised in case.raised):
-        return Standing(case, [], case.settlement())
-    return None
+    return Standing(case, [], case.settlement())
 
 
 def as_last_seen(case: Case) -> "Standing":

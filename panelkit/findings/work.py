@@ -17,7 +17,7 @@ from panelkit.git.scratch import Scratch
 from panelkit.git.versions import Versions
 from panelkit.model.change import Change, change_id, printable
 from panelkit.model.review import SEVERITIES, Finding
-from panelkit.model.rows import Code, Raised, Version, finding_keys, path_label
+from panelkit.model.rows import Code, Raised, Version, path_label
 from panelkit.store.record import Record
 
 FILES_BY_LINE = 50  # of more files than this, each counts as one hunk
@@ -39,10 +39,7 @@ def load_cases(record: Record, labels: Iterable[str] | None = None, *, give_ids:
     which of the seats that were asked together was the first to answer.
     """
     with record.locked():
-        statements = record.statements(labels)
-        if labels is not None:
-            statements = record.statements({key for statement in statements for key in finding_keys(statement)})
-        cases = cases_of(statements)
+        cases = cases_of(record.statements(labels))
         numbers = record.ids(cases)
         if give_ids and len(numbers) < len(cases):
             record.give_ids([case.key for case in sorted(cases.values(), key=_order) if case.key not in numbers])
@@ -76,6 +73,7 @@ class Work:
         self.texts = Texts(git)
         self._config = config
         self._target = change.onto or (config.policy.tip.oid if config.policy.tip else None)
+        self._found: tuple[object, list[Standing]] = None, []
         self._renames: dict[str, dict[str, str]] = {}
 
     # Its history
@@ -146,9 +144,12 @@ class Work:
         return tuple(ids)
 
     def version(self, run: str, *, is_objection: bool = False) -> Version:
-        """An objection to uncommitted work follows whatever is made here next. A fix of it must be committed."""
+        """An objection to uncommitted work follows whatever is made here next. A fix of it must be committed.
+
+        An objection is not marked by its tree: a revert has that of an older commit, whose descendants are innocent.
+        """
         change = self.change
-        marks = [change.head, *self._thread]
+        marks = [*self._thread] if is_objection else [change.head, *self._thread]
         if self._is_committed:
             marks += self._tips
         elif is_objection and change.kind == "merge":
@@ -230,10 +231,13 @@ class Work:
     def findings(self, record: Record, *, everything: bool = False, give_ids: bool = True) -> list[Standing]:
         """Those that concern the head. Without `everything`, less most that only stand on the protected branch."""
         has_no_code = not self._tips and not self.change.entries
-        if has_no_code or not record.has_findings():
+        if has_no_code or not (last := record.last_statement()):
             return []
-        cases = load_cases(record, None if everything else self._labels, give_ids=give_ids)
-        return [standing for case in cases if (standing := standing_of(case, self.position))]
+        asked = (last, everything, give_ids)
+        if self._found[0] != asked:
+            cases = load_cases(record, None if everything else self._labels, give_ids=give_ids)
+            self._found = asked, [standing for case in cases if (standing := standing_of(case, self.position))]
+        return self._found[1]
 
     # Places
 

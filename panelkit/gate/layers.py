@@ -26,7 +26,9 @@ def start_layer(
     review = start_review(context, change, git, budget, below)
 
     def moved_to(other: Change | None) -> Review | None:
-        return start_review(context, other, git, budget, below) if other else None
+        if other is None:
+            return None
+        return start_review(context, replace(other, label=_label(change, other)), git, budget, below)
 
     if change.kind == "commit" and not change.is_layer and change.commits:  # they only lend it their criteria
         coverage, _ = passed_stretches(review)
@@ -48,11 +50,9 @@ def start_layer(
 def _without_passed_commits(review: Review, others: Sequence[Commit]) -> Change | None:
     """None where that is no commit, or all that the change has: it is then covered as it is."""
     change = review.change
-    passed = len(change.commits) - len(others)
-    if not passed or (not others and change.commits[-1].tree == change.head):
+    if len(others) == len(change.commits) or (not others and change.commits[-1].tree == change.head):
         return None
-    label = f"{change.label}, less {count(passed, 'commit')} that passed before"
-    return with_commits(review.context.repo, change, others, label)
+    return with_commits(review.context.repo, change, others, change.label)
 
 
 def _as_reviewed_before(review: Review) -> Change | None:
@@ -75,10 +75,9 @@ def _with_refused_commits(review: Review) -> Change | None:
     if blocking:
         read_below = {standing.key for lower in review.below for standing in lower.findings() if standing.blocks}
         blocking = [standing for standing in blocking if standing.key not in read_below]
+    from_earlier = [standing for standing in blocking if unresolved(standing.case, work.position.base)]
     widest = None
-    for starts in {
-        _start_of(standing, review) for standing in blocking if unresolved(standing.case, work.position.base)
-    }:
+    for starts in {_start_of(standing, review) for standing in from_earlier}:
         wider = _reaching_back_to(review, starts)
         if wider and len(wider.commits) > len(widest.commits if widest else ()):
             widest = wider
@@ -101,5 +100,13 @@ def _reaching_back_to(review: Review, starts: Sequence[str]) -> Change | None:
     commits = new_commits(repo, change.tip, held)
     if not set(change.commits) < set(commits):
         return None
-    more = count(len(commits) - len(change.commits), "earlier commit")
-    return with_commits(repo, change, commits, f"{change.label}, with {more}")
+    return with_commits(repo, change, commits, change.label)
+
+
+def _label(asked: Change, moved: Change) -> str:
+    more = len(moved.commits) - len(asked.commits)
+    if moved.base == asked.base or not more:
+        return asked.label
+    if more > 0:
+        return f"{asked.label}, with {count(more, 'earlier commit')}"
+    return f"{asked.label}, less {count(-more, 'commit')} that passed before"

@@ -44,7 +44,7 @@ def overview(context: ReviewContext) -> list[BranchState]:
     config, repo, rules = context.config, context.repo, context.config.branch_rules
     if config.policy.tip:
         survey_commits(repo, config.policy.tip.oid)
-    if context.record.has_findings():
+    if context.record.last_statement():
         survey_reflogs(repo)
     receiver_of = cache(partial(Receiver, rules, is_preview=True))
     landed = protected_tips(config)

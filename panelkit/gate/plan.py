@@ -192,8 +192,8 @@ def _carry_over(
 
 
 def earlier_rounds(review: Review, findings: Sequence[Standing]) -> list[Reviewed]:
-    """The runs that have refused this work since it last passed. They count only while something still blocks it."""
-    if review.context.options.is_trial or not any(standing.blocks for standing in findings):
+    """The runs that have refused this work since it last passed."""
+    if review.context.options.is_trial or not findings:
         return []
     rounds: list[Reviewed] = []
     for row in review.context.record.find(Reviewed, review.work.own_marks):
@@ -205,8 +205,10 @@ def earlier_rounds(review: Review, findings: Sequence[Standing]) -> list[Reviewe
 
 
 def _too_many_rounds(review: Review, findings: Sequence[Standing]) -> Obstacle | None:
+    if review.context.options.fresh or not any(standing.blocks for standing in findings):
+        return None
     refusals = sum(row.round == "counts" for row in earlier_rounds(review, findings))
-    if review.context.options.fresh or refusals < review.context.settings.max_rounds:
+    if refusals < review.context.settings.max_rounds:
         return None
     text = f"{count(refusals, 'round')} in a row were refused, so the board was not asked again"
     return Obstacle(reason="rounds", key="rounds", text=text)

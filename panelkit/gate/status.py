@@ -102,9 +102,9 @@ def status_of_work(context: ReviewContext, unpushed: Change) -> WorkStatus:
 def status_here(context: ReviewContext, *, worktree: bool = False) -> WorkStatus:
     """That of the work that is checked out. Edits that are not staged count once a review of them has begun."""
     rules = context.config.branch_rules
-    change = my_work(rules, worktree=worktree, is_preview=True)
+    change = my_work(rules, worktree=worktree)
     if not change.entries and not worktree and edits(context.repo):
-        uncommitted = status_of_change(context, my_work(rules, worktree=True, is_preview=True))
+        uncommitted = status_of_change(context, my_work(rules, worktree=True))
         if uncommitted.change.entries and uncommitted.outcome != "none":
             return uncommitted
     return status_of_work(context, change)

@@ -119,8 +119,8 @@ def _gerrit_branch(ref: str, branches: Collection[str]) -> str:
     return max((branch for branch in branches if f"{name}/".startswith(f"{branch}/")), key=len, default=name)
 
 
-def _former_tips(receiver: Receiver, branches: Collection[str]) -> list[str]:
-    """Where the branches that the receiver and the trusted remotes still have were, as their reflogs show."""
+def _former_tips(receiver: Receiver, branches: Mapping[str, str]) -> list[str]:
+    """Where the branches that the receiver and the trusted remotes still have were, when they were fetched."""
     repo, refs = receiver.repo, set[str]()
     for remote in receiver.rules.trusted_remotes:
         gated = [name for name in repo.branches(remote) if not receiver.rules.skips(remote, name)]
@@ -128,7 +128,11 @@ def _former_tips(receiver: Receiver, branches: Collection[str]) -> list[str]:
     if receiver.is_tracked:
         refs.update(f"{REMOTES}{receiver.remote}/{name}" for name in branches)
     logs = read_reflogs(repo, [f"--glob={REMOTES}*"] if refs else [])
-    return [entry.commit for ref, entries in logs.items() if ref in refs for entry in entries]
+    tips = [entry.commit for ref, entries in logs.items() if ref in refs for entry in entries]
+    for name, oid in repo.last_fetched().items():  # a narrow clone has no tracking ref for these
+        if branches.get(name, oid) != oid and repo.resolve(oid) and repo.is_ancestor(oid, branches[name]):
+            tips.append(oid)
+    return tips
 
 
 class _Tip(NamedTuple):
@@ -250,13 +254,13 @@ def _nothing(repo: Repo, label: str, outgoing: Sequence[str]) -> Change:
     return change_between(repo, None, repo.tree(None), kind="push", label=label, outgoing=outgoing)
 
 
-def change_for_next_push(branch_rules: BranchRules, *, is_preview: bool = False) -> Change:
+def change_for_next_push(branch_rules: BranchRules) -> Change:
     """What a plain `git push` would send; without a remote, the branch since the default branch.
 
     Where that is nothing, the change still names the branch and its tip, so that their notes can be shown.
     """
     repo = branch_rules.repo
-    return unpushed_work(partial(Receiver, branch_rules, is_preview=is_preview), repo, repo.branch, repo.head)
+    return unpushed_work(partial(Receiver, branch_rules, is_preview=True), repo, repo.branch, repo.head)
 
 
 def unpushed_work(receiver_of: Callable[[str], Receiver], repo: Repo, branch: str | None, tip: str | None) -> Change:

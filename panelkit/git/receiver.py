@@ -193,7 +193,5 @@ def _familiar_branches(repo: Repo) -> set[str]:
     names = set(repo.branches())
     for remote in repo.remotes:
         names.update(repo.branches(remote))
-    last_fetch = repo.git_dir / "FETCH_HEAD"
-    if last_fetch.is_file():
-        names.update(re.findall(r"\tbranch '(\S+)' of ", os.fsdecode(last_fetch.read_bytes())))
+    names.update(repo.last_fetched())
     return names

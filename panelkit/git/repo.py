@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -101,6 +102,12 @@ class Repo(Git):
             own = ((ref, oid) for ref, oid, link in self._refs if ref.startswith(prefix) and not link)
             self._branches[remote] = {ref.removeprefix(prefix): oid for ref, oid in own}
         return self._branches[remote]
+
+    def last_fetched(self) -> dict[str, str]:
+        """Name to commit, for the branches that the last `git fetch` brought, from whichever repository."""
+        listing = self.git_dir / "FETCH_HEAD"
+        text = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
+        return {name: oid for oid, name in re.findall(r"^(\w+)\t.*\tbranch '(\S+)' of ", text, re.M)}
 
     def remote_head(self, remote: str) -> str | None:
         """The branch that `<remote>/HEAD` names."""

@@ -41,15 +41,15 @@ def change_for_worktree(branch_rules: BranchRules) -> Change:
     return replace(with_head(repo, staged, index_tree(repo, add_all=True), label), from_worktree=True)
 
 
-def my_work(branch_rules: BranchRules, *, worktree: bool = False, is_preview: bool = False) -> Change:
+def my_work(branch_rules: BranchRules, *, worktree: bool = False) -> Change:
     """The unpushed commits, and on top of them what is staged, or all that is uncommitted.
 
     It has the id that their push will have. The gate then leaves out the commits that have passed.
     """
     uncommitted = change_for_worktree(branch_rules) if worktree else change_for_index(branch_rules)
     if not uncommitted.entries:
-        return change_for_next_push(branch_rules, is_preview=is_preview)
-    unpushed = unpushed_under(branch_rules, uncommitted, is_preview=is_preview)
+        return change_for_next_push(branch_rules)
+    unpushed = unpushed_under(branch_rules, uncommitted)
     if unpushed is None:
         return uncommitted
     both = replace(unpushed, kind="commit", from_worktree=worktree)
@@ -58,11 +58,11 @@ def my_work(branch_rules: BranchRules, *, worktree: bool = False, is_preview: bo
     return with_head(branch_rules.repo, both, uncommitted.head, f"{unpushed.label}, and {uncommitted.label}")
 
 
-def unpushed_under(branch_rules: BranchRules, uncommitted: Change, *, is_preview: bool = False) -> Change | None:
+def unpushed_under(branch_rules: BranchRules, uncommitted: Change) -> Change | None:
     """None during a merge, for a forced push, and where there is nothing to compare the commits with."""
     if uncommitted.kind != "merge":
         with suppress(UsageError):
-            unpushed = change_for_next_push(branch_rules, is_preview=is_preview)
+            unpushed = change_for_next_push(branch_rules)
             return unpushed if unpushed.is_layer else None
     return None
 

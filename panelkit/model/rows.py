@@ -63,7 +63,7 @@ class Reviewed(Row, frozen=True, kw_only=True):
     round: Round = ""
 
     def labels(self) -> Iterable[str]:
-        labels = [self.version.change, self.version.run, f"span:{self.span}", *self.version.marks]
+        labels = [self.version.change, self.version.head, self.version.run, f"span:{self.span}", *self.version.marks]
         return [*labels, f"passed:{self.rules}"] if self.passed else labels
 
 
@@ -109,7 +109,7 @@ class Raised(Row, frozen=True, kw_only=True):
     criteria: tuple[str, ...] = ()  # digests of the texts of those that it is about
 
     def labels(self) -> Iterable[str]:
-        labels = [self.finding, *self.version.marks]
+        labels = [self.finding, self.version.head, *self.version.marks]
         if self.words.path:
             labels.append(path_label(self.words.path))
         for code in self.code:

@@ -23,7 +23,7 @@ import msgspec
 
 from panelkit.model.decision import Override
 from panelkit.model.errors import PanelError
-from panelkit.model.rows import Answer, AnyRow, Overridden, Reviewed, Row, Statement
+from panelkit.model.rows import Answer, AnyRow, Overridden, Reviewed, Row, Statement, finding_keys
 from panelkit.store.files import Store
 
 DATABASE = "record.sqlite"
@@ -97,14 +97,29 @@ class Record:
         return self._rows(TOPICS[kind], labels)
 
     def statements(self, labels: Iterable[str] | None = None) -> list[Statement]:
-        return self._rows(STATEMENTS, labels)
+        """With `labels`, all that was said about the findings of the statements that have one of them."""
+        if labels is None:
+            return self._rows(STATEMENTS, None)
+        wanted = list(labels)
+
+        def read(database: sqlite3.Connection) -> list[Statement]:
+            numbers = _labelled(database, STATEMENTS, wanted)
+            rows = dict(zip(sorted(numbers), _read(database, numbers), strict=True))
+            keys = {key for statement in rows.values() for key in finding_keys(statement)}
+            more = _labelled(database, STATEMENTS, list(keys)) - numbers
+            rows.update(zip(sorted(more), _read(database, more), strict=True))
+            return [rows[number] for number in sorted(rows)]
+
+        return self._use(read)
 
     def overrides(self, label: str | None = None) -> list[Override]:
         """Those of a change, or those that accept the secret with this key, wherever it turns up again."""
         return [row.override for row in self.find(Overridden, None if label is None else [label])]
 
-    def has_findings(self) -> bool:
-        return bool(self._select("SELECT 1 FROM rows WHERE topic = ? LIMIT 1", STATEMENTS))
+    def last_statement(self) -> int:
+        """A number that grows whenever something is said about a finding; 0 until then."""
+        found = self._select("SELECT max(number) FROM rows WHERE topic = ?", STATEMENTS)
+        return max((number or 0 for (number,) in found), default=0)
 
     def latest_reviews(self, label: str, limit: int) -> list[Reviewed]:
         """Newest first."""
@@ -137,12 +152,10 @@ class Record:
         wanted = None if labels is None else list(labels)
 
         def read(database: sqlite3.Connection) -> list[AnyRow]:
-            if wanted is None:
-                found = database.execute("SELECT number FROM rows WHERE topic = ?", [topic]).fetchall()
-            else:
-                query = f"SELECT row FROM labels WHERE topic = '{topic}' AND label IN ({{}})"
-                found = _select_each(database, query, wanted)
-            return _read(database, {number for (number,) in found})
+            if wanted is not None:
+                return _read(database, _labelled(database, topic, wanted))
+            found = database.execute("SELECT number FROM rows WHERE topic = ?", [topic])
+            return _read(database, [number for (number,) in found])
 
         return self._use(read)
 
@@ -355,6 +368,11 @@ def _select_each(database: sqlite3.Connection, query: str, values: Sequence[obje
         some = values[start : start + VALUES_PER_QUERY]
         found += database.execute(query.format(",".join("?" * len(some))), some).fetchall()
     return found
+
+
+def _labelled(database: sqlite3.Connection, topic: str, labels: Sequence[str]) -> set[int]:
+    query = f"SELECT row FROM labels WHERE topic = '{topic}' AND label IN ({{}})"
+    return {number for (number,) in _select_each(database, query, labels)}
 
 
 def _read(database: sqlite3.Connection, numbers: Iterable[int]) -> list[Any]:

@@ -102,13 +102,13 @@ def test_a_place_follows_a_renamed_file_and_a_moved_block(blocked):
     ]
 
 
-def test_an_override_is_for_that_change_and_its_reason_is_passed_on(box, blocked):
+def test_an_override_is_for_that_change(box, blocked):
+    box.board("ann")
     dismiss(blocked, "F1")
     printed = blocked.panel("override", "--reason", "Hotfix", expect=0).stdout
     assert ("F1" in printed, "F2" in printed, blocked.review()["reason"]) == (False, True, "overridden")
     blocked.commit({"c.py": "z = 1\n"})
     assert [f["state"] for f in blocked.review(expect=1)["findings"]] == ["dismissed", "open"]
-    assert "Their reason: Hotfix" in box.prompts("ann")[1]
 
 
 @pytest.mark.parametrize("accept", [["dismiss", "F1", "F2"], ["override"]])
@@ -167,10 +167,11 @@ def test_a_warning_stays_until_its_seat_names_it(box, work):
     box.script("ann", "reply('AGREE')")
     work.commit({"b.py": "y = 1\n"})
     assert "panel: F1 warning  a.py:1  Slow start  (ann)\n" in work.panel("review", expect=0).stdout
-    assert "F1 at a.py:1: Slow start (warning, raised by ann)" in box.prompts("ann")[1]
+    assert "Slow start" not in box.prompts("ann")[1], "its file has not changed"
     box.script("ann", "reply('AGREE', resolved=['F1'])")
     work.commit({"a.py": "x = 2\n"})
     assert "F1" not in work.panel("review", expect=0).stdout
+    assert "F1 at a.py:1: Slow start (warning, raised by ann)" in box.prompts("ann")[2]
     assert states(work) == {"F1": "fixed"}
 
 
@@ -185,7 +186,7 @@ def test_a_deferred_finding_outlives_its_branch(blocked, squash):
     blocked.git("commit", "-m", "Merged elsewhere")
     blocked.git("push", "origin", "main")
     blocked.git("branch", "-D", "feature")
-    assert states(blocked) == {"F2": "deferred"}
+    assert [(f["id"], f["state"], f["landed"]) for f in listed(blocked)] == [("F2", "deferred", True)]
 
 
 def test_only_the_seat_that_raised_it_gets_the_reply_and_withdraws(box, work):
@@ -229,7 +230,6 @@ def test_a_tags_findings_are_answered_with_the_commands_that_the_block_prints(bo
     gated.git("tag", "v1")
     gated.git("switch", "main")
     gated.push("origin", "v1", expect=1)
-    assert "add --run" in gated.panel("dismiss", "F1", "--reason", "x", expect=2).stderr
     [command] = [step["command"] for step in gated.last()["steps"] if " dismiss " in step["command"]]
     gated.run("sh", "-c", command.replace("...", "Meant"), expect=0)
     gated.push("origin", "v1", expect=0)

@@ -77,7 +77,7 @@ def test_an_interrupt_ends_every_part_and_keeps_those_that_were_answered(box, re
     box.board("ann", part_bytes=1000)
     box.script("ann", "judge() if 'part 1 of' in prompt else time.sleep(600)")
     with subprocess.Popen(["git-panel", "review"], cwd=repo.path, env=box.env, stderr=subprocess.DEVNULL) as review:
-        wait_for(lambda: box.calls() == 4 and any(repo.store.glob("changes/*/answer-*.json")))
+        wait_for(lambda: box.calls() == 4 and repo.has_an_answer())
         review.terminate()  # not SIGINT, which a test run in the background hands on ignored
         assert review.wait(60) != 0
     box.script("ann", "judge()")

@@ -45,7 +45,7 @@ def test_the_edit_is_taken_from_the_tree_that_the_seat_last_read(box, gated):
     assert "-x = 2\n+BUG1" in box.prompts("ann")[2]
 
 
-def test_a_refused_commit_is_no_tip_tag_or_base_until_it_is_settled(box, one):
+def test_a_refused_commit_is_no_tag_or_protected_tip_until_it_is_settled(box, one):
     one.git("switch", "main")
     refused = one.commit({"b.py": "BUG1\n"})
     one.push(expect=1)
@@ -57,11 +57,12 @@ def test_a_refused_commit_is_no_tip_tag_or_base_until_it_is_settled(box, one):
     assert box.calls() == 2
     one.git("switch", "-c", "hotfix", refused)
     one.commit({"c.py": "y = 1\n"})
-    assert "with 1 earlier commit not yet approved" in one.push(expect=1).stderr
+    one.push(expect=0)  # main had the line where this branch left it
+    assert "with 1 earlier commit" in one.push("origin", "HEAD:refs/tags/v2", expect=1).stderr
 
     one.panel("dismiss", "--run", run, "F1", "--reason", "Meant", expect=0)
     one.push("origin", f"{refused}:refs/tags/v1", expect=0)
-    assert box.calls() == 3
+    assert box.calls() == 4
 
 
 def test_a_refused_commit_that_skipped_the_hook_is_read_with_the_next_push(one):
@@ -74,13 +75,13 @@ def test_a_refused_commit_that_skipped_the_hook_is_read_with_the_next_push(one):
     one.push(expect=0)
 
 
-def test_the_middle_of_a_push_is_read_only_where_it_holds_what_the_end_lacks(box, one):
+def test_the_middle_of_a_push_is_read_when_it_becomes_a_tip(box, one):
     harmless = one.commit({"a.py": "x = 1\n"})
     marked = one.commit({"a.py": "x = 1\nBUG1\n"})
     one.commit({"a.py": "x = 1\ny = 2\n"})
     one.push(expect=0)
     one.push("origin", f"{harmless}:refs/tags/v1", expect=0)
-    assert box.calls() == 1
+    assert box.calls() == 2
     one.push("--force", "origin", f"{marked}:feature", expect=1)
 
 
@@ -95,18 +96,20 @@ def test_commits_that_each_passed_do_not_cover_their_refusal_together(box, one):
     past_the_hook(one, "main")
     one.git("cherry-pick", "main..feature")
     one.commit({"yarn.lock": "x\n"})
-    one.panel("review", "HEAD~1..HEAD", expect=0)
     one.push(expect=1)
 
 
 def test_an_old_approval_does_not_outlast_a_finding_about_its_code(box, one):
-    box.script("ann", "reply('AGREE') if call == 1 else judge()")
+    box.script("ann", "reply('AGREE')")
     one.commit({"b.py": "BUG1\n"})
     one.panel("review", expect=0)
     one.commit({"c.py": "y = 1\n"})
+    box.script("ann", "reply('DISAGREE', findings=[dict(severity='blocking', path='b.py', line=1, title='BUG1')])")
     one.push(expect=1)
     one.git("reset", "--hard", "HEAD~1")
+    box.script("ann", SCRIPT)
     one.push(expect=1)
+    assert "may stand here too" in box.prompts("ann")[2]
 
 
 def test_override_and_show_never_mean_an_older_run_or_another_branchs(box, one):
@@ -141,7 +144,7 @@ def test_a_tip_that_was_refused_with_earlier_commits_does_not_pass_for_its_last_
     one.commit({"yarn.lock": "1\n"})
     one.panel("review", "main..work", expect=1)
 
-    assert "with 1 earlier commit not yet approved" in one.push(expect=1).stderr
+    assert "with 1 earlier commit" in one.push(expect=1).stderr
     one.panel("dismiss", "F1", "--reason", "Meant", expect=0)
     one.push(expect=0)
     assert box.calls() == 1

@@ -219,5 +219,5 @@ def test_a_fallbacks_approval_is_not_the_seats_own(box, repo):
 
     box.script("bob", "judge()")
     box.board(box.seat("ann", vendor="anthropic"), box.seat("bob", fallback="claude"), min_vendors=2)
-    assert repo.review()["reason"] == "vendors"
-    assert [(leg["fallback"], leg["reused"]) for leg in repo.review()["legs"]] == [(None, True), (None, False)]
+    legs = repo.review(expect=0)["legs"]
+    assert [(leg["fallback"], leg["reused"]) for leg in legs] == [(None, False), (None, False)]

@@ -53,10 +53,8 @@ def test_approving_another_commit_does_not_close_a_finding(box, gated):
     gated.push(expect=1)
     box.script("ann", "reply('AGREE')")
     gated.stage({"b.py": "y = 1\n"})
-    gated.panel("review", expect=0)
-    gated.git("commit", "-m", "Add b")
-    gated.panel("review")
-    assert "F1 at a.py:1" in box.prompts("ann")[2]
+    assert ids(gated.review("--staged", expect=1)) == {"a.py": "F1"}
+    assert "F1 at a.py:1" in box.prompts("ann")[1]
 
 
 def test_a_refusal_in_prose_is_carried(box, gated):
@@ -124,8 +122,8 @@ def test_a_finding_outlives_runs_in_which_its_seat_has_no_say(box, gated):
     gated.push(expect=1)
 
     gated.push("origin", "HEAD~1:refs/heads/feature", expect=0)
-    gated.git("merge", "theirs")
-    gated.panel("review", "--seat", "ann", expect=0)
+    gated.git("merge", "--no-verify", "theirs")
+    assert gated.review("--seat", "ann", expect=1)["summary"] == "bob is not on this board, and has not resolved F1"
     box.script("bob", "time.sleep(60)")
 
     decision = gated.review()
@@ -136,7 +134,7 @@ def test_a_refusal_before_an_interrupt_opens_its_finding(box, gated):
     box.script("bob", "time.sleep(60 if call == 1 else 0); reply('AGREE')")
     gated.commit(BUG)
     with subprocess.Popen(["git-panel", "review"], cwd=gated.path, env=box.env) as run:
-        wait_for(lambda: list(gated.store.glob("changes/*/answer-*.json")) and box.calls() == 2)
+        wait_for(lambda: gated.has_an_answer() and box.calls() == 2)
         run.terminate()
     gated.commit({"b.py": "y = 1\n"})
     gated.push(expect=1)

@@ -48,6 +48,7 @@ def test_a_rename_counts_under_both_paths(repo):
 
 def test_a_board_that_gains_a_file_is_sent_all_of_it(box, repo):
     with_rules(repo).commit({"docs/pay.py": BUG, "docs/a.txt": "Some words.\n"})
+    repo.push(expect=0)
     repo.git("mv", "docs/pay.py", "pay.py")
     repo.git("mv", "docs/a.txt", "docs/b.txt")
     repo.review(expect=1)
@@ -110,10 +111,11 @@ def test_a_seat_that_a_rule_leaves_out_keeps_its_findings(box, repo):
     with_rules(repo).commit({"a.py": BUG})
     repo.run("git", "panel", "install", expect=0)
     repo.push(expect=1)
-    repo.git("reset", "-q", "--hard", "HEAD~1")
+    repo.git("switch", "-q", "-c", "docs", "main")
     repo.commit({"a.md": "fine\n"})
     repo.push(expect=0)
     assert asked(repo.last()) == ["cy"]
+    repo.git("switch", "-q", "feature")
     [found] = json.loads(repo.panel("findings", "--format", "json").stdout)
     assert (found["state"], found["seats"]) == ("open", ["ann", "bob"])
 
@@ -126,7 +128,7 @@ def test_stretches_cover_their_sum_only_where_each_passed_its_own_board(box, rep
     assert repo.review(expect=0)["reason"] == "covered"
     repo.commit({"b.py": "fine\n"})
     repo.review("HEAD~1..HEAD", "--board", "cheap", "--config", one_vendor(box), expect=0)
-    assert asked(repo.review(expect=0)) == ["ann", "bob", "cy"]
+    assert asked(repo.review(expect=0)) == ["ann", "bob"]
 
 
 def one_vendor(box):

@@ -1,6 +1,7 @@
 """Any history, through real git and the installed hooks.
 
-A marked line never arrives at a tip of the remote unless a person accepted it, and a clean change is never stuck.
+A line that a seat has refused, or that an attentive one would refuse, never arrives at a tip of the remote unless a
+person accepted it or main has it already. A clean change is never stuck, and `status` says what the push did.
 """
 
 import re
@@ -11,7 +12,7 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from tests.support.marked_lines import SCRIPT
 from tests.support.sandbox import Sandbox
@@ -37,17 +38,32 @@ class Repository(RuleBasedStateMachine):
         self.repo = box.project()
         self.repo.commit({name: "".join(f"{name[0]}{line} = 0\n" for line in range(LINES)) for name in FILES})
         self.repo.push(expect=0)
-        boards = {
+        self.boards = {
             "test": {"seats": [box.seat("ann", proof=True), box.seat("bob")]},
             "docs": {"seats": [box.seat("cy")]},
         }
-        box.board(boards=boards, rules=[{"paths": ["*.md"], "board": "docs"}], max_rounds=1000)
         box.script("cy", SCRIPT.replace("if mark in shown]", 'if mark in shown and finding["path"].endswith(".md")]'))
         for seat in ("ann", "bob"):
             box.script(seat, SCRIPT)
+        box.board(boards=self.boards)
         self.repo.panel("install", expect=0)
         self.repo.git("switch", "-c", "feature")
         self.numbers, self.accepted, self.blocked = count(), set(), None
+
+    @initialize(strict=st.booleans(), forgetful=st.booleans())
+    def choose_the_board(self, strict, forgetful):
+        self.box.board(boards=self.boards, rules=[{"paths": ["*.md"], "board": "docs"}], max_rounds=1000, strict=strict)
+        self.may_forget = forgetful
+
+    @precondition(lambda self: self.may_forget)
+    @rule(forgets=st.booleans(), edit=EDITS, push=PUSHES)
+    def forget(self, forgets, edit, push):
+        for seat in self.box.seats.iterdir():
+            (seat / "forgetful").touch() if forgets else (seat / "forgetful").unlink(missing_ok=True)
+        self.commit(edit, push, None)
+
+    def raised(self):
+        return {mark for notes in self.box.seats.glob("*/raised") for mark in notes.read_text().split()}
 
     def marks(self, *revisions):
         return set(re.findall(r"BUG\d+", self.repo.run("git", "grep", "-h", "BUG", *revisions).stdout))
@@ -74,12 +90,18 @@ class Repository(RuleBasedStateMachine):
         }[how]
         if outage:
             (self.box.seats / outage / "down").touch()
+        fork = self.repo.git("merge-base", "origin/main", revision)
+        landed = self.marks("origin/main", *([] if how in ("main", "tag") else [fork]))
+        is_there = self.repo.git("rev-parse", revision) in self.repo.git("ls-remote", "origin", ref)
         done = self.repo.push("--force", "origin", f"{revision}:{ref}")
         if outage:
             (self.box.seats / outage / "down").unlink()
         self.blocked = self.repo.last() if done.returncode else None
-        tips = self.repo.origin.git("for-each-ref", "--format=%(objectname)").split()
-        assert self.marks(*tips) <= self.accepted, done.stderr
+        if not done.returncode and not is_there:
+            forbidden = self.marks(revision) & self.raised() if self.may_forget else self.marks(revision)
+            assert forbidden <= self.accepted | landed, done.stderr
+        if how == "same name" and revision == "HEAD" and not outage and not is_there:
+            assert self.repo.panel("status").returncode == done.returncode, done.stderr
         if self.blocked and self.blocked["reason"] == "paused":  # the step that it names must be the way on
             self.repo.panel("pause", "--end", expect=0)
             self.push(how, outage, revision)
@@ -89,7 +111,7 @@ class Repository(RuleBasedStateMachine):
     @rule(edit=EDITS, push=PUSHES, outage=OUTAGES)
     def commit(self, edit, push, outage):
         self.edit(*edit)
-        self.repo.git("commit", "-m", "Edit")
+        self.repo.git("commit", "-m", "Edit" if edit[1] else f"Edit\n\nAcceptance: rule {next(self.numbers)} holds")
         self.push(push, outage)
 
     @precondition(lambda self: self.marks("HEAD"))
@@ -120,6 +142,15 @@ class Repository(RuleBasedStateMachine):
         self.commit(edit, "main", None)
         self.repo.git("switch", branch)
         self.attempt(how, "other")
+        self.push(push)
+
+    @rule(how=st.sampled_from(["split", "cherry-pick"]), push=PUSHES)
+    def take_part_of_the_work(self, how, push):
+        last = self.repo.git("rev-parse", "HEAD")
+        start = "HEAD~1" if how == "split" and self.repo.git("rev-list", "origin/main..HEAD") else "origin/main"
+        self.repo.git("switch", "--no-track", "-c", f"part{next(self.numbers)}", start)
+        if how == "cherry-pick":
+            self.attempt("cherry-pick", last)
         self.push(push)
 
     @rule(seat=st.sampled_from([None, "ann", "bob", "cy"]), edit=EDITS, push=PUSHES)

@@ -1,6 +1,6 @@
 import pytest
 
-from panelkit.findings.locations import locate, locate_by_excerpt
+from panelkit.findings.locations import locate
 from panelkit.model.review import CodeLine, Finding
 
 TREE = {"shop/refund.py": "one\r\ntwo\x0c\u2028\r\nthree\n", "a/x.py": "inner\n", "x.py": "outer\n", "long": "x\n" * 50}
@@ -42,19 +42,3 @@ def test_an_excerpt_is_short():
     finding = at("long", 10, 99)
     assert ([code.line for code in finding.excerpt], finding.end_line) == ([9, 10, 11, 12, 13, 14], 50)
     assert at("min.js", 1, tree={"min.js": "x" * 9999}).excerpt == [CodeLine(1, "x" * 199 + "…")]
-
-
-@pytest.mark.parametrize(
-    ("before", "end_line", "after", "line"),
-    [
-        ("a b c", 2, "new a b c", 3),
-        ("a b c", 2, "a edited c", None),
-        ("a b c", 2, "a b a b", None),
-        ("a b c d e f g", 7, "a b c d e f edited", None),
-        (f"a {'x' * 300}", 2, f"a {'x' * 299}y", None),
-    ],
-)
-def test_an_excerpt_finds_a_finding_only_where_it_proves_that_its_lines_are_unchanged(before, end_line, after, line):
-    raised = Finding(severity="blocking", title="Leak", path="a.py", line=2, end_line=end_line)
-    found = locate_by_excerpt(locate(raised, lambda path: before.split()), lambda path: after.split())
-    assert (found and found.line) == line

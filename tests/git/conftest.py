@@ -33,7 +33,7 @@ class Inside:
         return BranchRules(self.open(repo), Settings().protected, Settings().trusted_remotes)
 
     def push(self, repo, remote="origin", *refspecs):
-        """The change of each ref, from what git itself tells a pre-push hook. Nothing is sent."""
+        """The layers of a push, from what git itself tells a pre-push hook. Nothing is sent."""
         hooks = repo.box.root / "recording"
         hooks.mkdir(exist_ok=True)
         (hooks / "pre-push").write_text('#!/bin/sh\n{ echo "$1"; echo "$2"; cat; } > "$0.input"\n')
@@ -46,7 +46,7 @@ class Inside:
             return adds_no_secret(self.config(repo), self.scanner(repo), commits)
 
         receiver = Receiver(land, remote_named(land.repo, name), url, is_clean=is_clean)
-        return [pushes.change_for_push(receiver, update) for update in pushes.read_updates(told)]
+        return pushes.layers_of(land.repo, [pushes.pushed_ref(receiver, each) for each in pushes.read_updates(told)])
 
     def config(self, repo):
         return load_config(self.open(repo))

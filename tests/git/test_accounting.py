@@ -55,7 +55,7 @@ def check(inside, repo, history, number):
     git("fast-import", "--quiet", input=b"".join(stream(history, ref.encode())))
     old, new = os.fsdecode(git("rev-parse", f"{ref}/0", f"{ref}/{len(history) - 1}")).split()
     update = pushes.Update("HEAD", new, "refs/heads/main", old)
-    change = pushes.change_for_ref_update(inside.open(repo), update, where="main", protected=True, known=[], present=[])
+    [change] = pushes.layers_of(inside.open(repo), [pushes.PushedRef(update, "main", True, None, [], [], [])])
     view = inside.view(repo, change)
     diffs = view.diffs()
     files = view.files(diffs)

@@ -169,15 +169,15 @@ def test_tags_of_every_kind(inside, feature):
     feature.git("tag", "blob", "HEAD:new.py")
     changes = {change.label: change for change in inside.push(feature, "origin", "--tags")}
     assert {label: paths(change) for label, change in changes.items()} == {
-        "1 commit to origin/tags/light": ["new.py"],
+        "no new commits to origin/tags/light": [],
         "1 commit to origin/tags/annotated": ["new.py"],
-        "1 commit to origin/tags/nested": ["new.py"],
+        "no new commits to origin/tags/nested": [],
         "no new commits to origin/tags/old": [],
         "origin/tags/tree, which holds no code": [],
         "origin/tags/blob, which holds no code": [],
     }
     tags = feature.git("rev-parse", "nested", "annotated").split()
-    assert changes["1 commit to origin/tags/nested"].outgoing == (*tags, commit)
+    assert changes["no new commits to origin/tags/nested"].outgoing == (*tags, commit)
 
 
 def test_a_source_may_be_any_expression(inside, feature):

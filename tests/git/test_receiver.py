@@ -147,7 +147,7 @@ def test_a_receiver_that_does_not_answer_is_taken_to_have_nothing(inside, box, f
     feature.git("config", "remote.mine.uploadpack", script(box.root / "upload-pack", failure))
     receiver = Receiver(inside.land(feature), "mine")
     update = pushes.Update("HEAD", feature.commit({"mine.py": "1\n"}), "refs/heads/feature", None)
-    assert len(pushes.change_for_push(receiver, update).outgoing) == 2
+    assert len(pushes.layers_of(receiver.repo, [pushes.pushed_ref(receiver, update)])[0].outgoing) == 2
     assert receiver.did_not_answer
 
 

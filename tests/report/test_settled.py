@@ -4,17 +4,18 @@ from collections import Counter
 
 import pytest
 from msgspec.structs import replace
-from panelkit.findings.later_decisions import is_lifted, with_later_decisions
-from panelkit.findings.seat_totals import states_by_seat
-from panelkit.model.ledger import Ledger, Place, Resolution, Settlement, TrackedFinding
+from panelkit.teams.annotations import annotations
 
+from panelkit.findings.afterwards import is_lifted, states_by_seat, with_later_decisions
+from panelkit.findings.standing import cases_of
 from panelkit.model.decision import Obstacle
+from panelkit.model.rows import Raised, Resolved, Settled, Version
 from panelkit.report import render
-from panelkit.report.annotations import annotations
 from panelkit.report.log import print_log, print_stats
 from panelkit.report.stats import compute
 from panelkit.report.terminal import print_decision
 from panelkit.store.files import Store
+from panelkit.store.record import Record
 from panelkit.store.runs import all_runs
 from tests.report.samples import SETTLED, blocked, finding, passed
 from tests.support.sandbox import FIXTURES
@@ -102,47 +103,39 @@ def test_runs_of_format_1_are_shown_whole(sealed, format):
         assert "It leaks" in shown(in_prose, format)
 
 
-def tracked(key, run="20260301-093000-7f3a", **fields):
-    known = {"raised_by": {"codex": "blocking"}, "origin": Place("h"), "tree": "h", "change": "c1", "base": "b"}
-    return TrackedFinding(finding=finding(), keys=tuple(key.split()), run=run, step=1, **{**known, **fields})
+def raised(key, seat="codex", run="20260301-093000-7f3a"):
+    version = Version(run=run, change="c1", base="b", head="h")
+    return Raised(finding=key, seat=seat, version=version, words=finding(), code=())
 
 
-def decided(state, day):
-    return Settlement(state=state, reason="why", who="Ann", time=f"2026-03-{day:02}T00:00:00Z", change="c1")
+def resolved(key, seat, state):
+    return Resolved(id=key, findings={key: state}, seat=seat, version=raised(key).version)
 
 
-def test_a_stored_run_shows_what_people_have_decided_since():
-    run = blocked(findings=[finding(key="k")])
-    dismissed = with_later_decisions(run, {"k": tracked("k", settlements=(decided("dismissed", 2),))})
-    assert (dismissed.outcome, dismissed.findings[0].state, dismissed.findings[0].who) == (
-        "blocked",
-        "dismissed",
-        "Ann",
-    )
+def decided(key, state, day):
+    return Settled(finding=key, state=state, reason="why", who="Ann", time=f"2026-03-{day:02}T00:00:00Z")
+
+
+def test_a_stored_run_shows_what_people_have_decided_since(tmp_path):
+    run, record = blocked(findings=[finding(key="k")]), Record(Store(tmp_path))
+    record.add([raised("k"), decided("k", "dismissed", 2)])
+    dismissed = with_later_decisions(run, record)
+    [shown] = dismissed.findings
+    assert (dismissed.outcome, shown.state, shown.who) == ("blocked", "dismissed", "Ann")
     assert is_lifted(run, dismissed)
-    undone = {"k": tracked("k", settlements=(decided("dismissed", 2), decided("open", 3)))}
-    assert with_later_decisions(run, undone) == run
-    assert with_later_decisions(dismissed, undone).findings == run.findings
+    record.add([decided("k", "open", 3)])
+    assert with_later_decisions(run, record) == run
+    assert with_later_decisions(dismissed, record).findings == run.findings
 
 
 def test_each_finding_counts_once_for_each_of_its_seats(sealed):
-    both = {"codex": "blocking", "agy": "warning"}
-    main = [tracked("fixed"), tracked("undone", settlements=(decided("dismissed", 2),)), tracked("twin")]
-    branch = [
-        tracked("fixed", resolved_by={"codex": Resolution("fixed", 2)}),
-        tracked("undone", settlements=(decided("dismissed", 2), decided("open", 3))),
-        tracked(
-            "other twin",
-            run="20260305-000000-0000",
-            raised_by=both,
-            resolved_by={"agy": Resolution("withdrawn", 2)},
-            settlements=(decided("deferred", 6),),
-        ),
-    ]
-    ledgers = [Ledger(key="main", findings=main), Ledger(key="branch", findings=branch)]
-    states = states_by_seat(ledgers)
+    said = [raised("fixed"), resolved("fixed", "codex", "fixed")]
+    said += [raised("undone"), decided("undone", "dismissed", 2), decided("undone", "open", 3)]
+    said += [raised("twin"), raised("twin", "agy", "20260305-000000-0000"), resolved("twin", "agy", "withdrawn")]
+    cases = cases_of([*said, decided("twin", "deferred", 6)]).values()
+    states = states_by_seat(cases)
     assert states == {"codex": Counter(fixed=1, open=1, deferred=1), "agy": Counter(withdrawn=1)}
-    assert states_by_seat(ledgers, "20260302-000000") == {"codex": Counter(deferred=1), "agy": Counter(withdrawn=1)}
+    assert states_by_seat(cases, "20260302-000000") == {"codex": Counter(deferred=1), "agy": Counter(withdrawn=1)}
     stream = io.StringIO()
     print_stats(compute([passed()], [], states), stream)
     assert stream.getvalue().splitlines()[-3:] == [

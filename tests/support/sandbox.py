@@ -183,3 +183,8 @@ class Repo:
     @property
     def store(self):
         return Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir")) / "panel"
+
+    def has_an_answer(self):
+        """Whether a seat's reply is on record yet."""
+        backup = self.store / "record.backup"
+        return backup.exists() and b'"type":"Answer"' in backup.read_bytes()
