@@ -91,8 +91,9 @@ class Check:
         for key, waiver in (own | signed).items():
             imported = self._importer.waivers.get(key)
             is_signed = key in signed or (imported is not None and imported.who == waiver.who)
-            is_anothers = waiver.who in others and not is_signed
-            second = waiver.confirmed_by or confirmed.get(key) or (waiver.who if is_anothers else "")
+            second = waiver.confirmed_by or confirmed.get(key, "")
+            if not second and waiver.who in others and not is_signed:
+                second = waiver.who
             what = own[key].what if key in own else waiver.what  # with the id that it has here
             self.waivers.append(replace(waiver, key=key, what=what, confirmed_by=second))
         reported = {each.key for each in (*decision.findings, *decision.settled)}
@@ -138,8 +139,9 @@ class Check:
         found = {}
         for waiver in waivers:
             imported = self._importer.waivers.get(waiver.key)
-            is_imported = imported and (imported.who, imported.reason) == (waiver.who, waiver.reason)
-            found[waiver.key] = replace(imported, what=waiver.what) if imported and is_imported else waiver
+            found[waiver.key] = waiver
+            if imported and (imported.who, imported.reason) == (waiver.who, waiver.reason):
+                found[waiver.key] = replace(imported, what=waiver.what)
         return found
 
     def _signed_waivers(self, decision: Decision) -> dict[str, Waiver]:
@@ -160,9 +162,10 @@ class Check:
 
     def attest(self, pull_request: str) -> Attested:
         """After a pass: a receipt for what the board read, and a second for each whose waivers were confirmed."""
-        seconds = [waiver.confirmed_by for waiver in self.waivers]
-        confirmed_by = (", ".join(dict.fromkeys(seconds)) or pull_request) if all(seconds) else ""
-        attested = Attested()
+        seconds = dict.fromkeys(waiver.confirmed_by for waiver in self.waivers)
+        attested, confirmed_by = Attested(), ""
+        if all(seconds):
+            confirmed_by = ", ".join(seconds) or pull_request  # with no waiver, the job vouches for its skipped checks
         if self._reviewed and self._reviewed.entries:
 
             def amend(receipt: Receipt) -> Receipt:
@@ -170,7 +173,9 @@ class Check:
                 return replace(receipt, overrides=overrides, pull_request=pull_request, confirmed_by=confirmed_by)
 
             attested = Attester(self.context, self.verifier, amend).attest(self._reviewed)
-        for signed in self.verifier.counted_in(self._verification) if self.takes_receipts and confirmed_by else ():
+        if not self.takes_receipts or not confirmed_by:
+            return attested
+        for signed in self.verifier.counted_in(self._verification):
             waivers = self.verifier.judge.waivers(signed, self.verifier.by_change[signed.receipt.change])
             if not all(waiver.confirmed_by for waiver in waivers):
                 signer = self.verifier.judge.signer(signed) or ""

@@ -119,6 +119,8 @@ class Importer:
         if finding.line:
             numbers = range(finding.line, (finding.end_line or finding.line) + 1)
             lines = self.work.texts.text(dismissal.blob).code(finding.path, numbers)
+            if not lines.size:  # this clone lacks that version of the file, or they are blank
+                return finding if self.work.texts.blob(self.change.head, finding.path) == dismissal.blob else None
         then = Version(run="", change="", base=self.change.base, head=self.change.base)
         seen = Raised(finding="", seat="", version=then, words=finding, code=(), lines=lines, blob=dismissal.blob)
         place = self.work.place(seen)

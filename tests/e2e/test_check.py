@@ -274,3 +274,13 @@ def test_receipts_pass_nothing_while_the_forge_cannot_name_the_target(start):
     project.push()
     project.github.failures = [("GET", 503, {})] * 3
     assert "could not be read" in check(project, expect=3)["summary"]
+
+
+@pytest.mark.slow
+def test_a_dismissal_whose_file_this_clone_never_had_settles_nothing(box, start):
+    project = start(attest=True)
+    waive(project, "dismiss", "F1")
+    project.work.push("origin", ":feature", expect=0)
+    carol = in_process(project.team.join(box.clone(project.team.origin.path.as_uri(), "carol"), "carol"))
+    carol.commit({"a.py": "another BUG\nmore = 1\n"})
+    assert states(carol.review(expect=1)) == {"F1": "open"} and receipts(carol)
