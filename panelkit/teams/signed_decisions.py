@@ -115,12 +115,13 @@ class Importer:
             return finding
         if not dismissal.blob.isalnum():
             return None
-        lines = None
-        if finding.line:
-            numbers = range(finding.line, (finding.end_line or finding.line) + 1)
-            lines = self.work.texts.text(dismissal.blob).code(finding.path, numbers)
-            if not lines.size:  # this clone lacks that version of the file, or they are blank
-                return finding if self.work.texts.blob(self.change.head, finding.path) == dismissal.blob else None
+        if self.work.texts.blob(self.change.head, finding.path) == dismissal.blob:
+            return finding
+        text, first = self.work.texts.text(dismissal.blob), finding.line or 0
+        last = finding.end_line or first
+        lines = text.code(finding.path, range(first, last + 1))
+        if not (1 <= first <= last <= len(text.lines) - 2 and lines.size):  # this clone may never have had that file
+            return None
         then = Version(run="", change="", base=self.change.base, head=self.change.base)
         seen = Raised(finding="", seat="", version=then, words=finding, code=(), lines=lines, blob=dismissal.blob)
         place = self.work.place(seen)

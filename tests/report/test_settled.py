@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 from msgspec.structs import replace
-from panelkit.teams.annotations import annotations
 
 from panelkit.findings.afterwards import is_lifted, states_by_seat, with_later_decisions
 from panelkit.findings.standing import cases_of
 from panelkit.model.decision import Obstacle
 from panelkit.model.rows import Raised, Resolved, Settled, Version
 from panelkit.report import render
+from panelkit.report.annotations import annotations
 from panelkit.report.log import print_log, print_stats
 from panelkit.report.stats import compute
 from panelkit.report.terminal import print_decision
