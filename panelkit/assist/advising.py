@@ -13,7 +13,7 @@ from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git.history import entries_between
 from panelkit.git.scratch import Scratch, scratch
-from panelkit.git.trees import current_tree
+from panelkit.git.worktree import current_tree
 from panelkit.model.decision import Decision, Obstacle, Step
 from panelkit.model.review import Criterion
 from panelkit.model.words import listed

@@ -10,7 +10,7 @@ from panelkit.assist.advising import redacted_project
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git.scratch import scratch
-from panelkit.git.trees import adopt, edited
+from panelkit.git.worktree import adopt, edited
 from panelkit.model.binary import looks_binary
 from panelkit.model.change import ABSENT, Change, Entry, Side, change_id, decode
 from panelkit.model.errors import UsageError

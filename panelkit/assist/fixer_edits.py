@@ -10,11 +10,10 @@ from panelkit.assist.documents import name_in_project
 from panelkit.config.policy import FILE, SIGNERS
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
-from panelkit.git.editable_snapshot import Copy, contents
 from panelkit.git.generated import GeneratedFiles
 from panelkit.git.objects import Objects
-from panelkit.git.snapshot import INERT, inert
-from panelkit.git.trees import edited
+from panelkit.git.snapshot import INERT, Copy, contents, inert
+from panelkit.git.worktree import edited
 from panelkit.model.binary import is_pointer, is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, SYMLINK, Entry, Side, decode
 from panelkit.secrets.unmasking import unmasked

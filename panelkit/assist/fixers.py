@@ -15,8 +15,8 @@ from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange
-from panelkit.git.editable_snapshot import Copy
 from panelkit.git.scratch import Scratch
+from panelkit.git.snapshot import Copy
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError

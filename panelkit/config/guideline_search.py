@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from panelkit.config.policy import blob_text
 from panelkit.config.rules_text import imports_in, only_imports, split_front_matter
 from panelkit.config.schema import RULES_NAMES, Settings
+from panelkit.git.objects import files_matching
 from panelkit.git.repo import Repo
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
-from panelkit.git.tree_files import files_matching
 from panelkit.model.binary import is_pointer
 from panelkit.model.change import SYMLINK, decode
 from panelkit.model.errors import UsageError

@@ -5,8 +5,7 @@ import time
 from pathlib import Path
 
 from panelkit.config.policy import Policy
-from panelkit.git.checkout import check_out
-from panelkit.git.snapshot import remove
+from panelkit.git.snapshot import check_out, remove
 from panelkit.store.files import Store
 
 KEPT_SECONDS = 24 * 3600  # far longer than any review that may still run from an older checkout

@@ -119,7 +119,7 @@ class Texts:
             if before.content == after.content:
                 self._edits[old, new] = []
             elif before.content and after.content:
-                from panelkit.git.edits import changed_ranges  # it loads unidiff, which a passed push does not need
+                from panelkit.git.diffs import changed_ranges  # it loads unidiff, which a passed push does not need
 
                 blobs = [self.git.write_blob(text.content) for text in (before, after)]
                 self._edits[old, new] = changed_ranges(self.git, *blobs)

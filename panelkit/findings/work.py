@@ -272,7 +272,7 @@ class Work:
         if self.texts.blob(self.change.head, path) or not self.repo.objects.info(earlier):
             return path
         if earlier not in self._renames:
-            from panelkit.git.edits import renames
+            from panelkit.git.diffs import renames
 
             self._renames[earlier] = renames(self.texts.git, earlier, self.change.head)
         return self._renames[earlier].get(path, path)

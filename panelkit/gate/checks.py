@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from panelkit.config.schema import Check
 from panelkit.gate.context import ReviewContext
-from panelkit.git.checkout import check_out
 from panelkit.git.repo import Repo
 from panelkit.git.runner import without_git
+from panelkit.git.snapshot import check_out
 from panelkit.git.worktree import lender_of
 from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from panelkit.config.rules import PathRules
 from panelkit.config.schema import Settings
-from panelkit.git.encrypted import given_to_git_crypt, is_ciphertext
+from panelkit.git.lfs import given_to_git_crypt, is_ciphertext
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import File, Snapshot, harmless_tree, inert, inert_tree
 from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
@@ -114,7 +114,7 @@ class RedactedChange:
             why = self.hidden.get(entry.raw_path)
             file = FileChange(path=self._name(entry.path), reviewed=why is None, status=entry.status, why=why)
             if diff := by_path.get(file.path):
-                from panelkit.git.hunks import count_lines  # an approved push has no diffs, and is spared the import
+                from panelkit.git.diffs import count_lines  # an approved push has no diffs, and is spared the import
 
                 file.status, file.old_path = diff.status, diff.old_path
                 file.added, file.removed = count_lines(diff.hunks)
@@ -138,7 +138,7 @@ class RedactedChange:
 
     def _patches(self, entries: Sequence[Entry]) -> list[FileDiff] | None:
         """Renames are paired only among the files of one board, so a board that gains a file is sent all of it."""
-        from panelkit.git.patches import patches
+        from panelkit.git.diffs import patches
 
         limit, diffs = self.settings.part_bytes * self.settings.max_parts, []
         for of_one_board in PathRules(self.settings, self.git).by_board(entries):

@@ -301,7 +301,7 @@ def _chains(review: Review, passes: Sequence[Reviewed]) -> Iterator[list[Reviewe
 
 def _differing_paths(review: Review, chain: Sequence[Reviewed]) -> set[str] | None:
     """None where that version does not count: it is gone, or a part of it has been dropped."""
-    from panelkit.git.edits import is_same_edit  # it loads unidiff, which a passed push does not need
+    from panelkit.git.diffs import is_same_edit  # it loads unidiff, which a passed push does not need
 
     repo, git = review.context.repo, review.redacted.git
     base, head = chain[0].version.base, chain[-1].version.head

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from panelkit.git.branches import Tip
 from panelkit.git.history import base_of, built_on, commit_ids, entries_between, new_commits
 from panelkit.git.repo import HEADS, Repo
-from panelkit.git.runner import GitError
-from panelkit.git.temporary import temporary_folder
+from panelkit.git.runner import GitError, temporary_folder
 from panelkit.model.change import Change, Commit, Kind, change_id, decode
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count

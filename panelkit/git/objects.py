@@ -11,8 +11,7 @@ from subprocess import Popen
 from typing import IO, NamedTuple
 
 from panelkit.git.runner import Git, GitError
-from panelkit.git.tree_files import files_matching
-from panelkit.model.change import decode
+from panelkit.model.change import Side, decode
 from panelkit.model.globs import compile_globs, normalize
 
 CHUNK_BYTES = 1 << 20
@@ -121,3 +120,23 @@ def _tree_entries(data: bytes, oid_bytes: int) -> list[tuple[str, str, str]]:
         kind = KINDS.get(stat.S_IFMT(int(mode, 8)), "commit")
         entries.append((kind, oid.hex(), decode(name)))
     return entries
+
+
+# Looking up files at any depth of a tree, with one git call.
+
+
+class TreeFile(NamedTuple):
+    path: str
+    side: Side
+
+
+def files_matching(git: Git, tree: str, pattern: re.Pattern[str]) -> list[TreeFile]:
+    rows = decode(git.run("ls-tree", "-r", "-z", "--full-tree", tree)).split("\0")[:-1]
+    files = [_parse(row) for row in rows if pattern.fullmatch(row, row.index("\t") + 1)]
+    return [file for file in files if file.side.is_blob]
+
+
+def _parse(row: str) -> TreeFile:
+    details, _, path = row.partition("\t")
+    mode, _, oid = details.split()
+    return TreeFile(path, Side(mode, oid))

@@ -14,8 +14,8 @@ from panelkit.git.branches import push_remote, remote_named, write_branch_settin
 from panelkit.git.changes import local_branch
 from panelkit.git.pushes import Update
 from panelkit.git.repo import HEADS, Repo
+from panelkit.git.runner import temporary_folder
 from panelkit.git.scratch import lay_out
-from panelkit.git.temporary import temporary_folder
 from panelkit.model.change import decode
 from panelkit.model.errors import UsageError
 

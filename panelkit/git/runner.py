@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
@@ -98,3 +99,13 @@ def lines(items: list[str]) -> bytes:
 def revisions(tips: Iterable[str], known: Iterable[str]) -> bytes:
     """Input for `rev-list --stdin`: all that is under the tips, less what the known commits hold."""
     return lines([*tips, *(f"^{oid}" for oid in known)])
+
+
+# Temporary folders.
+
+
+def temporary_folder() -> AbstractContextManager[str]:
+    """It is deleted with all that it holds when the `with` block ends."""
+    import tempfile  # slow to import, and the push of a change that has passed needs none
+
+    return tempfile.TemporaryDirectory(prefix="git-panel-")

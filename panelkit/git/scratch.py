@@ -13,8 +13,7 @@ from pathlib import Path
 
 from panelkit.git.objects import Objects
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, lines, without_git
-from panelkit.git.temporary import temporary_folder
+from panelkit.git.runner import Git, lines, temporary_folder, without_git
 
 ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"
 SIMPLE_PATTERN = re.compile(r"[A-Za-z0-9_.*?/-]+")

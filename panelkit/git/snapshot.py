@@ -1,16 +1,15 @@
 """The copies of a change's files that reviewers read."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from panelkit.git.repo import Repo
-from panelkit.git.runner import GitError, lines
-from panelkit.git.scratch import Scratch
-from panelkit.git.temporary import temporary_folder
-from panelkit.model.change import Side, decode
+from panelkit.git.runner import Git, GitError, lines, temporary_folder, without_git
+from panelkit.git.scratch import Scratch, lay_out, scratch
+from panelkit.model.change import ABSENT, SUBMODULE, Entry, Side, decode
 
 INERT = ".inert"
 # What coding agents obey or run when they come across it, and what would hide files from their searches.
@@ -155,3 +154,105 @@ def remove(path: Path | str) -> None:
     else:
         with suppress(FileNotFoundError):
             os.unlink(path)
+
+
+# A snapshot that is there to be edited, and reading the edits back.
+
+
+class Copy:
+    """`folder/tree` holds the files. Their index lies in `place`, out of the editor's reach."""
+
+    def __init__(self, git: Scratch, place: Path) -> None:
+        self._git = git
+        self._index = place / "index"
+        self._tree = ""
+        self.folder = place / "work"
+        self.folder.mkdir()
+
+    def reset(self, tree: str) -> None:
+        self._tree = tree
+        update_snapshot(self._git, tree, self.folder / "tree", self._index)
+
+    def edits(self) -> list[Entry]:
+        """What differs since `reset`, less what the user's git would ignore and any repository made inside."""
+        root = self.folder / "tree"
+        if root.is_symlink() or not root.is_dir():
+            raise GitError("its copy of the project is gone")
+        ours, users = (git.using(GIT_WORK_TREE=root, GIT_INDEX_FILE=self._index) for git in (self._git, self._git.repo))
+        ours.cwd = users.cwd = root
+        ours.run("add", "--update")
+        found = users.run("-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard")
+        files = (path + b"\0" for path in found.split(b"\0")[:-1] if not path.endswith(b"/"))
+        ours.run("update-index", "--add", "--replace", "-z", "--stdin", input=b"".join(files))
+        old, new = contents(self._git, self._tree), contents(self._git, ours.text("write-tree"))
+        absent = Side(ABSENT, "0" * len(self._tree))
+        changed = sorted({path for path, _ in old.items() ^ new.items()})
+        return [Entry(path, old.get(path, absent), new.get(path, absent)) for path in changed]
+
+
+def contents(git: Scratch, tree: str) -> dict[bytes, Side]:
+    """Each path of a tree, with what it holds."""
+    rows = (row.split(b"\t", 1) for row in git.run("ls-tree", "-r", "-z", tree).split(b"\0")[:-1])
+    return {path: Side(*meta.decode().split()[::2]) for meta, path in rows}
+
+
+# A faithful checkout, for checks: real symlinks, line endings, filters and submodules.
+
+
+FULL = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "core.hooksPath=/dev/null")
+
+
+def check_out(repo: Repo, tree: str, commit: str | None, folder: Path) -> None:
+    """Fill a folder with `tree`. It is a repository of its own at `commit`, so git there cannot touch the user's."""
+    lay_out(folder / ".git", repo, head=commit or "ref: refs/heads/main")
+    git = repo.using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=folder / ".git/index")
+    git.cwd = folder
+    git.run(
+        *(f for setting in FULL for f in ("-c", setting)), "read-tree", "--reset", "-u", "--no-recurse-submodules", tree
+    )
+    for row in git.text("ls-files", "-z", "--stage").split("\0"):
+        if row.startswith(SUBMODULE):
+            meta, path = row.split("\t", 1)
+            pinned = meta.split()[1]
+            if (inner := submodule_clone(repo, path)) and inner.resolve(pinned):
+                check_out(inner, pinned, pinned, folder / path)
+
+
+def submodule_clone(repo: Repo, path: str) -> Repo | None:
+    """The user's own clone of a submodule, where it is initialised."""
+    if repo.root is None or not (repo.root / path / ".git").exists():
+        return None
+    git_dir = Path(Git(repo.root / path, without_git(os.environ)).text("rev-parse", "--absolute-git-dir"))
+    return Repo(repo.root / path, git_dir, git_dir, repo.object_format)
+
+
+# A checkout for code that must learn no more than a reviewer may: no `.git`, no filters, private files or secrets.
+
+
+MaskedFiles = Callable[[Scratch, str], Mapping[bytes, File]]  # what takes the place of some paths of a tree
+
+
+def export_tree(
+    repo: Repo, tree: str, folder: Path, private: Sequence[str], masked_files: MaskedFiles, prefix: bytes = b""
+) -> None:
+    """Write a tree and its submodules into an empty folder. `prefix` is the folder's path in the top repository."""
+    with scratch(repo) as git:
+        masked = masked_files(git, tree)
+        git.run("read-tree", tree)
+        edit_index(git, masked, masked.values())
+        entries = {}
+        for row in git.run("ls-files", "-z", "--stage").split(b"\0")[:-1]:
+            meta, path = row.split(b"\t", 1)
+            entries[path] = meta.decode().split()
+        left_out = git.matching(private, [prefix + path for path in entries])
+        kept = [path for path in entries if prefix + path not in left_out]
+        there = git.using(GIT_WORK_TREE=folder)
+        there.cwd = folder
+        paths = b"".join(path + b"\0" for path in kept)
+        there.run("-c", "core.symlinks=true", "checkout-index", "--force", "-z", "--stdin", input=paths)
+
+    for path in kept:
+        mode, commit, _ = entries[path]
+        inner = submodule_clone(repo, os.fsdecode(path)) if mode == SUBMODULE else None
+        if inner and inner.resolve(commit):
+            export_tree(inner, commit, folder / os.fsdecode(path), private, masked_files, prefix + path + b"/")

@@ -8,8 +8,8 @@ from pathlib import Path
 from panelkit.git.history import merged_tree
 from panelkit.git.receipts import FETCH_ONLY
 from panelkit.git.repo import Repo
+from panelkit.git.runner import temporary_folder
 from panelkit.git.scratch import Scratch
-from panelkit.git.temporary import temporary_folder
 from panelkit.model.change import Commit, Entry, Side
 
 MAX_STEPS = 2000  # of one search

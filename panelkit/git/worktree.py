@@ -1,5 +1,7 @@
 """Work that is not committed yet. The index is only ever read."""
 
+import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,12 +10,13 @@ from msgspec.structs import replace
 
 from panelkit.git.branches import BranchRules
 from panelkit.git.changes import index_tree
+from panelkit.git.history import entries_between
 from panelkit.git.merges import change_for_index
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, without_git
-from panelkit.git.trees import with_head
-from panelkit.model.change import Change
+from panelkit.git.runner import Git, GitError, without_git
+from panelkit.git.scratch import Scratch
+from panelkit.model.change import Change, Side, change_id, decode
 from panelkit.model.errors import UsageError
 
 FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10}  # in the lines of `git status --porcelain=v2`: changed, and unmerged
@@ -109,3 +112,78 @@ def lender_of(repo: Repo, name: str) -> Path | None:
         return None
     there = Git(main, without_git(repo.env))
     return None if there.run("--literal-pathspecs", "ls-files", "--", name) else main
+
+
+# Trees of our own making. They are built in a scratch directory, and enter the repository only when adopted.
+
+
+def current_tree(repo: Repo) -> str:
+    """What is committed or staged; HEAD alone where there is no index, or it has conflicts."""
+    try:
+        return index_tree(repo)
+    except UsageError:
+        return repo.tree(repo.head)
+
+
+def edited(git: Scratch, tree: str, sides: Mapping[bytes, Side]) -> str:
+    """A tree with these paths replaced. An absent side removes its path."""
+    git.run("read-tree", tree)
+    rows = (f"{side.mode} {side.oid}\t".encode() + path + b"\0" for path, side in sides.items())
+    git.run("update-index", "-z", "--index-info", input=b"".join(rows))
+    return git.text("write-tree")
+
+
+def adopt(git: Scratch, tree: str) -> str:
+    """Give the repository the objects of a tree that it lacks. No ref holds them, so git prunes them in time."""
+    pack = git.run("pack-objects", "--revs", "--local", "--stdout", "--quiet", input=f"{tree}\n".encode())
+    git.repo.run("unpack-objects", "-q", input=pack)
+    return tree
+
+
+def with_head(repo: Repo, change: Change, head: str, label: str) -> Change:
+    """The change as it will be once this tree is committed. Its commits and branch stay, and so do its criteria."""
+    entries = entries_between(repo, change.base, head)
+    return replace(change, id=change_id(entries), head=head, entries=entries, label=label)
+
+
+# Making a patch, and applying it to the user's index and work tree: the only place that writes to either.
+
+
+APPLY = ("apply", "--index", "--whitespace=nowarn")  # `apply.whitespace` would alter what was approved
+
+
+def patch_between(git: Scratch, old: str, new: str) -> bytes:
+    return git.run("diff-tree", "-p", "--binary", "--no-renames", old, new)
+
+
+def holds(repo: Repo, tree: str) -> bool:
+    """Whether this is what the user has committed or staged."""
+    return repo.root is not None and index_tree(repo) == tree
+
+
+def apply_patch(repo: Repo, patch: bytes, old: str, new: str) -> None:
+    """Take the index and the files from one tree to the other, or raise GitError and leave them as they were."""
+    if not holds(repo, old):
+        raise GitError("something else has been committed, staged or checked out since")
+    repo.call("update-index", "-q", "--refresh")  # or a file that was only touched counts as edited
+    checked = repo.call(*APPLY, "--check", input=patch)
+    if checked.returncode:
+        said = "; ".join(line.removeprefix("error: ") for line in decode(checked.stderr).splitlines())
+        raise GitError(f"your files have moved on ({said})")
+    try:
+        repo.run(*APPLY, input=patch)
+    except BaseException:
+        if holds(repo, old):  # git writes the index last
+            _put_back(repo, old, new)
+        raise
+
+
+def _put_back(repo: Repo, old: str, new: str) -> None:
+    """Undo a patch that was half written. Its files had no edits of the user's, so the index has all that was there."""
+    entries = entries_between(repo, old, new)
+    for entry in entries:
+        if not entry.old.is_blob:
+            with suppress(OSError):
+                (repo.cwd / os.fsdecode(entry.raw_path)).unlink()
+    paths = b"".join(entry.raw_path + b"\0" for entry in entries if entry.old.is_blob)
+    repo.call("checkout-index", "--force", "-z", "--stdin", input=paths)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from panelkit import __version__
 from panelkit.config.load import Config
 from panelkit.config.policy import blob_text
-from panelkit.git.earlier_commits import earlier_commits
+from panelkit.git.history import earlier_commits
 from panelkit.model.change import Change, printable
 from panelkit.model.review import Criterion, Notes
 from panelkit.model.texts import read_text

@@ -9,7 +9,7 @@ from importlib.resources import files
 from itertools import accumulate
 from typing import NamedTuple
 
-from panelkit.git.hunks import parse_hunks
+from panelkit.git.diffs import parse_hunks
 from panelkit.model.change import FileChange, FileDiff
 from panelkit.model.decision import Decision, Leg
 from panelkit.model.review import Finding

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from panelkit.config.load import Config
-from panelkit.git.export import export_tree
+from panelkit.git.snapshot import export_tree
 from panelkit.model.change import Entry
 from panelkit.model.review import Repro, ReproStatus
 from panelkit.repro.access import access_for, borrowed_folders, tool_folders

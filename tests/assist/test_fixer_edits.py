@@ -11,11 +11,10 @@ from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange
-from panelkit.git.apply_patch import apply_patch, patch_between
 from panelkit.git.changes import change_for_range
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
-from panelkit.git.trees import adopt
+from panelkit.git.worktree import adopt, apply_patch, patch_between
 from panelkit.report.progress import Progress
 from panelkit.secrets.unmasking import unmasked
 from tests.support.fakes import token

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from panelkit.git.hunks import parse_hunks
+from panelkit.git.diffs import parse_hunks
 from tests.git.test_redacted import last
 from tests.support.fakes import token
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panelkit.git.hunks import count_lines, hunks_of, parse_hunks
+from panelkit.git.diffs import count_lines, hunks_of, parse_hunks
 
 ODD_TEXT = st.lists(st.sampled_from(["a", "\f", "\r", "\u2028", "+", "-", "++ b/x", "@@ -1 +1 @@", "\\"])).map("".join)
 

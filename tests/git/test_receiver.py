@@ -4,7 +4,7 @@ import pytest
 
 from panelkit.git import pushes
 from panelkit.git.branches import policy_tip
-from panelkit.git.earlier_commits import earlier_commits
+from panelkit.git.history import earlier_commits
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo as Opened
 from tests.support.fakes import token

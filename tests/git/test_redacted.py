@@ -8,8 +8,7 @@ import pytest
 
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git import changes
-from panelkit.git.checkout import check_out
-from panelkit.git.snapshot import ignores_case, update_snapshot
+from panelkit.git.snapshot import check_out, ignores_case, update_snapshot
 from panelkit.model.binary import looks_binary
 from panelkit.model.utf16 import as_utf8, chunks_as_utf8
 from panelkit.secrets.masking import MASK

@@ -15,7 +15,7 @@ from panelkit.gate.pipeline import review
 from panelkit.gate.selection import Selection, select
 from panelkit.git.history import entries_between
 from panelkit.git.repo import Repo
-from panelkit.git.trees import current_tree
+from panelkit.git.worktree import current_tree
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.review import Finding

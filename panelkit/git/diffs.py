@@ -5,9 +5,13 @@ Git diffs two flat trees whose file names are numbers, so no name needs quoting 
 
 import re
 from collections.abc import Mapping, Sequence
+from io import StringIO
+from pathlib import Path
+
+from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from panelkit.git.abridging import abridge, abridge_to, renumbered
-from panelkit.git.runner import GitError
+from panelkit.git.runner import GitError, temporary_folder
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, FileDiff, Side, decode
 from panelkit.model.notebook import Line
@@ -97,3 +101,82 @@ def _file_diff(source: Entry, target: Entry, body: bytes) -> FileDiff:
     elif MODES["100644"] not in (old, new):
         diff.note = new or old
     return diff
+
+
+# Reading the hunks of one file's patch.
+
+
+# unidiff misreads some file names, so it is never given a real one.
+ANY_NAME = "--- a/file\n+++ b/file\n"
+
+
+def hunks_of(patch: str) -> str:
+    """One file's patch from its first "@@" line on, which is what the other functions take."""
+    _, marker, rest = patch.partition("\n@@ ")
+    return marker.lstrip("\n") + rest
+
+
+def parse_hunks(hunks: str) -> list[Hunk]:
+    """This takes about eleven times the memory of the text."""
+    return list(_parse(hunks, keep_lines=True))
+
+
+def count_lines(hunks: str) -> tuple[int, int]:
+    """How many lines are added, and how many removed."""
+    parsed = _parse(hunks, keep_lines=False)
+    return parsed.added, parsed.removed
+
+
+def _parse(hunks: str, *, keep_lines: bool) -> PatchedFile:
+    lines = StringIO(ANY_NAME + hunks, newline="\n")  # to git, a form feed or a lone CR ends no line
+    return PatchSet(lines, metadata_only=not keep_lines)[0]
+
+
+# What became of files, and of their lines, between two trees.
+
+
+COMPARED_BYTES = 16_000_000
+
+
+def renames(git: Scratch, old_tree: str, new_tree: str) -> dict[str, str]:
+    """The new path of each file that was renamed, by its old one."""
+    listing = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
+    fields = decode(git.run(*listing, old_tree, new_tree)).split("\0")
+    return dict(zip(fields[1::3], fields[2::3], strict=False))
+
+
+def changed_ranges(git: Scratch, old_blob: str, new_blob: str) -> list[tuple[range, range]]:
+    """The numbers of the lines that were replaced, each with the numbers of those that took their place."""
+    patch = decode(git.run("diff", "--text", "--unified=0", old_blob, new_blob))
+    ranges = []
+    for hunk in parse_hunks(hunks_of(patch)):
+        # A side without lines is numbered by the line before it.
+        old = hunk.source_start + (hunk.source_length == 0)
+        new = hunk.target_start + (hunk.target_length == 0)
+        ranges.append((range(old, old + hunk.source_length), range(new, new + hunk.target_length)))
+    return ranges
+
+
+def is_same_edit(git: Scratch, old: Entry, new: Entry) -> bool:
+    """Whether `new` is `old` on another version of the file: the same hunks and context, in the same place."""
+    if old == new:
+        return True
+    sides = (old.old, old.new, new.old, new.new)
+    if (old.old.mode, old.new.mode) != (new.old.mode, new.new.mode) or not all(side.is_blob for side in sides):
+        return False
+    if any(git.repo.objects.require(side.oid).size > COMPARED_BYTES for side in sides):
+        return False
+    if _hunks_without_numbers(git, old) != _hunks_without_numbers(git, new):
+        return False
+    # Equal hunks could still be at another copy of their context.
+    with temporary_folder() as folder:
+        files = [Path(folder, name) for name in ("new base", "old base", "old head")]
+        for file, side in zip(files, (new.old, old.old, old.new), strict=True):
+            file.write_bytes(git.repo.objects.read(side.oid))
+        merged = git.call("merge-file", "--stdout", *map(str, files))
+    return merged.returncode == 0 and merged.stdout == git.repo.objects.read(new.new.oid)
+
+
+def _hunks_without_numbers(git: Scratch, entry: Entry) -> list[bytes]:
+    patch = git.run("diff", "--text", entry.old.oid, entry.new.oid)
+    return re.split(rb"\n@@ [^\n]*", patch)[1:]
