@@ -34,9 +34,9 @@ from panelkit.model.words import count, listed
 from panelkit.report import json
 from panelkit.report.fix import Attempt, Fix, Stop
 from panelkit.spawn.seats import Seat
+from panelkit.store.activity import remember
 from panelkit.store.caches import KeptFix, drop_fix, load_fix, save_fix
 from panelkit.store.files import digest
-from panelkit.store.recent import remember
 from panelkit.store.runs import load_run
 
 DROPS_NAMED = 20

@@ -18,9 +18,9 @@ from panelkit.spawn.causes import CAUSES
 from panelkit.spawn.invoke import invoke_board
 from panelkit.spawn.results import Event, LegResult
 from panelkit.spawn.seats import Board, Seat
+from panelkit.store.activity import remember
 from panelkit.store.files import digest
 from panelkit.store.pruning import prune_if_due
-from panelkit.store.recent import remember
 from panelkit.store.runs import Run
 
 LABEL_LENGTH = 72

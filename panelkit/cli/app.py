@@ -9,10 +9,9 @@ import click
 from panelkit.cli.errors import PIPE_CLOSED, JsonErrors
 from panelkit.git.repo import Repo
 from panelkit.model.errors import PanelError
+from panelkit.store.activity import take_news
 from panelkit.store.files import Store
-from panelkit.store.recent import take_news
 
-# Each is a module of `commands` with a click command called `command`.
 VERBS = {
     "Every day": ("push", "review", "status", "show", "triage", "fix"),
     "Answer a block": ("findings", "reply", "dismiss", "repro", "override", "pause"),
@@ -21,6 +20,13 @@ VERBS = {
     "Set-up": ("demo", "install", "uninstall", "agents", "init", "trust", "boards", "doctor", "completion"),
 }
 HIDDEN = ("hook",)
+# The modules of `commands` that hold several verbs. Any other verb has a module of its own name.
+SHARED_MODULES = {
+    "findings": ("reply", "dismiss", "triage"),
+    "override": ("pause",),
+    "review": ("status", "merge"),
+    "runs": ("show", "log", "stats", "gc"),
+}
 WITHOUT_NEWS = ("hook", "agents", "completion", "ci", "demo")  # no person reads their output, or not in this clone
 
 
@@ -31,8 +37,11 @@ class Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in (*self.list_commands(ctx), *HIDDEN):
             return None
-        command: click.Command = import_module(f"panelkit.cli.commands.{cmd_name}").command
-        return command
+        home = next((name for name, verbs in SHARED_MODULES.items() if cmd_name in verbs), cmd_name)
+        for value in vars(import_module(f"panelkit.cli.commands.{home}")).values():
+            if isinstance(value, click.Command) and value.name == cmd_name:
+                return value
+        return None
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -89,7 +98,7 @@ def root(context: click.Context) -> object:
         click.echo(take_news(Store.of(repo)), err=True, nl=False)
     if context.invoked_subcommand:
         return None
-    from panelkit.cli.commands.status import show_overview
+    from panelkit.cli.commands.review import show_overview
 
     return show_overview(repo)
 

@@ -24,8 +24,8 @@ from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.progress import Progress
 from panelkit.secrets.detect import adds_no_secret
+from panelkit.store.activity import begin_command
 from panelkit.store.files import Store
-from panelkit.store.recent import begin_command
 
 NO_NEED_TO_WAIT = "you need not wait: `git panel push` reviews in the background, and then pushes."
 

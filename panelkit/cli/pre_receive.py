@@ -18,8 +18,8 @@ from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.progress import Progress
+from panelkit.store.activity import begin_command, remember
 from panelkit.store.files import Store
-from panelkit.store.recent import begin_command, remember
 from panelkit.teams import messages, server
 from panelkit.teams.messages import for_the_pusher
 from panelkit.teams.verify import Verifier, verifier

@@ -21,7 +21,7 @@ from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count, first_few, listed
 from panelkit.report import phrases
-from panelkit.store.recent import remember
+from panelkit.store.activity import remember
 
 FILES_NAMED = 3
 FINDINGS_NAMED = 3

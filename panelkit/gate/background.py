@@ -5,6 +5,9 @@ the very thing that it is reviewing.
 """
 
 import os
+import shutil
+import signal
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,24 +20,24 @@ from panelkit.config.load import Config, load_config
 from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.decision import summary_of
-from panelkit.gate.notify import announce
 from panelkit.gate.pipeline import review, review_layers
 from panelkit.git.branches import push_remote, push_target, remote_named
 from panelkit.git.push_request import PushRequest
 from panelkit.git.pushes import Update, change_for_next_push, layers_of, pushed_ref
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import HEADS, Repo
+from panelkit.git.runner import without_git
 from panelkit.model.change import Change, decode, printable
 from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Step, in_one_line
 from panelkit.model.errors import PanelError
 from panelkit.model.rows import Reviewed, Version
 from panelkit.model.words import listed
-from panelkit.report import render
+from panelkit.report import phrases, render
+from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
+from panelkit.store.activity import leave_news, marked_as_running, remember, worktree_key
 from panelkit.store.files import Store, digest
-from panelkit.store.recent import remember, worktree_key
 from panelkit.store.record import Record
-from panelkit.store.running import marked_as_running
 from panelkit.store.runs import Run
 
 QUIET_SECONDS = 2.0  # commits closer together than this are one burst
@@ -236,3 +239,61 @@ def _save(store: Store, ended: Decision) -> None:
         Record.of(store).add([row])
     run.stand_for(ended.run)
     run.finish(ended, render(ended, "markdown"))
+
+
+# Telling the person that work in the background has ended: through `notify`, and in a line at their next command.
+
+
+TIMEOUT = 10
+APPLE_SCRIPT = ("on run argv", 'display notification (item 1 of argv) with title "git panel"', "end run")
+
+
+def announce(repo: Repo, config: Config | None, decision: Decision, words: str = "") -> None:
+    """`words` replace the decision's conclusion. With no `config`, as when it is broken, the desktop is told."""
+    words = words or phrases.conclusion(decision)
+    if decision.change.branch:
+        words = f"{decision.change.branch}: {words}"
+    if decision.outcome != "pass" or decision.findings:
+        words += f" To read it: {program()} show {decision.run}"
+    store, line = Store.of(repo), plain(f"panel: {words}")
+    leave_news(store, decision.change.branch, line)
+
+    command = None
+    if config and (config.stands_in or not config.untrusted):
+        command = config.settings.notify
+    if command is None:
+        _run(repo, _desktop_notifier(plain(words)), "")  # there may be no desktop to show it
+    elif problem := _run(repo, command, render(decision, "json")):
+        leave_news(store, "`notify`", plain(f"panel: the `notify` program {command[0]} {problem}."))
+
+
+def _desktop_notifier(words: str) -> list[str]:
+    if shutil.which("osascript"):
+        return ["osascript", *(word for line in APPLE_SCRIPT for word in ("-e", line)), "--", words]
+    markup_free = words.replace("\\", "\\\\").replace("&", "&amp;").replace("<", "&lt;")
+    return ["notify-send", "--", "git panel", markup_free]
+
+
+def _run(repo: Repo, command: Sequence[str], input: str) -> str:
+    """Returns what went wrong, if anything."""
+    if not command:
+        return ""
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=repo.cwd,
+            env=without_git(os.environ),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return f"could not be started: {error.strerror}"
+    try:
+        process.communicate(input.encode(), timeout=TIMEOUT)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        return f"was stopped after {TIMEOUT} seconds"
+    return f"ended with exit code {process.returncode}" if process.returncode else ""

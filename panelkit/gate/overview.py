@@ -27,7 +27,7 @@ from panelkit.model.errors import PanelError
 from panelkit.model.overview import BranchState, State
 from panelkit.model.words import count
 from panelkit.report.phrases import duration
-from panelkit.store.running import running_since
+from panelkit.store.activity import running_since
 
 STATES: dict[str, State] = {
     "pass": "passed",

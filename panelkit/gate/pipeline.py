@@ -23,11 +23,10 @@ from panelkit.model.words import first_few, listed
 from panelkit.notes.sources import is_partial
 from panelkit.report import render
 from panelkit.secrets.detect import scan_change
+from panelkit.store.activity import marked_as_running, remember
 from panelkit.store.caches import save_parsed
 from panelkit.store.files import digest
 from panelkit.store.pruning import prune_if_due
-from panelkit.store.recent import remember
-from panelkit.store.running import marked_as_running
 
 LOCK_POLL = 0.05
 FILES_NAMED = 3

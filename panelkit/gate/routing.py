@@ -16,7 +16,7 @@ from panelkit.git.scratch import Scratch
 from panelkit.model.change import Kind
 from panelkit.model.errors import PanelError
 from panelkit.model.pause import Pause
-from panelkit.store.pauses import active_pauses
+from panelkit.store.activity import active_pauses
 
 WITHOUT_MARKS = "nothing-generated"  # a file in the store, which holds the id of a commit
 

@@ -25,7 +25,7 @@ from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.review import Finding
 from panelkit.model.words import listed
 from panelkit.secrets.scanner import Scanner
-from panelkit.store.recent import find_run
+from panelkit.store.activity import find_run
 
 FINDING_ID = re.compile(r"F\d+,?", re.IGNORECASE)
 WHERE_TO_LOOK = "`git panel findings` lists them."

@@ -22,9 +22,8 @@ from panelkit.model.rows import AnyRow, Overridden, Remarked, Reviewed, Settled
 from panelkit.model.texts import check_size
 from panelkit.model.words import listed
 from panelkit.secrets.scanner import Scanner
+from panelkit.store.activity import active_pauses, failed_last, find_run, recent
 from panelkit.store.files import Store
-from panelkit.store.pauses import active_pauses
-from panelkit.store.recent import failed_last, find_run, recent
 from panelkit.store.record import Record
 from panelkit.store.runs import now
 

@@ -27,7 +27,7 @@ from panelkit.model.estimate import Estimate
 from panelkit.model.record import Record
 from panelkit.model.rows import Reviewed
 from panelkit.model.words import count
-from panelkit.store.running import running_reviews
+from panelkit.store.activity import running_reviews
 from panelkit.store.runs import load_run
 
 NO_ANSWER_YET = 4  # the exit code

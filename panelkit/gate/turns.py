@@ -22,9 +22,9 @@ from panelkit.model.errors import PanelError
 from panelkit.model.rows import Reviewed
 from panelkit.model.words import first_few, listed
 from panelkit.report.progress import Progress
+from panelkit.store.activity import failed_last
 from panelkit.store.agent_turns import Turn, Turns
 from panelkit.store.files import Store
-from panelkit.store.recent import failed_last
 
 FILES_NAMED = 3
 

@@ -9,7 +9,7 @@ from panelkit.config.schema import Rule
 from panelkit.config.validation import board_problem, rule_problems
 from panelkit.model.record import Record
 from panelkit.spawn.seats import HARNESSES, UNKNOWN, Board, BoardError, Seat, validate_board, vendor_of
-from panelkit.store.pauses import active_pauses
+from panelkit.store.activity import active_pauses
 
 
 class SeatEntry(Struct, kw_only=True):

@@ -1,1 +1,1 @@
-"""One module per verb, each with a click command called `command`."""
+"""The verbs, as click commands. `app.py` says which module holds each."""

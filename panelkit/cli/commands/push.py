@@ -16,10 +16,9 @@ from panelkit.cli.reviewing import print_refusal, review_push, worst
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
-from panelkit.gate.background import QueuedPush, unattended
+from panelkit.gate.background import QueuedPush, announce, unattended
 from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
-from panelkit.gate.notify import announce
 from panelkit.gate.pipeline import review
 from panelkit.gate.reasons import PUSHED_NOW, is_unread
 from panelkit.gate.selection import change_of_run
@@ -37,8 +36,8 @@ from panelkit.model.words import listed
 from panelkit.report import phrases
 from panelkit.report.progress import Progress
 from panelkit.secrets.scanner import Scanner
+from panelkit.store.activity import begin_command, find_run
 from panelkit.store.files import Store
-from panelkit.store.recent import begin_command, find_run
 
 BLOCKED = 1
 LACK_OF_ANSWERS = (PUSHED_NOW.reason, "no_board", "leg", "vendors")  # none of which stops --now

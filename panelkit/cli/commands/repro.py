@@ -7,7 +7,7 @@ from dataclasses import replace
 import click
 
 from panelkit.cli import options
-from panelkit.cli.commands.reply import repeat_review, run_to_repeat
+from panelkit.cli.commands.findings import repeat_review, run_to_repeat
 from panelkit.cli.reviewing import review_and_report, worst
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext

@@ -1,29 +1,42 @@
 """git panel review"""
 
+import dataclasses
 import os
+import re
+import shlex
 import sys
-from dataclasses import replace
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from panelkit.cli import options
 from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import become_worker, outlive_agent, release_caller
 from panelkit.cli.errors import tell
 from panelkit.cli.output import emit, print_json
-from panelkit.cli.reviewing import change_arguments, chosen_change, review_and_report, unread_edits
+from panelkit.cli.reviewing import change_arguments, chosen_change, review_and_report, take_in_receipts, unread_edits
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.gate.context import ReviewContext
+from panelkit.config.boards import choose_board
+from panelkit.config.load import load_config
+from panelkit.gate.command_name import program
+from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.overview import overview
 from panelkit.gate.pipeline import review
-from panelkit.gate.status import estimate_review, pending, preview
+from panelkit.gate.status import NO_ANSWER_YET, Pending, estimate_review, pending, preview, status_here, status_of
+from panelkit.git.merges import change_for_planned_merge
 from panelkit.git.repo import Repo
-from panelkit.model.change import Change
+from panelkit.git.runner import run_attached
+from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
-from panelkit.model.errors import UsageError
-from panelkit.report.escape import plain_lines
+from panelkit.model.errors import PanelError, UsageError
+from panelkit.report.escape import plain, plain_lines
+from panelkit.report.log import print_overview
+from panelkit.report.progress import Progress
+from panelkit.store.activity import begin_command, remember, running_reviews
 from panelkit.store.files import Store
-from panelkit.store.recent import begin_command, remember
 
 
 @click.command("review")
@@ -39,7 +52,7 @@ from panelkit.store.recent import begin_command, remember
 @click.option("--estimate", is_flag=True, help="Print how many calls and tokens it would take, and call nobody.")
 @click.option("--detach", is_flag=True, help="Start the review and return; `git panel status` has the answer.")
 @options.formats()
-def command(
+def review_command(
     span: str | None,
     staged: bool,
     worktree: bool,
@@ -97,7 +110,7 @@ def command(
     else:
         change = chosen_change(config, span, staged, worktree)
         if span is None:
-            context.options = replace(context.options, notices=unread_edits(repo, change))
+            context.options = dataclasses.replace(context.options, notices=unread_edits(repo, change))
     if detach and change.entries:
         _review_detached(context, change, change_arguments(span, staged, worktree), format)
         return 0
@@ -127,9 +140,7 @@ def _print_estimate(context: ReviewContext, change: Change, format: str) -> int:
 
 def _review_detached(context: ReviewContext, change: Change, arguments: list[str], format: str) -> None:
     """Release the caller once `status` can see the review."""
-    from panelkit.cli.commands.status import print_pending
-    from panelkit.gate.background import unattended
-    from panelkit.gate.notify import announce
+    from panelkit.gate.background import announce, unattended
 
     context.config.require_trust(change)
     with unattended(context, [change]):
@@ -140,3 +151,142 @@ def _review_detached(context: ReviewContext, change: Change, arguments: list[str
         decision = review(context, change)
         remember(context.store, context.repo, [decision])
         announce(context.repo, context.config, decision)
+
+
+# git panel status
+
+
+POLL_SECONDS = 0.2
+SUGGESTED_WAIT = "100"  # seconds; less than an agent's shell allows a command
+START_SECONDS = 15  # how long --wait allows a review to start, such as the one that follows a commit
+
+
+@click.command("status")
+@click.argument("span", metavar="[A..B]", required=False)
+@options.staged
+@options.worktree
+@click.option("--all", "everything", is_flag=True, help="A row for each branch, as `git panel` alone shows.")
+@click.option("--wait", type=click.FloatRange(min=0), default=0, metavar="SECONDS", help="Wait this long for it.")
+@options.config
+@options.formats("json")
+def status_command(
+    span: str | None, staged: bool, worktree: bool, everything: bool, wait: float, config_file: Path | None, format: str
+) -> int:
+    """Tell where the change that `review` would take stands.
+
+    It asks nobody. It exits as that review would, or 4 while there is no answer yet.
+
+    \b
+    Examples:
+      git panel status
+      git panel status --worktree --wait 100 --format json
+      git panel status --all --format json
+    """
+    if everything and (span is not None or staged or worktree or wait):
+        raise UsageError("--all goes with no range, --staged, --worktree or --wait", "Leave one of them out.")
+    if everything:
+        return show_overview(Repo.discover(), config_file, format)
+    context = _context(Repo.discover(), config_file)
+    if span is None and not staged:
+        work = status_here(context, worktree=worktree)
+        change, span = work.change, work.span
+    else:
+        change = chosen_change(context.config, span, staged, worktree)
+    take_in_receipts(context, [change], may_fetch=False)
+    status = _wait_for_answer(context, change, wait)
+    if isinstance(status, Pending):
+        print_pending(status, change_arguments(span, staged, change.from_worktree), format)
+        return NO_ANSWER_YET
+    if span is None:
+        status.notices = list(dict.fromkeys([*status.notices, *unread_edits(context.repo, change)]))
+    emit(status, format, sys.stdout)
+    return status.exit_code
+
+
+def show_overview(repo: Repo, config_file: Path | None = None, format: str = "text") -> int:
+    rows = overview(_context(repo, config_file))
+    if format == "json":
+        print_json(rows)
+    elif rows:
+        print_overview(rows, sys.stdout)
+    else:
+        click.echo("panel: no branch has work of its own. `git panel -h` lists the commands.")
+    return 0
+
+
+def _context(repo: Repo, config_file: Path | None) -> ReviewContext:
+    config = load_config(repo, file=config_file)
+    return ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
+
+
+def _wait_for_answer(context: ReviewContext, change: Change, seconds: float) -> Decision | Pending:
+    began, status = time.monotonic(), status_of(context, change)
+    while isinstance(status, Pending):
+        deadline = began + (seconds if status.outcome == "running" else min(seconds, START_SECONDS))
+        if not time.monotonic() < deadline:
+            break
+        while running_reviews(context.store, change) == status.pids and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+        status = status_of(context, change)
+    return status
+
+
+def print_pending(status: Pending, arguments: Sequence[str], format: str) -> None:
+    """`arguments` are those with which `review` and `status` mean this change."""
+    if status.outcome == "running":
+        summary = f"the review of {status.change.label} is running, as process {status.pids[0]}"
+        step = f"to wait for it: {program()} {shlex.join(['status', *arguments, '--wait', SUGGESTED_WAIT])}"
+    else:
+        summary = f"there is no review yet of {status.change.label}"
+        step = f"to start one: {program()} {shlex.join(['review', *arguments])}"
+    if format == "json":
+        print_json(replace(status, next=printable(step)))
+    else:
+        print(f"panel: {plain(summary)}.\n  {plain(step)}")
+
+
+# git panel merge
+
+
+TAKES_VALUE = re.compile(r"-[enqv]*[msFX]|--(message|file|strategy|strategy-option|into-name|cleanup)")
+
+
+@click.command("merge")
+@click.argument("branch")
+@click.argument("args", nargs=-1, metavar="[-- ARGS]")
+@options.board
+@options.seats
+def merge_command(branch: str, args: tuple[str, ...], board: str | None, seats: tuple[str, ...]) -> int:
+    """Review a branch, then merge it. This gates a fast-forward, which no hook can.
+
+    ARGS go to `git merge`.
+
+    \b
+    Examples:
+      git panel merge feature
+      git panel merge feature -- --ff-only
+    """
+    _only_options(args)
+    repo = Repo.discover()
+    begin_command(Store.of(repo), repo)
+    config = load_config(repo, board_given=bool(board or seats))
+    theirs = repo.commit(branch)
+    context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(holds_git=True))
+    change = change_for_planned_merge(config.branch_rules, theirs, squash="--squash" in args)
+    if code := review_and_report(context, change, sys.stdout).exit_code:
+        return code
+    now = Repo.discover()
+    if (now.head, now.branch, now.resolve(branch)) != (repo.head, repo.branch, theirs):
+        raise PanelError(f"HEAD or {branch} moved during the review, so nothing was merged", "Run this again.")
+    sys.stdout.flush()
+    return run_attached("merge", *args, branch)
+
+
+def _only_options(args: tuple[str, ...]) -> None:
+    """git would merge a second branch too, and might fast-forward to it unread."""
+    words = iter(args)
+    for word in words:
+        if word == "-" or not word.startswith("-"):
+            raise UsageError(f"{word} is not an option of `git merge`", "Merge one branch at a time.")
+        if TAKES_VALUE.fullmatch(word):
+            next(words, None)

@@ -1,15 +1,19 @@
 """What a bare `show` or `override` refers to: the last command in this worktree on this branch. Under recent/."""
 
+import fcntl
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from panelkit.git.repo import Repo
-from panelkit.model.change import decode, printable
+from panelkit.model.change import Change, decode, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
+from panelkit.model.pause import Pause
 from panelkit.model.record import Record
 from panelkit.store.files import Store, digest
-from panelkit.store.runs import all_runs, load_run
+from panelkit.store.runs import all_runs, load_run, now
 
 
 class Recent(Record, kw_only=True):
@@ -97,3 +101,69 @@ def _latest_run(store: Store, repo: Repo) -> Decision:
     if store.names("runs"):
         raise UsageError("there are no runs on this branch yet", name_one)
     raise UsageError("there are no runs yet", "Run `git panel review`, or push.")
+
+
+# The reviews that are under way, under running/. Each holds a lock, so one that was killed does not count.
+
+
+RETRY_SECONDS = 0.01
+
+
+@contextmanager
+def marked_as_running(store: Store, change: str) -> Iterator[None]:
+    name = f"running/{change}-{os.getpid()}-{os.urandom(4).hex()}"
+    with store.lock(name, wait=lambda: time.sleep(RETRY_SECONDS)):
+        try:
+            yield
+        finally:
+            store.delete(name)
+
+
+def running_reviews(store: Store, change: Change) -> list[int]:
+    """The ids of the processes that are reviewing a change, or pushing its head."""
+    return sorted({int(name.split("-")[1]) for name in _marks(store, change)})
+
+
+def running_since(store: Store, change: Change) -> float:
+    times = [time.time()]
+    for name in _marks(store, change):
+        with suppress(FileNotFoundError):  # it has just ended
+            times.append(store.path(f"running/{name}").stat().st_mtime)
+    return min(times)
+
+
+def _marks(store: Store, change: Change) -> list[str]:
+    names = [name for name in store.names("running") if name.startswith((f"{change.id}-", f"{change.head}-"))]
+    return [name for name in names if _is_locked(store, f"running/{name}")]
+
+
+def _is_locked(store: Store, name: str) -> bool:
+    """The lock that we try is a shared one, so that two who look do not take each other for a review."""
+    try:
+        with open(store.open(name, os.O_RDONLY), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+# The seats that this clone goes without, under pauses/.
+
+
+def active_pauses(store: Store) -> list[Pause]:
+    return [pause for pause in store.load_all("pauses", Pause) if now() < pause.until]
+
+
+def save_pause(store: Store, pause: Pause) -> None:
+    """It replaces an earlier pause of that seat."""
+    store.save(_pause_name(pause), pause)
+
+
+def end_pause(store: Store, pause: Pause) -> None:
+    store.delete(_pause_name(pause))
+
+
+def _pause_name(pause: Pause) -> str:
+    return f"pauses/{digest(pause.seat)}.json"
