@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from panelkit.assist.session import Complaint, Session
-from panelkit.bundle.instructions import prompt
-from panelkit.bundle.quoting import fenced
+from panelkit.bundle.instructions import fenced, prompt
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import RedactedChange

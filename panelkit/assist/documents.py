@@ -11,10 +11,9 @@ from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git.scratch import scratch
 from panelkit.git.worktree import adopt, edited
-from panelkit.model.binary import looks_binary
 from panelkit.model.change import ABSENT, Change, Entry, Side, change_id, decode
 from panelkit.model.errors import UsageError
-from panelkit.model.texts import read_text
+from panelkit.model.texts import looks_binary, read_text
 from panelkit.store.files import digest
 
 

@@ -14,8 +14,8 @@ from panelkit.git.generated import GeneratedFiles
 from panelkit.git.objects import Objects
 from panelkit.git.snapshot import INERT, Copy, contents, inert
 from panelkit.git.worktree import edited
-from panelkit.model.binary import is_pointer, is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, SYMLINK, Entry, Side, decode
+from panelkit.model.texts import is_pointer, is_source, looks_binary
 from panelkit.secrets.unmasking import unmasked
 
 

@@ -8,9 +8,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from panelkit.bundle.quoting import fenced, name
+from panelkit.bundle.instructions import as_a_test, fenced, name
 from panelkit.bundle.rendering import BundleInputs, render
-from panelkit.bundle.scripts import as_a_test
 from panelkit.bundle.splitting import split
 from panelkit.config.boards import choose_board, seat_from
 from panelkit.gate.context import ReviewContext

@@ -13,9 +13,9 @@ from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.review import Criterion
 from panelkit.model.words import count
-from panelkit.notes import saved_plan
 from panelkit.notes.parse import parse_notes
 from panelkit.notes.patterns import BULLET, role_of_name, tidy
+from panelkit.notes.sources import PLAN_KEY, fingerprints
 
 HEADING = "## Acceptance criteria"
 _QUESTIONS = re.compile(r"^[^\w\n]*(?:\d\. )?(?:open )?questions(?:[^\w\n]*$|[*_]*:[*_]*)", re.I | re.M)
@@ -120,7 +120,7 @@ def _save_criteria(repo: Repo, branch: str, criteria: list[str]) -> None:
     """Add them to the branch's description, where reviews find them."""
     description = with_criteria(read_branch_setting(repo, branch, "description"), criteria)
     write_branch_setting(repo, branch, "description", description)
-    write_branch_setting(repo, branch, saved_plan.KEY, " ".join(saved_plan.fingerprints(description)))
+    write_branch_setting(repo, branch, PLAN_KEY, " ".join(fingerprints(description)))
 
 
 def _make(session: Session, text: str) -> Plan | None:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from panelkit.git.changes import change_between, change_for_range
 from panelkit.git.history import read_commit
 from panelkit.git.repo import Repo
-from panelkit.model.binary import is_source
 from panelkit.model.change import Change, Commit, change_id
 from panelkit.model.errors import UsageError
+from panelkit.model.texts import is_source
 from panelkit.report.calibration import Label
 
 _BESIDE_CODE = re.compile(

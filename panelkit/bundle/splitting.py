@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from panelkit.bundle.quoting import name
+from panelkit.bundle.instructions import name
 from panelkit.model.change import FileDiff
 
 HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")

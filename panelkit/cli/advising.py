@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from panelkit.bundle.quoting import fenced, name
+from panelkit.bundle.instructions import fenced, name
 from panelkit.cli import options
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext

@@ -6,8 +6,7 @@ A scan that cannot run is no clean scan: a secret that has been pushed cannot be
 from collections.abc import Callable, Iterable
 
 from panelkit.cli.errors import exit_code_of, tell
-from panelkit.config.load import Config
-from panelkit.config.warn_mode import config_in_warn_mode
+from panelkit.config.load import Config, config_in_warn_mode
 from panelkit.findings.migration import open_record
 from panelkit.git.branches import Tip
 from panelkit.git.repo import Repo

@@ -1,23 +1,83 @@
 """Which of the project's rules files reviewers get for a change. They always come from the policy commit."""
 
-from collections.abc import Sequence
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from panelkit import __version__
-from panelkit.config.policy import Policy
-from panelkit.config.schema import Settings
-from panelkit.model.change import Change
+from panelkit.config.policy import Policy, blob_text
+from panelkit.config.schema import RULES_NAMES, Settings
+from panelkit.git.objects import files_matching
+from panelkit.git.repo import Repo
+from panelkit.git.runner import GitError
+from panelkit.git.scratch import scratch
+from panelkit.model.change import SYMLINK, Change, decode
 from panelkit.model.errors import PanelError, UsageError
-from panelkit.model.globs import compile_globs
-from panelkit.model.guidelines import Guideline, RulesFile
-from panelkit.model.record import Record
+from panelkit.model.globs import compile_globs, has_wildcard, normalize
+from panelkit.model.texts import is_pointer
+from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
 PROMPT_BYTES = 16_000  # past this, rules files other than REVIEW.md are offered as files to open
 INDEX = "rules-files.json"  # in the store; it spares each push a search of the whole tree
 
 
-class RulesIndex(Record, kw_only=True):
+class RulesFile(Struct, frozen=True, kw_only=True):
+    """A rules file of the policy commit. Its text is not kept here, as it may hold a secret."""
+
+    path: str
+    origin: str = ""  # the file whose imports lead to this one; else its own path
+    folder: str = ""  # it covers only this folder; with a final slash
+    globs: tuple[str, ...] = ()  # and there only these files, by its front matter
+    blob: str = ""  # for a link, that of its target
+    size: int = 0
+    text_id: str = ""  # the same for copies
+    is_link: bool = False  # or imported
+    may_come_later: bool = False  # git could not read it, but may be able to fetch it
+    skipped: str | None = None  # why it cannot be sent
+
+    @property
+    def is_review_file(self) -> bool:
+        return self.origin.rpartition("/")[2].lower() == "review.md"
+
+    @property
+    def scope(self) -> list[str]:
+        """What it covers, for people; empty for the whole project."""
+        if self.globs:
+            return [self.folder + glob for glob in self.globs]
+        return [self.folder] if self.folder else []
+
+    def covers(self, paths: Sequence[str]) -> bool:
+        if not self.scope:
+            return True
+        inside = [path.removeprefix(self.folder) for path in paths if path.startswith(self.folder)]
+        if not self.globs:
+            return bool(inside)
+        # As in gitignore, a glob without a slash matches at any depth, and a folder's name matches all in it.
+        globs = [glob if "/" in glob.rstrip("/") else f"**/{glob}" for glob in self.globs]
+        pattern = compile_globs([*globs, *(f"{glob}/**" for glob in globs)])
+        return any(map(pattern.fullmatch, inside))
+
+
+class Guideline(Struct, frozen=True, kw_only=True):
+    """A rules file and its copies, as far as they cover a change."""
+
+    path: str
+    applies_to: list[str]  # folders and globs; empty for the whole project
+    copies: list[str]
+    size: int
+    sent: Literal["in_prompt", "as_file"]
+    blob: str
+    text_id: str
+
+
+class RulesIndex(Versioned, kw_only=True):
     key: str
     files: list[RulesFile]
 
@@ -59,8 +119,6 @@ class Guidelines:
 
     def texts(self, paths: Sequence[str]) -> list[tuple[Guideline, str]]:
         """Each with its text, less any front matter. Secrets are not masked yet."""
-        from panelkit.config.guideline_search import rules_text
-        from panelkit.config.rules_text import split_front_matter
 
         texts = []
         for guideline in self.covering(paths):
@@ -78,8 +136,6 @@ class Guidelines:
         pattern, lines = compile_globs(self._patterns), []
         for entry in change.entries:
             if entry.new.is_blob and pattern.fullmatch(entry.path):
-                from panelkit.config.guideline_search import may_hold_rules, rules_text
-
                 try:
                     if may_hold_rules(entry.path):
                         rules_text(self._repo, entry.new.oid, entry.path)
@@ -97,7 +153,6 @@ def _rules_files(policy: Policy, store: Store, settings: Settings) -> list[Rules
     key = digest(__version__, policy.tip.oid, settings.guidelines, settings.private, RulesFile.__struct_fields__)
     if (index := store.load(INDEX, RulesIndex)) and index.key == key:
         return index.files
-    from panelkit.config.guideline_search import Search
 
     files = list(Search(policy.repo, policy.tip.oid, settings).rules_files())
     if not any(file.may_come_later for file in files):
@@ -118,3 +173,224 @@ def _joint_scope(copies: Sequence[RulesFile]) -> list[str]:
             return []
         scope += file.scope
     return list(dict.fromkeys(scope))
+
+
+# Searching a commit for its rules files, and working out what each covers. No link or import leaves the commit.
+
+
+TOOL_FOLDERS = (".github", ".claude", ".codex", ".gemini", ".cursor")  # a file there speaks for the folder above
+IN_RULES_FOLDER = re.compile(r"(.*/|)\.(?:claude/rules|cursor/rules|github/instructions)/", re.IGNORECASE)
+PROSE = (".md", ".mdc", ".markdown", ".txt")  # all that counts in such a folder
+PICTURES = (".svg", ".drawio", ".excalidraw", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".pdf")
+MAX_LINKS = 8  # on the way to one file
+MAX_LINKED_FOLDERS = 3  # one inside another
+
+
+class Search:
+    def __init__(self, repo: Repo, commit: str, settings: Settings) -> None:
+        self._repo = repo
+        self._settings = settings
+        self._pattern = compile_globs(settings.guidelines)
+        self._sides = dict(files_matching(repo, commit, compile_globs(["**"])))
+
+    def rules_files(self) -> Iterator[RulesFile]:
+        """Each is followed by what it imports. Empty files are left out, and those that cannot be sent say why."""
+        for path in filter(may_hold_rules, filter(self._pattern.fullmatch, self._names)):
+            folder = _covered_folder(path, self._settings.guidelines)
+            waiting, seen = [RulesFile(path=path, origin=path, folder=folder)], {self._resolve(path)}
+            for file in waiting:
+                try:
+                    file, source, text = self._read(file)
+                except UsageError as error:
+                    yield replace(file, skipped=error.message)
+                    continue
+                except GitError:
+                    yield replace(file, may_come_later=True, skipped=f"git cannot read {file.path}")
+                    continue
+                imported = list(self._imports(text, [source, file.path]))
+                if text and not (imported and only_imports(text)):
+                    yield file
+                for name in imported:
+                    if (target := self._resolve(name) or name) not in seen:
+                        seen.add(target)
+                        waiting.append(RulesFile(path=name, origin=path, folder=folder, globs=file.globs))
+
+    def _read(self, file: RulesFile) -> tuple[RulesFile, str, str]:
+        """The file with all its details, the path that holds its text, and that text."""
+        source = self._resolve(file.path)
+        if source not in self._sides:
+            if file.path != file.origin:
+                raise UsageError(f"{file.origin} imports {file.path}, which is no file of the repository")
+            raise UsageError(f"{file.path} links to no file of the repository")
+        if self._private & {file.path.encode(), source.encode()}:
+            raise UsageError(f"{file.path} is `private`")
+        blob = self._sides[source].oid
+        globs, text = split_front_matter(rules_text(self._repo, blob, file.path))
+        file = replace(file, globs=file.globs or globs, blob=blob, is_link=source != file.origin)
+        return replace(file, size=len(text.encode()), text_id=digest(text.split())), source, text
+
+    def _imports(self, text: str, importer: Sequence[str]) -> Iterator[str]:
+        """Each is looked for beside the importing file, under both of its names, and then from the root."""
+        folders = [*map(posixpath.dirname, importer), ""]
+        for name in filter(may_hold_rules, imports_in(text)):
+            for folder in folders:
+                path = posixpath.normpath(posixpath.join(folder, name))
+                if self._resolve(path) in self._sides:
+                    yield path
+                    break
+            else:
+                if name.lower().endswith(PROSE):  # other names may be those of people or packages
+                    yield name
+
+    @cached_property
+    def _private(self) -> set[bytes]:
+        with scratch(self._repo) as git:
+            return git.matching(self._settings.private, map(str.encode, self._names))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """The paths of the commit, and those under each linked folder that the patterns lead into."""
+        named_folders = set("/".join(self._settings.guidelines).lower().split("/"))
+        names = list(self._sides)
+        links = [(path, 1) for path, side in self._sides.items() if side.mode == SYMLINK]
+        for link, depth in links:
+            if posixpath.basename(link).lower() not in named_folders and not self._pattern.fullmatch(f"{link}/a.md"):
+                continue
+            target = self._resolve(link)
+            inside = [path for path in self._sides if path.startswith(f"{target}/")]
+            if inside:
+                names.remove(link)
+            elif target not in self._sides and not self._pattern.fullmatch(link):
+                names.append(f"{link}/*")  # so that it is named among the skipped
+            for path in inside:
+                if path.startswith(f"{self._resolve(path)}/"):
+                    continue  # a link to a folder above itself
+                names.append(link + path.removeprefix(target))
+                if self._sides[path].mode == SYMLINK and depth < MAX_LINKED_FOLDERS:
+                    links.append((names[-1], depth + 1))
+        return names
+
+    def _resolve(self, path: str) -> str:
+        """The path with no link in it, as `realpath` gives it; empty where it leaves the commit or never ends."""
+        real, rest, links = "", path.split("/"), 0
+        while rest:
+            step = posixpath.normpath(posixpath.join(real, rest.pop(0) or "/"))
+            if step.startswith("/") or step == ".." or links > MAX_LINKS:
+                return ""
+            if step in self._sides and self._sides[step].mode == SYMLINK:
+                try:
+                    target = posixpath.normpath(decode(self._repo.objects.read(self._sides[step].oid)))
+                except GitError:  # as in a partial clone that is offline
+                    return ""
+                rest, links = target.split("/") + rest, links + 1
+            else:
+                real = step
+        return real
+
+
+def may_hold_rules(path: str) -> bool:
+    suffix = posixpath.splitext(path.lower())[1]
+    if IN_RULES_FOLDER.match(path):
+        return suffix in PROSE or "." not in posixpath.basename(path)
+    return suffix not in PICTURES
+
+
+def rules_text(repo: Repo, oid: str, path: str) -> str:
+    """Raises UsageError for a file that is too large or no text."""
+    text = blob_text(repo, oid, path)
+    if "\0" in text or is_pointer(text.encode()):
+        raise UsageError(f"{path} is not a text file")
+    return text
+
+
+def _covered_folder(path: str, patterns: Sequence[str]) -> str:
+    """web/AGENTS.md covers web/. A file that the configuration picks out, such as docs/style.md, covers everything."""
+    if in_rules_folder := IN_RULES_FOLDER.match(path):
+        return in_rules_folder[1]
+    *folders, name = path.split("/")
+    matching = [normalize(pattern).lower() for pattern in patterns if compile_globs([pattern]).fullmatch(path)]
+    if "docs/review.md" in matching:
+        return ""
+    if name.lower() not in map(str.lower, RULES_NAMES) and not all(map(_is_one_name_in_many_folders, matching)):
+        return ""
+    if folders and folders[-1].lower() in TOOL_FOLDERS:
+        folders.pop()
+    return "".join(f"{folder}/" for folder in folders)
+
+
+def _is_one_name_in_many_folders(pattern: str) -> bool:
+    folder, _, name = pattern.rpartition("/")
+    return has_wildcard(folder) and not has_wildcard(name)
+
+
+# What a rules file says beside its rules: the globs in its front matter, and its `@` imports.
+#
+# Cursor writes `globs: *.ts`, which is not valid YAML, so no YAML parser is used.
+
+
+FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?P<keys>[\w#].*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+KEY = re.compile(r"^(\w[\w-]*)[ \t]*:(.*(?:\n(?![\w#]).*)*)", re.MULTILINE)  # with the lines that continue it
+GLOB_KEYS = ("applyto", "globs", "paths")  # of Copilot, Cursor and Claude
+GLOB = re.compile(r"(?:\{[^{}\n]*\}|[^,\n])+")  # a comma between braces does not end it
+BRACES = re.compile(r"\{([^{}]*)\}")
+EVERYTHING = {"*", "**", "**/*"}
+MAX_GLOBS = 200
+CODE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*,;#])+)")
+TITLE = re.compile(r"\A\s*#.*")
+
+
+def imports_in(text: str) -> list[str]:
+    """What follows each `@`, outside code and comments. Some of it may name a person, and no file."""
+    names = IMPORT.findall(COMMENT.sub("", CODE.sub("", text)))
+    return [name.replace("\\ ", " ").rstrip(".:!?") for name in names]
+
+
+def only_imports(text: str) -> bool:
+    """Whether there are imports, and beside them only comments and a title."""
+    rest, imports = IMPORT.subn("", TITLE.sub("", COMMENT.sub("", text)))
+    return imports > 0 and not re.search(r"\w", rest)
+
+
+def split_front_matter(text: str) -> tuple[tuple[str, ...], str]:
+    """The globs, and the text below the front matter. No globs means that the file applies to everything."""
+    block = FRONT_MATTER.match(text)
+    if not block or not KEY.search(block["keys"]):
+        return (), text.strip()
+    keys = {key.lower(): value for key, value in KEY.findall(block["keys"])}
+    globs = []
+    for key in GLOB_KEYS:
+        globs += _globs(keys.get(key, ""))
+    always = keys.get("alwaysapply", "").strip(" \n\"'").lower().startswith("true")
+    if always or EVERYTHING.intersection(globs) or len(globs) > MAX_GLOBS:
+        globs = []
+    return tuple(globs), text[block.end() :].strip()
+
+
+def _globs(value: str) -> list[str]:
+    """Read `a, b`, `"a,b"`, `[a, b]` or a list with dashes."""
+    value = re.sub(r"(^|\s)#.*", "", value).strip().lstrip(">|")
+    if value.startswith("[") and value.endswith("]"):
+        value = value[1:-1]
+    globs = []
+    for item in GLOB.findall(value):
+        glob = item.strip().removeprefix("- ").strip(" \"'")
+        if glob not in ("", "-", "null", "~") and not glob.startswith("!"):
+            globs += _expand_braces(glob)
+    return globs
+
+
+def _expand_braces(glob: str) -> list[str]:
+    """`*.{ts,tsx}` is `*.ts` and `*.tsx`. It stops early once there are too many."""
+    waiting = [glob]
+    expanded: list[str] = []
+    while waiting and len(expanded) <= MAX_GLOBS:
+        current = waiting.pop()
+        if braces := BRACES.search(current):
+            before, after = current[: braces.start()], current[braces.end() :]
+            for choice in reversed(braces[1].split(",")):
+                waiting.append(before + choice.strip() + after)
+        else:
+            expanded.append(current)
+    return expanded

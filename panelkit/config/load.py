@@ -1,20 +1,31 @@
 """The configuration in force."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from panelkit.config.broken_policy import BrokenPolicy, OwnLayers, policy_layer
 from panelkit.config.guidelines import Guidelines
-from panelkit.config.layers import Layer, merge, parse_layer, read_layer
-from panelkit.config.policy import FILE, Policy
+from panelkit.config.layers import Layer, merge, parse_layer, read_layer, readable_keys
+from panelkit.config.policy import (
+    FILE,
+    SIGNERS,
+    BrokenPolicy,
+    OwnLayers,
+    Policy,
+    board_problem,
+    limit_problems,
+    policy_layer,
+    rule_problems,
+)
 from panelkit.config.schema import Settings
 from panelkit.config.trust import Grant, edit_in_force, follow_draft, grants, load_trust, rewritten_programs
 from panelkit.git.branches import BranchRules, Tip, policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.change import Change
-from panelkit.model.errors import ConfigError, UsageError
+from panelkit.model.errors import ConfigError, PanelError, UsageError
+from panelkit.model.texts import MAX_BYTES
 from panelkit.store.files import Store
 
 
@@ -185,3 +196,71 @@ def _edit_notices(policy: Policy, in_force: str | None) -> list[str]:
     if edit is None and in_force is not None:
         return [f"An edit of {FILE} that you trusted earlier is still in force; `git panel trust` drops it."]
     return []
+
+
+# Telling whether the configuration asks for warn mode, even where it cannot be loaded.
+
+
+def config_in_warn_mode(repo: Repo, *, remote: str | None = None, at: Tip | None = None) -> Config | None:
+    """None in block mode. Where a file is broken, the result has the default settings, which do for a secret scan."""
+    try:
+        config = load_config(repo, remote=remote, at=at)
+    except PanelError:
+        store, policy = Store.of(repo), Policy(repo, at or policy_tip(repo, remote))
+        if _written_mode(store, policy, with_edit=at is None) != "warn":
+            return None
+        return Config(repo, store, policy, Settings(mode="warn"), [], [], [])
+    return config if config.settings.mode == "warn" else None
+
+
+def _written_mode(store: Store, policy: Policy, *, with_edit: bool) -> str | None:
+    shared = policy.first_bytes()
+    with suppress(PanelError):
+        trust = load_trust(store)
+        if with_edit and trust.edit is not None and trust.edit_of == policy.blob:
+            shared = trust.edit.encode()
+    below, above = own_files(store)
+    mode = None
+    for data in (*map(_first_bytes, below), shared, *map(_first_bytes, above)):
+        mode = readable_keys(data).get("mode", mode)
+    return mode
+
+
+def _first_bytes(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(MAX_BYTES)
+    return b""
+
+
+# Keeping a policy that would stop every later push from arriving.
+
+
+def problems_in(config: Config, change: Change) -> list[str]:
+    """Why later pushes could not pass, were this change's `.panel.toml` in force. Empty where it leaves that alone."""
+    if not _edits(change, FILE, *SIGNERS.values()):
+        return []
+    arriving = Policy.of_tree(config.repo, change.head)
+    try:
+        layer = arriving.layer()
+    except ConfigError as error:
+        return [error.message]
+    problems = _problems_of_layer(config, layer) if _edits(change, FILE) else []
+    if layer.get("server") == "verify" and not any(arriving.blobs(name) for name in SIGNERS.values()):
+        problems.append(f'`server` is "verify", but there is no {SIGNERS["SSH"]}, so no receipt could count')
+    return [f"{FILE}: {problem}" for problem in problems]
+
+
+def _problems_of_layer(config: Config, layer: Layer) -> list[str]:
+    """The file may name a board that this machine defines. No other key of this machine hides a fault from others."""
+    own_boards = [{"boards": own.get("boards", {})} for own in (*config.own.below, *config.own.above)]
+    settings = merge([*own_boards, layer])
+    names = dict.fromkeys([settings.board, *layer.get("boards", {})])
+    problems = [problem for name in names if (problem := board_problem(settings, name))]
+    if problems:
+        return problems
+    keys = set(layer) if "board" in layer else set(layer) - {"min_vendors"}  # each machine may choose its own board
+    return [*limit_problems(settings, keys), *rule_problems(settings)]
+
+
+def _edits(change: Change, *names: str) -> bool:
+    return any(entry.path.lower() in names for entry in change.entries)

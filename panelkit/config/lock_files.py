@@ -11,7 +11,7 @@ from typing import Any
 from panelkit.config.schema import LOCK_FILES
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, Side, decode
-from panelkit.model.utf16 import as_utf8
+from panelkit.model.texts import as_utf8
 
 LINES_FOR_A_HOST = 10  # a new mirror is on thousands
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from panelkit.config.policy import most_vendors, rule_problems
 from panelkit.config.schema import Check, Rule, Settings
-from panelkit.config.validation import most_vendors, rule_problems
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, raw_paths
 from panelkit.model.errors import ConfigError

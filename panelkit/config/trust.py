@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.config.broken_policy import OwnLayers, policy_layer
 from panelkit.config.layers import Layer, parse_layer
-from panelkit.config.policy import FILE, Policy
+from panelkit.config.policy import FILE, OwnLayers, Policy, policy_layer
 from panelkit.git import merges
 from panelkit.model.agent import current_agent
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
 GUARDED = ("command", "url", "env", "pass_env", "args", "auth", "key_env")
 
 
-class Trust(Record, kw_only=True):
+class Trust(Versioned, kw_only=True):
     accepted: list[str] = []
     edit: str | None = None  # the user's own text of the file
     edit_of: str = ""  # the policy's blob that the edit replaces

@@ -6,9 +6,8 @@ from functools import cached_property
 from itertools import accumulate
 
 from panelkit.git.scratch import Scratch
-from panelkit.model.binary import looks_binary
 from panelkit.model.rows import Code
-from panelkit.model.utf16 import as_utf8
+from panelkit.model.texts import as_utf8, looks_binary
 
 MAX_BYTES = 16_000_000  # a larger file is known only as a whole
 START, END = b"\x02", b"\x03"  # lines before the first and after the last, so that a deletion there has context

@@ -15,10 +15,10 @@ from panelkit.gate.review import Review
 from panelkit.model.agent import current_agent
 from panelkit.model.change import Change, FileChange, printable, raw_paths
 from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
-from panelkit.model.pause import Pause
 from panelkit.model.review import Finding, worst_first
+from panelkit.model.versioned import Pause
 from panelkit.model.words import count, first_few, listed
-from panelkit.notes.saved_plan import drift_notices
+from panelkit.notes.sources import drift_notices
 
 SLOW_PUSH_SECONDS = 240  # servers drop an idle connection after about six minutes
 OBSTACLES_NAMED = 3

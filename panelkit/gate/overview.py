@@ -24,7 +24,7 @@ from panelkit.git.versions import survey_reflogs
 from panelkit.git.worktree import work_trees
 from panelkit.model.change import printable
 from panelkit.model.errors import PanelError
-from panelkit.model.overview import BranchState, State
+from panelkit.model.versioned import BranchState, State
 from panelkit.model.words import count
 from panelkit.report.phrases import duration
 from panelkit.store.activity import running_since

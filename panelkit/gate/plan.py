@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.config.boards import SEATS_BOARD
-from panelkit.config.change_seats import routed_boards, seats_of
+from panelkit.config.boards import SEATS_BOARD, routed_boards, seats_of
 from panelkit.findings.standing import Standing
 from panelkit.gate import reuse
 from panelkit.gate.budget import with_usage

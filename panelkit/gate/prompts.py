@@ -20,8 +20,8 @@ from panelkit.gate.review import Review
 from panelkit.git.history import entries_between
 from panelkit.model.change import FileDiff
 from panelkit.model.decision import Obstacle
-from panelkit.model.estimate import Estimate
 from panelkit.model.review import worst_first
+from panelkit.model.versioned import Estimate
 from panelkit.model.words import count, size
 from panelkit.spawn.seats import Seat, can_read_files
 from panelkit.store.files import digest

@@ -8,9 +8,8 @@ from panelkit.config.schema import Settings
 from panelkit.git.lfs import given_to_git_crypt, is_ciphertext
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import File, Snapshot, harmless_tree, inert, inert_tree
-from panelkit.model.binary import POINTER_BYTES, is_pointer, is_source
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode, raw_paths
-from panelkit.model.utf16 import as_utf8
+from panelkit.model.texts import POINTER_BYTES, as_utf8, is_pointer, is_source
 from panelkit.secrets.scanner import Scanner
 from panelkit.secrets.trees import MAX_MASKED_BYTES, masked_file, masked_files, masked_text
 

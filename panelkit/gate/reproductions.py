@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from panelkit.bundle.scripts import results_request, script_request
+from panelkit.bundle.instructions import results_request, script_request
 from panelkit.findings.replies import Raiser
 from panelkit.findings.standing import Standing
 from panelkit.gate.ask import Batch, ask

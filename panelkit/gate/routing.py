@@ -7,15 +7,14 @@ from functools import cached_property
 
 from msgspec import structs
 
-from panelkit.config.boards import ResolvedBoard
-from panelkit.config.change_seats import routed_boards, seat_boards
+from panelkit.config.boards import ResolvedBoard, routed_boards, seat_boards
 from panelkit.config.rules import PathRules, Route, top_route
 from panelkit.gate.context import ReviewContext
 from panelkit.git.generated import GeneratedFiles, marks_any_file
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Kind
 from panelkit.model.errors import PanelError
-from panelkit.model.pause import Pause
+from panelkit.model.versioned import Pause
 from panelkit.store.activity import active_pauses
 
 WITHOUT_MARKS = "nothing-generated"  # a file in the store, which holds the id of a commit

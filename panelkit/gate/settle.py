@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from panelkit.config.change_seats import routed_boards, seats_of
+from panelkit.config.boards import routed_boards, seats_of
 from panelkit.findings.afterwards import with_later_decisions
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext

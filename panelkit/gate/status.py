@@ -23,9 +23,8 @@ from panelkit.git.scratch import scratch
 from panelkit.git.worktree import edits, my_work
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Outcome
-from panelkit.model.estimate import Estimate
-from panelkit.model.record import Record
 from panelkit.model.rows import Reviewed
+from panelkit.model.versioned import Estimate, Versioned
 from panelkit.model.words import count
 from panelkit.store.activity import running_reviews
 from panelkit.store.runs import load_run
@@ -33,7 +32,7 @@ from panelkit.store.runs import load_run
 NO_ANSWER_YET = 4  # the exit code
 
 
-class Pending(Record, kw_only=True):
+class Pending(Versioned, kw_only=True):
     """A change that has no answer yet."""
 
     outcome: Literal["running", "none"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from panelkit.bundle.guidelines import offered_files
+from panelkit.bundle.rendering import offered_files
 from panelkit.gate.review import Review
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import Snapshot, remove, update_snapshot

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from panelkit.git.repo import Repo
 from panelkit.git.runner import revisions, temporary_folder
-from panelkit.model.binary import GIT_CRYPT_HEADER, POINTER_BYTES, is_pointer
+from panelkit.model.texts import GIT_CRYPT_HEADER, POINTER_BYTES, is_pointer
 
 LONGEST_POINTER = 1024
 POINTER = re.compile(rb"\s*version http\S+\s+(?:ext-.*\s+)*oid sha256:([0-9a-f]{64})\s")

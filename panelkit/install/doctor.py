@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from panelkit.config.boards import choose_board, pinned
-from panelkit.config.change_seats import routed_boards
+from panelkit.config.boards import choose_board, pinned, routed_boards
+from panelkit.config.guidelines import Guideline
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
 from panelkit.git.hooks import git_version
@@ -15,8 +15,7 @@ from panelkit.install.readiness import BoardStatus, Problem, ask_each, board_sta
 from panelkit.install.signing import receipt_problems
 from panelkit.install.status import HookStatus, hook_statuses
 from panelkit.model.errors import ConfigError, UsageError
-from panelkit.model.guidelines import Guideline
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.repro.access import borrowed_folders, tool_folders
 from panelkit.repro.sandbox import NoSandbox, find_sandbox
 from panelkit.spawn.boards import installed_harnesses
@@ -48,7 +47,7 @@ class ConfigStatus(Struct, kw_only=True):
     notes: list[str] = []
 
 
-class Diagnosis(Record, kw_only=True):
+class Diagnosis(Versioned, kw_only=True):
     """What `doctor --format json` prints. `problems` gathers those of every section."""
 
     ok: bool = False

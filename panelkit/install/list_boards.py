@@ -2,12 +2,11 @@
 
 from msgspec import Struct
 
-from panelkit.config.boards import all_boards, restore_path
-from panelkit.config.change_seats import routed_boards
+from panelkit.config.boards import all_boards, restore_path, routed_boards
 from panelkit.config.load import Config, load_config
+from panelkit.config.policy import board_problem, rule_problems
 from panelkit.config.schema import Rule
-from panelkit.config.validation import board_problem, rule_problems
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.spawn.seats import HARNESSES, UNKNOWN, Board, BoardError, Seat, validate_board, vendor_of
 from panelkit.store.activity import active_pauses
 
@@ -32,7 +31,7 @@ class BoardEntry(Struct, kw_only=True):
     paths: list[str] = []  # the patterns of the rules that name it
 
 
-class Listing(Record, kw_only=True):
+class Listing(Versioned, kw_only=True):
     """What `boards --format json` prints. `board` names the one in force, which comes first."""
 
     board: str

@@ -6,9 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from panelkit.model.change import FileChange, Kind
-from panelkit.model.pause import Pause
-from panelkit.model.record import Record
 from panelkit.model.review import Criterion, Finding, Judgement
+from panelkit.model.versioned import Pause, Versioned
 
 Outcome = Literal["pass", "blocked", "incomplete"]
 # Why a run did not pass. gate/reasons.py has the outcome and the next steps of each.
@@ -132,7 +131,7 @@ def in_one_line(steps: Iterable[Step]) -> str:
     return "; ".join(f"{step.text}: {step.command}" if step.command else step.text for step in steps)
 
 
-class Decision(Record, kw_only=True):
+class Decision(Versioned, kw_only=True):
     """One decision about one change."""
 
     run: str
@@ -178,7 +177,7 @@ class Decision(Record, kw_only=True):
         return EXIT_CODES[self.outcome]
 
 
-class Override(Record, kw_only=True):
+class Override(Versioned, kw_only=True):
     """A person's acceptance of the obstacles of one run."""
 
     change: str

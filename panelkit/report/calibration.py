@@ -7,8 +7,8 @@ from typing import Literal, TextIO
 
 from msgspec import Struct
 
-from panelkit.model.record import Record
 from panelkit.model.review import Finding
+from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
 from panelkit.report.phrases import place, tone
 from panelkit.report.screen import Part, Screen
@@ -56,7 +56,7 @@ class Row(Struct, kw_only=True):
     failed: int  # changes on which a leg of theirs failed
 
 
-class Calibration(Record, kw_only=True):
+class Calibration(Versioned, kw_only=True):
     board: str
     complete: bool
     approximate: bool = False

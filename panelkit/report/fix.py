@@ -5,7 +5,7 @@ from typing import Literal, TextIO
 from msgspec import Struct
 
 from panelkit.model.decision import Leg, Outcome, Reason, Step
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.screen import Screen
@@ -25,7 +25,7 @@ class Attempt(Struct, kw_only=True):
     dropped: list[str] = []
 
 
-class Fix(Record, kw_only=True):
+class Fix(Versioned, kw_only=True):
     run: str
     outcome: Outcome = "blocked"
     reason: Reason  # a Stop or "not_applied"; where no fixer was called for, the gate's own reason

@@ -8,7 +8,7 @@ from typing import TextIO
 from msgspec.structs import astuple
 
 from panelkit.model.decision import Decision, Override
-from panelkit.model.overview import BranchState
+from panelkit.model.versioned import BranchState
 from panelkit.model.words import count
 from panelkit.report import phrases
 from panelkit.report.screen import Part, Screen

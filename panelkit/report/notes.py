@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from panelkit.model.guidelines import Guideline
+from panelkit.config.guidelines import Guideline
 from panelkit.model.review import Notes
 from panelkit.model.words import listed, size
 from panelkit.report.escape import plain, plain_lines

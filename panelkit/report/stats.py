@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from panelkit.model.decision import EXIT_CODES, Decision, Leg, Override
-from panelkit.model.record import Record
 from panelkit.model.review import State
+from panelkit.model.versioned import Versioned
 
 
 class FindingStats(Struct, frozen=True):
@@ -41,7 +41,7 @@ class SeatStats(Struct, kw_only=True):
     findings: FindingStats = FindingStats()
 
 
-class Stats(Record, kw_only=True):
+class Stats(Versioned, kw_only=True):
     runs: int
     outcomes: dict[str, int]
     questions: int  # advice has no verdict, so these are in no other figure

@@ -7,10 +7,10 @@ from panelkit.config.load import Config
 from panelkit.git.generated import GeneratedFiles
 from panelkit.git.history import entries_between, entries_of, read_commit
 from panelkit.git.scratch import scratch
-from panelkit.model.binary import is_source
 from panelkit.model.change import Change, Entry, Side, decode
 from panelkit.model.decision import Secret
 from panelkit.model.review import Notes
+from panelkit.model.texts import is_source
 from panelkit.secrets.scanner import Scanner
 from panelkit.store.scans import PASSWORD, Hit
 

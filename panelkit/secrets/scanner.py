@@ -15,11 +15,10 @@ from panelkit import __version__
 from panelkit.git import lfs
 from panelkit.git.objects import CHUNK_BYTES
 from panelkit.git.repo import Repo
-from panelkit.model.binary import looks_binary
 from panelkit.model.change import Entry
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
-from panelkit.model.utf16 import chunks_as_utf8
+from panelkit.model.texts import chunks_as_utf8, looks_binary
 from panelkit.model.words import count
 from panelkit.secrets.engine import KINGFISHER, Engine
 from panelkit.secrets.masking import Found, KnownValues, mask_secrets

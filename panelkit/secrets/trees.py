@@ -9,7 +9,7 @@ from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import File, fetch_missing
 from panelkit.model.change import Entry, Side, decode
-from panelkit.model.utf16 import as_utf8
+from panelkit.model.texts import as_utf8
 from panelkit.secrets.scanner import CannotMask, Scanner, fingerprint
 from panelkit.store.scans import TreeScan
 

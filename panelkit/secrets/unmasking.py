@@ -2,7 +2,7 @@
 
 from difflib import SequenceMatcher
 
-from panelkit.model.utf16 import as_utf8
+from panelkit.model.texts import as_utf8
 from panelkit.secrets.masking import MASK
 
 _MARK = MASK.encode()

@@ -10,13 +10,12 @@ from panelkit.git.repo import Repo
 from panelkit.model.change import Change, decode, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.model.pause import Pause
-from panelkit.model.record import Record
+from panelkit.model.versioned import Pause, Versioned
 from panelkit.store.files import Store, digest
 from panelkit.store.runs import all_runs, load_run, now
 
 
-class Recent(Record, kw_only=True):
+class Recent(Versioned, kw_only=True):
     """The runs of a command. Both fields are empty until it has a result."""
 
     latest: str = ""

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from panelkit.git.repo import Repo
 from panelkit.git.written import State
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
 RETRY_SECONDS = 0.1
 ABANDONED_SECONDS = 3600  # a session that is killed never ends its turn
 
 
-class Turn(Record, kw_only=True):
+class Turn(Versioned, kw_only=True):
     """An agent's work, from its user's prompt until it is allowed to stop."""
 
     session: str = ""

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from panelkit.model.decision import CheckResult
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.spawn.debug import debug_cache
 from panelkit.store.files import Store, digest
 
 # Checks that passed, by tree and command
 
 
-class PassedCheck(Record, kw_only=True):
+class PassedCheck(Versioned, kw_only=True):
     result: CheckResult
 
 
@@ -42,7 +42,7 @@ class ParsedText(Struct, frozen=True):
 Parsed = dict[str, ParsedText]  # by a digest of the package's version, the text and its format
 
 
-class ParsedNotes(Record, kw_only=True):
+class ParsedNotes(Versioned, kw_only=True):
     parsed: Parsed = {}
 
 
@@ -59,7 +59,7 @@ def save_parsed(store: Store, change: str, parsed: Parsed) -> None:
 # The last candidate of `fix` that nobody refused, so that a second call neither pays again nor gives another patch
 
 
-class KeptFix(Record, kw_only=True):
+class KeptFix(Versioned, kw_only=True):
     terms: str  # a digest of the tree that it was made for, and of what it was not allowed to touch
     tree: str
     seat: str
@@ -81,7 +81,7 @@ def drop_fix(store: Store, change: str) -> None:
 # What the scripts of findings did, by script and tree
 
 
-class ScriptRun(Record, kw_only=True):
+class ScriptRun(Versioned, kw_only=True):
     exit_code: int | None  # None where it was ended at a cap
     ending: str  # such as "exit 1" or "ran out of time after 5 s"
     defect: str  # the first line that starts with DEFECT:, if any

@@ -12,9 +12,9 @@ import msgspec
 
 from panelkit.git.repo import Repo
 from panelkit.model.errors import PanelError
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Versioned)
 
 
 def digest(*values: object) -> str:
@@ -77,7 +77,7 @@ class Store:
         except (msgspec.DecodeError, UnicodeError):
             return None
 
-    def save(self, name: str, record: Record) -> None:
+    def save(self, name: str, record: Versioned) -> None:
         self.write(name, msgspec.json.encode(record))
 
     def link(self, source: str, name: str) -> None:

@@ -12,14 +12,14 @@ import msgspec
 
 from panelkit.model.change import FileDiff, decode
 from panelkit.model.decision import Decision
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store
 
 PROMPT_FILES = ("bundle.md", "instructions.md", "diff.json")
 LEG_FILES = ("reply.md", "log.txt")
 
 
-class Diff(Record, kw_only=True):
+class Diff(Versioned, kw_only=True):
     files: list[FileDiff]
 
 

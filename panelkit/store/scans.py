@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from panelkit.git.repo import Repo
 from panelkit.model.change import Side
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
 SHARD_ENTRIES = 400  # 256 shards of the newest entries bound both the store and the time of a look-up
@@ -35,12 +35,12 @@ class Scan(Struct, frozen=True):
         return [hit for hit in self.hits if hit.blocks]
 
 
-class Shard(Record, kw_only=True):
+class Shard(Versioned, kw_only=True):
     scanner: str
     scans: dict[str, Scan]
 
 
-class TreeScan(Record, kw_only=True):
+class TreeScan(Versioned, kw_only=True):
     """The tree that was scanned last. Of the next one, only what differs need be read."""
 
     scanner: str = ""

@@ -21,8 +21,8 @@ from panelkit.git.coverage import span
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import Decision, Obstacle
-from panelkit.model.pause import Pause
 from panelkit.model.rows import Reviewed
+from panelkit.model.versioned import Pause
 from panelkit.spawn.seats import Seat
 from panelkit.store.files import digest
 from panelkit.store.runs import load_run

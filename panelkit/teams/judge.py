@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from panelkit.config.broken_policy import OwnLayers, policy_layer
 from panelkit.config.layers import merge
 from panelkit.config.lock_files import lines_with_new_hosts
-from panelkit.config.policy import FILE, SIGNERS, Policy
+from panelkit.config.policy import FILE, SIGNERS, OwnLayers, Policy, policy_layer
 from panelkit.config.schema import Settings
 from panelkit.git.generated import GeneratedFiles
 from panelkit.git.scratch import Scratch
 from panelkit.git.signatures import PROGRAMS, Keys
-from panelkit.model.binary import is_source, looks_binary
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, Hidden
+from panelkit.model.texts import is_source, looks_binary
 from panelkit.teams.receipt import Signed, Waiver
 from panelkit.teams.requirements import Requirements
 

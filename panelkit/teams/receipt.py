@@ -11,8 +11,8 @@ from msgspec import Struct
 from panelkit.git.receipts import Envelope, open_envelope
 from panelkit.git.repo import Repo
 from panelkit.model.change import Entry, Side, change_id
-from panelkit.model.record import Record
 from panelkit.model.review import Severity, State
+from panelkit.model.versioned import Versioned
 from panelkit.spawn.seats import Seat, needs_proof, vendor_of
 from panelkit.store.files import digest
 
@@ -105,7 +105,7 @@ def finding_in_brief(name: str, path: str | None, line: int | None, title: str) 
     return " ".join(filter(None, [name, f"{path}:{line}" if path and line else path, title]))
 
 
-class Receipt(Record, kw_only=True):
+class Receipt(Versioned, kw_only=True):
     change: str
     span: str  # in hexadecimal, as JSON readers round large numbers
     base: str

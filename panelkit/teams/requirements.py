@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
+from panelkit.config.policy import written_board
 from panelkit.config.rules import PathRules, Route
 from panelkit.config.schema import GUIDELINES, SIGNED_GUIDELINES, Settings
-from panelkit.config.validation import written_board
 from panelkit.gate.reasons import UNREAD
 from panelkit.git.generated import GeneratedFiles, attribute_file_names, marked_by
 from panelkit.git.scratch import Scratch

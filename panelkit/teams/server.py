@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from panelkit.config.load import Config, load_config
+from panelkit.config.load import Config, load_config, problems_in
 from panelkit.config.policy import FILE, SIGNERS
-from panelkit.config.policy_check import problems_in
 from panelkit.findings.migration import open_record
 from panelkit.git.branches import Tip, default_branch, policy_tip
 from panelkit.git.history import commit_ids

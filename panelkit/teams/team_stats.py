@@ -6,7 +6,7 @@ from typing import TextIO
 
 from msgspec import Struct
 
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
 from panelkit.report.screen import Part, Screen
 from panelkit.teams.receipt import Raised, Receipt
@@ -28,7 +28,7 @@ class TeamSeatStats(Struct, kw_only=True):
     deferred: int
 
 
-class TeamStats(Record, kw_only=True):
+class TeamStats(Versioned, kw_only=True):
     commits: int
     uncovered: int
     nothing_to_review: int

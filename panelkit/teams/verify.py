@@ -18,7 +18,7 @@ from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.squashes import ChangeIndex, fetch_pull_requests, squashed_tip
 from panelkit.model.change import Change, Commit, Entry, Hidden, change_id
-from panelkit.model.record import Record
+from panelkit.model.versioned import Versioned
 from panelkit.teams.judge import ALWAYS_SIGNED_FOR, Judge
 from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Signed, Waiver, read_receipts
 
@@ -59,7 +59,7 @@ class Uncovered(Struct, kw_only=True):
     fault: str = "missing"
 
 
-class Verification(Record, kw_only=True):
+class Verification(Versioned, kw_only=True):
     """What `verify` found. These records are public JSON: add to them, never rename."""
 
     commits: int

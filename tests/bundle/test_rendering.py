@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from panelkit.bundle.quoting import name
+from panelkit.bundle.instructions import name
 from panelkit.bundle.rendering import HIDDEN_NAMED, MESSAGE_BYTES, BundleInputs, add_bundle_code, bundle_code, render
 from panelkit.bundle.splitting import Piece
+from panelkit.config.guidelines import Guideline
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
-from panelkit.model.guidelines import Guideline
 from panelkit.model.review import Criterion, Finding, Notes
 from panelkit.spawn.leg import Handback, build_prompt
 

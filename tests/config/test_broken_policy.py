@@ -3,8 +3,7 @@
 import pytest
 
 from panelkit.config.layers import readable_keys
-from panelkit.config.load import load_config
-from panelkit.config.policy_check import problems_in
+from panelkit.config.load import load_config, problems_in
 from panelkit.git.changes import change_for_range
 from panelkit.git.repo import Repo
 from panelkit.model.errors import ConfigError

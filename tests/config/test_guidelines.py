@@ -92,7 +92,7 @@ def test_the_key_follows_only_the_rules_that_cover_the_change(rules):
 
 def test_the_tree_is_searched_once_for_each_policy_commit(rules, monkeypatch):
     first = rules({"AGENTS.md": "One."})
-    monkeypatch.setattr("panelkit.config.guideline_search.Search", None)
+    monkeypatch.setattr("panelkit.config.guidelines.Search", None)
     assert rules().covering() == first.covering() != []
 
 

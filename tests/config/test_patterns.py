@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panelkit.config.rules_text import MAX_GLOBS, split_front_matter
+from panelkit.config.guidelines import MAX_GLOBS, split_front_matter
 from panelkit.git.repo import Repo
 from panelkit.model.globs import compile_globs
 

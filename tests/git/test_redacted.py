@@ -9,8 +9,7 @@ import pytest
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git import changes
 from panelkit.git.snapshot import check_out, ignores_case, update_snapshot
-from panelkit.model.binary import looks_binary
-from panelkit.model.utf16 import as_utf8, chunks_as_utf8
+from panelkit.model.texts import as_utf8, chunks_as_utf8, looks_binary
 from panelkit.secrets.masking import MASK
 from panelkit.spawn.seats import Seat
 from tests.support.fakes import token

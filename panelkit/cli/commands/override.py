@@ -8,8 +8,7 @@ from datetime import UTC, datetime, timedelta
 import click
 
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.boards import all_boards, restore_path
-from panelkit.config.change_seats import routed_boards, seats_of
+from panelkit.config.boards import all_boards, restore_path, routed_boards, seats_of
 from panelkit.config.load import Config, load_config
 from panelkit.findings.migration import open_record
 from panelkit.gate.command_name import program
@@ -19,7 +18,7 @@ from panelkit.model.agent import current_agent
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
-from panelkit.model.pause import Pause
+from panelkit.model.versioned import Pause
 from panelkit.report.escape import plain
 from panelkit.secrets.scanner import Scanner
 from panelkit.store.activity import active_pauses, end_pause, save_pause

@@ -7,9 +7,8 @@ import click
 from panelkit.cli import options
 from panelkit.config import trust
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.broken_policy import OwnLayers
 from panelkit.config.load import own_layers
-from panelkit.config.policy import FILE, Policy
+from panelkit.config.policy import FILE, OwnLayers, Policy
 from panelkit.git.branches import policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError

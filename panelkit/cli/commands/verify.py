@@ -4,8 +4,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.output import print_json
-from panelkit.config.broken_policy import OwnLayers, policy_layer
-from panelkit.config.policy import Policy
+from panelkit.config.policy import OwnLayers, Policy, policy_layer
 from panelkit.git.branches import push_remote
 from panelkit.git.changes import change_for_range, whole_range
 from panelkit.git.repo import Repo

@@ -26,8 +26,8 @@ from panelkit.findings.standing import Case, as_last_seen
 from panelkit.findings.work import load_cases
 from panelkit.gate.context import ReviewContext
 from panelkit.model.decision import Decision
-from panelkit.model.record import Record as Stored
 from panelkit.model.rows import Answer, AnyRow, Overridden, Raised, Reviewed, Settled
+from panelkit.model.versioned import Versioned
 from panelkit.store.record import Record
 from panelkit.teams.forge.api import ForgeDown
 from panelkit.teams.forge.pull_request import Comment, PullRequest
@@ -130,7 +130,7 @@ def _unpacked(text: str) -> bytes | None:
 # The hidden state
 
 
-class JobState(Stored, kw_only=True):
+class JobState(Versioned, kw_only=True):
     """What one job leaves for the next. Comment ids only grow, so they tell what came before what without any clock."""
 
     rows: list[AnyRow] = []
