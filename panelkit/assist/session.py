@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from panelkit.gate.ask import leg_of, masked
 from panelkit.gate.budget import Budget, estimate
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure
-from panelkit.gate.seat_replies import leg_of, masked
 from panelkit.model.change import printable
 from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Reason, Secret, Step, in_one_line
 from panelkit.model.review import Criterion

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from panelkit.bundle.instructions import instructions
+from panelkit.bundle.rendering import bundle_code
 from panelkit.findings.locations import locate
 from panelkit.findings.replies import Question, statements_of
 from panelkit.gate import reuse
@@ -20,15 +21,15 @@ from panelkit.gate.plan import Plan
 from panelkit.gate.prompts import Errand, errands_of, estimate_of, prompt_builder
 from panelkit.gate.reasons import FIRST_PUSH
 from panelkit.gate.review import Review
-from panelkit.gate.seat_replies import invalid_approval_reason, leg_of, masked
 from panelkit.gate.workspaces import Workspace, Workspaces, workspaces_for
 from panelkit.model.decision import Leg, Obstacle
+from panelkit.model.review import Criterion
 from panelkit.model.rows import Answer
 from panelkit.reply.parse import read_reply
 from panelkit.spawn.invoke import in_parallel, invoke_board
 from panelkit.spawn.results import Event, LegResult
 from panelkit.spawn.seats import Board, Seat, can_read_files, needs_proof, vendor_of
-from panelkit.spawn.verdict import holds_refusal
+from panelkit.spawn.verdict import holds_refusal, terminal_verdict
 from panelkit.spawn.waiting import Stop, unwinding_on_signals
 
 HANDED_BACK = 30_000  # characters, from the end, where the verdict is
@@ -284,3 +285,52 @@ def _without_snapshot(result: LegResult) -> LegResult:
 
 def _badness(result: LegResult) -> tuple[bool, bool, bool]:
     return result.verdict == "DISAGREE", not result.usable, result.verdict != "AGREE"
+
+
+# A seat's reply: whether it conforms, and its leg.
+
+
+def invalid_approval_reason(
+    seat: Seat, text: str, bundles: Sequence[str], owed: Sequence[str], criteria: Sequence[Criterion]
+) -> str | None:
+    """Why an approval of any of these bundles does not conform. `owed` are the ids of its blocking findings."""
+    if not needs_proof(seat) or terminal_verdict(text) == "DISAGREE" or (reply := read_reply(text)).objects:
+        return None
+    if not any(bundle_code(bundle) in text.lower() for bundle in bundles):
+        return "it approves without quoting the code on the bundle's last line, so it may not have read the change"
+    resolved = set(reply.resolved)
+    if unresolved := [name for name in owed if name not in resolved]:
+        return f"it approves without listing its open findings as resolved: {', '.join(unresolved)}"
+    if unjudged := [criterion.id for criterion in criteria if criterion.id not in reply.criteria]:
+        return f"it approves without judging {', '.join(unjudged)} as met, unmet or unclear"
+    return None
+
+
+def masked(result: LegResult, mask: Callable[[str], str]) -> LegResult:
+    """A reviewer can read the whole tree, and may quote a secret that it found there."""
+    return replace(result, text=mask(result.text), log=mask(result.log), detail=result.detail and mask(result.detail))
+
+
+def leg_of(result: LegResult, seat: Seat, run: str) -> Leg:
+    """How a leg ended, with nothing yet of what it said."""
+    return Leg(
+        seat=result.seat,
+        vendor=result.vendor,
+        status=result.status,
+        verdict=result.verdict,
+        detail=result.detail,
+        cause=result.cause,
+        outage=result.outage,
+        remedy=result.remedy,
+        optional=seat.optional,
+        harness=result.harness,
+        model=result.model,
+        answered_model=result.answered_model,
+        model_mismatch=result.model_mismatch,
+        fallback=result.fallback,
+        seconds=round(result.seconds, 2),
+        input_tokens=result.input_tokens,
+        output_tokens=result.output_tokens,
+        cost_usd=result.cost_usd,
+        run=run,
+    )

@@ -1,19 +1,29 @@
-"""What one command brings to each of its runs."""
+"""What one command brings to its runs, and what each change then gets by its paths: seats, checks, generated files."""
 
 import os
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 
-from panelkit.config.boards import ResolvedBoard
+from msgspec import structs
+
+from panelkit.config.boards import ResolvedBoard, routed_boards, seat_boards
 from panelkit.config.load import Config
+from panelkit.config.rules import PathRules, Route, top_route
 from panelkit.findings.migration import open_record
+from panelkit.git.generated import GeneratedFiles, marks_any_file
+from panelkit.git.scratch import Scratch
+from panelkit.model.change import Kind
+from panelkit.model.errors import PanelError
 from panelkit.model.review import Criterion
+from panelkit.model.versioned import Pause
 from panelkit.report.progress import Progress
 from panelkit.secrets.scanner import Scanner
 from panelkit.spawn.seats import Seat
+from panelkit.store.activity import active_pauses
 from panelkit.store.files import digest
 from panelkit.store.record import Record
 
@@ -45,7 +55,7 @@ class ReviewContext:
     progress: Progress
     options: Options = field(default_factory=Options)
     stop: threading.Event = field(default_factory=threading.Event)  # set from another thread, it acts as Ctrl-C
-    generated: frozenset[bytes] = frozenset()  # once it is the context of one change (routing.py): its generated files
+    generated: frozenset[bytes] = frozenset()  # once it is the context of one change: its generated files
 
     def __post_init__(self) -> None:
         self.repo = self.config.repo
@@ -71,3 +81,50 @@ class ReviewContext:
         keys = {key.name: getattr(seat, key.name) for key in fields(seat) if key.name not in OPERATIONAL}
         command = [os.fsencode(word.removeprefix(f"{self.repo.cwd}/")) for word in seat.command]
         return digest({key: value for key, value in (keys | {"command": command}).items() if value or value is False})
+
+
+WITHOUT_MARKS = "nothing-generated"  # a file in the store, which holds the id of a commit
+
+
+class Router:
+    """Rules and marks come from the policy commit, so a change cannot route or mark its own files."""
+
+    def __init__(self, context: ReviewContext, git: Scratch, kind: Kind = "push") -> None:
+        self._context = context
+        is_code = kind != "document"
+        self.rules = PathRules(context.settings, git)
+        self.generated = GeneratedFiles(git, _commit_with_marks(context) if is_code else None)
+        self.follows_rules = is_code and context.choice.follows_rules and bool(context.settings.rules)
+        self.pauses = active_pauses(context.store) if context.choice.takes_pauses else []
+
+    @cached_property
+    def _boards(self) -> dict[Route, ResolvedBoard]:
+        context = self._context
+        return routed_boards(context.config) if self.follows_rules else {top_route(context.settings): context.choice}
+
+    def context_for(
+        self, paths: Sequence[bytes], *, pauses: Sequence[Pause] | None = None, recalled: Collection[str] = ()
+    ) -> ReviewContext:
+        """The command's context, for a change of these files. `pauses` replace those that are in force now."""
+        configured = list(self._boards.values())
+        wanted = [self._boards[route] for route in self.rules.routes(paths)] if self.follows_rules else configured
+        by_seat = {pause.seat: pause for pause in (self.pauses if pauses is None else pauses)}
+        choice = seat_boards(wanted, configured, by_seat, recalled)
+        choice = structs.replace(
+            choice, follows_rules=self.follows_rules, takes_pauses=self._context.choice.takes_pauses
+        )
+        context = replace(self._context, choice=choice, generated=self.generated.among(paths))
+        context.scanner, context.record = self._context.scanner, self._context.record
+        return context
+
+
+def _commit_with_marks(context: ReviewContext) -> str | None:
+    """The policy commit, unless it marks no file as generated. That is remembered, to spare a look at every folder."""
+    policy = context.config.policy.tip
+    if policy is None or context.store.read(WITHOUT_MARKS) == policy.oid.encode():
+        return None
+    if marks_any_file(context.repo, policy.oid):
+        return policy.oid
+    with suppress(PanelError):  # it only saves time
+        context.store.write(WITHOUT_MARKS, policy.oid)
+    return None

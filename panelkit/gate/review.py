@@ -13,9 +13,8 @@ from panelkit.findings.locations import ReadLines, locate
 from panelkit.findings.standing import Standing
 from panelkit.findings.work import Work
 from panelkit.gate.budget import Budget
-from panelkit.gate.context import ReviewContext
+from panelkit.gate.context import ReviewContext, Router
 from panelkit.gate.redacted import RedactedChange
-from panelkit.gate.routing import Router
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Change, FileDiff, raw_paths
 from panelkit.model.decision import CheckResult, Leg, Obstacle, Secret

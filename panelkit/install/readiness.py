@@ -12,7 +12,7 @@ from panelkit.bundle.instructions import instructions
 from panelkit.bundle.rendering import BundleInputs, add_bundle_code, render
 from panelkit.bundle.splitting import Piece
 from panelkit.config.boards import ResolvedBoard
-from panelkit.gate.seat_replies import invalid_approval_reason
+from panelkit.gate.ask import invalid_approval_reason
 from panelkit.model.change import FileChange
 from panelkit.model.review import Notes
 from panelkit.model.words import count
