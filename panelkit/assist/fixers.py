@@ -21,8 +21,7 @@ from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.review import Finding
 from panelkit.notes.sources import gather_notes
-from panelkit.spawn.boards import BUILTIN_BOARDS
-from panelkit.spawn.seats import Board, BoardError, Seat, can_write, validate_board
+from panelkit.spawn.seats import BUILTIN_BOARDS, Board, BoardError, Seat, can_write, validate_board
 from panelkit.store.work_folders import lease
 
 HINT = "Name one with --with: codex, claude, or a `command` seat."

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from panelkit.model.agent import with_sandbox_explained
 from panelkit.model.errors import PanelError
 from panelkit.report.escape import plain_lines
 
@@ -47,7 +48,6 @@ def exit_code_of(action: Callable[[], object]) -> int:
 
 
 def report(error: PanelError, cause: BaseException | None = None) -> int:
-    from panelkit.cli.codex_sandbox import with_sandbox_explained
     from panelkit.gate.command_name import program
 
     error = with_sandbox_explained(error, cause or error.__context__)

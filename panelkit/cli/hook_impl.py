@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import caller_has_left, outlive_agent
 from panelkit.cli.errors import tell
 from panelkit.cli.output import emit
@@ -19,6 +18,7 @@ from panelkit.git import lfs, merges, pushes
 from panelkit.git.branches import BranchRules, remote_named
 from panelkit.git.receiver import Receiver
 from panelkit.git.repo import Repo
+from panelkit.model.agent import require_outside_sandbox
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError

@@ -30,7 +30,7 @@ from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import count
 from panelkit.report.agent import is_up_to_a_person, message_to_agent, request_to_report, what_is_open
 from panelkit.report.escape import plain
-from panelkit.spawn.environment import SEAT_MARKER
+from panelkit.spawn.seats import SEAT_MARKER
 from panelkit.store.agent_turns import Turn, Turns
 from panelkit.store.files import digest
 

@@ -17,8 +17,17 @@ from panelkit.git.snapshot import check_out, remove
 from panelkit.model.errors import ConfigError
 from panelkit.model.versioned import Pause, Versioned
 from panelkit.model.words import listed
-from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_board, missing_vendors
-from panelkit.spawn.seats import ROUTED_ONLY, Board, BoardError, Seat, validate_board, vendor_of
+from panelkit.spawn.seats import (
+    BUILTIN_BOARDS,
+    ROUTED_ONLY,
+    Board,
+    BoardError,
+    Seat,
+    builtin_board,
+    missing_vendors,
+    validate_board,
+    vendor_of,
+)
 from panelkit.store.files import Store
 
 SEATS_BOARD = "seats"  # the name of a board that is made of --seat options alone

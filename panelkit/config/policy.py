@@ -14,8 +14,7 @@ from panelkit.model.change import Change
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.texts import MAX_BYTES, as_text, check_size, read_text
 from panelkit.model.words import count
-from panelkit.spawn.boards import BUILTIN_BOARDS, missing_vendors
-from panelkit.spawn.seats import Board, BoardError, validate_board, vendor_of
+from panelkit.spawn.seats import BUILTIN_BOARDS, Board, BoardError, missing_vendors, validate_board, vendor_of
 
 FILE = ".panel.toml"
 PATHSPEC = f":(top,icase){FILE}"

@@ -25,12 +25,11 @@ from panelkit.gate.workspaces import Workspace, Workspaces, workspaces_for
 from panelkit.model.decision import Leg, Obstacle
 from panelkit.model.review import Criterion
 from panelkit.model.rows import Answer
-from panelkit.reply.parse import read_reply
+from panelkit.reply import read_reply
 from panelkit.spawn.invoke import in_parallel, invoke_board
-from panelkit.spawn.results import Event, LegResult
+from panelkit.spawn.process import Stop, unwinding_on_signals
+from panelkit.spawn.results import Event, LegResult, holds_refusal, terminal_verdict
 from panelkit.spawn.seats import Board, Seat, can_read_files, needs_proof, vendor_of
-from panelkit.spawn.verdict import holds_refusal, terminal_verdict
-from panelkit.spawn.waiting import Stop, unwinding_on_signals
 
 HANDED_BACK = 30_000  # characters, from the end, where the verdict is
 PROSE_KEPT = 8_000  # in a leg; a finding made of prose holds all of it, and so does the run's folder

@@ -18,7 +18,7 @@ from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.versioned import Versioned
 from panelkit.repro.access import borrowed_folders, tool_folders
 from panelkit.repro.sandbox import NoSandbox, find_sandbox
-from panelkit.spawn.boards import installed_harnesses
+from panelkit.spawn.seats import installed_harnesses
 
 OLDEST_GIT = (2, 39)
 

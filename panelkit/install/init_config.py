@@ -7,7 +7,7 @@ from pathlib import Path
 
 from panelkit.config.policy import FILE
 from panelkit.model.errors import UsageError
-from panelkit.spawn.boards import builtin_seat
+from panelkit.spawn.seats import builtin_seat
 
 # A file that gives a project away, the command that tests it, and the ignored folder that the command needs.
 PROJECTS: tuple[tuple[str, list[str], list[str]], ...] = (

@@ -17,9 +17,8 @@ from panelkit.repro.access import access_for, borrowed_folders, tool_folders
 from panelkit.repro.sandbox import Execution, Sandbox, execute, find_sandbox, scratch_folders
 from panelkit.secrets.scanner import Scanner
 from panelkit.secrets.trees import masked_files
-from panelkit.spawn.process import TAIL_BYTES
-from panelkit.spawn.verdict import without_colours
-from panelkit.spawn.waiting import Cancel, Stop
+from panelkit.spawn.process import TAIL_BYTES, Cancel, Stop
+from panelkit.spawn.results import without_colours
 from panelkit.store.caches import ScriptRun, load_script_run, save_script_run
 from panelkit.store.files import digest
 

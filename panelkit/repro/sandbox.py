@@ -16,8 +16,7 @@ from panelkit.git.snapshot import remove
 from panelkit.repro import seatbelt
 from panelkit.repro.access import Access, python_folders
 from panelkit.repro.bubblewrap import Bubblewrap
-from panelkit.spawn.process import OUTPUT_LIMIT, run_process
-from panelkit.spawn.waiting import Cancel
+from panelkit.spawn.process import OUTPUT_LIMIT, Cancel, run_process
 
 SCRIPT_FILE = ".repro.sh"
 STARTED = "started\n"

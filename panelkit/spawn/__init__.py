@@ -8,11 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .boards import available_panel_legs
     from .invoke import invoke_board, invoke_panel
-    from .results import BoardResult, Event, LegResult
-    from .seats import Board, BoardError, Seat
-    from .verdict import terminal_verdict
+    from .results import BoardResult, Event, LegResult, terminal_verdict
+    from .seats import Board, BoardError, Seat, available_panel_legs
 
 __all__ = [
     "Board",
@@ -27,7 +25,7 @@ __all__ = [
     "terminal_verdict",
 ]
 
-_HOMES = ("seats", "boards", "verdict", "results", "invoke")  # the cheapest to import first
+_HOMES = ("seats", "results", "invoke")  # the cheapest to import first
 
 
 def __getattr__(name: str) -> object:

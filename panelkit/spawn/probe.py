@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .causes import CAUSES
-from .environment import child_environment, key_names, masked
-from .harnesses import PROBE_SECONDS, Call, Connection, Failure, Harnesses, Login
+from .harnesses import PROBE_SECONDS, Call, Connection, Failure, Harnesses, Login, child_environment, key_names, masked
 from .seats import Seat, is_confined
 
 ONLY_EXPORTED = "only exported variables set its endpoint, and an IDE may lack them; set it in the CLI's own files"

@@ -1,4 +1,4 @@
-"""Run a program so that it cannot hang us, flood us or outlive us."""
+"""Wait in ways that can be called off, and run a program so that it cannot hang us, flood us or outlive us."""
 
 import os
 import selectors
@@ -8,14 +8,18 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal
+from types import FrameType
+from typing import IO, Any, Literal, Protocol, TypeVar
 
 from .debug import debug
-from .waiting import TICK, Cancel
 
+T = TypeVar("T")
+
+TICK = 0.02  # seconds between looks at a cancel flag; results themselves are never polled for
 OUTPUT_LIMIT = 16 * 2**20
 TAIL_BYTES = 64 * 2**10
 _GRACE = 1.0  # seconds between SIGTERM and SIGKILL, for a CLI to end helpers that left its group
@@ -25,6 +29,71 @@ _DRAIN = 0.2  # seconds; only spent where a process that left the group still ho
 _GUARD = 'read group && { read _; kill -s KILL -- "-$group"; }'
 
 Ending = Literal["exit", "timeout", "stalled", "cancelled", "flooded", "abandoned"]
+
+
+class Cancel(Protocol):
+    """A flag such as threading.Event."""
+
+    def is_set(self) -> bool: ...
+
+
+class Stop(threading.Event):
+    """Our own flag, which also follows the caller's but never sets it."""
+
+    def __init__(self, outer: Cancel | None) -> None:
+        super().__init__()
+        self._outer = outer
+
+    def is_set(self) -> bool:
+        return super().is_set() or (self._outer is not None and self._outer.is_set())
+
+
+def within(work: Callable[[], T], timeout: float, cancel: Cancel) -> T:
+    """Do blocking work, or leave it behind with TimeoutError or CancelledError."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    if cancel.is_set():
+        raise CancelledError
+    threading.Thread(target=run, daemon=True).start()
+    deadline = time.monotonic() + timeout
+    while not wait([future], TICK).done:
+        if cancel.is_set():
+            raise CancelledError
+        if time.monotonic() > deadline:
+            raise TimeoutError
+    return future.result()
+
+
+class _Terminated(BaseException):
+    """Unwinds the stack for a signal that would have ended the process on the spot."""
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Let the block clean up before SIGTERM or SIGHUP take their default course. A caller's own handlers stay."""
+    caught = []
+
+    def unwind(number: int, _: FrameType | None) -> None:
+        caught.append(number)
+        raise _Terminated
+
+    is_main = threading.current_thread() is threading.main_thread()
+    ours = [n for n in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(n) is signal.SIG_DFL]
+    try:
+        for number in ours:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, decode
 from panelkit.model.errors import ConfigError
 from panelkit.model.words import count, listed
-from panelkit.spawn.boards import BUILTIN_BOARDS
-from panelkit.spawn.seats import EFFORTS, BoardError, Seat, validate_board
+from panelkit.spawn.seats import BUILTIN_BOARDS, EFFORTS, BoardError, Seat, validate_board
 from panelkit.store.files import digest
 from panelkit.teams.receipt import Receipt, Seated, seated
 

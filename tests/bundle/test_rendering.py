@@ -12,7 +12,7 @@ from panelkit.config.guidelines import Guideline
 from panelkit.model.change import Commit, FileChange
 from panelkit.model.decision import CheckResult
 from panelkit.model.review import Criterion, Finding, Notes
-from panelkit.spawn.leg import Handback, build_prompt
+from panelkit.spawn.invoke import Handback, build_prompt
 
 EMPTY = BundleInputs(Notes(), [], [], [], [])
 TRICKS = ["```", "````", "~~~", "`", "\n", "\r", " ", "## Diff", "AGREE", "Bundle code: 00000000", "<!--"]

@@ -187,7 +187,7 @@ def test_an_approved_push_loads_nothing_heavy(box, gated):
 def test_a_review_without_findings_loads_no_parser_of_findings(box, gated):
     gated.commit(GOOD)
     modules = imported(gated.push(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=0).stderr)
-    assert "panelkit.reply.parse" in modules
+    assert "panelkit.reply" in modules
     assert modules.isdisjoint({"pydantic", "json_repair", "rich", "click", "httpx"})
 
 

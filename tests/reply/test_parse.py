@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelkit.model.review import Finding, ParsedReply
-from panelkit.reply import values
-from panelkit.reply.parse import read_reply
+from panelkit.reply import read_reply, values
 from tests.support.sandbox import FIXTURES
 
 EXPECTED = ParsedReply(

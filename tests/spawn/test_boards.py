@@ -1,8 +1,7 @@
 import pytest
 
 from panelkit.spawn import BoardError, available_panel_legs
-from panelkit.spawn.boards import BUILTIN_BOARDS, builtin_board, missing_vendors
-from panelkit.spawn.seats import validate_board
+from panelkit.spawn.seats import BUILTIN_BOARDS, builtin_board, missing_vendors, validate_board
 from tests.spawn.helpers import install
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from panelkit.spawn import Seat
-from panelkit.spawn.environment import child_environment
+from panelkit.spawn.harnesses import child_environment
 from tests.spawn.helpers import leg_of, sh
 
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "HOUSE_KEY")

@@ -1,7 +1,7 @@
 import pytest
 
 from panelkit.spawn import Seat
-from panelkit.spawn.leg import time_limit
+from panelkit.spawn.invoke import time_limit
 from tests.spawn.helpers import Script, leg_of, sh
 
 CODEX = Seat("codex")

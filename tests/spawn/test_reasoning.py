@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from panelkit.spawn import terminal_verdict
 from panelkit.spawn.harnesses import Reply
-from panelkit.spawn.leg import without_reasoning
-from panelkit.spawn.verdict import split_reasoning
+from panelkit.spawn.invoke import without_reasoning
+from panelkit.spawn.results import split_reasoning
 
 LINES = st.sampled_from(["Let me see.", "AGREE", "DISAGREE", "```", "It strips `</think>` here.", "<think>", ""])
 THOUGHTS = st.lists(LINES, max_size=5).map("\n".join)

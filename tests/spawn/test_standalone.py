@@ -27,8 +27,8 @@ def test_it_imports_only_the_standard_library_and_httpx():
 
 
 def test_building_a_board_loads_none_of_the_launch_machinery(box):
-    source = "import sys; from panelkit.spawn import boards, seats, LegResult\n"
-    source += "seats.validate_board(boards.builtin_board('code-review', [])); print(*sys.modules)"
+    source = "import sys; from panelkit.spawn import seats, LegResult\n"
+    source += "seats.validate_board(seats.builtin_board('code-review', [])); print(*sys.modules)"
     loaded = box.run(sys.executable, "-c", source, expect=0).stdout.split()
     assert not {"subprocess", "httpx", "concurrent.futures", "panelkit.spawn.harnesses"} & set(loaded)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import click
 
 from panelkit.cli import options
-from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import outlive_agent
 from panelkit.cli.errors import report
 from panelkit.cli.output import emit, print_json
@@ -26,6 +25,7 @@ from panelkit.gate.remember_rule import remember_rule
 from panelkit.gate.selection import FINDING_ID, RunIsGone, Selection, change_of_run, select
 from panelkit.gate.settle import Choice, checked_reason, record_reply, settle
 from panelkit.git.repo import Repo
+from panelkit.model.agent import require_outside_sandbox
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError

@@ -9,8 +9,8 @@ from panelkit.config.policy import FILE, Policy
 from panelkit.config.trust import start_draft
 from panelkit.git.branches import policy_tip
 from panelkit.git.repo import Repo
-from panelkit.install.auto_board import working_specs
 from panelkit.install.init_config import refuse_existing, suggested_check, write_starter
+from panelkit.install.readiness import working_specs
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 from panelkit.store.files import Store

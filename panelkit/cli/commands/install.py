@@ -12,7 +12,6 @@ from panelkit.config.load import load_config
 from panelkit.config.trust import has_new_edit
 from panelkit.git.repo import Repo
 from panelkit.install import signing
-from panelkit.install.auto_board import pin_auto_board
 from panelkit.install.hooks import (
     all_routes,
     edited_scripts,
@@ -21,6 +20,7 @@ from panelkit.install.hooks import (
     scripts_lacking_line,
 )
 from panelkit.install.printing import print_board, print_hooks
+from panelkit.install.readiness import pin_auto_board
 from panelkit.install.status import hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text

@@ -9,7 +9,6 @@ from contextlib import suppress
 import click
 from msgspec.structs import replace
 
-from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import become_worker, release_caller
 from panelkit.cli.errors import tell
 from panelkit.cli.reviewing import print_refusal, review_push, worst
@@ -28,7 +27,7 @@ from panelkit.git.branches import remote_named
 from panelkit.git.push_request import read_request
 from panelkit.git.repo import Repo
 from panelkit.git.runner import run_attached
-from panelkit.model.agent import current_agent
+from panelkit.model.agent import current_agent, require_outside_sandbox
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError

@@ -13,7 +13,6 @@ import click
 from msgspec.structs import replace
 
 from panelkit.cli import options
-from panelkit.cli.codex_sandbox import require_outside_sandbox
 from panelkit.cli.detach import become_worker, outlive_agent, release_caller
 from panelkit.cli.errors import tell
 from panelkit.cli.output import emit, print_json
@@ -29,6 +28,7 @@ from panelkit.gate.status import NO_ANSWER_YET, Pending, estimate_review, pendin
 from panelkit.git.merges import change_for_planned_merge
 from panelkit.git.repo import Repo
 from panelkit.git.runner import run_attached
+from panelkit.model.agent import require_outside_sandbox
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError

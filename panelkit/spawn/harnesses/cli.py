@@ -10,10 +10,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..causes import Cause, classify
-from ..environment import masked
 from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
 from ..seats import HARNESSES, ROUTED_ONLY, Seat
-from . import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
+from . import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, masked, required_key
 from .user_config import seat_variables
 
 _REJECTED_OPTION = re.compile(

@@ -16,9 +16,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ..environment import api_key
 from ..process import Finished
-from . import Call, Connection, Expiry, Failure, Login, Reply, json_lines
+from . import Call, Connection, Expiry, Failure, Login, Reply, api_key, json_lines
 from . import user_config as config
 from .cli import VendorCli, failed
 

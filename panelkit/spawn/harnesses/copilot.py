@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..causes import Cause
-from ..environment import api_key
-from ..process import Finished, process_group
-from ..waiting import within
+from ..process import Finished, process_group, within
 from . import (
     PROBE_SECONDS,
     Call,
@@ -20,6 +18,7 @@ from . import (
     Failure,
     Login,
     Reply,
+    api_key,
     effort_of,
     joined,
     json_lines,

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..causes import Cause
-from ..environment import api_key
 from ..process import Finished
-from . import Call, Connection, Reply, joined, json_lines, of_type, place_file
+from . import Call, Connection, Reply, api_key, joined, json_lines, of_type, place_file
 from . import user_config as config
 from .cli import VendorCli, failed
 

@@ -15,8 +15,7 @@ import httpx
 
 from ..causes import Cause, classify
 from ..debug import debug
-from ..process import OUTPUT_LIMIT
-from ..waiting import within
+from ..process import OUTPUT_LIMIT, within
 from . import STALL_SECONDS, Call, Failure
 
 T = TypeVar("T")

@@ -11,9 +11,8 @@ from typing import Any
 import httpx
 
 from ..causes import Cause, classify
-from ..process import OUTPUT_LIMIT
+from ..process import OUTPUT_LIMIT, TICK, Cancel
 from ..seats import Seat
-from ..waiting import TICK, Cancel
 from . import Call, Failure, Harness, Login, Reply, http, required_key
 
 RETRY_PAUSES = (1.0, 2.0)  # the least seconds before the second try and the third

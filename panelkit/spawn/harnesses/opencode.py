@@ -7,10 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..environment import api_key
 from ..process import Finished
 from ..seats import Seat, vendor_of
-from . import Call, Connection, Expiry, Failure, Login, Reply, effort_of, joined, json_lines, of_type
+from . import Call, Connection, Expiry, Failure, Login, Reply, api_key, effort_of, joined, json_lines, of_type
 from . import user_config as config
 from .cli import VendorCli, failed
 

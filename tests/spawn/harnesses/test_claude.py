@@ -47,7 +47,7 @@ def test_it_gets_one_way_to_be_billed(box, monkeypatch, auth, given):
 
 
 def test_a_dialog_that_waits_for_a_person_is_shown(box, monkeypatch):
-    monkeypatch.setattr("panelkit.spawn.harnesses.claude_tui.START_SECONDS", 1)
+    monkeypatch.setattr("panelkit.spawn.harnesses.claude.START_SECONDS", 1)
     StandIn(box, "claude-tui", stdout="", stderr="\x1b[1mChoose\x1b[2Cthe text style\x1b[0m\r\n")
 
     leg = leg_of(Seat("claude-tui"))

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from panelkit.spawn import Seat
-from panelkit.spawn.environment import child_environment
-from panelkit.spawn.harnesses import Call, Failure, Harnesses
+from panelkit.spawn.harnesses import Call, Failure, Harnesses, child_environment
 from panelkit.spawn.harnesses.user_config import parse_json
 from panelkit.spawn.probe import probe
 from tests.spawn.helpers import leg_of
