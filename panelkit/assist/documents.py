@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from panelkit.assist.advising import redacted_project
+from panelkit.assist.advice import redacted_project
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git.scratch import scratch

@@ -5,13 +5,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TextIO
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
-from panelkit.assist.fixer_edits import denied, take_edits
-from panelkit.assist.fixers import Fixer, Goal, throw_away_copy
+from panelkit.assist.fixers import Fixer, Goal, denied, take_edits, throw_away_copy
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
 from panelkit.gate.command_name import program
@@ -26,13 +25,14 @@ from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.snapshot import Copy
 from panelkit.git.worktree import adopt, apply_patch, holds, patch_between, with_head
 from panelkit.model.change import Change, decode, printable
-from panelkit.model.decision import Decision, Step
+from panelkit.model.decision import Decision, Leg, Outcome, Reason, Step
 from panelkit.model.errors import UsageError
 from panelkit.model.review import Finding
 from panelkit.model.rows import Answer
+from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
-from panelkit.report import json
-from panelkit.report.fix import Attempt, Fix, Stop
+from panelkit.report import json, phrases
+from panelkit.report.screen import Screen
 from panelkit.spawn.seats import Seat
 from panelkit.store.activity import remember
 from panelkit.store.caches import KeptFix, drop_fix, load_fix, save_fix
@@ -40,6 +40,37 @@ from panelkit.store.files import digest
 from panelkit.store.runs import load_run
 
 DROPS_NAMED = 20
+
+
+Stop = Literal["approved", "attempts", "budget", "no_progress", "fixer_failed", "incomplete"]
+
+
+class Attempt(Struct, kw_only=True):
+    """One fixer's work in one round. Number 0 is a patch kept from an earlier call."""
+
+    number: int
+    seat: str
+    lines: int = 0  # added and removed, since the user's change
+    outcome: Outcome | None = None  # null where it was not judged
+    summary: str = ""
+    run: str | None = None  # the review that judged it
+    dropped: list[str] = []
+
+
+class Fix(Versioned, kw_only=True):
+    run: str
+    outcome: Outcome = "blocked"
+    reason: Reason  # a Stop or "not_applied"; where no fixer was called for, the gate's own reason
+    summary: str
+    patch: str = ""  # only ever an approved one
+    patch_file: str | None = None  # that patch, else the best attempt
+    change: str | None = None  # the id of the change with the approved patch in it
+    applied: bool = False
+    attempts: list[Attempt] = []
+    legs: list[Leg] = []  # the fixers'
+    steps: list[Step] = []
+    notices: list[str] = []
+    artifacts: str = ""
 
 
 class Candidate(NamedTuple):
@@ -322,3 +353,28 @@ def _after_failure(result: Fix, best: Judged | None) -> list[Step]:
         return [advice]
     kept = Step("the best attempt, which did not pass", shlex.quote(result.patch_file or ""))
     return [kept, Step("what the gate said of it", f"{panel} show {best.decision.run}"), advice]
+
+
+# What came of `git panel fix`. The records are public JSON.
+
+
+def print_fix(fix: Fix, stream: TextIO) -> None:
+    screen = Screen(stream)
+    for attempt in fix.attempts:
+        when = f"attempt {attempt.number}" if attempt.number else "kept from before"
+        size = f", {count(attempt.lines, 'line')}" if attempt.lines else ""
+        tone = phrases.tone(attempt.outcome or "-")
+        screen.prose((attempt.summary, tone), lead=[f"  {when}, {attempt.seat}{size}: "], hang=4)
+        for dropped in attempt.dropped:
+            screen.prose(dropped, lead=[("    left out ", "warn")])
+    for leg in fix.legs:
+        if leg.status != "OK":
+            said = phrases.joined("; ", *phrases.remarks(leg), leg.remedy)
+            screen.prose(said, lead=[f"  {leg.seat} ", (f"{phrases.answer(leg)}: ", "warn")], hang=4)
+    for notice in fix.notices:
+        screen.line(("note: ", "warn"), notice)
+    screen.gap()
+    headline = "Fixed" if fix.outcome == "pass" else "Not fixed"
+    screen.prose((f"{headline}: {fix.summary}.", phrases.tone(fix.outcome)), hang=2)
+    for step in fix.steps:
+        screen.line(f"  {step.text}{':  ' if step.command else ''}", (step.command, "code"))

@@ -22,6 +22,7 @@ VERBS = {
 HIDDEN = ("hook",)
 # The modules of `commands` that hold several verbs. Any other verb has a module of its own name.
 SHARED_MODULES = {
+    "advice": ("ask", "plan"),
     "findings": ("reply", "dismiss", "triage"),
     "override": ("pause",),
     "review": ("status", "merge"),

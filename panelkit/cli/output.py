@@ -18,7 +18,7 @@ def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False)
     if format == "text":
         print_decision(decision, stream, full=full)
         if decision.manual and decision.criteria and not decision.change.files and not full:
-            from panelkit.report.notes import print_notes
+            from panelkit.report.terminal import print_notes
 
             print_notes(Notes(tuple(decision.criteria)), stream)  # with nothing to review yet, show what will be judged
     else:

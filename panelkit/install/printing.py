@@ -10,7 +10,7 @@ from panelkit.install.readiness import BoardStatus, Problem, SeatStatus
 from panelkit.install.status import HookStatus
 from panelkit.model.words import count, listed
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.notes import describe_guideline
+from panelkit.report.terminal import describe_guideline
 from panelkit.spawn.seats import HARNESSES
 
 MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}

@@ -15,7 +15,7 @@ from panelkit.model.decision import Decision, Leg
 from panelkit.model.review import Finding
 from panelkit.report import phrases
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.grouping import all_groups, by_line, shared_excerpt
+from panelkit.report.phrases import all_groups, by_line, shared_excerpt
 from panelkit.store.runs import read_diff, read_reply
 
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")

@@ -8,7 +8,7 @@ from panelkit.model.review import CodeLine, Finding
 from panelkit.model.words import count, shortened
 from panelkit.report import phrases
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.grouping import all_groups, shared_excerpt
+from panelkit.report.phrases import all_groups, shared_excerpt
 
 # A forge turns mentions, references and addresses into links even when they are escaped, but not inside code.
 _AS_CODE = re.compile(r"(`[^`]+`|(?<![^\s(])[^\s`(]*(?:@|://|www\.|#\d)[^\s`)]*)", re.I)

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
-from panelkit.report import json, phrases
+from panelkit.report import json, phrases, sarif
 from panelkit.report.escape import plain_lines
-from panelkit.report.grouping import all_groups
+from panelkit.report.phrases import all_groups
 
 Json = dict[str, Any]
 
@@ -151,3 +151,40 @@ def _message(untrusted: str) -> Json:
     """SARIF reads `[text](target)` as a link even in plain text, so a space is put between the two."""
     text = "\n".join(plain_lines(untrusted.strip()))
     return {"text": text.replace("](", "] (")}
+
+
+# A run as GitHub's workflow commands, which put findings beside the lines of a pull request.
+
+
+LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+IN_TEXT = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+IN_PROPERTY = IN_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def annotations(decision: Decision) -> str:
+    """One line for each SARIF result and each resolved finding, and one for an outcome that is no pass."""
+    lines = [_annotation(result) for result in sarif.results(decision)]
+    lines += [_command("notice", text) for text in sarif.resolved_findings(decision)]
+    if decision.outcome != "pass":
+        lines.append(_command("error" if decision.exit_code else "warning", phrases.conclusion(decision)))
+    return "".join(lines)
+
+
+def _annotation(result: dict[str, Any]) -> str:
+    place = {}
+    for location in result.get("locations", ())[:1]:
+        physical = location["physicalLocation"]
+        place["file"] = unquote(physical["artifactLocation"]["uri"])
+        if region := physical.get("region"):
+            place |= {"line": region["startLine"], "endLine": region["endLine"]}
+    level, text = LEVELS[result["level"]], result["message"]["text"]
+    for suppression in result.get("suppressions", ()):  # a person has accepted it
+        level = "notice"
+        if suppression["justification"] not in text:
+            text += f"\n\n{suppression['justification']}"
+    return _command(level, text, **place)
+
+
+def _command(level: str, text: str, **place: object) -> str:
+    properties = ",".join(f"{key}={str(value).translate(IN_PROPERTY)}" for key, value in place.items())
+    return f"::{level} title=git panel{',' if place else ''}{properties}::{text.translate(IN_TEXT)}\n"

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from panelkit.model.decision import EXIT_CODES, Decision, Leg, Override
 from panelkit.model.review import State
 from panelkit.model.versioned import Versioned
+from panelkit.model.words import count
+from panelkit.report import phrases
+from panelkit.report.screen import Part, Screen
 
 
 class FindingStats(Struct, frozen=True):
@@ -120,3 +124,55 @@ def _seat_stats(seat: str, counted: list[_CountedLeg], states: Counter[State]) -
         cost_usd=round(sum(costs), 6) if costs else None,
         findings=FindingStats(**{str(state): number for state, number in states.items()}),
     )
+
+
+# Many runs at a terminal: the overview, the log, and the seats' figures.
+
+
+_NAMED_IN_LOG = 3
+_FINDING_COLUMNS = ("findings of", "fixed", "withdrawn", "dismissed", "deferred", "open")
+_COLUMNS = ("seat", "asked", "blocked", "alone", "overridden", "failed", "time", "tokens")
+
+
+def print_stats(stats: Stats, stream: TextIO) -> None:
+    screen = Screen(stream)
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in stats.outcomes.items() if number)
+    screen.prose((count(stats.runs, "run"), "strong"), f": {outcomes}" if outcomes else "")
+    if stats.seats:
+        priced = any(seat.cost_usd is not None for seat in stats.seats)
+        head: list[Part] = [(name, "quiet") for name in (*_COLUMNS, *["cost"] * priced)]
+        screen.gap()
+        screen.table([head, *(_row(seat)[: len(head)] for seat in stats.seats)], indent="", wrap=False)
+        screen.gap()
+        screen.prose(f"{count(stats.calls, 'call')} made, {stats.calls_saved:,} saved by reuse.")
+        screen.prose(("Shares are of the times asked; time is the median of an answer.", "quiet"))
+    if rows := [_findings_row(seat) for seat in stats.seats if any(astuple(seat.findings))]:
+        screen.gap()
+        screen.table([[(name, "quiet") for name in _FINDING_COLUMNS], *rows], indent="", wrap=False)
+        screen.gap()
+    if stats.questions:
+        screen.prose((f"Not counted: {count(stats.questions, 'run')} that only asked for advice.", "quiet"))
+
+
+def _row(seat: SeatStats) -> list[Part]:
+    counts = (seat.blocked, seat.blocked_alone, seat.overridden, seat.failed)
+    return [
+        (seat.seat, "strong"),
+        f"{seat.asked:,}",
+        *(f"{number:,} ({number / seat.asked:.0%})" if number else ("0", "quiet") for number in counts),
+        "-" if seat.median_seconds is None else phrases.duration(seat.median_seconds),
+        _short((seat.input_tokens or 0) + (seat.output_tokens or 0)),
+        "-" if seat.cost_usd is None else f"${seat.cost_usd:,.2f}",
+    ]
+
+
+def _findings_row(seat: SeatStats) -> list[Part]:
+    counts = astuple(seat.findings)
+    shares: list[Part] = [f"{n:,} ({n / sum(counts):.0%})" if n else ("0", "quiet") for n in counts]
+    return [(seat.seat, "strong"), *shares]
+
+
+def _short(number: int) -> str:
+    if number >= 999_500:
+        return f"{number / 1e6:.1f}M"
+    return f"{number / 1e3:.0f}k" if number >= 10_000 else str(number or "-")

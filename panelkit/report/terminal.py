@@ -1,14 +1,18 @@
 """Decisions and findings at a terminal. A pass is brief. Anything else is told as a good compiler tells of an error."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from panelkit.model.decision import Decision, Leg
-from panelkit.model.review import Finding, Severity
-from panelkit.model.words import count
+from panelkit.config.guidelines import Guideline
+from panelkit.model.decision import Decision, Leg, Override
+from panelkit.model.review import Finding, Notes, Severity
+from panelkit.model.versioned import BranchState
+from panelkit.model.words import count, listed, size
 from panelkit.report import phrases
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.grouping import all_groups, by_line, shared_excerpt
+from panelkit.report.phrases import all_groups, by_line, shared_excerpt
 from panelkit.report.screen import Part, Screen, width_of
 
 _LINES = 20  # of any one text, unless everything is asked for
@@ -285,3 +289,86 @@ def _print_paragraphs(screen: Screen, text: str, indent: str, full: bool) -> Non
         screen.prose(line if full or len(line) <= 2000 else line[:2000] + "…", lead=[indent])
     if len(shown) < len(lines):
         screen.line(indent, (f"{count(len(lines) - len(shown), 'more line')}: git panel show", "quiet"))
+
+
+# The criteria and the rules files in force, for `git panel notes` and `git panel doctor`.
+
+
+NONE = """No acceptance criteria, so a review looks for defects only. To add some, use any of:
+  git panel notes --edit
+  ACCEPTANCE.md, edited on this branch
+  an "Acceptance: ..." line in a commit message"""
+
+
+def print_notes(notes: Notes, stream: TextIO, guidelines: Sequence[Guideline] = ()) -> None:
+    sections: dict[str, list[str]] = {}
+    for criterion in notes.criteria:
+        remark = ", already pushed (judged only for whether this change breaks them)" if criterion.earlier else ""
+        heading = f"From {plain(criterion.source)}{remark}:"
+        sections.setdefault(heading, []).append(f"  {criterion.id}  {plain(criterion.text)}")
+    if not notes.criteria:
+        sections[NONE] = []
+    if notes.context:
+        sections["Context, not judged:"] = [f"  {line}".rstrip() for line in plain_lines(notes.context)]
+    if guidelines:
+        sections["House rules:"] = [f"  {describe_guideline(guideline)}" for guideline in guidelines]
+    blocks = ["\n".join([heading, *lines]) for heading, lines in sections.items()]
+    blocks += [plain(notice) for notice in notes.notices]
+    stream.write("\n\n".join(blocks) + "\n")
+
+
+def describe_guideline(guideline: Guideline) -> str:
+    details = [size(guideline.size)]
+    if guideline.applies_to:
+        details.append(f"for {', '.join(guideline.applies_to)}")
+    if guideline.copies:
+        details.append(f"the same as {listed(guideline.copies)}")
+    if guideline.sent == "as_file":
+        details.append("offered as a file to open")
+    return plain(f"{guideline.path} ({'; '.join(details)})")
+
+
+def print_overview(rows: Sequence[BranchState], stream: TextIO) -> None:
+    """As `git branch -v` does it. Where a terminal is too narrow, a row's command goes on a line of its own."""
+    screen = Screen(stream)
+    table: list[list[Part]] = []
+    for row in rows:
+        mark, place = " ", ""
+        if row.current:
+            mark = "*"
+        elif row.worktree:
+            mark, place = "+", f"in {_from_here(row.worktree)}"
+        name = (f"{mark} {row.branch or '(detached)'}", "strong" if row.current else "")
+        detail = ", ".join(filter(None, [row.detail, place]))
+        table.append([name, (row.state, phrases.tone(row.state)), detail, (row.next, "code")])
+    screen.table_or_lines(table)
+
+
+def _from_here(folder: str) -> str:
+    return min(os.path.relpath(folder), folder, key=len)
+
+
+def print_log(decisions: Sequence[Decision], overrides: Sequence[Override], stream: TextIO) -> None:
+    """A line for each run, and under it who overrode it or dismissed its findings, and why."""
+    screen = Screen(stream)
+    by_run = {override.run: override for override in overrides}
+    outcomes = ["advice" if d.change.kind == "question" and d.outcome == "pass" else d.outcome for d in decisions]
+    width = max(map(len, outcomes), default=0)
+    for decision, outcome in zip(decisions, outcomes, strict=True):
+        lead: list[Part] = [(decision.run, "code"), "  ", (outcome.ljust(width + 2), phrases.tone(decision.outcome))]
+        let_through = " (warn mode)" if decision.outcome != "pass" and decision.exit_code == 0 else ""
+        label = decision.change.label or decision.change.kind
+        if decision.change.branch and not re.search(rf"[/. ]{re.escape(decision.change.branch)}(,|$)", label):
+            label += f", on {decision.change.branch}"
+        if decision.fresh and decision.agent:
+            label += f", asked again with --fresh by {decision.agent}"
+        screen.prose((f"{label}: ", "quiet"), (decision.summary or decision.reason) + let_through, lead=lead)
+        if override := by_run.get(decision.run):
+            through = f", through {override.agent}" if override.agent else ""
+            accepted = [f"overridden by {override.who}{through}: {override.reason}"]
+        elif decision.reason == "overridden" and not decision.lifted:
+            accepted = []  # the override stands under the run that it was made for
+        else:
+            accepted = phrases.dismissals(decision.findings, 3)
+        for line in accepted:
+            screen.prose((line, "warn"), lead=[" " * (len(decision.run) + width + 4)])

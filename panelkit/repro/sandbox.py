@@ -13,9 +13,7 @@ from typing import NamedTuple, Protocol
 
 from panelkit.config.schema import ReproTable
 from panelkit.git.snapshot import remove
-from panelkit.repro import seatbelt
-from panelkit.repro.access import Access, python_folders
-from panelkit.repro.bubblewrap import Bubblewrap
+from panelkit.repro.access import SANDBOX_EXEC, Access, Bubblewrap, Seatbelt, python_folders
 from panelkit.spawn.process import OUTPUT_LIMIT, Cancel, run_process
 
 SCRIPT_FILE = ".repro.sh"
@@ -144,11 +142,11 @@ def find_sandbox() -> Sandbox:
 
 
 def _seatbelt() -> Sandbox:
-    if not shutil.which(seatbelt.PROGRAM):
-        raise NoSandbox(f"{seatbelt.PROGRAM} is missing")
+    if not shutil.which(SANDBOX_EXEC):
+        raise NoSandbox(f"{SANDBOX_EXEC} is missing")
     if not find_spec("psutil"):
         raise NoSandbox("the extra `repro` is not installed", INSTALL_EXTRA)
-    return seatbelt.Seatbelt()
+    return Seatbelt()
 
 
 def _bubblewrap() -> Sandbox:

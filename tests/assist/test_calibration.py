@@ -2,11 +2,10 @@ import random
 
 import pytest
 
-from panelkit.assist.history_samples import Mentions, drawn_samples
-from panelkit.assist.samples import listed_samples
+from panelkit.assist.calibrate import Trial, rate, tally
+from panelkit.assist.samples import Mentions, drawn_samples, listed_samples
 from panelkit.model.change import Commit
 from panelkit.model.errors import UsageError
-from panelkit.report.calibration import Trial, rate, tally
 
 
 @pytest.mark.parametrize(("blocked", "total"), [(0, 10), (1, 29), (81, 263), (10, 10)])

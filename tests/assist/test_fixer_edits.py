@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from panelkit.assist.fixer_edits import take_edits
-from panelkit.assist.fixers import throw_away_copy
+from panelkit.assist.fixers import take_edits, throw_away_copy
 from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.context import ReviewContext

@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panelkit.assist.advising import banner
-from panelkit.assist.ask import assign_slices
-from panelkit.assist.plan import Plan, read_plan, with_criteria
+from panelkit.assist.advice import Plan, assign_slices, banner, read_plan, with_criteria
 from panelkit.notes.parse import parse_notes
 
 CRITERIA = ["A refund never exceeds the charge", "A refund of zero is refused"]

@@ -10,10 +10,9 @@ from panelkit.findings.standing import cases_of
 from panelkit.model.decision import Obstacle
 from panelkit.model.rows import Raised, Resolved, Settled, Version
 from panelkit.report import render
-from panelkit.report.annotations import annotations
-from panelkit.report.log import print_log, print_stats
-from panelkit.report.stats import compute
-from panelkit.report.terminal import print_decision
+from panelkit.report.sarif import annotations
+from panelkit.report.stats import compute, print_stats
+from panelkit.report.terminal import print_decision, print_log
 from panelkit.store.files import Store
 from panelkit.store.record import Record
 from panelkit.store.runs import all_runs

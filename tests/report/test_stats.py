@@ -1,8 +1,8 @@
 import io
 
 from panelkit.model.decision import Obstacle, Override
-from panelkit.report.log import print_log, print_stats
-from panelkit.report.stats import SeatStats, compute
+from panelkit.report.stats import SeatStats, compute, print_stats
+from panelkit.report.terminal import print_log
 from tests.report.samples import blocked, change, leg, passed
 
 

@@ -34,7 +34,7 @@ class Scripts:
 def without_sandbox(sealed, repo, monkeypatch):
     monkeypatch.chdir(repo.path)
     monkeypatch.setattr("kingfisher_sdk.Scanner", ENGINE)
-    monkeypatch.setattr("panelkit.repro.seatbelt.PROGRAM", "sandbox-exec")  # so that a Mac has none on PATH either
+    monkeypatch.setattr("panelkit.repro.sandbox.SANDBOX_EXEC", "sandbox-exec")  # so that a Mac has none on PATH either
     scripts = Scripts(sealed)
     yield scripts
     scripts.git.objects.close()

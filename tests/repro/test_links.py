@@ -4,8 +4,7 @@ import pytest
 
 from panelkit.config.schema import ReproTable
 from panelkit.model.errors import ConfigError
-from panelkit.repro.access import access_for, borrowed_folders, tool_folders
-from panelkit.repro.seatbelt import Seatbelt
+from panelkit.repro.access import Seatbelt, access_for, borrowed_folders, tool_folders
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def test_bubblewrap_that_cannot_start_is_told_with_its_own_words(without_sandbox
 
 @pytest.mark.slow
 def test_bubblewrap_without_the_filter_would_not_hold_unix_sockets(scripts, monkeypatch):
-    monkeypatch.setattr("panelkit.repro.bubblewrap.PRIVATE_FAMILIES", (1, 2, 10, 16))
+    monkeypatch.setattr("panelkit.repro.access.PRIVATE_FAMILIES", (1, 2, 10, 16))
     with pytest.raises(NoSandbox, match=r"it lets a script connect to a Unix socket$"):
         scripts.run("true")
 

@@ -10,6 +10,7 @@ import uuid
 import psutil
 import pytest
 
+from panelkit.repro.access import SYSTEM
 from tests.support.fakes import token
 from tests.support.processes import started
 from tests.support.sandbox import wait_for
@@ -58,9 +59,7 @@ def test_the_home_folder_and_the_environment_are_out_of_reach(scripts, box, monk
 
 
 def test_a_home_folder_inside_a_system_folder_is_hidden_too(scripts, box, monkeypatch):
-    from panelkit.repro import bubblewrap
-
-    monkeypatch.setattr(bubblewrap, "SYSTEM", [*bubblewrap.SYSTEM, str(box.root)])
+    monkeypatch.setattr("panelkit.repro.access.SYSTEM", [*SYSTEM, str(box.root)])
     (box.home / "diary").write_text("dear diary")
     (box.root / "manual").write_text("a system file")
     done = scripts.run(f"cat {box.root}/manual {box.home}/diary {box.root}/work/.git/HEAD")

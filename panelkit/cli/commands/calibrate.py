@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from panelkit.assist.calibrate import print_calibration
 from panelkit.assist.samples import FORMS, Sample, listed_samples
 from panelkit.cli import options
 from panelkit.cli.output import print_json
@@ -14,7 +15,6 @@ from panelkit.model.decision import EXIT_CODES
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text
 from panelkit.model.words import count
-from panelkit.report.calibration import print_calibration
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
 
@@ -86,7 +86,7 @@ def command(
 
 
 def _draw(repo: Repo, each: int, progress: Progress) -> list[Sample]:
-    from panelkit.assist.history_samples import drawn_samples  # this loads GitPython
+    from panelkit.assist.samples import drawn_samples  # this loads GitPython
 
     progress.say("drawing changes from the history, whose labels are approximate")
     samples = drawn_samples(repo, each)

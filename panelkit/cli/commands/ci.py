@@ -25,9 +25,9 @@ from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.words import listed
 from panelkit.report import render
-from panelkit.report.annotations import annotations
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
+from panelkit.report.sarif import annotations
 from panelkit.teams.check import Check
 from panelkit.teams.forge.api import ForgeDown
 from panelkit.teams.forge.job import PullRequestJob

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from panelkit.assist.fix import Fix, print_fix
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.cli.reviewing import chosen_change
@@ -15,7 +16,6 @@ from panelkit.model.change import decode
 from panelkit.model.decision import EXIT_CODES, Decision
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain_lines
-from panelkit.report.fix import Fix, print_fix
 from panelkit.report.terminal import print_decision
 
 MOST_AT_ONCE = 4

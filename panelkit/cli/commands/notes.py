@@ -13,7 +13,7 @@ from panelkit.config.load import load_config
 from panelkit.git.branches import edit_description
 from panelkit.git.repo import Repo
 from panelkit.notes.sources import gather_notes
-from panelkit.report.notes import print_notes
+from panelkit.report.terminal import print_notes
 from panelkit.secrets.scanner import Scanner
 
 

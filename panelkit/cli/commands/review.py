@@ -33,8 +33,8 @@ from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.log import print_overview
 from panelkit.report.progress import Progress
+from panelkit.report.terminal import print_overview
 from panelkit.store.activity import begin_command, remember, running_reviews
 from panelkit.store.files import Store
 

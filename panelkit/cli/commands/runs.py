@@ -26,9 +26,8 @@ from panelkit.model.errors import UsageError
 from panelkit.model.words import count, size
 from panelkit.report import render
 from panelkit.report.escape import plain
-from panelkit.report.log import print_log, print_stats
-from panelkit.report.stats import compute
-from panelkit.report.terminal import print_findings
+from panelkit.report.stats import compute, print_stats
+from panelkit.report.terminal import print_findings, print_log
 from panelkit.store.activity import find_run
 from panelkit.store.files import Store
 from panelkit.store.pruning import prune
