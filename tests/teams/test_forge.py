@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelkit.model.errors import UsageError
-from panelkit.teams.forge.api import ForgeDown, ForgeRefused
-from panelkit.teams.forge.commands import Command, command_texts, parse_command
-from panelkit.teams.forge.comment import MARKER, comment_body, find_own_comment, publish
-from panelkit.teams.forge.pull_request import open_pull_request, rerun_workflow
+from panelkit.teams.comment import MARKER, comment_body, find_own_comment, publish
+from panelkit.teams.forge import ForgeDown, ForgeRefused, open_pull_request, rerun_workflow
+from panelkit.teams.job import Command, command_texts, parse_command
 from tests.support.github import BOT, REPO, GitHub
 
 HEAD = "a" * 40

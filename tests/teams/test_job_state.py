@@ -10,7 +10,7 @@ from panelkit.model.review import Finding
 from panelkit.model.rows import Answer, Raised, Version
 from panelkit.store.files import Store
 from panelkit.store.record import Record
-from panelkit.teams.forge.comment import MAX_STATE_BYTES, JobState, packed, read_state, with_rows
+from panelkit.teams.comment import MAX_STATE_BYTES, JobState, packed, read_state, with_rows
 
 NEW, OLD = "a" * 64, "b" * 64
 

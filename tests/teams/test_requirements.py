@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from panelkit.config.layers import merge
 from panelkit.model.errors import ConfigError
 from panelkit.spawn.seats import Seat
+from panelkit.teams.judge import Requirements
 from panelkit.teams.receipt import SUBJECT, Accepted, Receipt, seated
-from panelkit.teams.requirements import Requirements
 from tests.support.sandbox import FIXTURES
 
 CODEX = {"harness": "codex", "model": "gpt-6", "effort": "high"}

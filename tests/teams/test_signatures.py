@@ -1,9 +1,9 @@
 """A key whose owner is already known takes a shorter way, which must judge as git does."""
 
 from panelkit.git import receipts
+from panelkit.git.receipts import Keys
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import scratch
-from panelkit.git.signatures import Keys
 
 
 def test_later_signatures_of_a_key_are_checked_as_strictly_as_the_first(sealed, monkeypatch):

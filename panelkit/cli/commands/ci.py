@@ -29,9 +29,8 @@ from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
 from panelkit.report.sarif import annotations
 from panelkit.teams.check import Check
-from panelkit.teams.forge.api import ForgeDown
-from panelkit.teams.forge.job import PullRequestJob
-from panelkit.teams.forge.pull_request import PullRequest, open_pull_request, rerun_workflow
+from panelkit.teams.forge import ForgeDown, PullRequest, open_pull_request, rerun_workflow
+from panelkit.teams.job import PullRequestJob
 from panelkit.teams.messages import for_the_job
 from panelkit.teams.verify import Demand, verifier
 

@@ -33,7 +33,7 @@ from panelkit.store.files import Store
 from panelkit.store.pruning import prune
 from panelkit.store.record import Record
 from panelkit.store.runs import runs_since
-from panelkit.teams.team_stats import print_team_stats, team_stats
+from panelkit.teams.messages import print_team_stats, team_stats
 from panelkit.teams.verify import verify_range
 
 

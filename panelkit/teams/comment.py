@@ -29,8 +29,7 @@ from panelkit.model.decision import Decision
 from panelkit.model.rows import Answer, AnyRow, Overridden, Raised, Reviewed, Settled
 from panelkit.model.versioned import Versioned
 from panelkit.store.record import Record
-from panelkit.teams.forge.api import ForgeDown
-from panelkit.teams.forge.pull_request import Comment, PullRequest
+from panelkit.teams.forge import Comment, ForgeDown, PullRequest
 
 MAX_BYTES = 65_000  # GitHub takes 65,536 characters, and the signature needs some
 MAX_STATE_BYTES = 52_000  # when packed, which leaves room for the head of the report
