@@ -18,7 +18,7 @@ from panelkit.config.policy import FILE, SIGNERS
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
 from panelkit.git.generated import GeneratedFiles
-from panelkit.git.objects import Objects
+from panelkit.git.repo import Objects
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import INERT, Copy, contents, inert
 from panelkit.git.worktree import edited
@@ -28,7 +28,7 @@ from panelkit.model.errors import UsageError
 from panelkit.model.review import Finding
 from panelkit.model.texts import is_pointer, is_source, looks_binary
 from panelkit.notes.sources import gather_notes
-from panelkit.secrets.unmasking import unmasked
+from panelkit.secrets.masking import unmasked
 from panelkit.spawn.seats import BUILTIN_BOARDS, Board, BoardError, Seat, can_write, validate_board
 from panelkit.store.work_folders import lease
 

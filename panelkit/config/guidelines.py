@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from panelkit import __version__
 from panelkit.config.policy import Policy, blob_text
 from panelkit.config.schema import RULES_NAMES, Settings
-from panelkit.git.objects import files_matching
-from panelkit.git.repo import Repo
+from panelkit.git.repo import Repo, files_matching
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.model.change import SYMLINK, Change, decode

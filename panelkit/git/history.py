@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from panelkit.git.branches import BranchRules, push_remote
-from panelkit.git.objects import MISSING_HINT
-from panelkit.git.repo import Repo
+from panelkit.git.repo import MISSING_HINT, Repo
 from panelkit.git.runner import Git, GitError, lines, revisions
 from panelkit.git.scratch import scratch
 from panelkit.git.survey import Node

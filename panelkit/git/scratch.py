@@ -11,8 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from panelkit.git.objects import Objects
-from panelkit.git.repo import Repo
+from panelkit.git.repo import Objects, Repo
 from panelkit.git.runner import Git, lines, temporary_folder, without_git
 
 ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"

@@ -6,7 +6,7 @@ from importlib import import_module
 from itertools import chain
 from typing import IO
 
-from panelkit.git.objects import CHUNK_BYTES
+from panelkit.git.repo import CHUNK_BYTES
 
 MAX_BYTES = 100_000_000  # of an archive, and of all that is unpacked from it
 MAX_FILES = 20_000

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from panelkit import __version__
 from panelkit.git import lfs
-from panelkit.git.objects import CHUNK_BYTES
-from panelkit.git.repo import Repo
+from panelkit.git.repo import CHUNK_BYTES, Repo
 from panelkit.model.change import Entry
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
@@ -201,7 +200,7 @@ class Scanner:
 
     @cached_property
     def _environment_passwords(self) -> list[str]:
-        from panelkit.secrets.passwords import passwords_in
+        from panelkit.secrets.hits import passwords_in
 
         return [value for _, value in passwords_in(b"\n".join(map(b"=".join, os.environb.items())))]
 

@@ -15,7 +15,7 @@ from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.git.worktree import adopt, apply_patch, patch_between
 from panelkit.report.progress import Progress
-from panelkit.secrets.unmasking import unmasked
+from panelkit.secrets.masking import unmasked
 from tests.support.fakes import token
 from tests.support.sandbox import Repo
 

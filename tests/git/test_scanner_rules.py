@@ -9,8 +9,7 @@ from re import _parser
 
 import pytest
 
-from panelkit.secrets.clues import CLUES_FILE, no_rule_can_match
-from panelkit.secrets.engine import Engine
+from panelkit.secrets.engine import CLUES_FILE, Engine, no_rule_can_match
 from panelkit.store.files import Store
 from tests.secrets.make_clues import clues_text
 from tests.support import tools

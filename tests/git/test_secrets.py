@@ -9,7 +9,7 @@ import string
 import kingfisher_sdk
 import pytest
 
-from panelkit.git.objects import CHUNK_BYTES
+from panelkit.git.repo import CHUNK_BYTES
 from panelkit.model.review import Criterion, Notes
 from panelkit.secrets.detect import new_secrets
 from panelkit.secrets.masking import MASK

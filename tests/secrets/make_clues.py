@@ -11,7 +11,7 @@ from re import _parser
 
 import kingfisher_sdk
 
-from panelkit.secrets.clues import CLUES_FILE, RUN
+from panelkit.secrets.engine import CLUES_FILE, RUN
 
 REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 NESTED = ("IN", "BRANCH", *REPEATS)

@@ -6,7 +6,7 @@ import string
 
 import pytest
 
-from panelkit.secrets.passwords import looks_random, passwords_in
+from panelkit.secrets.hits import looks_random, passwords_in
 
 VALUE = "q7Zx" + "Vw2Kp9" + "LmT4bj"
 

@@ -6,8 +6,7 @@ from importlib.metadata import requires
 import kingfisher_sdk
 import pytest
 
-from panelkit.secrets.clues import MAX_BYTES, no_rule_can_match
-from panelkit.secrets.engine import KINGFISHER
+from panelkit.secrets.engine import KINGFISHER, MAX_BYTES, no_rule_can_match
 from panelkit.secrets.scanner import Scanner
 from panelkit.store.files import Store
 from tests.support.in_process import ENGINE
