@@ -20,7 +20,8 @@ from panelkit.model.texts import is_source
 
 _BESIDE_CODE = re.compile(
     r"(?i:(?:^|/)(?:\.[^/]+|docs?|documentation|specs?|t|_*tests?_*|testing|testdata|fixtures?)/"
-    r"|(?:^|[/._-])(?:tests?|spec|conftest)[._-][^/]*$|\.(?:md|txt|json|toml|ya?ml|cfg|ini|xml)$)|[a-z]Tests?\.\w+$"
+    r"|(?:^|[/._-])(?:tests?|spec|conftest)[._-][^/]*$|\.(?:md|txt|json|toml|ya?ml|cfg|ini|xml|lock|ipynb)$)"
+    r"|[a-z]Tests?\.\w+$"
 )
 _LINE = re.compile(r"(?:(?P<label>block|pass)[\s,:]+(?P<what>.+)|(?P<first>.+?)[\s,:]+(?P<last>block|pass))", re.I)
 _HEADER = re.compile(r"\W*(?:(?:label|range|commit|change|expected)s?\W*)+", re.I)

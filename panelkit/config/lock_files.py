@@ -10,16 +10,21 @@ from typing import Any
 
 from panelkit.config.schema import LOCK_FILES
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Entry, Side, decode
+from panelkit.model.change import SYMLINK, Entry, Side, decode
 from panelkit.model.texts import as_utf8
 
 LINES_FOR_A_HOST = 10  # a new mirror is on thousands
 
-# The scheme and any user count as part of the host, as tools differ on where those end.
-URLS = (
-    re.compile(r"""(://[^/\s"',]*)[^\s"',]*"""),
-    re.compile(r"""(git@[\w.-]+:|git(?:hub|lab):)[^\s"',]*"""),
-    re.compile(r"""(bitbucket:)[^\s"',]*"""),
+# Each gives a host and a path. Tools differ on where a host starts and ends, so it takes in the scheme, any user,
+# and all else up to a slash.
+_PATH = r"""([^\s"',]{0,300})"""
+ADDRESSES = (
+    re.compile(rf":(?=(//[^/\n]*){_PATH})"),
+    re.compile(rf"(@[\w-]+\.[\w.-]*[a-z]:)(?=[\w/~]){_PATH}"),  # as ssh has it
+    re.compile(rf"""((?:https?|ssh|git|github|gitlab|gist|bitbucket|sourcehut):)(?!//|[\s"']){_PATH}"""),
+    re.compile(r'("host": ?"[^"]*|"resolved": ?"[^":/]*/[^":]*)(")'),  # Nix's, and npm's short form for GitHub
+    re.compile(r"""((?:file:|link:|path = "|url = "(?![^"\n]*:))[^\s"',]+)()"""),  # an archive there is read by no seat
+    re.compile(r"(\\(?:x|u00|u000000)[0-7].*|\\\r?\n)()"),  # escapes of YAML or TOML, which could spell any of these
 )
 SCHEME = re.compile(r"[\w+.-]*\Z")
 # Fields that link to pages for people. A bump often adds some, and nothing is fetched from them.
@@ -32,30 +37,41 @@ PNPM_REMARK = re.compile(r"\n    deprecated: \w.*")
 
 
 def lines_with_new_hosts(git: Scratch, entries: Iterable[Entry], exclude: Sequence[str]) -> dict[bytes, list[int]]:
-    """Their numbers, by the path of each lock file that has any and that no pattern of the user's own excludes.
+    """Of the files that are left out, those to show all the same, each with the numbers of its lines.
 
-    A list is empty where the host is spelled with escapes, so that no line shows it.
+    An empty list stands for the whole diff. A pattern of the user's own hides a file altogether.
     """
-    found = {}
+    found: dict[bytes, list[int]] = {}
     for entry in entries:
-        name = entry.path.rpartition("/")[2]
-        if not entry.new.is_blob or not any(fnmatchcase(name, pattern) for pattern in LOCK_FILES):
-            continue
-        if name.endswith(".lockb"):  # binary, so there is no line to show
-            continue
-        old, new = _text(git, entry.old), _text(git, entry.new)
-        known = set(_hosts(_for_tools(name, old)).values())
-        hosts = {url: host for url, host in _hosts(_for_tools(name, new)).items() if host not in known}
-        own_patterns = [pattern for pattern in exclude if pattern not in LOCK_FILES]
-        if hosts and not git.matching(own_patterns, [entry.raw_path]):
-            found[entry.raw_path] = _lines_naming(hosts, new)
+        *folders, name = entry.path.split("/")
+        if not _has_a_lock_files_name(name):
+            if any(map(_has_a_lock_files_name, folders)):  # to git, `*.lock` also matches com.example.lock/Door.java
+                found[entry.raw_path] = []
+        elif entry.new.mode == SYMLINK:
+            found[entry.raw_path] = []
+        elif entry.new.is_blob and not name.endswith(".lockb"):  # which is binary, so it has no line to show
+            new = _text(git, entry.new)
+            if addresses := _on_new_hosts(name, _text(git, entry.old), new):
+                found[entry.raw_path] = _lines_naming(addresses, new)
+    own_patterns = [pattern for pattern in exclude if pattern not in LOCK_FILES]
+    for path in git.matching(own_patterns, found):
+        del found[path]
     return found
+
+
+def _has_a_lock_files_name(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in LOCK_FILES)
 
 
 def _text(git: Scratch, side: Side) -> str:
     if not side.is_blob:
         return ""
     return decode(as_utf8(git.repo.objects.read(side.oid))).removeprefix("\ufeff")
+
+
+def _on_new_hosts(name: str, old: str, new: str) -> dict[str, str]:
+    known = set(_addresses(_for_tools(name, old)).values())
+    return {address: host for address, host in _addresses(_for_tools(name, new)).items() if host not in known}
 
 
 def _for_tools(name: str, text: str) -> str:
@@ -71,27 +87,29 @@ def _for_tools(name: str, text: str) -> str:
     if name == "pnpm-lock.yaml":
         return PNPM_REMARK.sub("", text)
     with suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(text, object_hook=without_links), ensure_ascii=False)
+        return json.dumps(json.loads(text, object_hook=without_links), ensure_ascii=False, separators=(",\n", ": "))
     return text
 
 
-def _hosts(text: str) -> dict[str, str]:
+def _addresses(text: str) -> dict[str, str]:
     """Each address in a text, with its host."""
     text = text.replace("\\/", "/").lower()
     hosts = {}
-    for pattern in URLS:
-        for url in pattern.finditer(text):
-            scheme = SCHEME.findall(text, max(0, url.start() - 12), url.start())[0]
-            hosts[scheme + url[0]] = scheme + url[1]
+    for pattern in ADDRESSES:
+        for found in pattern.finditer(text):
+            scheme = SCHEME.findall(text, max(0, found.start() - 12), found.start())[0]
+            host = scheme + found[1].rstrip("\"',]}) \r")
+            hosts[host + found[2]] = host
     return hosts
 
 
-def _lines_naming(hosts: dict[str, str], text: str) -> list[int]:
+def _lines_naming(addresses: dict[str, str], text: str) -> list[int]:
+    """None at all where a host is on no line, as it is spelled with escapes."""
     numbers = []
     seen: Counter[str] = Counter()
     for number, line in enumerate(text.split("\n"), 1):
-        named = {hosts[url] for url in _hosts(line) if url in hosts}
-        seen.update(named)
-        if any(seen[host] <= LINES_FOR_A_HOST for host in named):
+        hosts = {addresses[address] for address in _addresses(line).keys() & addresses.keys()}
+        seen.update(hosts)
+        if any(seen[host] <= LINES_FOR_A_HOST for host in hosts):
             numbers.append(number)
-    return numbers if seen.keys() == set(hosts.values()) else []
+    return numbers if seen.keys() == set(addresses.values()) else []

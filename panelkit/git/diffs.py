@@ -10,11 +10,10 @@ from pathlib import Path
 
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
-from panelkit.git.abridging import abridge, abridge_to, renumbered
+from panelkit.git.abridging import Line, abridge, abridge_to, renumbered
 from panelkit.git.runner import GitError, temporary_folder
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, FileDiff, Side, decode
-from panelkit.model.notebook import Line
 
 HEADER = re.compile(rb"^diff --git a/(\d+) b/(\d+)\n", re.M)
 MODES = {"100644": "a regular file", "100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}

@@ -1,4 +1,4 @@
-"""Files that people write: configuration, notes and guidelines."""
+"""Telling text from binary files, and reading it."""
 
 import codecs
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 
 from panelkit.model.errors import UsageError
 from panelkit.model.words import size
+
+# Files that people write: configuration, notes and guidelines.
 
 MAX_BYTES = 200_000
 
@@ -50,10 +52,12 @@ CONTROL_SHARE = 0.02  # compressed data has about 0.10
 # A comment full of odd bytes does not stop these from running, so they are text whatever they hold.
 SOURCE_SUFFIXES = frozenset(
     """
-    bash bat c cc cfg cjs cmd conf cpp cs css dart ex go gradle h hpp hs htm html ini java js json jsx kt lua m md
-    mjs mk php pl ps1 psd1 psm1 py r rb rs scala sh sql svelte swift tf toml ts tsx txt vbs vue xml yaml yml zsh
+    bash bat c cc cfg cjs cmake cmd conf cpp cs css cts cxx dart erb ex exs gemspec go gradle groovy h hcl hh hpp hs
+    htm html ini ipynb java js json jsx kt kts lock lua m md mjs mk mm mts nix php pl pm ps1 psd1 psm1 py pyw r rake rb
+    rs scala sh sql svelte swift tf toml ts tsx txt vbs vue xml yaml yml zsh
     """.split()
 )
+SOURCE_NAMES = ("makefile", "dockerfile", "containerfile", "gemfile", "rakefile", "jenkinsfile", "justfile", ".envrc")
 
 
 def is_pointer(data: bytes) -> bool:
@@ -68,12 +72,14 @@ def looks_binary(data: bytes) -> bool:
     if b"\0" not in sample or sample.startswith(b"#!") or utf16_codec(sample):
         return False
     rest = sample.replace(b"\0", b"")
-    return not rest or len(rest) - len(rest.translate(None, CONTROL)) > CONTROL_SHARE * len(rest)
+    controls = len(rest) - len(rest.translate(None, CONTROL))
+    return not rest or controls > CONTROL_SHARE * len(rest)
 
 
 def is_source(path: str) -> bool:
     name = path.rpartition("/")[2].lower()
-    return name in ("makefile", "dockerfile") or ("." in name and name.rpartition(".")[2] in SOURCE_SUFFIXES)
+    _, dot, suffix = name.rpartition(".")
+    return name in SOURCE_NAMES or (bool(dot) and suffix in SOURCE_SUFFIXES)
 
 
 # UTF-16 text, which Windows tools write and git takes for binary. Reviewers and the secret scan get it as UTF-8.

@@ -1,4 +1,4 @@
-"""The base of everything that is stored or printed as JSON."""
+"""The base of all that is stored or printed as JSON, and three small documents. Add to them, never rename."""
 
 from typing import Literal
 
@@ -13,10 +13,9 @@ class Versioned(Struct, kw_only=True):
     format: Literal[1] = 1
 
 
-# Going without a seat for a while.
-
-
 class Pause(Versioned, kw_only=True):
+    """Going without a seat for a while."""
+
     seat: str
     reason: str
     who: str
@@ -34,11 +33,8 @@ class Pause(Versioned, kw_only=True):
         return f'{self.text}: "{self.reason}" ({by})'
 
 
-# What a review would cost. This record is public JSON: add to it, never rename.
-
-
 class Estimate(Versioned, kw_only=True):
-    """It counts the prompts alone: no retries, no replies, and no files that a seat opens."""
+    """What a review would cost. It counts the prompts alone: no retries, no replies, no files that a seat opens."""
 
     calls: int = 0
     tokens: int = 0
@@ -53,13 +49,12 @@ class Estimate(Versioned, kw_only=True):
         return f"{count(self.calls, 'call')} and about {self.tokens:,} tokens ({parts}{listed(self.seats)})"
 
 
-# A row of the overview. It is public JSON: add to it, never rename.
-
-
 State = Literal["blocked", "running", "unreviewed", "passed"]
 
 
 class BranchState(Struct, kw_only=True):
+    """A row of the overview."""
+
     branch: str | None  # None for a detached HEAD
     state: State
     open: int

@@ -118,3 +118,65 @@ def test_of_a_lock_file_only_the_lines_that_bring_a_new_host_are_shown(shown):
     }
     assert added(diffs["a/package-lock.json"]) == {5: '      "resolved": "https://forge.example/x-2.0.tgz",'}
     assert '"node_modules/x0"' in diffs["a/package-lock.json"].hunks
+
+
+def test_no_spelling_of_a_new_host_passes_for_a_known_one(shown):
+    addresses = [
+        "https://packages.example,@other.example/x.tgz",
+        "https://packages.example\t.other.example/x.tgz",
+        "https:other.example/x.tgz",
+        "\\x68ttps\\x3a//other.example/x.tgz",
+        "deploy@other.example:x/y.git",
+        "file:vendor/x.tgz",
+    ]
+    before = {f"{n}/yarn.lock": YARN for n in range(len(addresses))}
+    after = {f"{n}/yarn.lock": YARN.replace("https://packages.example/x.tgz", url) for n, url in enumerate(addresses)}
+    before |= {"flake.lock": '{"type": "gitlab"}', "package-lock.json": npm()}
+    after |= {"flake.lock": '{"type": "gitlab",\n"host": "other.example"}', "package-lock.json": npm(resolved="o/x")}
+    assert {path: len(added(diff)) for path, diff in shown(before, after).items()} == dict.fromkeys(after, 1)
+
+
+def test_what_only_has_the_name_of_a_lock_file_is_shown(shown, inside, repo):
+    names = ["com.example.lock/Door.java", "vendor/a.lock/b.py"]
+    assert list(shown({}, dict.fromkeys(names, "open()\n"), exclude=("*.lock", "vendor/"))) == names[:1]
+    (repo.path / "yarn.lock").symlink_to("elsewhere")
+    repo.commit({"Cargo.lock": b"# " + b"\0\1" * 50 + b"\n" + YARN.encode()})
+    diffs = inside.view(repo, last(inside, repo)).diffs()
+    assert [diff.path for diff in diffs] == ["Cargo.lock", "yarn.lock"]
+
+
+def test_nothing_that_can_run_hides_in_a_notebook(shown):
+    def saved(*cells, **keys):
+        return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4} | keys, indent=1)
+
+    code, text = {"cell_type": "code", "source": ["a()\n"]}, {"cell_type": "markdown", "source": ["hidden()"]}
+    noise = [{"output_type": "stream", "text": "step\n" * 9}]
+    script = {"output_type": "display_data", "data": {"text/html": ["<SCRIPT>hidden()</SCRIPT>"]}}
+    after = {
+        "format3": saved(code, text, nbformat=3, worksheets=[{"cells": [{"input": "hidden()"}]}]),
+        "key": saved(code, text, scripts={"start": "hidden()"}),
+        "metadata": saved(code, text, metadata={"environment": {"dependencies": ["hidden()"]}}),
+        "cell": saved(code | {"metadata": {"on_load": "hidden()"}}, text),
+        "script": saved(code | {"outputs": [*noise, script, *noise]}, text),
+        "lines": saved(code, text | {"attachments": {"\n\n\n\n\nhidden()": {}}}),
+        "joined": saved(code | {"source": ["a()\n", "# %% markdown\n", "hidden()"]}),
+        "run": saved(code | {"id": "7", "metadata": {"scrolled": True}}, text, metadata={"language_info": {"v": 3}}),
+    }
+    diffs = shown({f"{name}.ipynb": saved(code, text) for name in after}, {f"{n}.ipynb": t for n, t in after.items()})
+    assert diffs.pop("run.ipynb").hunks == ""
+    assert "not the start of a cell" in diffs.pop("joined.ipynb").hunks
+    assert [path for path, diff in diffs.items() if "hidden()" not in "".join(added(diff).values())] == []
+
+
+def test_only_the_value_is_left_out_of_wrapped_base64(shown):
+    value = base64.encodebytes(random.Random(1).randbytes(5700)).decode().splitlines()
+    command = "/opt/" + "a/" * 30 + "run"
+    files = {
+        "string.py": 'x = """\n' + "\n".join(value) + '"""\ncheck()\n',
+        "quoted.c": "".join(f'  "{line}" \\\n' for line in value),
+        "script.sh": "\n".join([*value[:50], command, *value[50:], ""]),
+    }
+    lines = {path: list(added(diff).values()) for path, diff in shown({}, files).items()}
+    assert lines["string.py"][2:] == [f'{value[-1]}"""', "check()"]
+    assert [(line[:11], line[-4:]) for line in lines["quoted.c"]] == [('  "[Base64,', ']" \\')]
+    assert (len(lines["script.sh"]), lines["script.sh"][1]) == (3, command)
