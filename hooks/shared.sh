@@ -5,6 +5,8 @@
 program=git-panel
 options=''
 kept=''
+framework=''
+arguments=''
 # end of settings
 
 here=${0%/*}
@@ -95,6 +97,7 @@ calls_panel() {
 
 # A tool that writes over one of our hooks would otherwise switch that part of the gate off in silence.
 repair_other_hooks() {
+	[ -z "$framework" ] || return 0 # the other hooks are the framework's
 	folder=${PANEL_HOOKS_FOLDER:-$here}
 	unset PANEL_HOOKS_FOLDER
 	for other in pre-push pre-merge-commit pre-commit; do

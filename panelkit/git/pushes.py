@@ -55,18 +55,6 @@ def read_updates(text: str) -> list[Update]:
     return updates
 
 
-def framework_update(repo: Repo, remote: str | None, env: Mapping[str, str]) -> Update:
-    """The one ref that the pre-commit framework tells of.
-
-    Its FROM_REF is a guess for a new branch and absent for a root commit, so the old tip is the one last fetched.
-    """
-    source, ref = env.get("PRE_COMMIT_LOCAL_BRANCH"), env.get("PRE_COMMIT_REMOTE_BRANCH")
-    if not source or not ref:
-        raise UsageError("the panel-push hook was run outside a push", "To review now, run `git panel review`.")
-    new = env.get("PRE_COMMIT_TO_REF") or repo.objects.require(source).oid
-    return Update(source, new, ref, repo.branches(remote).get(ref.removeprefix(HEADS)) if remote else None)
-
-
 class PushedRef(NamedTuple):
     """An update, with what is known of the repository that receives it."""
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 # For `grep -Ei` on the hook's input. Python is started only where it matches, so it must cover all that is found below.
-SUSPECT = r"no-veri|hookspath|send-pack|jj git|husky=|lefthook=|skip=|hook\.git-panel|\.git/hooks|commit.* -[a-z]*n"
+SUSPECT = (
+    r"no-veri|hookspath|send-pack|jj git|husky=|lefthook=|skip=|hook\.(git|pre)-|\.git/(panel-)?hooks|commit.* -[a-z]*n"
+)
 
 HOOKS_OF = {
     "push": ("pre-push",),
@@ -17,9 +19,10 @@ HOOKS_OF = {
     "pull": ("pre-merge-commit",),
 }
 ALL_HOOKS = ("pre-push", "pre-commit", "pre-merge-commit")
+OUR_HOOKS = "|".join(ALL_HOOKS)
 SWITCH = re.compile(r"HUSKY=0|LEFTHOOK=(0|false)|SKIP=.*panel-.*|GIT_CONFIG_\w+=.*(?i:core\.hookspath).*")
-SETTING = re.compile(r"core\.hookspath|hook\.git-panel[\w.-]*", re.IGNORECASE)
-OUR_HOOK_FILE = re.compile(r"(.*)\.git/hooks(?:/(?:pre-push|pre-commit|pre-merge-commit|\*)?)?")
+SETTING = re.compile(rf"core\.hookspath|hook\.(?:git-panel|{OUR_HOOKS})[\w.-]*", re.IGNORECASE)
+OUR_HOOK_FILE = re.compile(rf"(.*)\.git/(?:panel-hooks.*|hooks(?:/|/\*|/(?:{OUR_HOOKS})(?:\.legacy|\*)?)?)")
 GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--config-env", "--git-dir", "--work-tree", "--namespace")
 TAKES_VALUE = re.compile(r"-[aeqsv]*[mFCct]|--(message|file|push-option|author|trailer)")
 SHORT_NO_VERIFY = re.compile(r"-[aeiopqsvz]*n\w*")  # of `git commit` only

@@ -12,9 +12,8 @@ from pathlib import Path
 import click
 
 from panelkit.git.demo_repo import DemoRepo, demo_repo
-from panelkit.install.package_data import shipped
-from panelkit.install.printing import heading, styled
-from panelkit.install.shims import own_program
+from panelkit.install.doctor import heading, styled
+from panelkit.install.shims import own_program, shipped
 from panelkit.model.errors import PanelError
 from panelkit.model.words import listed
 from panelkit.repro.access import python_folders

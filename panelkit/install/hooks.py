@@ -1,357 +1,281 @@
-"""Installing and removing the hooks. Both can be repeated, and end in the same state from any start.
+"""Installing and removing the hooks, and whether each will really fire.
 
-Git can reach a shim by three routes. Each hook takes one, so that nothing is reviewed twice.
+Both changes can be repeated, and end in the same state from any start.
 """
 
-import contextlib
 import fcntl
 import os
 import re
-import shlex
+import shutil
 from collections.abc import Iterator
-from itertools import compress, takewhile
+from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install import shims
-from panelkit.install.hooks_folder import HooksFolder, is_husky
-from panelkit.install.package_data import shipped
-from panelkit.install.shims import SHEBANG, ShimSettings, is_executable, read_shim, script_text
+from panelkit.install.routes import ConfigRoute, LineRoute, Route, Routes
+from panelkit.install.shims import ShimSettings, can_start, framework_at, is_husky, is_lefthook, read_shim, script_text
 from panelkit.model.errors import PanelError, UsageError
 
 SERVER_HOOK = "pre-receive"
 BACKGROUND_HOOK = "post-commit"
 CLIENT_HOOKS = ("pre-push", "pre-merge-commit", "pre-commit", BACKGROUND_HOOK)
-# Not under panel/: clearing the store must not switch the gate off.
-OWN_FOLDER = "panel-hooks"
-# After a hook from its config has failed, git still runs the hook file, and from there Git LFS would upload.
-ENDING_A_BLOCKED_LFS_PUSH = (
-    'panel() { [ -d "$(git rev-parse --git-common-dir)/lfs" ] || exec SHIM "$@"; '
-    'SHIM "$@" || { kill $PPID; exit 1; }; }; panel'
+FRAMEWORK_IDS = {"pre-push": "panel-push", "pre-merge-commit": "panel-merge", "pre-commit": "panel-merge|panel-commit"}
+FRAMEWORK_CONFIGS = (".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml")
+# What `git lfs update --manual` tells people to add to the hook that it found.
+LFS_BEFORE_REVIEW = re.compile(r"^git[ -]lfs pre-push .*^run_panel ", re.M | re.S)
+
+LEFTHOOK_WARNING = (
+    "lefthook sets these hooks aside whenever it installs its own: put `no_auto_install: true` in lefthook-local.yml, "
+    "and run `git panel install` after each `lefthook install` (`npm install` runs it too). Git 2.54 ends the need."
 )
-
-# What may come before our line: blank lines, comments, shell options and the first line of husky 8.
-PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
-
-
-def _delete(repo: Repo, shim: Path) -> bool:
-    """Delete a shim in our own folder, and say whether it was there. Lines that somebody added to it are set aside."""
-    was_there = shim.exists()
-    if added := shims.added_lines(shim, shim.name):
-        shims.write_script(HooksFolder(repo.common_dir / "hooks").place_aside(shim.name), added.around(""))
-    shim.unlink(missing_ok=True)
-    shim.with_suffix(".sh").unlink(missing_ok=True)
-    for folder in shim.relative_to(repo.common_dir).parents[:-1]:
-        with contextlib.suppress(OSError):
-            (repo.common_dir / folder).rmdir()
-    return was_there
+JJ_WARNING = (
+    "jj runs no git hooks, so `jj git push` is not reviewed. Push with `git push origin BOOKMARK`, or add `jj push`:\n"
+    """jj config set --repo aliases.push '["util", "exec", "--", "git", "push"]'"""
+)
+BARE_CLONE_WARNING = "this gates only what is pushed here: after a `git worktree add`, run `git panel install` again"
 
 
-class FileRoute:
-    """The shim is the hook file. We write only inside the git directory: any other folder is tracked or shared."""
+class HookStatus(Struct, kw_only=True):
+    """How git reaches a hook, or why it does not. `warning` names a way in which it could stop firing."""
 
-    def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
-        self.hook = hook
-        self.folder = HooksFolder(folder)
-        self.git_dir = repo.common_dir.resolve()
-        paths = dict.fromkeys([folder, (self.git_dir / "hooks").resolve()])
-        self.own_folders = [HooksFolder(path) for path in paths if self._is_own(path)]
-
-    @property
-    def shim(self) -> Path:
-        return self.folder.slot(self.hook)
-
-    def obstacle(self, moving: tuple[str, ...]) -> str | None:
-        """Why the shim cannot go here, given the hooks that are replaced along with this one."""
-        if is_husky(self.folder.path):
-            return f"husky writes {self.folder.path} anew at every install"
-        if not self._is_own(self.folder.path):
-            return f"git takes hooks from {self.folder.path}, which may be tracked or serve other repositories"
-        if links := [name for name in self.folder.links_to(self.hook) if name not in moving]:
-            return f"{links[0]} is a link to this hook, and would run the panel too"
-        return None
-
-    def shims(self) -> list[Path]:
-        """Every copy, whether git reaches it or not."""
-        return [shim for folder in self.own_folders for shim in folder.shims(self.hook)]
-
-    def is_connected(self) -> bool:
-        return True
-
-    def place(self, settings: ShimSettings, moving: tuple[str, ...]) -> None:
-        """Where core.hooksPath leads elsewhere, .git/hooks gets the shim too, as some tools point it back there."""
-        for folder in self.own_folders:
-            if not is_husky(folder.path) and set(folder.links_to(self.hook)) <= set(moving):
-                folder.place(self.hook, settings)
-
-    def remove(self) -> bool:
-        removed = [folder.remove(self.hook) for folder in self.own_folders]
-        return any(removed)
-
-    def _is_own(self, folder: Path) -> bool:
-        return self.git_dir in folder.parents
+    name: str
+    fires: bool
+    detail: str
+    remedy: str | None = None
+    warning: str | None = None
 
 
-class ConfigRoute:
-    """Git 2.54+ runs the shim from `hook.*` settings, whoever owns the hooks folder."""
+class Hooks:
+    """All that this kind of repository can have. It keeps no state: each call looks at the files anew."""
 
-    def __init__(self, repo: Repo, hook: str) -> None:
-        self.repo, self.hook, self.name = repo, hook, f"git-panel-{hook}"
-        self.shim = repo.common_dir / OWN_FOLDER / "config" / hook
+    def __init__(self, repo: Repo) -> None:
+        if repo.root is None and not git.is_bare(repo):
+            raise UsageError("this is the git directory of a work tree", "Run the command in the work tree.")
+        self._repo = repo
+        if repo.root:
+            self._names = [*CLIENT_HOOKS]
+        elif git.serves_work_trees(repo) and not git.has_relative_hooks_path(repo):
+            self._names = [*CLIENT_HOOKS, SERVER_HOOK]  # it may be a server too, with a checkout to deploy from
+        else:
+            self._names = [SERVER_HOOK]
+        self._is_only_server = self._names == [SERVER_HOOK]
+        self._folder = git.hooks_folder(repo)
 
-    def is_connected(self) -> bool:
-        return git.runs_config_hook(self.repo, self.name, self.hook)
+    def _routes(self) -> list[Routes]:
+        return [Routes(self._repo, hook, self._folder) for hook in self._names]
 
-    def place(self, settings: ShimSettings) -> None:
-        shims.write_shim(self.shim, self.hook, settings)
-        command = f'"$(git rev-parse --git-common-dir)/{OWN_FOLDER}/config/{self.hook}"'
-        if self.hook == "pre-push":
-            command = ENDING_A_BLOCKED_LFS_PUSH.replace("SHIM", command)
-        git.add_config_hook(self.repo, self.name, self.hook, command)
+    def _wanted(self, options: str) -> set[str]:
+        if "--background" in options:
+            return set(self._names)
+        return set(self._names) - {BACKGROUND_HOOK}
 
-    def remove(self) -> bool:
-        git.remove_config_hook(self.repo, self.name)
-        return _delete(self.repo, self.shim)
+    def options(self) -> str:
+        """The flags that `install` was last given."""
+        for routes in self._routes():
+            for path in routes.shim_paths():
+                if shim := read_shim(path):
+                    return shim.options
+        return ""
 
-
-class ScriptEdit(msgspec.Struct):
-    """It is kept on record, so that `uninstall` leaves a line which somebody else added."""
-
-    script: str  # inside a work tree, relative to the git directory, so that the clone can be moved
-    created: bool
-
-
-class LineRoute:
-    """A line in the user's own hook calls the shim. It can be committed: without the shim it does nothing."""
-
-    def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
-        self.repo, self.hook, self.folder = repo, hook, folder
-        self.shim = repo.common_dir / OWN_FOLDER / hook
-        self.script = folder.parent / hook if is_husky(folder) else HooksFolder(folder).slot(hook)
-        self.line = f'panel="$(git rev-parse --git-common-dir)/{OWN_FOLDER}/{hook}"; [ ! -f "$panel" ] || . "$panel.sh"'
-        self.record = self.shim.with_suffix(".edits")
-
-    def is_connected(self) -> bool:
-        return self.missing_step() is None
-
-    def missing_step(self) -> str | None:
-        """What the user has yet to do. The line must come first: an earlier command could exit, or eat the refs."""
-        text, script = script_text(self.script), shlex.quote(str(self.script))
-        husky = is_husky(self.folder)
-        if self._hooks_are_off():
-            return "hooks are switched off: unset core.hooksPath, then run `git panel install`"
-        if not self.script.exists():
-            how = "with this line:\n" if husky else f"as an executable file with these lines:\n{SHEBANG}"
-            return f"create {script} {how}{self.line}"
-        if not self._is_shell(text):
-            return f"{script} is no shell script: call it from one that starts with this line:\n{self.line}"
-        if "\r\n" in text:
-            return f"a shell cannot run CRLF line ends: save {script} with LF"
-        if not self._starts_with_line(text):
-            return f"make this the first command of {script}:\n{self.line}"
-        if not husky:
-            return None if is_executable(self.script) else f"chmod +x {script}"
-        is_set_up = is_executable(self.folder / self.hook) and '/h"' in script_text(self.folder / self.hook)
-        return None if is_set_up else "husky is not set up in this work tree: run `npx husky`"
-
-    def can_add_line(self) -> bool:
-        """Whether the line is missing, and the script is one that we can safely edit or create."""
-        if self._hooks_are_off():
-            return False
-        if not os.path.lexists(self.script):
-            return True
-        if not self.script.is_file() or self._serves_other_hooks():
-            return False
-        text = script_text(self.script)
-        return self._is_shell(text) and "\r\n" not in text and not self._starts_with_line(text)
-
-    def add_line(self) -> None:
-        """Make it the script's first command. A comment stays with the command that follows it."""
-        edit = ScriptEdit(str(self.script), created=not self.script.exists())
-        if self.repo.root and self.script.is_relative_to(self.repo.root):
-            edit.script = os.path.relpath(self.script, self.repo.common_dir.resolve())
-        self.record.parent.mkdir(exist_ok=True)
-        self.record.write_bytes(msgspec.json.encode([*self._edits(), edit]))
-        if edit.created:
-            shims.write_script(self.script, SHEBANG)
-        rows, position = self._other_rows(self.script), 0
-        for number, row in enumerate(takewhile(PREAMBLE.match, map(str.strip, rows)), 1):
-            if row.startswith(("#!", "set ", ". ")):
-                position = number
-        rows.insert(position, self.line)
-        shims.rewrite_script(self.script, "\n".join(rows))
-
-    def edited_scripts(self) -> dict[Path, bool]:
-        """Those that still hold the line, each with whether we created it."""
-        scripts: dict[Path, bool] = {}
-        for edit in self._edits():
-            path = Path(os.path.normpath(self.repo.common_dir.resolve() / edit.script))
-            if self.line in script_text(path):
-                scripts[path] = edit.created or scripts.get(path, False)
-        return scripts
-
-    def undo_edits(self) -> None:
-        for script, created in self.edited_scripts().items():
-            rest = "\n".join(self._other_rows(script))
-            if created and rest == SHEBANG:
-                script.unlink()
-            else:
-                shims.rewrite_script(script, rest)
-        self.record.unlink(missing_ok=True)
-
-    def _edits(self) -> list[ScriptEdit]:
-        try:
-            return msgspec.json.decode(self.record.read_bytes(), type=list[ScriptEdit])
-        except (FileNotFoundError, msgspec.DecodeError):  # a line that stays behind does nothing
-            return []
-
-    def _other_rows(self, script: Path) -> list[str]:
-        return [row for row in shims.read_script(script).split("\n") if row.strip() != self.line]
-
-    def _hooks_are_off(self) -> bool:
-        return self.folder.exists() and not self.folder.is_dir()
-
-    def _is_shell(self, text: str) -> bool:
-        return is_husky(self.folder) or shims.is_shell_script(text)  # husky runs every script with sh
-
-    def _starts_with_line(self, text: str) -> bool:
-        for row in text.split("\n"):
-            if not PREAMBLE.match(row.strip()):
-                return row.strip() == self.line
-        return False
-
-    def _serves_other_hooks(self) -> bool:
-        """Whether hooks of several names are links to one script, which would then run our line for all of them."""
-        target = self.script.resolve()
-        names = [path for path in self.script.parent.iterdir() if path.name in git.HOOK_NAMES]
-        return any(path != self.script and path.resolve() == target for path in names)
-
-    def place(self, settings: ShimSettings) -> None:
-        shims.write_script(self.shim.with_suffix(".sh"), shipped("hooks/sourced.sh").read_text("utf-8"))
-        shims.write_shim(self.shim, self.hook, settings)
-
-    def remove(self) -> bool:
-        return _delete(self.repo, self.shim)
-
-
-class Routes:
-    """All three for one hook."""
-
-    def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
-        self.hook = hook
-        self.file = FileRoute(repo, hook, folder)
-        self.config = ConfigRoute(repo, hook)
-        self.line = LineRoute(repo, hook, folder)
-        self.all = (self.file, self.config, self.line)
-
-    def shim_paths(self) -> list[Path]:
-        return [self.config.shim, self.line.shim, *self.file.shims()]
-
-    def remove(self) -> bool:
-        self.line.undo_edits()
-        removed = [route.remove() for route in self.all]
-        return any(removed)
-
-
-def all_routes(repo: Repo) -> list[Routes]:
-    """The routes of every hook that this kind of repository can have."""
-    if repo.root is None and not git.is_bare(repo):
-        raise UsageError("this is the git directory of a work tree", "Run the command in the work tree.")
-    hooks: tuple[str, ...] = CLIENT_HOOKS if repo.root else (SERVER_HOOK,)
-    if repo.root is None and git.serves_work_trees(repo) and not git.has_relative_hooks_path(repo):
-        hooks = (*CLIENT_HOOKS, SERVER_HOOK)  # it may be a server too, with a checkout to deploy from
-    folder = git.hooks_folder(repo)
-    return [Routes(repo, hook, folder) for hook in hooks]
-
-
-def has_client_hooks(routes: list[Routes]) -> bool:
-    return any(each.hook in CLIENT_HOOKS for each in routes)
-
-
-def wanted_hooks(routes: list[Routes], options: str) -> tuple[str, ...]:
-    return tuple(each.hook for each in routes if each.hook != BACKGROUND_HOOK or "--background" in options)
-
-
-def installed_options(routes: list[Routes]) -> str:
-    """The flags that `install` was last given."""
-    for each in routes:
-        for path in each.shim_paths():
-            if (shim := read_shim(path)) is not None:
-                return shim.options
-    return ""
-
-
-def install_hooks(repo: Repo, *, on_commit: bool = False, background: bool = False, edit_hooks: bool = False) -> None:
-    """With `edit_hooks`, our line is added to the hook scripts whose place we cannot take."""
-    options = " ".join(compress(("--on-commit", "--background"), (on_commit, background)))
-    settings = ShimSettings(program=shims.own_program(), options=options)
-    with _changing_hooks(repo):
-        routes = all_routes(repo)
-        if options and not has_client_hooks(routes):
+    def install(self, options: str = "", *, edit_hooks: bool = False) -> None:
+        """With `edit_hooks`, our line is added to the hook scripts whose place we cannot take."""
+        if options and self._is_only_server:
             raise UsageError("nobody commits in a bare repository", f"Run `git panel install` without {options}.")
-        wanted = wanted_hooks(routes, options)
-        for each in routes:
-            if each.hook not in wanted:
-                each.remove()
-                continue
-            if edit_hooks and each.file.obstacle(wanted) and each.line.can_add_line():
-                each.line.add_line()
-            _place(repo, each, wanted, settings)
+        settings, wanted = ShimSettings(program=shims.own_program(), options=options), self._wanted(options)
+        with self._locked():
+            for routes in self._routes():
+                if routes.hook not in wanted:
+                    routes.remove()
+                    continue
+                if edit_hooks and routes.file.obstacle(wanted) and routes.line.can_add_line():
+                    routes.line.add_line()
+                routes.place(settings, wanted)
+
+    def uninstall(self) -> list[str]:
+        """Returns the names of the hooks that were there."""
+        removed = []
+        with self._locked():
+            for routes in self._routes():
+                if routes.remove():
+                    removed.append(routes.hook)
+        if "pre-push" in removed and lfs.is_used(self._repo):
+            lfs.add_hooks(self._repo)  # ours did the uploading, and the next push must not go without
+        return removed
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """One at a time: a second install could otherwise take the first one's shim for the user's hook."""
+        lock = os.open(self._repo.common_dir, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        except OSError as error:
+            raise PanelError(f"cannot change the hooks: {error}", "Make that path writable, then try again.") from error
+        finally:
+            os.close(lock)
+
+    def scripts_lacking_line(self) -> Iterator[Path]:
+        """Those that `edit_hooks` would have to edit or create before their hooks fire."""
+        for routes in self._routes():
+            if routes.line.shim.exists() and routes.line.can_add_line():
+                yield routes.line.script
+
+    def edited_scripts(self) -> Iterator[Path]:
+        """Those that hold a line which `edit_hooks` added."""
+        for routes in self._routes():
+            yield from routes.line.edited_scripts()
+
+    def scripts_set_aside(self) -> list[Path]:
+        """Scripts of the user's that were a hook, or a part of one, and no longer run."""
+        return sorted(self._repo.common_dir.glob("*.before-panel/*.replaced-*"))
+
+    # The pre-commit framework shows its hooks one ref of a push, and runs none for commits that it takes to be on
+    # the remote. But it first runs `pre-push.legacy`, with every ref. So our ids have a shim there review the push.
+
+    def require_own_push_hook(self, arguments: str, last_run: Path) -> None:
+        """End the push unless our shim has judged it, with the id's `args`. The file is written whenever that runs."""
+        routes = Routes(self._repo, "pre-push", self._folder)
+        found = _working_shim(routes)
+        placed_at = max(map(_changed_at, [self._folder / "pre-push", *routes.shim_paths()]))
+        has_judged = found and found.arguments == arguments and _changed_at(last_run) >= placed_at
+        self._place_for_framework(routes, arguments)
+        if has_judged:
+            return
+        hint = "Run `git panel install`, whose hook sees them all, then push again."
+        if _working_shim(routes):
+            hint = "Push again: our own hook, which sees them all, is in place. If this repeats, upgrade the framework."
+        raise UsageError("push stopped, as the pre-commit framework shows its hooks only one of the pushed refs", hint)
+
+    def prepare_for_framework(self) -> None:
+        """Spare the first push that stop, unless the id may have `args`, which only its own call tells."""
+        if not self._framework_calling("pre-push"):
+            return
+        routes = Routes(self._repo, "pre-push", self._folder)
+        if found := _working_shim(routes):
+            self._place_for_framework(routes, found.arguments)  # a new `rev` has a new program
+        elif not re.search("--board|--seat", self._framework_config()):
+            self._place_for_framework(routes, "")
+
+    def _place_for_framework(self, routes: Routes, arguments: str) -> None:
+        with self._locked():
+            found = _working_shim(routes)
+            settings = ShimSettings(shims.own_program(), self.options(), framework="yes", arguments=arguments)
+            if found and not found.framework:  # `install` placed it, and its choices stand
+                settings = replace(found, arguments=arguments)
+            if not found or found != replace(settings, kept=found.kept):
+                routes.place(settings, {"pre-push"})
+
+    def _framework_calling(self, hook: str) -> str | None:
+        """The framework's name, if it owns this hook and its configuration lists our id for it."""
+        framework = framework_at(self._folder / hook)
+        if not framework or hook not in FRAMEWORK_IDS:
+            return None
+        entry = rf"""^[^#\n]*\bid["']?\s*[:=]\s*["']?({FRAMEWORK_IDS[hook]})\b"""
+        return framework if re.search(entry, self._framework_config(), re.M) else None
+
+    def _framework_config(self) -> str:
+        return "\n".join(script_text(self._repo.cwd / name) for name in FRAMEWORK_CONFIGS)
+
+    def statuses(self) -> list[HookStatus]:
+        options = self.options()
+        wanted, statuses = self._wanted(options), []
+        for routes in self._routes():
+            is_optional = routes.hook == SERVER_HOOK and not self._is_only_server
+            if routes.hook in wanted and (routes.has_shim() or not is_optional):
+                statuses.append(self._status(routes, wanted, repair=f"git panel install {options}".strip()))
+        first = statuses[0]
+        if self._is_only_server and git.serves_work_trees(self._repo):
+            detail = "core.hooksPath is relative, so each work tree has hooks of its own"
+            remedy = "run this command in a work tree"
+            statuses.append(HookStatus(name="pre-push", fires=False, detail=detail, remedy=remedy))
+        elif self._is_only_server and self._repo.remotes:
+            first.warning = first.warning or BARE_CLONE_WARNING
+        elif (self._repo.cwd / ".jj").is_dir():
+            first.warning = f"{first.warning or ''}\n{JJ_WARNING}".strip()
+        return statuses
+
+    def _status(self, routes: Routes, wanted: set[str], repair: str) -> HookStatus:
+        hook, reached = routes.hook, routes.reached()
+        if not reached:
+            lacks_place = hook == "pre-push" and routes.file.obstacle(wanted)  # for the shim that the id needs
+            if not lacks_place and (framework := self._framework_calling(hook)):
+                return HookStatus(name=hook, fires=True, detail=f"run by {framework}")
+            detail, remedy = _why_not(self._repo, routes, wanted, repair)
+            return HookStatus(name=hook, fires=False, detail=detail, remedy=remedy or repair)
+        route, shim = reached
+        if fault := _fault(route.shim, shim):
+            return HookStatus(name=hook, fires=False, detail=fault, remedy=repair)
+        detail, warning = _describe(route)
+        if hook == "pre-commit":
+            detail += ", for every commit" if "--on-commit" in shim.options else ", for merges only"
+        if hook == "pre-push" and lfs.is_used(self._repo):
+            detail += ", with Git LFS"
+        if not can_start(Path(shim.program)):
+            warning = f"{shim.program} has gone, so the hooks use the git-panel on PATH; `{repair}` records it"
+        return HookStatus(name=hook, fires=True, detail=detail, warning=warning)
 
 
-def scripts_lacking_line(repo: Repo) -> list[Path]:
-    """The scripts that `edit_hooks` would have to edit or create before their hooks fire."""
-    return [each.line.script for each in all_routes(repo) if each.line.shim.exists() and each.line.can_add_line()]
+def _changed_at(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
-def edited_scripts(repo: Repo) -> list[Path]:
-    """The scripts that hold a line which `edit_hooks` added."""
-    return [script for each in all_routes(repo) for script in each.line.edited_scripts()]
+def _working_shim(routes: Routes) -> ShimSettings | None:
+    if reached := routes.reached():
+        route, shim = reached
+        if not _fault(route.shim, shim):
+            return shim
+    return None
 
 
-def scripts_set_aside(repo: Repo) -> list[Path]:
-    """Scripts of the user's that were a hook, or a part of one, and no longer run."""
-    return sorted(repo.common_dir.glob("*.before-panel/*.replaced-*"))
+def _fault(path: Path, shim: ShimSettings) -> str | None:
+    if not shims.is_executable(path):
+        return f"{path} is not executable"
+    if LFS_BEFORE_REVIEW.search(script_text(path)):
+        return "a Git LFS line in it takes the pushed refs before the review; the hook uploads LFS files without it"
+    if can_start(Path(shim.program)):
+        return None
+    on_path = shutil.which("git-panel")
+    if on_path and can_start(Path(on_path)) and shims.looks_on_path(path):
+        return None
+    return f"its program has gone: {shim.program}"
 
 
-def uninstall_hooks(repo: Repo) -> list[str]:
-    """Returns the names of the hooks that were there."""
-    with _changing_hooks(repo):
-        removed = [each.hook for each in all_routes(repo) if each.remove()]
-    if "pre-push" in removed and lfs.is_used(repo):
-        lfs.add_hooks(repo)  # ours did the uploading, and the next push must not go without
-    return removed
+def _describe(route: Route) -> tuple[str, str | None]:
+    """How git reaches the shim, and what could end that."""
+    if isinstance(route, ConfigRoute):
+        return "in git's config", "a git older than 2.54, such as an IDE's own, ignores hooks in git's config"
+    if isinstance(route, LineRoute):
+        warning = "husky runs no hooks in a new work tree until `npx husky` has run there"
+        return f"called by {route.script}", warning if is_husky(route.folder) else None
+    order = []
+    if kept := route.folder.kept(route.hook):
+        order.append("after lefthook" if is_lefthook(kept) else f"after the earlier hook, now at {kept}")
+    if framework := framework_at(route.folder.path / route.hook):
+        order.append(f"before {framework}")
+    return ", ".join(order) or "installed", LEFTHOOK_WARNING if route.folder.has_lefthook() else None
 
 
-def _place(repo: Repo, routes: Routes, wanted: tuple[str, ...], settings: ShimSettings) -> None:
-    """Every git runs a hook file, so that comes first. The config serves where the file is not ours to hold."""
-    file, config, line = routes.all
-    obstacle = file.obstacle(wanted)
-    if (obstacle or file.folder.has_lefthook()) and not line.is_connected() and git.has_config_hooks(repo):
-        config.place(settings)
-        file.remove()
-        line.remove()
-        return
-    file.place(settings, wanted)
-    config.remove()
-    if not obstacle and line.line in script_text(file.folder.keep / routes.hook):
-        line.remove()  # the earlier hook would start a second review
-    elif obstacle or line.shim.exists():  # it stays for when core.hooksPath leads to that line again
-        line.place(settings)
-
-
-@contextlib.contextmanager
-def _changing_hooks(repo: Repo) -> Iterator[None]:
-    """One at a time: a second install could otherwise take the first one's shim for the user's hook."""
-    lock = os.open(repo.common_dir, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-    except OSError as error:
-        raise PanelError(f"cannot change the hooks: {error}", "Make that path writable, then try again.") from error
-    finally:
-        os.close(lock)
+def _why_not(repo: Repo, routes: Routes, wanted: set[str], repair: str) -> tuple[str, str | None]:
+    """The cause, and its remedy where that is more than installing again."""
+    obstacle = routes.file.obstacle(wanted)
+    if routes.config.shim.exists() and not git.has_config_hooks(repo):
+        return "it is in git's config, which this git is too old to run", None
+    if routes.config.shim.exists() and git.has_config_hook(repo, routes.config.name):
+        return "git's config switches it off", "unset its `enabled` key: see `git config --get-regexp ^hook`"
+    if obstacle and routes.line.shim.exists():
+        if routes.line.can_add_line():
+            return obstacle, f"run `{repair} --edit-hooks`, or {routes.line.missing_step()}"
+        return obstacle, routes.line.missing_step()
+    if not routes.file.shims():
+        return "not installed", None
+    if obstacle:
+        return f"displaced: git now takes hooks from {routes.file.folder.path}", None
+    if is_lefthook(routes.file.shim):
+        return "displaced by lefthook", None
+    return "displaced by another hook", None

@@ -1,5 +1,6 @@
-"""Shims as files: writing one, recognising one of any release, and finding the lines that others added to it."""
+"""Shims as files: writing and recognising them, and keeping the hooks they replace and the lines others add."""
 
+import filecmp
 import os
 import re
 import shlex
@@ -13,15 +14,13 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict
-
-from panelkit.install.package_data import shipped
+from msgspec.structs import asdict, replace
 
 SHEBANG = "#!/bin/sh\n"
 MARK = re.compile(r"^# git-panel shim, format (\d+)\. .*\n", re.M)
 INCLUDE = '. "${0%/*}/shared.sh"\n'
 SETTINGS = re.compile(r"(?<=^# settings\n).*?(?=^# end of settings\n)", re.M | re.S)
-SETTING = re.compile(r"""^(?:program|options|kept)=(?:'[^']*'|"[^"]*"|[^'"\n])*\n""", re.M)
+SETTING = re.compile(r"""^(?:program|options|kept|framework|arguments)=(?:'[^']*'|"[^"]*"|[^'"\n])*\n""", re.M)
 # Code of earlier formats, with what it has become. It must not be taken for somebody's edit.
 REWORDED = {
     'command -v "$program" >/dev/null && exec': "choose_program && exec",
@@ -39,6 +38,8 @@ class ShimSettings(Struct, frozen=True):
     program: str = ""
     options: str = ""  # the flags that `install` was given
     kept: str = ""  # the hooks folder's name, where the shim took the place of another hook
+    framework: str = ""  # "yes" where our ids in the pre-commit framework placed it, and not `install`
+    arguments: str = ""  # the `args` of the id, quoted for a shell
 
 
 class AddedLines(Struct, frozen=True):
@@ -55,10 +56,19 @@ class AddedLines(Struct, frozen=True):
         return self.shebang + self.before + code + self.after
 
 
+def shipped(path: str) -> Path:
+    """A file that the wheel carries from outside the package: inside it once built, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    built = package / "_data" / path
+    return built if built.exists() else package.parent / path
+
+
 def own_program() -> str:
     """The path that we were started by. Links stay unresolved, as they are what survives an upgrade."""
     started = Path(sys.argv[0])
-    return str(started.absolute() if started.name == "git-panel" else Path(sysconfig.get_path("scripts"), "git-panel"))
+    if started.name == "git-panel":
+        return str(started.absolute())
+    return os.path.join(sysconfig.get_path("scripts"), "git-panel")
 
 
 def script_text(path: Path) -> str:
@@ -95,8 +105,7 @@ def is_executable(path: Path) -> bool:
 def can_start(program: Path) -> bool:
     """The same test as the shims make: the program is executable, and so is the interpreter that it names."""
     named = re.match(r"#!(/\S+)", script_text(program))
-    needed = [program, Path(named[1])] if named else [program]
-    return all(is_executable(path) for path in needed)
+    return is_executable(program) and (named is None or is_executable(Path(named[1])))
 
 
 def write_shim(path: Path, hook: str, settings: ShimSettings) -> None:
@@ -173,3 +182,132 @@ def read_script(path: Path) -> str:
 def rewrite_script(path: Path, text: str) -> None:
     """It keeps its mode, and a symlink stays one."""
     write_script(path.resolve(), text, path.stat().st_mode)
+
+
+class HooksFolder:
+    """A hook that we replace moves to a folder at the same depth, so its name and its relative paths still hold."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.keep = path.with_name(f"{path.name}.before-panel")
+
+    def slot(self, hook: str) -> Path:
+        """The file that must be our shim for git to reach it."""
+        if framework_at(self.path / hook):
+            return self.path / f"{hook}.legacy"
+        return self.path / hook
+
+    def shims(self, hook: str) -> list[Path]:
+        """The one that git reaches, then those that another tool has moved: to NAME.old, or into NAME.d/."""
+        places = [self.slot(hook), *sorted(self.path.glob(f"{hook}*")), *sorted(self.path.glob(f"{hook}*/*"))]
+        return [path for path in dict.fromkeys(places) if read_shim(path) is not None]
+
+    def kept(self, hook: str) -> Path | None:
+        path = self.keep / hook
+        return path if os.path.lexists(path) and not self._is_neighbour_link(path) else None
+
+    def has_lefthook(self) -> bool:
+        """Lefthook sets aside whatever it finds under the names in its configuration, which can grow at any time."""
+        return any(is_lefthook(path) for path in (*self.path.glob("*"), *self.keep.glob("*")) if not path.suffix)
+
+    def links_to(self, hook: str) -> set[str]:
+        """The other hooks that are links to this one, and so would run whatever took its place."""
+        names = set()
+        for path in self.path.glob("*"):
+            if path.is_symlink() and os.path.normpath(self.path / path.readlink()) == str(self.slot(hook)):
+                names.add(path.name)
+        return names
+
+    def place(self, hook: str, settings: ShimSettings) -> None:
+        slot = self.slot(hook)
+        if os.path.lexists(slot) and read_shim(slot) is None:
+            for moved in self.shims(hook):  # the tool that took its place may call it
+                self._give_back(hook, moved)
+            self._keep(hook, slot)
+        try:
+            write_shim(slot, hook, replace(settings, kept=self.path.name if self.kept(hook) else ""))
+        finally:
+            self._restore(hook)
+            self._tidy()
+
+    def remove(self, hook: str) -> None:
+        """Take our shim out wherever it is."""
+        self._restore(hook)
+        for shim in self.shims(hook):
+            self._give_back(hook, shim)
+        self._tidy()
+
+    def _keep(self, hook: str, slot: Path) -> None:
+        self.keep.mkdir(exist_ok=True)
+        earlier = self.kept(hook)
+        is_same = earlier and earlier.exists() and slot.exists() and filecmp.cmp(earlier, slot, shallow=False)
+        if earlier and not is_same and not is_lefthook(earlier):
+            earlier.rename(self.place_aside(hook))  # the tool that wrote over our shim would have written over this
+        slot.replace(self.keep / hook)
+
+    def place_aside(self, hook: str) -> Path:
+        number = 1
+        while os.path.lexists(self.keep / f"{hook}.replaced-{number}"):
+            number += 1
+        return self.keep / f"{hook}.replaced-{number}"
+
+    def _give_back(self, hook: str, shim: Path) -> None:
+        """Leave at this path what would be there had we never been installed, with the lines that others added."""
+        kept, added = self.kept(hook), added_lines(shim, hook)
+        if kept and is_lefthook(kept) and is_lefthook(self.path / hook):  # lefthook has written itself anew
+            kept.unlink()
+            kept = None
+        if kept and added and not _add_to_script(kept, added):
+            write_script(self.place_aside(hook), added.around(""))
+        if kept:
+            kept.replace(shim)
+        elif added:
+            write_script(shim, added.around(""))
+        else:
+            shim.unlink()
+
+    def _restore(self, hook: str) -> None:
+        """Put a kept hook back into an empty slot: our shim was deleted by hand, or could not be written."""
+        if (kept := self.kept(hook)) and not os.path.lexists(slot := self.slot(hook)):
+            kept.rename(slot)
+
+    def _is_neighbour_link(self, path: Path) -> bool:
+        """Whether it is one of the links by which the shims show a kept hook its old neighbours."""
+        return path.is_symlink() and path.readlink() == Path("..", self.path.name, path.name)
+
+    def _tidy(self) -> None:
+        if not self.keep.is_dir():
+            return
+        for link in filter(self._is_neighbour_link, list(self.keep.iterdir())):
+            link.unlink()
+        if not any(self.keep.iterdir()):
+            self.keep.rmdir()
+
+
+def _add_to_script(script: Path, added: AddedLines) -> bool:
+    """Returns whether it can take them. Its own code goes into a subshell, so that its `exit 0` skips no line."""
+    if script.is_symlink() or not is_executable(script) or not is_shell_script(text := read_script(script)):
+        return False
+    if text.startswith("#!"):
+        shebang, _, text = text.partition("\n")
+        added = replace(added, shebang=f"{shebang}\n")
+    rewrite_script(script, added.around(f"(:\n{text}\n) || exit\n" if added.after else text))
+    return True
+
+
+def framework_at(hook: Path) -> str | None:
+    """Which of pre-commit and prek owns this hook, if either. Both run NAME.legacy first, with all of stdin."""
+    text = script_text(hook)
+    found = re.search(r"^# File generated by (pre-commit|prek):", text, re.M)
+    if found and f"--hook-type={hook.name}" in text and is_executable(hook):
+        return found[1]
+    return None
+
+
+def is_lefthook(hook: Path) -> bool:
+    return "call_lefthook run" in script_text(hook)
+
+
+def is_husky(folder: Path) -> bool:
+    """Husky 9 generates `_`, which a fresh work tree lacks; the user's scripts are in the folder above."""
+    return folder.name == "_" and (folder.parent.name == ".husky" or (folder / "h").exists())

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import tools
+from tests.support.fakes import token
 from tests.support.published import publish
 from tests.support.sandbox import PROGRAM, ROOT, Sandbox
 
@@ -59,13 +60,41 @@ def test_a_push_is_blocked_until_it_is_fixed(box, repo, adopt):
     done = repo.push(expect=1)
     said = done.stdout + done.stderr
     assert "A defect in pay.py" in said
-    assert "first ref" in said
+    assert said.count("Push blocked") == 1
     program = re.search(r"(/\S+/git-panel) triage", said)[1]
     assert "A defect in pay.py" in repo.run(program, "show").stdout
-    assert repo.run(program, "doctor", expect=0).stdout.count("run by pre") == 3
+    assert repo.run(program, "doctor", expect=0).stdout.count("run by pre") == 2
     repo.commit({"pay.py": "fine = 1\n"})
     repo.push(expect=0)
     assert repo.origin.git("rev-parse", "feature") == repo.git("rev-parse", "HEAD")
+
+
+def test_every_ref_of_a_push_is_judged(box, repo, adopt):
+    adopt()
+    repo.commit({"fine.py": "x = 1\n"})
+    repo.git("switch", "-c", "refused", "main")
+    repo.commit({"pay.py": "BUG = 1\n"})
+    repo.push(expect=1)
+    repo.git("switch", "-c", "secret", "main")
+    repo.commit({"key.py": f'KEY = "{token()}"\n'})
+    for second in ("refused", "secret"):
+        repo.push("origin", "feature", second, expect=1)
+    assert repo.origin.git("branch", "--format=%(refname:short)") == "main"
+    repo.push("origin", "feature", expect=0)
+    repo.push("origin", "refused", env={"SKIP": "lint,panel-push"}, expect=0)
+
+
+@pytest.mark.parametrize("args", ["", "        args: [--board, other]\n"], ids=["plain", "with args"])
+def test_a_push_that_our_own_hook_has_not_seen_is_stopped_once(box, repo, adopt, framework, args):
+    adopt()
+    box.board(boards={"test": {"seats": [box.seat("ann")]}, "other": {"seats": [box.seat("bob")]}})
+    config = documented_config(framework[1]).replace("id: panel-push\n", f"id: panel-push\n{args}")
+    repo.commit({".pre-commit-config.yaml": config})
+    repo.run(framework[0], "install", "-f", expect=0)
+    done = repo.push(expect=1)
+    assert "Push again" in done.stdout + done.stderr
+    repo.push(expect=0)
+    assert (box.calls(), len(box.prompts("bob" if args else "ann"))) == (1, 1)
 
 
 def test_a_merge_is_blocked_and_so_is_the_commit_that_would_conclude_it(box, repo, adopt):

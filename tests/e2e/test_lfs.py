@@ -199,5 +199,6 @@ def test_the_hook_id_of_the_pre_commit_framework_uploads(box, repo):
     repo.commit({".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})})
     repo.run(Path(sysconfig.get_path("scripts"), "pre-commit"), "install", "-t", "pre-push", expect=0)
     commit_sound(repo, code="x = 1\n")
+    assert "Push again" in repo.push(expect=1).stdout
     repo.push(expect=0)
     assert (box.calls(), uploaded(repo)) == (1, [SOUND])

@@ -1,5 +1,6 @@
 """Beside the real hook managers and a new git, installed before or after us."""
 
+import json
 import os
 import shutil
 import sysconfig
@@ -75,6 +76,24 @@ def test_the_framework_runs_us_and_the_oldest_hook_with_every_ref(hooked, name, 
     assert hooked.status()["pre-push"].fires == (first == "manager")
     hooked.uninstall()
     assert contents(hooked.hooks) == before
+
+
+def test_the_frameworks_id_passes_a_push_only_once_our_own_hook_has_seen_every_ref(box, repo):
+    box.board("ann")
+    hook = {"id": "panel-push", "name": "panel", "entry": "git-panel hook panel-push", "language": "system"}
+    hook |= {"always_run": True, "pass_filenames": False}
+    repo.commit({".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})})
+    repo.git("branch", "fine")
+    repo.commit({"pay.py": "BUG\n"})
+    repo.run(Path(sysconfig.get_path("scripts"), "pre-commit"), "install", "-t", "pre-push", expect=0)
+    refs = ["origin", "fine:a", "main:b"]
+    assert "Push again" in repo.push(*refs, expect=1).stdout
+    assert "A defect in pay.py" in repo.push(*refs, expect=1).stderr
+    repo.push("origin", "fine:a", expect=0)
+
+    framework = repo.path / ".git/hooks/pre-push"  # as one that runs no earlier hook
+    framework.write_text(framework.read_text().replace('--hook-dir "$HERE"', "--hook-dir /nowhere"))
+    assert "upgrade the framework" in repo.push("origin", "main:b", expect=1).stdout
 
 
 def test_a_forced_framework_install_is_noticed_and_repaired(hooked):

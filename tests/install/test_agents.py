@@ -120,6 +120,9 @@ def test_an_agent_may_not_take_out_its_own_hooks(box, project):
         "git send-pack ../origin.git main",
         "jj git push",
         "rm -f .git/hooks/pre-push",
+        "rm .git/hooks/pre-push.legacy",
+        "rm -r .git/panel-hooks",
+        "git -c hook.pre-push.enabled=false push",
     ],
 )
 def test_a_command_that_skips_the_hooks_is_known(command):

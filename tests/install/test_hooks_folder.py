@@ -73,7 +73,7 @@ def test_an_existing_hook_runs_as_before_and_comes_back_byte_for_byte(hooked, ma
 def test_a_failing_hook_still_blocks_and_costs_no_review(hooked):
     script(hooked.hooks / "pre-push", "exit 1")
     script(hooked.hooks / "pre-commit", "exit 1")
-    hooked.install(on_commit=True)
+    hooked.install("--on-commit")
     hooked.push(expect=1)
     hooked.repo.run("git", "commit", "--allow-empty", "-m", "No", expect=1)
     assert hooked.calls() == []
@@ -98,7 +98,7 @@ def test_a_hook_that_others_link_to_is_left_alone(hooked):
 
 def test_writing_over_a_shim_is_noticed_and_repaired_and_loses_no_hook(hooked):
     first = script(hooked.hooks / "pre-push", hooked.logger("first")).read_bytes()
-    hooked.install(on_commit=True)
+    hooked.install("--on-commit")
     script(hooked.hooks / "pre-push", hooked.logger("second"))
     status = hooked.status()["pre-push"]
     assert (status.fires, status.remedy) == (False, "git panel install --on-commit")

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from panelkit.cli.commands.init import starter
 from panelkit.config.layers import merge, parse_layer
-from panelkit.install.init_config import starter
 
 
 @pytest.mark.parametrize("harnesses", [[], ["claude"], ["codex", "claude", "agy"]])

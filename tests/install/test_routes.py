@@ -79,7 +79,7 @@ def test_a_line_that_would_not_work_does_not_count(hooked, text, mode, remedy):
 
 def test_the_printed_new_file_gates_commits(hooked):
     hook = tracked_folder(hooked) / "pre-commit"
-    _, shebang, line = hooked.install(on_commit=True)["pre-commit"].remedy.split("\n")
+    _, shebang, line = hooked.install("--on-commit")["pre-commit"].remedy.split("\n")
     script(hook, "").write_text(f"{shebang}\n{line}\n")
     hooked.refusal.touch()
     hooked.repo.run("git", "commit", "--allow-empty", "-m", "No", expect=1)
@@ -131,7 +131,7 @@ def test_a_submodule_has_hooks_of_its_own(hooked, monkeypatch):
 
 def test_options_for_commits_are_refused_in_a_bare_repository(sealed, repo, monkeypatch):
     with pytest.raises(UsageError, match="bare"):
-        Hooked(repo.origin, monkeypatch).install(on_commit=True)
+        Hooked(repo.origin, monkeypatch).install("--on-commit")
 
 
 @pytest.mark.parametrize("choose", [global_folder, shared_folder, tracked_folder, linked_folder])
@@ -143,7 +143,7 @@ def test_edit_hooks_adds_the_line_once_and_uninstall_restores_every_byte(hooked,
     assert "--edit-hooks" in hooked.install()["pre-push"].remedy
     assert all(status.fires for status in hooked.install(edit_hooks=True).values())
     edited = contents(folder)
-    hooked.install(edit_hooks=True, background=True)
+    hooked.install("--background", edit_hooks=True)
     assert all(status.fires for status in hooked.install().values())
     assert contents(folder) == edited
     hooked.assert_gates("old")

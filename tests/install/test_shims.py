@@ -39,7 +39,7 @@ def test_an_ordinary_commit_starts_no_program(hooked):
 
 
 def test_on_commit_lasts_until_an_install_without_it(hooked):
-    hooked.install(on_commit=True)
+    hooked.install("--on-commit")
     hooked.repo.commit({"a": "1"})
     assert hooked.calls() == ["panel hook pre-commit <>"]
     hooked.install()
@@ -71,7 +71,7 @@ def test_the_commit_of_a_squash_is_reviewed(hooked):
 def test_the_background_hook_neither_waits_nor_speaks(hooked):
     release = hooked.box.root / "release"
     script(hooked.program, f"echo noise; until [ -e {release} ]; do sleep 0.05; done; {hooked.logger('panel')}")
-    hooked.install(background=True)
+    hooked.install("--background")
     try:
         done = hooked.repo.run("git", "commit", "-q", "--allow-empty", "-m", "One", expect=0)
     finally:
@@ -96,7 +96,7 @@ def test_a_bare_repository_gets_pre_receive_alone(sealed, repo, monkeypatch):
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 @pytest.mark.parametrize("loss", ["deleted", "interpreter", "mode"])
 def test_a_shim_without_its_program_blocks_and_names_the_repair(hooked, shell, loss):
-    hooked.install(background=True)
+    hooked.install("--background")
     lose_program(hooked, loss)
     (hooked.box.bin / "git-panel").unlink()
     done = hooked.repo.run(shell, ".git/hooks/pre-push", expect=3, env={"POSIXLY_CORRECT": "1"})
@@ -146,13 +146,13 @@ def test_no_refs_and_many_refs_arrive_whole_though_the_kept_hook_reads_none(hook
 @pytest.mark.parametrize("release", ["format-1", "format-2-pre-push", "format-2-post-commit"])
 def test_a_released_shim_works_and_is_upgraded_and_removed_with_nothing_left_over(hooked, release):
     hook = hooked.hooks / ("post-commit" if "post-commit" in release else "pre-push")
-    hooked.install(background=True)
+    hooked.install("--background")
     current = hook.read_text()
     released = (FIXTURES / "shims" / release).read_text().replace("PROGRAM", shlex.quote(str(hooked.program)))
     hook.write_text(released)
     assert hooked.status()["pre-push"].fires
     hooked.assert_gates()
-    hooked.install(background=True)
+    hooked.install("--background")
     assert hook.read_text() == current
     hook.write_text(released)
     hooked.uninstall()
@@ -186,7 +186,7 @@ def test_a_bare_clone_gates_the_pushes_of_its_work_trees(sealed, repo, monkeypat
         bare.write({".git": "gitdir: ./.bare\n"})
     else:
         bare.git("worktree", "add", topic.path)
-    assert all(status.fires for status in Hooked(bare, monkeypatch).install(on_commit=True).values())
+    assert all(status.fires for status in Hooked(bare, monkeypatch).install("--on-commit").values())
     if layout == "git file":
         bare.git("worktree", "add", topic.path)
     Hooked(topic, monkeypatch).assert_gates()

@@ -4,8 +4,7 @@ import itertools
 import shlex
 
 from panelkit.git.repo import Repo
-from panelkit.install.hooks import install_hooks, uninstall_hooks
-from panelkit.install.status import hook_statuses
+from panelkit.install.hooks import Hooks
 
 NUMBERS = itertools.count()
 
@@ -52,15 +51,15 @@ class Hooked:
         self.monkeypatch.setenv("PATH", self.box.env["PATH"])
         return Repo.discover()
 
-    def install(self, **options):
-        install_hooks(self._discover(), **options)
+    def install(self, options="", **flags):
+        Hooks(self._discover()).install(options, **flags)
         return self.status()
 
     def uninstall(self):
-        return uninstall_hooks(self._discover())
+        return Hooks(self._discover()).uninstall()
 
     def status(self):
-        return {status.name: status for status in hook_statuses(self._discover())}
+        return {status.name: status for status in Hooks(self._discover()).statuses()}
 
     def push(self, expect=0):
         """Push two new refs. Returns the end of the log line of a hook that got all its arguments and stdin."""

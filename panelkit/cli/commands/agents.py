@@ -73,7 +73,7 @@ def uninstall(names: tuple[str, ...], user: bool) -> None:
 @click.argument("host", type=HOST)
 def on_prompt(host: str) -> None:
     """The UserPromptSubmit hook."""
-    from panelkit.cli.stop_hook import begin_turn, run_agent_hook
+    from panelkit.cli.agent_hooks import begin_turn, run_agent_hook
 
     run_agent_hook(host, begin_turn)
 
@@ -82,7 +82,7 @@ def on_prompt(host: str) -> None:
 @click.argument("host", type=HOST)
 def on_command(host: str) -> None:
     """The PreToolUse hook."""
-    from panelkit.cli.stop_hook import check_command, run_agent_hook
+    from panelkit.cli.agent_hooks import check_command, run_agent_hook
 
     run_agent_hook(host, check_command)
 
@@ -91,7 +91,7 @@ def on_command(host: str) -> None:
 @click.argument("host", type=HOST)
 def on_stop(host: str) -> None:
     """The Stop hook."""
-    from panelkit.cli.stop_hook import end_turn, run_agent_hook
+    from panelkit.cli.agent_hooks import end_turn, run_agent_hook
 
     run_agent_hook(host, end_turn)
 

@@ -2,7 +2,7 @@
 
 import click
 
-from panelkit.install.package_data import shipped
+from panelkit.install.shims import shipped
 
 
 @click.command("completion")

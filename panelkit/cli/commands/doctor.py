@@ -5,8 +5,7 @@ import click
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.git.repo import Repo
-from panelkit.install.doctor import diagnose
-from panelkit.install.printing import print_diagnosis
+from panelkit.install.doctor import diagnose, print_diagnosis
 
 
 @click.command("doctor")

@@ -12,16 +12,9 @@ from panelkit.config.load import load_config
 from panelkit.config.trust import has_new_edit
 from panelkit.git.repo import Repo
 from panelkit.install import signing
-from panelkit.install.hooks import (
-    all_routes,
-    edited_scripts,
-    install_hooks,
-    installed_options,
-    scripts_lacking_line,
-)
-from panelkit.install.printing import print_board, print_hooks
+from panelkit.install.doctor import print_board, print_hooks
+from panelkit.install.hooks import Hooks
 from panelkit.install.readiness import pin_auto_board
-from panelkit.install.status import hook_statuses
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text
 from panelkit.model.words import listed
@@ -46,23 +39,21 @@ def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -
       git panel install --background
     """
     repo = Repo.discover()
-    before = installed_options(all_routes(repo)).split()
+    hooks = Hooks(repo)
     if repair:
-        _repair(repo, before)
+        _repair(hooks)
         return
-    edited_before = edited_scripts(repo)
-    install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=edit_hooks)
-    if _agrees_to_edit(repo):
-        install_hooks(repo, on_commit=on_commit, background=background, edit_hooks=True)
-    for script in edited_scripts(repo):
-        if script not in edited_before:
-            click.echo(plain(f"Added our line to {script}; `git panel uninstall` takes it out."))
-    print_set_aside(repo)
-    statuses = hook_statuses(repo)
+    options = []
+    if on_commit:
+        options.append("--on-commit")
+    if background:
+        options.append("--background")
+    dropped = set(hooks.options().split()) - set(options)
+    _place(hooks, " ".join(options), edit_hooks)
+    statuses = hooks.statuses()
     print_hooks(statuses)
-    after = installed_options(all_routes(repo))
-    if dropped := [flag for flag in before if flag not in after]:
-        click.echo(f"Switched off, as you left it out this time: {' '.join(dropped)}")
+    if dropped:
+        click.echo(f"Switched off, as you left it out this time: {' '.join(sorted(dropped))}")
     _grant_trust(repo)
     print_board(pin_auto_board(load_config(repo), announce=click.echo))
     _offer_to_join(repo)
@@ -70,18 +61,33 @@ def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
 
 
-def _repair(repo: Repo, options: list[str]) -> None:
+def _place(hooks: Hooks, options: str, edit_hooks: bool) -> None:
+    edited_before = list(hooks.edited_scripts())
+    hooks.install(options, edit_hooks=edit_hooks)
+    if _is_at_terminal() and (scripts := list(hooks.scripts_lacking_line())):
+        click.echo("Git takes its hooks from scripts of your own, and each needs a line that calls the panel:")
+        for script in scripts:
+            click.echo(plain(f"  {script}" if script.exists() else f"  {script} (a new file)"))
+        if click.confirm("Add it? It does nothing in a clone without the panel", default=True):
+            hooks.install(options, edit_hooks=True)
+    for script in hooks.edited_scripts():
+        if script not in edited_before:
+            click.echo(plain(f"Added our line to {script}; `git panel uninstall` takes it out."))
+    print_set_aside(hooks)
+
+
+def _repair(hooks: Hooks) -> None:
     """It grants no trust, asks no seat, and edits no script of the user's."""
-    silent = [status.name for status in hook_statuses(repo) if not status.fires]
+    silent = [status.name for status in hooks.statuses() if not status.fires]
     if not silent:
         return
-    install_hooks(repo, on_commit="--on-commit" in options, background="--background" in options)
-    for status in hook_statuses(repo):
+    hooks.install(hooks.options())
+    for status in hooks.statuses():
         if not status.fires:
             tell(f"the {status.name} hook will not fire: {status.detail}", status.remedy or "")
         elif status.name in silent:
             tell(f"the {status.name} hook had been replaced, and is back ({status.detail}).")
-    print_set_aside(repo)
+    print_set_aside(hooks)
 
 
 def _grant_trust(repo: Repo) -> None:
@@ -94,17 +100,8 @@ def _grant_trust(repo: Repo) -> None:
         refuse_agent(repo, "grant trust, which the rest of `install` needs")
 
 
-def _agrees_to_edit(repo: Repo) -> bool:
-    """On a terminal, offer to add the lines that are missing."""
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        return False
-    scripts = scripts_lacking_line(repo)
-    if not scripts:
-        return False
-    click.echo("Git takes its hooks from scripts of your own, and each needs a line that calls the panel:")
-    for script in scripts:
-        click.echo(plain(f"  {script}" if script.exists() else f"  {script} (a new file)"))
-    return click.confirm("Add it? It does nothing in a clone without the panel", default=True)
+def _is_at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _offer_to_join(repo: Repo) -> None:
@@ -112,7 +109,7 @@ def _offer_to_join(repo: Repo) -> None:
     config = load_config(repo)
     if not config.settings.attest or repo.root is None:
         return
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not _is_at_terminal():
         for problem in signing.receipt_problems(config):
             click.echo(plain(f"Receipts: {problem.text}. {problem.remedy.splitlines()[0]}"))
         return

@@ -4,7 +4,7 @@ import click
 
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.git.repo import Repo
-from panelkit.install.hooks import edited_scripts, scripts_set_aside, uninstall_hooks
+from panelkit.install.hooks import Hooks
 from panelkit.report.escape import plain
 
 
@@ -17,16 +17,17 @@ def command() -> None:
     """
     repo = Repo.discover()
     refuse_agent(repo, "remove the hooks")
-    edited = edited_scripts(repo)
-    removed = uninstall_hooks(repo)
+    hooks = Hooks(repo)
+    edited = list(hooks.edited_scripts())
+    removed = hooks.uninstall()
     click.echo(f"Removed {', '.join(removed)}." if removed else "No panel hooks are installed here.")
-    print_set_aside(repo)
+    print_set_aside(hooks)
     for script in edited:
         click.echo(plain(f"Took our line out of {script}."))
     if edited:
         click.echo("Any other clone that relies on those lines needs `git panel install --edit-hooks`.")
 
 
-def print_set_aside(repo: Repo) -> None:
-    for script in scripts_set_aside(repo):
+def print_set_aside(hooks: Hooks) -> None:
+    for script in hooks.scripts_set_aside():
         click.echo(plain(f"A script of yours was replaced and no longer runs. Use it or delete it: {script}"))

@@ -17,12 +17,12 @@ from msgspec.structs import replace
 from panelkit.cli.detach import become_worker, caller_has_left
 from panelkit.cli.output import print_json
 from panelkit.gate.command_name import program
-from panelkit.gate.turns import Failure, TurnReview, new_turn
+from panelkit.gate.turns import Failure, Turn, TurnReview, Turns, new_turn
 from panelkit.git.repo import Repo
 from panelkit.git.written import repo_at
 from panelkit.install.agent_guard import skipped_hooks
 from panelkit.install.agent_hosts import project_has_hook
-from panelkit.install.status import hook_statuses
+from panelkit.install.hooks import Hooks
 from panelkit.model.agent import GENERAL_MARKER
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision
@@ -31,7 +31,6 @@ from panelkit.model.words import count
 from panelkit.report.agent import is_up_to_a_person, message_to_agent, request_to_report, what_is_open
 from panelkit.report.escape import plain
 from panelkit.spawn.seats import SEAT_MARKER
-from panelkit.store.agent_turns import Turn, Turns
 from panelkit.store.files import digest
 
 Reply = Mapping[str, object]  # to the host; an empty one lets the agent go on as it meant to
@@ -109,7 +108,7 @@ def _repos_around(folder: Path) -> Iterator[Repo]:
 
 
 def _firing_hooks(repo: Repo) -> set[str]:
-    return {hook.name for hook in hook_statuses(repo) if hook.fires}
+    return {hook.name for hook in Hooks(repo).statuses() if hook.fires}
 
 
 def check_command(_host: str, given: HookInput) -> Reply:
