@@ -1,4 +1,4 @@
-"""From the configuration and the flags to the board that reviews."""
+"""From the configuration and the flags to the board that reviews, and from there to the seats of one change."""
 
 import os
 import time
@@ -31,6 +31,7 @@ from panelkit.spawn.seats import (
 from panelkit.store.files import Store
 
 SEATS_BOARD = "seats"  # the name of a board that is made of --seat options alone
+CHECKOUT_SECONDS = 24 * 3600  # far longer than any review that may still run from an older checkout
 
 
 class Pin(Versioned, kw_only=True):
@@ -49,7 +50,7 @@ class ResolvedBoard(Struct, frozen=True):
     notices: Sequence[str] = ()
     follows_rules: bool = False  # the configuration chose it, so `[[rules]]` apply
     takes_pauses: bool = False
-    # Once it is the board of one change (change_seats.py):
+    # Once it is the board of one change:
     known_seats: Sequence[str] = ()  # the names of all seats that some change could get
     recalled: Sequence[str] = ()  # those of its seats that are here only for their open findings
     paused: Sequence[tuple[Seat, Pause]] = ()  # those that it goes without
@@ -84,6 +85,7 @@ def named_board(config: Config, name: str) -> Board:
         return Board(name, [_seat(config, seat) for seat in table.seats])
     if name in BUILTIN_BOARDS:
         return builtin_board(name, pinned(config.store))
+    config.refuse_untrusted(config.untrusted)  # it may be in a policy that waits for trust
     known = ", ".join(dict.fromkeys([*config.settings.boards, *BUILTIN_BOARDS]))
     raise ConfigError(f"there is no board called {name!r}", " ".join([f"Choose from: {known}.", *config.notices]))
 
@@ -120,23 +122,50 @@ def resolve_board(config: Config, board: Board, min_vendors: int | None) -> Reso
 
 def seat_from(board: Board, spec: str) -> Seat:
     """A SPEC, or the name that the board gives to one of its seats."""
-    own = (
-        seat for seat in board.seats if seat.name == spec and (seat.name != seat.harness or seat.command or seat.url)
-    )
-    return next(own, None) or Seat.parse(spec)
+    for seat in board.seats:
+        is_plain_harness = seat.name == seat.harness and not seat.command and not seat.url
+        if seat.name == spec and not is_plain_harness:
+            return seat
+    return Seat.parse(spec)
 
 
 def _seat(config: Config, table: SeatTable) -> Seat:
     root = config.repo.cwd
     if config.repo.root is None and any(map(is_relative, table.command)):
-        root = policy_checkout(config.policy, config.store)
-    paths = repository_files(root, table.command)
-    return replace(
-        written_seat(table), command=[os.path.normpath(root / w) if w in paths else w for w in table.command]
-    )
+        root = _policy_checkout(config.policy, config.store)
+    paths = {word: os.path.normpath(root / word) for word in repository_files(root, table.command)}
+    return replace(written_seat(table), command=[paths.get(word, word) for word in table.command])
 
 
-# The seats for one change: those of its files' boards, less those that are paused.
+def _policy_checkout(policy: Policy, store: Store) -> Path:
+    """Where there is no work tree, a relative `command` comes from the policy commit, never from the change.
+
+    It goes by one name whatever the commit, so that a seat stays the same seat when the default branch moves.
+    """
+    current = store.path("policy/current", create=True)
+    tree = policy.repo.tree(policy.tip and policy.tip.oid)
+    with store.lock("policy/lock", lambda: time.sleep(0.05)):
+        if not current.exists() or os.readlink(current) != tree:
+            _switch_checkout(policy, current, tree)
+    return current
+
+
+def _switch_checkout(policy: Policy, current: Path, tree: str) -> None:
+    folder, draft = current.with_name(tree), current.with_name("draft")
+    if current.exists():
+        os.utime(current)
+    for old in current.parent.iterdir():
+        if old.is_dir() and not old.is_symlink() and time.time() - old.stat().st_mtime > CHECKOUT_SECONDS:
+            remove(old)
+    remove(draft)
+    if not folder.exists():
+        check_out(policy.repo, tree, policy.tip and policy.tip.oid, draft)
+        draft.rename(folder)
+    draft.symlink_to(tree)
+    draft.replace(current)
+
+
+# The seats for one change: those of its files' boards, less those that are paused
 
 
 def routed_boards(config: Config) -> dict[Route, ResolvedBoard]:
@@ -146,14 +175,15 @@ def routed_boards(config: Config) -> dict[Route, ResolvedBoard]:
     whether or not they ever read the same change.
     """
     resolved = {}
+    distinct: list[Seat] = []
     for route in all_routes(config.settings):
         resolved[route] = resolve_board(config, named_board(config, route.board), route.min_vendors)
-    distinct: list[Seat] = []
-    for choice in resolved.values():
-        distinct += [_identity(seat) for seat in choice.board.seats if _identity(seat) not in distinct]
-    names = [seat.name for seat in Board("all", distinct).seats]
+        for seat in resolved[route].board.seats:
+            if _identity(seat) not in distinct:
+                distinct.append(_identity(seat))
+    numbered = Board("all", distinct).seats
     for route, choice in resolved.items():
-        seats = [replace(seat, name=names[distinct.index(_identity(seat))]) for seat in choice.board.seats]
+        seats = [replace(seat, name=numbered[distinct.index(_identity(seat))].name) for seat in choice.board.seats]
         resolved[route] = structs.replace(choice, board=Board(choice.board.name, seats))
     return resolved
 
@@ -185,60 +215,36 @@ def seat_boards(
     `recalled` names seats of those other boards that must read this change too.
     """
     top = configured[0]
-    boards = [*wanted, top] if any(_is_all_paused(choice, pauses) for choice in wanted) else list(wanted)
-    own = seats_of(boards)
-    known = seats_of(configured)
+    boards = list(wanted)
+    if any(_is_all_paused(choice, pauses) for choice in wanted):
+        boards.append(top)
+    own, known = seats_of(boards), seats_of(configured)
     own_names = {seat.name for seat in own}
     extra = [seat for seat in known if seat.name in recalled and seat.name not in own_names]
-    seats = [seat for seat in (*own, *extra) if seat.name not in pauses]
-    absent = [seat for seat in (*own, *extra) if seat.name in pauses]
+    seats, paused = [], []
+    for seat in (*own, *extra):
+        if seat.name in pauses:
+            paused.append((seat, pauses[seat.name]))
+        else:
+            seats.append(seat)
+    lost_vendors = {vendor_of(seat) for seat in own} - {vendor_of(seat) for seat in own if seat in seats}
 
     lacks_a_board = any(not choice.board.seats for choice in wanted)
     if lacks_a_board or (top in boards and _is_all_paused(top, pauses)):
         seats = []  # the others cannot answer for that board's files
-    present = {vendor_of(seat) for seat in own if seat.name not in pauses}
-    lost = {vendor_of(seat) for seat in own} - present
-    names = list(dict.fromkeys(choice.board.name for choice in boards))
+    names, notices = [], list[str]()
+    for choice in boards:
+        names.append(choice.board.name)
+        notices += choice.notices
     return ResolvedBoard(
-        Board("+".join(names), seats),
-        min_vendors=max(1, max(choice.min_vendors for choice in wanted) - len(lost)),
-        notices=list(dict.fromkeys(notice for choice in boards for notice in choice.notices)),
+        Board("+".join(dict.fromkeys(names)), seats),
+        min_vendors=max(1, max(choice.min_vendors for choice in wanted) - len(lost_vendors)),
+        notices=list(dict.fromkeys(notices)),
         known_seats=[seat.name for seat in known],
         recalled=[seat.name for seat in extra],
-        paused=[(seat, pauses[seat.name]) for seat in absent],
+        paused=paused,
     )
 
 
 def _is_all_paused(choice: ResolvedBoard, pauses: Mapping[str, Pause]) -> bool:
     return bool(choice.board.seats) and all(seat.name in pauses for seat in choice.board.seats)
-
-
-# Where there is no work tree, a seat's relative `command` comes from the policy commit, never from the change.
-
-
-KEPT_SECONDS = 24 * 3600  # far longer than any review that may still run from an older checkout
-
-
-def policy_checkout(policy: Policy, store: Store) -> Path:
-    """It goes by one name whatever the commit, so that a seat stays the same seat when the default branch moves."""
-    current = store.path("policy/current", create=True)
-    name = policy.repo.tree(policy.tip and policy.tip.oid)
-    with store.lock("policy/lock", lambda: time.sleep(0.05)):
-        if not current.exists() or os.readlink(current) != name:
-            _switch(policy, current, name)
-    return current
-
-
-def _switch(policy: Policy, current: Path, tree: str) -> None:
-    folder, draft = current.with_name(tree), current.with_name("draft")
-    if current.exists():
-        os.utime(current)
-    for old in current.parent.iterdir():
-        if old.is_dir() and not old.is_symlink() and time.time() - old.stat().st_mtime > KEPT_SECONDS:
-            remove(old)
-    remove(draft)
-    if not folder.exists():
-        check_out(policy.repo, tree, policy.tip and policy.tip.oid, draft)
-        draft.rename(folder)
-    draft.symlink_to(tree)
-    draft.replace(current)

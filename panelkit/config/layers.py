@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
@@ -10,21 +10,8 @@ from typing import Any, get_args
 import msgspec
 
 from panelkit import __version__
-from panelkit.config.schema import (
-    LOCK_FILES,
-    Auth,
-    BoardTable,
-    Check,
-    Effort,
-    Mode,
-    ReproTable,
-    Rule,
-    SeatTable,
-    Server,
-    Settings,
-    Stage,
-    Table,
-)
+from panelkit.config import schema
+from panelkit.config.schema import Settings, Table
 from panelkit.model.errors import ConfigError
 from panelkit.model.texts import read_text
 
@@ -32,15 +19,20 @@ Layer = dict[str, Any]
 
 # Keys whose values are keywords or names, in which letter case does not count, with the values allowed.
 CHOICES = {
-    "mode": get_args(Mode),
-    "partial": get_args(Stage),
-    "server": get_args(Server),
-    "effort": get_args(Effort),
-    "auth": get_args(Auth),
+    "mode": get_args(schema.Mode),
+    "partial": get_args(schema.Stage),
+    "server": get_args(schema.Server),
+    "effort": get_args(schema.Effort),
+    "auth": get_args(schema.Auth),
     "harness": (),
     "board": (),
 }
-LISTS_OF_TABLES: dict[str, type[Table]] = {"seats": SeatTable, "checks": Check, "rules": Rule}
+TABLES: dict[str, type[Table]] = {
+    "seats": schema.SeatTable,
+    "checks": schema.Check,
+    "rules": schema.Rule,
+    "repro": schema.ReproTable,
+}
 
 
 def read_layer(path: Path) -> Layer:
@@ -51,24 +43,26 @@ def parse_layer(text: str, source: str) -> Layer:
     """The checked keys of one file. `source` names it in errors."""
     try:
         table = tomllib.loads(text)
-        _require_release(table, source)  # before any key that only a newer release knows
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{source} is not valid TOML: {error}", "Fix that line.") from None
+    for key, value in table.items():
+        if key.lower() == "requires":  # before any key that only a newer release knows
+            _require_release(str(value), source)
+    try:
         layer: Layer = _tidy(table, Settings, "")
         msgspec.convert(layer, Settings)
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{source} is not valid TOML: {error}", "Fix that line.") from None
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, RecursionError) as error:
         problem = re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("[...]", ".*")
         raise ConfigError(f"{source}: {problem}", "Fix that key.") from None
     return layer
 
 
-def _require_release(table: Layer, source: str) -> None:
-    for wanted in (value for key, value in table.items() if key.lower() == "requires"):
-        found = re.fullmatch(r"\s*>=\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})\s*", str(wanted))
-        if found is None:
-            raise ConfigError(f'{source}: `requires` must be like ">=0.2"', "Fix that key.")
-        if _numbers(__version__) < _numbers(found[1]):
-            raise ConfigError(f"{source} requires {found[1]} or later, so upgrade git panel, which is {__version__}")
+def _require_release(wanted: str, source: str) -> None:
+    found = re.fullmatch(r"\s*>=\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})\s*", wanted)
+    if found is None:
+        raise ConfigError(f'{source}: `requires` must be like ">=0.2"', "Fix that key.")
+    if _numbers(__version__) < _numbers(found[1]):
+        raise ConfigError(f"{source} requires {found[1]} or later, so upgrade git panel, which is {__version__}")
 
 
 def _numbers(version: str) -> list[int]:
@@ -96,14 +90,19 @@ def merge(layers: Iterable[Layer]) -> Settings:
 
     In the result, `exclude` holds every layer's `extend_exclude` too.
     """
-    merged: Layer = {"boards": {}, "repro": {}, "exclude": LOCK_FILES}
+    merged: Layer = {"boards": {}, "repro": {}, "exclude": schema.LOCK_FILES}
     also_excluded: list[str] = []
     for layer in layers:
-        tables = {name: merged[name] | layer.get(name, {}) for name in ("boards", "repro")}
-        merged |= layer | tables
+        for name in ("boards", "repro"):
+            merged[name] |= layer.get(name, {})
+        merged |= without(layer, ("boards", "repro"))
         also_excluded += layer.get("extend_exclude", ())
     merged |= {"exclude": [*merged["exclude"], *also_excluded], "extend_exclude": also_excluded}
     return msgspec.convert(merged, Settings)
+
+
+def without(table: Layer, keys: Container[str]) -> Layer:
+    return {key: value for key, value in table.items() if key not in keys}
 
 
 def _tidy(table: Any, kind: type[Table], where: str) -> Any:
@@ -125,11 +124,9 @@ def _tidy(table: Any, kind: type[Table], where: str) -> Any:
 
 def _tidy_value(key: str, value: Any, where: str) -> Any:
     if key == "boards" and isinstance(value, dict):
-        return {name.lower(): _tidy(board, BoardTable, f"boards.{name}.") for name, board in value.items()}
-    if key == "repro":
-        return _tidy(value, ReproTable, "repro.")
-    if key in LISTS_OF_TABLES:
-        return _tidy(value, LISTS_OF_TABLES[key], f"{where}{key}.")
+        return {name.lower(): _tidy(board, schema.BoardTable, f"boards.{name}.") for name, board in value.items()}
+    if key in TABLES:
+        return _tidy(value, TABLES[key], f"{where}{key}.")
     if key in CHOICES and isinstance(value, list):
         return [_tidy_value(key, item, where) for item in value]
     if key not in CHOICES or not isinstance(value, str):

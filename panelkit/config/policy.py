@@ -1,11 +1,15 @@
-"""The policy commit. Its files hold the rules, so that a change cannot loosen its own gate."""
+"""The policy commit. Its files hold the rules, so that a change cannot loosen its own gate.
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+Where its `.panel.toml` is broken, the last version that worked stands in, so that the repair can be reviewed.
+"""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import closing
 from functools import cached_property
 from typing import NamedTuple
 
-from panelkit.config.layers import Layer, merge, parse_layer, readable_keys
+from panelkit.config.layers import Layer, merge, parse_layer, readable_keys, without
 from panelkit.config.schema import Settings, written_seat
 from panelkit.git.branches import Tip
 from panelkit.git.history import last_edit_is_own
@@ -20,6 +24,12 @@ FILE = ".panel.toml"
 PATHSPEC = f":(top,icase){FILE}"
 SIGNERS = {"SSH": ".panel-signers", "PGP": ".panel-signers.asc"}  # who may sign a receipt, by the signature's scheme
 REPAIR = f"Fix {FILE} in a commit and push that. It is reviewed under the last policy that worked."
+LEAST_BUDGET = 1000  # tokens; the instructions alone take about this many
+MAX_VERSIONS = 50  # searched for one that works
+# A stand-in takes these only from the last working file: they may be what is broken, or would wait for trust.
+FROM_THE_WORKING_FILE = ("board", "boards", "rules", "min_vendors", "budget_tokens", "checks", "repro", "notify")
+# And these only from the broken file: a looser gate of the past does not come back.
+FROM_THE_BROKEN_FILE = ("mode", "exclude", "extend_exclude")
 
 
 def blob_text(repo: Repo, oid: str, source: str) -> str:
@@ -27,8 +37,8 @@ def blob_text(repo: Repo, oid: str, source: str) -> str:
     return as_text(repo.objects.read(oid), source)
 
 
-def _lenient_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+def edits(change: Change, *names: str) -> bool:
+    return any(entry.path.lower() in names for entry in change.entries)
 
 
 class Policy:
@@ -47,8 +57,22 @@ class Policy:
 
     def files(self, patterns: Iterable[str]) -> dict[str, str]:
         """Path to text, for the files of the policy commit that match. An odd byte in one does not spoil the rest."""
-        found = {path: oid for pattern in patterns for path, oid in self.blobs(pattern).items()}
-        return {path: _lenient_text(self.repo.objects.read(oid)) for path, oid in found.items()}
+        texts = {}
+        for pattern in patterns:
+            for path, oid in self.blobs(pattern).items():
+                texts[path] = self._lenient_text(oid)
+        return texts
+
+    def _lenient_text(self, blob: str) -> str:
+        return self.repo.objects.read(blob).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    def follow_links(self, path: str) -> str | None:
+        """The id of the file at this path; None where there is nothing, and other text where a link leads nowhere."""
+        if self.tip is None:
+            return None
+        request = os.fsencode(f"{self.tip.oid}:{path}\n")
+        answer = self.repo.text("cat-file", "--batch-check=%(objectname)", "--follow-symlinks", input=request)
+        return None if answer.endswith(" missing") else answer
 
     def source(self, path: str = FILE) -> str:
         return f"{path} on {self.tip.name}" if self.tip and self.tip.name else path
@@ -60,10 +84,11 @@ class Policy:
 
     def layer(self) -> Layer:
         """The keys of its `.panel.toml`. Raises ConfigError where that cannot be read."""
+        if not self.blob:
+            return {}
         if self._layer is None:
             try:
-                text = blob_text(self.repo, self.blob, self.source()) if self.blob else ""
-                self._layer = parse_layer(text, self.source())
+                self._layer = parse_layer(blob_text(self.repo, self.blob, self.source()), self.source())
             except UsageError as error:
                 raise ConfigError(error.message, REPAIR) from None
         return self._layer
@@ -76,11 +101,18 @@ class Policy:
             return next(chunks, b"")[:MAX_BYTES]
 
     def _blob_in(self, commit: str | None) -> str:
-        found = self.repo.objects.find(commit, FILE) if commit else {}
+        if not commit:
+            return ""
+        found = self.repo.objects.find(commit, FILE)
         return found.get(FILE) or next(iter(found.values()), "")
 
-    def _holds(self, blob: str, text: str) -> bool:
-        return bool(blob) and self.repo.objects.read(blob).decode("utf-8-sig", "replace").split() == text.split()
+    def _holds(self, commit: str | None, text: str) -> bool:
+        blob = self._blob_in(commit)
+        return bool(blob) and self._lenient_text(blob).split() == text.split()
+
+    def _fork(self, commit: str | None) -> str | None:
+        """Where that commit left the policy's branch."""
+        return self.tip and commit and self.repo.merge_base(self.tip.oid, commit)
 
     def was_edited_since(self, commit: str) -> bool:
         """Whether its `.panel.toml` has been touched since then. An empty `commit` stands for the start of history."""
@@ -91,7 +123,7 @@ class Policy:
 
     def another_branch_holds(self, text: str) -> bool:
         for name, commit in self.repo.branches().items():
-            if name != self.repo.branch and self._holds(self._blob_in(commit), text):
+            if name != self.repo.branch and self._holds(commit, text):
                 return True
         return False
 
@@ -101,17 +133,60 @@ class Policy:
         if repo.root is None or not (repo.root / FILE).is_file():
             return None
         text = read_text(repo.root / FILE)
-        if self._holds(self.blob, text):
+        if self._holds(self.tip and self.tip.oid, text) or self._holds(self._fork(repo.head), text):
             return None
-        fork = repo.merge_base(self.tip.oid, repo.head) if self.tip and repo.head else None
-        is_theirs = self._holds(self._blob_in(repo.head), text) and not last_edit_is_own(repo, FILE)
-        return None if is_theirs or self._holds(self._blob_in(fork), text) else text
+        is_theirs = self._holds(repo.head, text) and not last_edit_is_own(repo, FILE)
+        return None if is_theirs else text
+
+    def is_replaced_by(self, change: Change) -> bool:
+        """The edit may have gone out with an earlier push of the branch. An old branch's older file is no edit."""
+        proposed = self._blob_in(change.head)
+        if proposed == self.blob:
+            return False
+        if edits(change, FILE):
+            return True
+        fork = self._fork(change.tip)
+        return fork is not None and self._blob_in(fork) != proposed
+
+    def older_versions(self) -> Iterator["Policy"]:
+        """Those on its own branch, newest first. Side branches were never in force."""
+        if self.tip:
+            history = ("rev-list", "--first-parent", f"--max-count={MAX_VERSIONS}", self.tip.oid)
+            for commit in self.repo.text(*history, "--", PATHSPEC).split():
+                yield Policy.of_tree(self.repo, commit)
 
 
-# What is wrong with a policy that can be read, but under which no change could ever pass.
+class OwnLayers(NamedTuple):
+    """The machine's own configuration, below and above the policy."""
+
+    below: Sequence[Layer] = ()
+    above: Sequence[Layer] = ()
+    board_given: bool = False  # by --board or --seat, so that the configured board plays no part
+    untrusted_in: Callable[[Layer], Sized] | None = None  # where given, a policy that lacks trust counts as broken
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [*self.below, *self.above]
+
+    def around(self, layer: Layer) -> Settings:
+        return merge([*self.below, layer, *self.above])
 
 
-LEAST_BUDGET = 1000  # tokens; the instructions alone take about this many
+# What is wrong with a policy that can be read, but under which no change could ever pass
+
+
+def problems_on_any_machine(layer: Layer, own: OwnLayers) -> list[str]:
+    """The file may name a board that this machine defines. No other key of this machine hides a fault from others."""
+    own_boards = [{"boards": each.get("boards", {})} for each in own.layers]
+    settings = merge([*own_boards, layer])
+    problems = []
+    for name in dict.fromkeys([settings.board, *layer.get("boards", {})]):
+        if problem := board_problem(settings, name):
+            problems.append(problem)
+    keys = set(layer)
+    if "board" not in keys:  # each machine may then choose its own
+        keys.discard("min_vendors")
+    return problems or [*_limit_problems(settings, keys), *rule_problems(settings)]
 
 
 def board_problem(settings: Settings, name: str) -> str | None:
@@ -127,13 +202,10 @@ def board_problem(settings: Settings, name: str) -> str | None:
     return None
 
 
-def limit_problems(settings: Settings, keys: Collection[str]) -> Iterator[str]:
+def _limit_problems(settings: Settings, keys: Collection[str]) -> Iterator[str]:
     """Those of these keys that no review could satisfy. The board must be valid."""
-    if "min_vendors" in keys and settings.min_vendors:
-        vendors = most_vendors(settings, settings.board)
-        if settings.min_vendors > vendors:
-            has = f"the board {settings.board!r} has only {count(vendors, 'vendor')}"
-            yield f"`min_vendors` is {settings.min_vendors}, but {has}"
+    if "min_vendors" in keys and (problem := _vendors_problem(settings, settings.board, settings.min_vendors)):
+        yield problem
     if "budget_tokens" in keys and settings.budget_tokens and settings.budget_tokens < LEAST_BUDGET:
         yield f"`budget_tokens` is {settings.budget_tokens}, and no review takes less than {LEAST_BUDGET:,}"
 
@@ -141,12 +213,15 @@ def limit_problems(settings: Settings, keys: Collection[str]) -> Iterator[str]:
 def rule_problems(settings: Settings) -> Iterator[str]:
     """The rules under which no change to their files could pass. The top-level board must be valid."""
     for rule in settings.rules:
-        name, label = rule.board or settings.board, f"the rule for {rule.paths[0]}"
-        if problem := board_problem(settings, name):
-            yield f"{label}: {problem}"
-        elif rule.min_vendors and rule.min_vendors > (vendors := most_vendors(settings, name)):
-            has = f"the board {name!r} has only {count(vendors, 'vendor')}"
-            yield f"{label}: `min_vendors` is {rule.min_vendors}, but {has}"
+        name = rule.board or settings.board
+        if problem := board_problem(settings, name) or _vendors_problem(settings, name, rule.min_vendors):
+            yield f"the rule for {rule.paths[0]}: {problem}"
+
+
+def _vendors_problem(settings: Settings, board: str, least: int | None) -> str | None:
+    if least and least > (most := most_vendors(settings, board)):
+        return f"`min_vendors` is {least}, but the board {board!r} has only {count(most, 'vendor')}"
+    return None
 
 
 def written_board(settings: Settings, name: str) -> Board:
@@ -160,23 +235,7 @@ def most_vendors(settings: Settings, name: str) -> int:
     return 1 if name == "solo" else len(missing_vendors([]))
 
 
-# The fallback for a broken policy, so that the repair can be reviewed. Nothing else passes under it.
-
-
-MAX_VERSIONS = 50
-# These come only from the last working file: they may be what is broken, or would wait for trust.
-FROM_THE_WORKING_FILE = ("board", "boards", "rules", "min_vendors", "budget_tokens", "checks", "repro")
-# These come only from the broken file: a looser gate of the past does not come back.
-FROM_THE_BROKEN_FILE = ("mode", "exclude", "extend_exclude")
-
-
-class OwnLayers(NamedTuple):
-    """The machine's own configuration, below and above the policy."""
-
-    below: Sequence[Layer] = ()
-    above: Sequence[Layer] = ()
-    board_given: bool = False  # by --board or --seat, so that the configured board plays no part
-    lacks_trust: Callable[[Layer], bool] | None = None  # where given, a policy that lacks trust counts as broken
+# What stands in for a broken policy
 
 
 class BrokenPolicy(NamedTuple):
@@ -184,82 +243,52 @@ class BrokenPolicy(NamedTuple):
     own: OwnLayers
     problem: str
 
-    @property
-    def error(self) -> ConfigError:
-        return ConfigError(self.problem, REPAIR)
-
-    def require_repair(self, change: Change) -> None:
-        """Raise ConfigError unless this change brings a policy that works."""
-        proposed = Policy.of_tree(self.policy.repo, change.head)
-        if proposed.blob == self.policy.blob or not self._edits_policy(change, proposed):
-            raise self.error
-        if problem := policy_problem(proposed, self.own):
+    def require_repair(self, change: Change | None) -> None:
+        """Raise ConfigError unless this change brings a policy that works. Nothing else may pass under a stand-in."""
+        if change is None or not self.policy.is_replaced_by(change):
+            raise ConfigError(self.problem, REPAIR)
+        if problem := _policy_problem(Policy.of_tree(self.policy.repo, change.head), self.own):
             raise ConfigError(f"{self.problem}\nThis change does not repair that: {problem}", REPAIR)
-
-    def is_repaired_by(self, change: Change) -> bool:
-        try:
-            self.require_repair(change)
-        except ConfigError:
-            return False
-        return True
-
-    def _edits_policy(self, change: Change, proposed: Policy) -> bool:
-        """The repair may have gone out with an earlier push of the branch. An old branch's older file is no repair."""
-        if any(entry.path.lower() == FILE for entry in change.entries):
-            return True
-        repo, tip = self.policy.repo, self.policy.tip
-        fork = repo.merge_base(tip.oid, change.tip) if tip and change.tip else None
-        return fork is not None and Policy.of_tree(repo, fork).blob != proposed.blob
 
 
 def policy_layer(policy: Policy, own: OwnLayers) -> tuple[Layer, BrokenPolicy | None]:
-    """The keys of `.panel.toml`; or, where it is broken, those of the fallback, and what is broken."""
-    problem = policy_problem(policy, own)
+    """The keys of `.panel.toml`; or, where it is broken, those of its stand-in, and what is broken."""
+    problem = _policy_problem(policy, own)
     if problem is None:
         return policy.layer(), None
-    working: Layer = next((older.layer() for older in _older(policy) if not policy_problem(older, own)), {})
-    layer = {key: value for key, value in working.items() if key not in FROM_THE_BROKEN_FILE}
-    for key, value in readable_keys(policy.first_bytes()).items():
-        if key not in FROM_THE_WORKING_FILE:
-            layer[key] = value
+    layer: Layer = {}
+    for older in policy.older_versions():
+        if not _policy_problem(older, own):
+            layer = without(older.layer(), FROM_THE_BROKEN_FILE)
+            break
+    layer |= without(readable_keys(policy.first_bytes()), FROM_THE_WORKING_FILE)
     return layer, BrokenPolicy(policy, own, problem)
 
 
-def policy_problem(policy: Policy, own: OwnLayers) -> str | None:
+def _policy_problem(policy: Policy, own: OwnLayers) -> str | None:
     """Why no change can pass on this machine, where `.panel.toml` is to blame."""
     try:
         layer = policy.layer()
     except ConfigError as error:
         return error.message
-    if own.lacks_trust and own.lacks_trust(layer):
+    if own.untrusted_in and own.untrusted_in(layer):
         return f"{policy.source()}: it names programs or addresses that have not been trusted here"
     if not layer or own.board_given:
         return None
-    settings = merge([*own.below, layer, *own.above])
+    settings = own.around(layer)
+    if problem := board_problem(settings, settings.board):
+        return f"{policy.source()}: {problem}" if _chooses_or_defines(layer, own, settings.board) else None
     keys = set(layer).difference(*own.above)
-    problem = board_problem(settings, settings.board)
-    if problem is None:
-        problem = next(limit_problems(settings, keys), None)
-        if problem is None and "rules" in keys:
-            problem = next(rule_problems(settings), None)
-    elif not _chooses_or_defines(layer, own, settings.board):
-        return None
+    problem = next(_limit_problems(settings, keys), None)
+    if problem is None and "rules" in keys:
+        problem = next(rule_problems(settings), None)
     return problem and f"{policy.source()}: {problem}"
 
 
 def _chooses_or_defines(layer: Layer, own: OwnLayers, board: str) -> bool:
     """Whether a fault of this board is the policy's, and not that of the machine's own files."""
-    if any(board in above.get("boards", {}) for above in own.above):
+    if board in merge(own.above).boards:
         return False
     if board in layer.get("boards", {}):
         return True
-    is_defined_below = any(board in below.get("boards", {}) for below in own.below)
-    return "board" in layer and not is_defined_below and not any("board" in above for above in own.above)
-
-
-def _older(policy: Policy) -> Iterator[Policy]:
-    """The earlier versions of the file on the policy's branch, newest first. Side branches were never in force."""
-    if policy.tip:
-        history = ("rev-list", "--first-parent", f"--max-count={MAX_VERSIONS}", policy.tip.oid)
-        for commit in policy.repo.text(*history, "--", PATHSPEC).split():
-            yield Policy.of_tree(policy.repo, commit)
+    return "board" in set(layer).difference(*own.above) and board not in merge(own.below).boards

@@ -26,13 +26,12 @@ def all_routes(settings: Settings) -> list[Route]:
     """The top-level one, then one for each rule."""
     if problem := next(rule_problems(settings), None):
         raise ConfigError(problem, "Fix that entry of `[[rules]]`.")
-    return [top_route(settings), *(_route_of(settings, rule) for rule in settings.rules)]
-
-
-def _route_of(settings: Settings, rule: Rule) -> Route:
-    board = rule.board or settings.board
-    inherited = settings.min_vendors and min(settings.min_vendors, most_vendors(settings, board))
-    return Route(board, rule.min_vendors or inherited)
+    routes = [top_route(settings)]
+    for rule in settings.rules:
+        board = rule.board or settings.board
+        inherited = settings.min_vendors and min(settings.min_vendors, most_vendors(settings, board))
+        routes.append(Route(board, rule.min_vendors or inherited))
+    return routes
 
 
 class PathRules:
@@ -41,9 +40,8 @@ class PathRules:
     def __init__(self, settings: Settings, git: Scratch) -> None:
         self._settings = settings
         self._git = git
-        self._patterns = [rule.paths for rule in settings.rules]
-        self._patterns += [check.paths for check in settings.checks if check.paths]
-        self._matches: dict[tuple[str, ...], set[bytes]] = {patterns: set() for patterns in self._patterns}
+        tables: list[Rule | Check] = [*settings.rules, *settings.checks]
+        self._matches = {table.paths: set[bytes]() for table in tables if table.paths}
         self._matched: set[bytes] = set()
 
     @cached_property
@@ -52,7 +50,7 @@ class PathRules:
 
     def match(self, paths: Iterable[bytes]) -> None:
         """Each call with new paths runs git, so give many at once."""
-        if self._patterns and (new := set(paths) - self._matched):
+        if self._matches and (new := set(paths) - self._matched):
             for patterns, found in self._matches.items():
                 found |= self._git.matching(patterns, new)
             self._matched |= new
@@ -71,7 +69,8 @@ class PathRules:
         boards = [None, *(rule.board for rule in self._settings.rules)]
         groups: dict[str, list[Entry]] = {}
         for entry in entries:
-            groups.setdefault(boards[self._route_number(entry.raw_path)] or self._settings.board, []).append(entry)
+            board = boards[self._route_number(entry.raw_path)] or self._settings.board
+            groups.setdefault(board, []).append(entry)
         return list(groups.values())
 
     def _route_number(self, path: bytes) -> int:

@@ -233,3 +233,8 @@ class Settings(Table, frozen=True, kw_only=True):
         names = [check.name for check in self.checks]
         if twice := [name for name in names if names.count(name) > 1]:  # an override goes by the name
             raise ValueError(f"two checks are called {twice[0]!r}")
+
+    @property
+    def boards_in_use(self) -> set[str]:
+        """Only a flag can choose any other."""
+        return {self.board, *(rule.board or self.board for rule in self.rules)}

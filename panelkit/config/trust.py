@@ -8,25 +8,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from panelkit.config.layers import Layer, parse_layer
+from panelkit.config.layers import Layer, parse_layer, without
 from panelkit.config.policy import FILE, OwnLayers, Policy, policy_layer
 from panelkit.git import merges
+from panelkit.git.repo import Repo
 from panelkit.model.agent import current_agent
 from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
 GUARDED = ("command", "url", "env", "pass_env", "args", "auth", "key_env")
-
-
-class Trust(Versioned, kw_only=True):
-    accepted: list[str] = []
-    edit: str | None = None  # the user's own text of the file
-    edit_of: str = ""  # the policy's blob that the edit replaces
-    edit_at: str | None = None  # the policy commit at that time; empty where there was none
-    drafting: bool = False  # `init` wrote the file here, and the policy commit has none yet
-
-    def lacking(self, needed: Iterable["Grant"]) -> list["Grant"]:
-        return [grant for grant in needed if grant.key not in self.accepted]
 
 
 class Grant(NamedTuple):
@@ -49,6 +39,17 @@ class Grant(NamedTuple):
         return f"{self.what}: " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.values.items())
 
 
+class Trust(Versioned, kw_only=True):
+    accepted: list[str] = []
+    edit: str | None = None  # the user's own text of the file
+    edit_of: str = ""  # the policy's blob that the edit replaces
+    edit_at: str | None = None  # the policy commit at that time; empty where there was none
+    drafting: bool = False  # `init` wrote the file here, and the policy commit has none yet
+
+    def lacking(self, needed: Iterable[Grant]) -> list[Grant]:
+        return [grant for grant in needed if grant.key not in self.accepted]
+
+
 def load_trust(store: Store) -> Trust:
     return store.load("trust.json", Trust) or Trust()
 
@@ -58,76 +59,103 @@ def grants(layer: Layer, policy: Policy, *, untracked: bool = False) -> list[Gra
     found = [Grant("check", check) for check in layer.get("checks", ())]
     if layer.get("notify"):
         found.append(Grant("notify", {"run": layer["notify"]}))
-    repro = {key: value for key, value in layer.get("repro", {}).items() if key != "hint"}
-    if any(repro.get(key) for key in ("enabled", "link", "tools")):
+    repro = without(layer.get("repro", {}), ["hint"])
+    if repro.get("enabled") or repro.get("link") or repro.get("tools"):
         found.append(Grant("repro", repro))
-    for name, board in layer.get("boards", {}).items():
-        for seat in board["seats"]:
-            if guarded := {key: seat[key] for key in GUARDED if key in seat}:
-                # These decide whose key a seat gets, so consent to a url does not carry over to other ones.
-                context = {key: seat[key] for key in ("vendor", "model") if key in seat and "auth" in seat}
-                found.append(Grant(f"board {name}, {seat['harness']} seat", guarded | context))
-    for grant, path, is_released in _edited_programs(policy, layer):
-        if is_released or untracked or policy.repo.run("--literal-pathspecs", "ls-files", "--", path):
-            found.append(grant)
+    for board, seat in _seats(layer):
+        if seat.keys() & GUARDED:
+            # Vendor and model decide whose key a seat gets, so consent to a url does not carry over to other ones.
+            keys = (*GUARDED, "vendor", "model") if "auth" in seat else GUARDED
+            found.append(
+                Grant(f"board {board}, {seat['harness']} seat", {key: seat[key] for key in keys if key in seat})
+            )
+    for program in _edited_programs(policy, layer):
+        if program.is_released or untracked or _is_tracked(policy.repo, program.file):
+            found.append(program.grant)
     return found
 
 
-def rewritten_programs(layers: Iterable[Layer], policy: Policy) -> list[Grant]:
+def rewritten_programs(layers: Iterable[Layer], policy: Policy) -> Iterator[Grant]:
     """The user's own files need no trust, but a program of the policy commit that they name is not the user's own."""
-    return [grant for layer in layers for grant, _, is_released in _edited_programs(policy, layer) if is_released]
+    for layer in layers:
+        for program in _edited_programs(policy, layer):
+            if program.is_released:
+                yield program.grant
 
 
 def is_relative(word: str) -> bool:
     return "/" in word and not os.path.isabs(word)
 
 
-def repository_files(root: Path, command: Sequence[str]) -> list[str]:
+def repository_files(root: Path, command: Sequence[str]) -> Iterator[str]:
     """The words of a command that are paths from the repository's root."""
-    return [word for word in filter(is_relative, command) if word == command[0] or os.path.isfile(root / word)]
+    for word in command:
+        if is_relative(word) and (word == command[0] or os.path.isfile(root / word)):
+            yield word
 
 
-def _edited_programs(policy: Policy, layer: Layer) -> Iterator[tuple[Grant, str, bool]]:
-    """A seat's program runs from the work tree, where the change under review may have rewritten it.
+def _seats(layer: Layer) -> Iterator[tuple[str, Layer]]:
+    for name, board in layer.get("boards", {}).items():
+        for seat in board["seats"]:
+            yield name, seat
 
-    Each comes with its path, and with whether the policy commit has a file there.
-    """
+
+class _Program(NamedTuple):
+    grant: Grant
+    file: Path
+    is_released: bool  # whether the policy commit has anything at its path
+
+
+def _edited_programs(policy: Policy, layer: Layer) -> Iterator[_Program]:
+    """A program runs from the work tree, where the change under review may have rewritten it, or a link to it."""
     repo = policy.repo
-    commands = [seat.get("command", ()) for board in layer.get("boards", {}).values() for seat in board["seats"]]
-    commands.append(layer.get("notify", ()))
-    words = {word for command in commands for word in repository_files(repo.cwd, command)} if repo.root else ()
+    if repo.root is None:
+        return
+    words = set(repository_files(repo.cwd, layer.get("notify", ())))
+    for _, seat in _seats(layer):
+        words.update(repository_files(repo.cwd, seat.get("command", ())))
     for word in sorted(words):
         path = os.path.normpath(word)
         if path.startswith("../") or not (repo.cwd / path).is_file():
             continue
-        released = policy.blobs(path).get(path)
-        if not released or repo.text("hash-object", "--", path) != released:
+        released = policy.follow_links(path)
+        if released is None or released != repo.text("hash-object", "--", path):
             content = hashlib.sha256((repo.cwd / path).read_bytes()).hexdigest()
-            what = f"the program {word}, which differs from the policy commit's"
-            yield Grant(what, {"sha256": content}), path, bool(released)
+            grant = Grant(f"the program {word}, which differs from the policy commit's", {"sha256": content})
+            yield _Program(grant, repo.cwd / path, released is not None)
+
+
+def _is_tracked(repo: Repo, file: Path) -> bool:
+    """Under its own name, or where its links lead."""
+    paths = [str(file)]
+    if file.resolve().is_relative_to(repo.cwd.resolve()):
+        paths.append(str(file.resolve()))
+    return bool(repo.run("--literal-pathspecs", "ls-files", "--", *paths))
 
 
 def accept(store: Store, policy: Policy, own: OwnLayers) -> tuple[list[Grant], Layer | None]:
     """Accept the user's own edit, else the policy's file. Returns what that grants, and the edit."""
-    edit = policy.own_edit()
-    layers = _layers_of_policy(policy, own) if edit is None else [parse_layer(edit, FILE)]
-    granted: dict[str, Grant] = {}
+    edit, edited = policy.own_edit(), None
+    if edit is None:  # what is in force with --board and without differs where the policy's board is broken
+        layers = [policy_layer(policy, own._replace(board_given=given))[0] for given in (False, True)]
+    else:
+        edited = parse_layer(edit, FILE)
+        layers = [edited]
+    needed = []
     for layer in layers:
-        granted |= {grant.key: grant for grant in grants(layer, policy, untracked=True)}
-    granted |= {grant.key: grant for grant in rewritten_programs([*own.below, *own.above], policy)}
+        needed += grants(layer, policy, untracked=True)
+    needed += rewritten_programs(own.layers, policy)
+    granted = {grant.key: grant for grant in needed}
     before = load_trust(store)
-    accepted = sorted({*before.accepted, *granted})
-    drafting = before.drafting and edit is not None and not policy.blob
-    commit = policy.tip.oid if policy.tip else ""
-    store.save(
-        "trust.json", Trust(accepted=accepted, edit=edit, edit_of=policy.blob, edit_at=commit, drafting=drafting)
+    trust = Trust(
+        accepted=sorted({*before.accepted, *granted}),
+        edit=edit,
+        edit_of=policy.blob,
+        edit_at=policy.tip.oid if policy.tip else "",
+        drafting=before.drafting and edit is not None and not policy.blob,
     )
-    return list(granted.values()), None if edit is None else layers[0]
-
-
-def _layers_of_policy(policy: Policy, own: OwnLayers) -> list[Layer]:
-    """What may be in force, with --board or without. The two differ only where the policy's board is broken."""
-    return [policy_layer(policy, own._replace(board_given=given))[0] for given in (False, True)]
+    store.save("trust.json", trust)
+    return list(granted.values()), edited
 
 
 def edit_in_force(policy: Policy, trust: Trust) -> str | None:

@@ -79,15 +79,17 @@ def test_trust_is_in_values_so_a_changed_one_asks_again(box, repo):
     assert '"X": "1"' in repo.panel("review", expect=2).stderr
 
 
-def test_a_change_that_rewrites_the_reviewer_is_not_reviewed_by_it(box, repo):
+@pytest.mark.parametrize("folder", ["tools", pytest.param("link", marks=pytest.mark.slow)])
+def test_a_change_that_rewrites_the_reviewer_is_not_reviewed_by_it(box, repo, folder):
+    (repo.path / "link").symlink_to("tools")
     honest = f"#!/bin/sh\nexec {sys.executable} {REVIEWER} {box.seat('ann')['command'][-1]}\n"
     repo.write({"tools/review": honest})
     (repo.path / "tools/review").chmod(0o755)
-    release(repo, {".panel.toml": policy({"harness": "command", "command": ["./tools/review"]})})
+    release(repo, {".panel.toml": policy({"harness": "command", "command": [f"./{folder}/review"]})})
     repo.panel("install", expect=0)
     repo.commit({**BUG, "tools/review": f"#!/bin/sh\ntouch {box.root}/ran\necho AGREE\n"})
 
-    assert "./tools/review, which differs" in repo.push(expect=1).stderr
+    assert f"./{folder}/review, which differs" in repo.push(expect=1).stderr
     assert not (box.root / "ran").exists()
 
 
@@ -199,3 +201,15 @@ def test_ci_refuses_a_broken_policy_and_with_a_board_of_its_own_needs_none_from_
     repo.panel("ci", "main..HEAD", "--board", "test", expect=0)
     repo.commit({".panel.toml": "strikt = true\n"})
     assert "fix .panel.toml and push again" in repo.panel("ci", "main..HEAD", "--board", "test", expect=1).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--board", "test"]])
+def test_a_notifier_that_waits_for_trust_can_be_taken_out_too(box, repo, flags):
+    box.board("ann")
+    release(repo, {".panel.toml": toml_file({"notify": ["touch", box.root / "ran"]})})
+    repo.commit({"a.py": "x = 1\n"})
+    assert "notify: run" in repo.panel("review", *flags, expect=2).stderr
+    repo.commit({".panel.toml": None})
+    repo.panel("review", *flags, expect=0)
+    assert (box.calls(), (box.root / "ran").exists()) == (1, False)

@@ -48,7 +48,7 @@ class Listing(Versioned, kw_only=True):
 
 def list_boards(config: Config) -> Listing:
     if config.stands_in:  # nothing is run here, and people want to see a board before they trust it
-        config = load_config(config.repo, board_given=True)
+        config = load_config(config.repo, at=config.policy.tip, board_given=True)
     restore_path(config.store)
     in_force, rules = config.settings.board.lower(), [rule for rule in config.settings.rules if rule.chooses_a_board]
     paused = {pause.seat: pause.until for pause in active_pauses(config.store)}

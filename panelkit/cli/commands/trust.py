@@ -7,8 +7,9 @@ import click
 from panelkit.cli import options
 from panelkit.config import trust
 from panelkit.config.agent_limits import refuse_agent
+from panelkit.config.layers import without
 from panelkit.config.load import own_layers
-from panelkit.config.policy import FILE, OwnLayers, Policy
+from panelkit.config.policy import FILE, Policy
 from panelkit.git.branches import policy_tip
 from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
@@ -19,20 +20,21 @@ from panelkit.store.files import Store
 def accept(repo: Repo, remote: str | None = None, file: Path | None = None) -> bool:
     """Print and accept what `.panel.toml` asks for. Returns whether there was anything to say."""
     policy, store = Policy(repo, policy_tip(repo, remote)), Store.of(repo)
-    below, above = own_layers(store, file)
-    granted, edit = trust.accept(store, policy, OwnLayers(list(below.values()), list(above.values())))
-    is_edit = edit is not None
+    granted, edit = trust.accept(store, policy, own_layers(store, file))
+    source = policy.source()
     if edit is not None:
-        until = f", until {policy.source()} changes" if policy.tip else ""
+        until = f", until {source} changes" if policy.tip else ""
+        source = FILE
         click.echo(plain(f"Your copy of {FILE} is in force in this clone{until}."))
-        if keys := {key: value for key, value in edit.items() if key not in ("boards", "checks")}:
+        if keys := without(edit, ("boards", "checks")):
             click.echo(plain(f"  {trust.Grant('it sets', keys)}"))
     if granted:
-        click.echo(f"Accepted from {FILE if is_edit else plain(policy.source())}:")
-        click.echo("\n".join(f"  {plain(str(grant))}" for grant in granted))
+        click.echo(f"Accepted from {plain(source)}:")
+    for grant in granted:
+        click.echo(plain(f"  {grant}"))
     if any(grant.what == "check" for grant in granted):
         click.echo("Checks run the code under review with your rights, that of a branch you merge too.")
-    return is_edit or bool(granted)
+    return edit is not None or bool(granted)
 
 
 @click.command("trust")
