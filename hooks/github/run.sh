@@ -60,12 +60,7 @@ check | review)
 	set -- ci --fetch --reports "$reports" ${PANEL_ACTION_BOARD:+"--board=$PANEL_ACTION_BOARD"}
 	[ "$PANEL_ACTION_MODE" != check ] || set -- "$@" --receipts
 	if [ -n "$key" ]; then
-		trap 'rm -f "$work/key"' EXIT
-		(umask 077 && printf '%s\n' "$key" | tr -d '\r' >"$work/key")
-		git config gpg.format ssh
-		git config user.signingKey "$work/key"
-		git config user.name >/dev/null || git config user.name 'git panel'
-		git config user.email >/dev/null || git config user.email 'panel@localhost'
+		export PANEL_SIGNING_KEY="$key"
 		set -- "$@" --attest
 	fi
 	number=${GITHUB_TOKEN:+$(pull_request)}

@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, GitError
+from panelkit.git.runner import Git, GitError, temporary_folder
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import decode
 
 RECEIPTS = "refs/panel/receipts/"
 FETCHED_TARGET = "refs/panel/target"
+KEY_VARIABLE = "PANEL_SIGNING_KEY"  # it holds a job's key
 MAX_BYTES = 256_000
 REFS_PER_PUSH = 500  # to keep within the length of a command line
 FETCH_ONLY = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--quiet")
@@ -68,11 +69,28 @@ def stored(repo: Repo) -> list[str]:
     return repo.text("for-each-ref", "--format=%(objectname)", RECEIPTS).split()
 
 
-def sign(repo: Repo, message: bytes) -> str:
-    """Have git sign a message as it would a commit. Returns the object's id."""
-    done = repo.call("-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", repo.text("mktree"), input=message)
+def sign(repo: Repo, message: bytes, key: str = "") -> str:
+    """Have git sign a message as it would a commit. Returns the object's id.
+
+    `key` is the text of a private SSH key to use in place of git's own. It is on disk only for this moment.
+    """
+    settings = ["-c", "i18n.commitEncoding=UTF-8"]
+    with temporary_folder() as folder:
+        if key:
+            path = Path(folder, "key")
+            path.touch(0o600)
+            path.write_text(key.replace("\r", "").strip() + "\n")
+            for setting in (
+                "gpg.format=ssh",
+                f"user.signingKey={path}",
+                "user.name=git panel",
+                "user.email=panel@localhost",
+            ):
+                settings += ["-c", setting]
+        done = repo.call(*settings, "commit-tree", "-S", repo.text("mktree"), input=message)
     if done.returncode:
-        raise GitError(f"git could not sign the receipt: {decode(done.stderr).strip()}", SIGNING_HINT)
+        hint = f"{KEY_VARIABLE} must hold a private SSH key with no passphrase." if key else SIGNING_HINT
+        raise GitError(f"git could not sign the receipt: {decode(done.stderr).strip()}", hint)
     oid = decode(done.stdout).strip()
     if not open_envelope(repo, oid):
         raise GitError(f"a receipt needs an SSH or GPG signature, and at most {MAX_BYTES:,} bytes", SIGNING_HINT)
@@ -107,7 +125,7 @@ def fetch_branch(repo: Repo, remote: str, branch: str) -> str:
     return repo.commit(FETCHED_TARGET)
 
 
-# Who signed a commit, judged by a given list of keys and by no keyring or setting of this machine.
+# Who signed a commit, judged by a given list of keys and by no keyring or setting of this machine
 
 
 PROGRAMS = {"SSH": "ssh-keygen", "PGP": "gpg"}

@@ -37,7 +37,7 @@ from panelkit.report.escape import plain
 from panelkit.spawn.seats import Seat
 from panelkit.store.files import Store, digest
 from panelkit.store.runs import all_runs, load_run
-from panelkit.teams.messages import range_of_change, steps_to_a_receipt
+from panelkit.teams.messages import commands_for_a_receipt, range_of_change
 from panelkit.teams.receipt import (
     Accepted,
     Dismissal,
@@ -63,20 +63,27 @@ class Attested:
     refs: list[str] = field(default_factory=list)
     new: int = 0
     sent: bool = False
+    faults: dict[str, str] = field(default_factory=dict)  # why the policy will not count a receipt, with the remedy
     not_passed: list[Commit] = field(default_factory=list)  # commits of the change that have not passed here
-    faults: list[str] = field(default_factory=list)  # why the policy will not count a receipt
-    advice: list[str] = field(default_factory=list)  # how to get receipts that count for all of the change
+    how_to_pass: str = ""
 
-    def lines(self, label: str) -> Iterator[str]:
+    def send(self, repo: Repo, remote: str) -> None:
+        receipts.send(repo, remote, self.refs)
+        self.sent = True
+
+    def lines(self, label: str) -> list[str]:
         if not self.refs:
-            yield plain(f"Nothing needs a receipt ({label}).")
-            return
-        done = ("signed" if self.new else "signed earlier") + (" and sent" if self.sent else "")
-        yield plain(f"{count(len(self.refs), 'receipt')} {done} ({label}).")
-        yield from (plain(f"`verify` will not count it: the receipt {fault}.") for fault in self.faults)
+            return [plain(f"Nothing needs a receipt ({label}).")]
+        done = "signed" if self.new else "signed earlier"
+        if self.sent:
+            done += " and sent"
+        lines = [f"{count(len(self.refs), 'receipt')} {done} ({label})."]
+        for fault in self.faults:
+            lines.append(f"`verify` will not count it: the receipt {fault}.")
         for commit in self.not_passed:
-            yield plain(f"No receipt for {commit.oid[:12]} ({commit.subject}): it has not passed in this clone.")
-        yield from map(plain, dict.fromkeys(self.advice))
+            lines.append(f"No receipt for {commit.oid[:12]} ({commit.subject}): it has not passed in this clone.")
+        lines += dict.fromkeys([*self.faults.values(), self.how_to_pass])
+        return [plain(line) for line in lines if line]
 
 
 def last_run(store: Store) -> Decision | None:
@@ -123,28 +130,30 @@ def _head_has_moved_on(repo: Repo, reviewed: ChangeSummary) -> bool:
 def _change_of(repo: Repo, reviewed: ChangeSummary) -> Change:
     """With its commits, where they follow its base in a line."""
     tip = reviewed.commit
-    start = tip and ancestor_with_tree(repo, tip, reviewed.base)
-    commits = new_commits(repo, tip, [start]) if tip and start else ()
+    commits: Sequence[Commit] = ()
+    if tip and (start := ancestor_with_tree(repo, tip, reviewed.base)):
+        commits = new_commits(repo, tip, [start])
     return change_between(
         repo, reviewed.base, reviewed.head, kind=reviewed.kind, label=reviewed.label, commits=commits, tip=tip
     )
 
 
 class Attester:
-    """`amend` adds to each receipt what only the caller knows."""
+    """It signs with `key`, the text of a private SSH key, or else with git's signing key."""
 
-    def __init__(
-        self, context: ReviewContext, verifier: Verifier, amend: Callable[[Receipt], Receipt] = lambda same: same
-    ) -> None:
+    def __init__(self, context: ReviewContext, verifier: Verifier, key: str = "") -> None:
         self.context = context
-        self.amend = amend
         self.judge = verifier.judge
         self.repo = context.repo
         self.verifier = verifier
-        self._receipts: dict[str, Receipt | None] = {}  # by change
+        self._key = key
+        self._receipts: dict[str, Receipt] = {}  # by change
 
-    def attest(self, change: Change, send_to: str | None = None) -> Attested:
-        """Receipts for a change: its own, or else those of its parts. Its last commit must be among them."""
+    def attest(self, change: Change, amend: Callable[[Receipt], Receipt] = lambda same: same) -> Attested:
+        """Receipts for a change: its own, or else those of its parts. Its last commit must be among them.
+
+        `amend` adds to each receipt what only the caller knows.
+        """
         if change.is_layer:  # its review may have reached back to the code of a finding
             reviewed = start_layer(self.context, change, self.verifier.git).change
             change = max(change, reviewed, key=lambda each: len(each.commits))
@@ -157,13 +166,15 @@ class Attester:
                 f"{self.context.choice.board.name} passed it under the present settings",
                 self._how_to_pass(change),
             )
-        attested = self._sign(coverage.ranges, change)
+        attested = Attested(not_passed=coverage.uncovered)
+        for part in coverage.ranges:
+            signed = self.sign(amend(self._receipts[part.change]), attested)
+            self.judge.signer(signed)  # so that its signature is not merely presumed
+            if fault := self.verifier.fault(signed, part.entries, [self.judge]):
+                kind, words = fault
+                attested.faults[words] = self._how_to_count(kind, change)
         if coverage.uncovered:
-            attested.not_passed = coverage.uncovered
-            attested.advice.append(self._how_to_pass(change))
-        if send_to:
-            receipts.send(self.repo, send_to, attested.refs)
-            attested.sent = True
+            attested.how_to_pass = self._how_to_pass(change)
         return attested
 
     def _require_no_refusal(self, change: Change) -> None:
@@ -178,15 +189,15 @@ class Attester:
             )
             raise NotPassed(f"no receipt for {change.label}: it was refused, as {decision.summary}", hint)
 
-    def _receipt(self, change: Change) -> Receipt | None:
-        if self._receipts.get(change.id) is None:
-            self._receipts[change.id] = build_receipt(self.context, self.verifier.git, change)
-        return self._receipts[change.id]
+    def _has_receipt(self, change: Change) -> bool:
+        if change.id not in self._receipts and (receipt := build_receipt(self.context, self.verifier.git, change)):
+            self._receipts[change.id] = receipt
+        return change.id in self._receipts
 
     def _coverage(self, change: Change) -> Coverage | None:
         """None where the change has not passed as a whole, and has no commits to be divided by."""
         whole = CommitRange(change.id, change.entries, change.tip or "", ())
-        if change.entries and self._receipt(change):
+        if change.entries and self._has_receipt(change):
             return Coverage([whole], [])
         if self._has_nothing_to_review(whole):
             return Coverage([], [])
@@ -201,7 +212,7 @@ class Attester:
             commits = [commit for commit in change.commits if commit.oid in oids]
             lower = replace(change, head=commits[-1].tree, tip=part.tip, outgoing=tuple(sorted(oids)))
             lower = with_commits(self.repo, lower, commits, change.label)
-            return lower.id == part.change and self._receipt(lower) is not None
+            return lower.id == part.change and self._has_receipt(lower)
 
         heads = {row.version.head for row in record.find(Reviewed, [commit.tree for commit in change.commits])}
         ranges, uncovered, _ = history.cover_in_parts(Approvals(record.spans(), heads, has_passed))
@@ -215,28 +226,14 @@ class Attester:
     def _how_to_pass(self, change: Change, *, fresh: bool = False) -> str:
         """Where a plain review has passed and left nothing to sign for, only a fresh one helps."""
         fresh = fresh or any(row.passed for row in self.context.record.find(Reviewed, [change.id]))
-        review, attest = steps_to_a_receipt(range_of_change(self.repo, change), fresh=fresh)
-        return f"Run `{review.command}`, then `{attest.command}`."
-
-    def _sign(self, ranges: Sequence[CommitRange], change: Change) -> Attested:
-        attested = Attested()
-        for part in ranges:
-            receipt = self._receipts[part.change]
-            assert receipt is not None
-            signed = self.sign(receipt, attested)
-            self.judge.signer(signed)  # so that its signature is not merely presumed
-            fault = self.verifier.fault(signed, part.entries, [self.judge])
-            if fault and fault[1] not in attested.faults:
-                attested.faults.append(fault[1])
-                attested.advice.append(self._how_to_count(fault[0], change))
-        return attested
+        review, attest = commands_for_a_receipt(range_of_change(self.repo, change), fresh=fresh)
+        return f"Run `{review}`, then `{attest}`."
 
     def sign(self, receipt: Receipt, attested: Attested) -> Signed:
         """A receipt that was signed before is not signed again. What is signed is kept, whatever fails later."""
-        receipt = self.amend(receipt)
         signed = self._signed_earlier(receipt)
         if signed is None:
-            [signed] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message())])
+            [signed] = read_receipts(self.repo, [receipts.sign(self.repo, receipt.message(), self._key)])
             self.verifier.by_change[receipt.change].append(signed)
             attested.new += 1
         ref = receipts.keep(self.repo, receipt.change, signed.envelope.oid)
@@ -271,7 +268,7 @@ class Attester:
         return None
 
 
-# From this clone's record to the text of a receipt. `plan` says whether the change passes, as it does for a push.
+# From this clone's record to the text of a receipt. `plan` says whether the change passes, as it does for a push
 
 
 T = TypeVar("T")
@@ -289,29 +286,31 @@ def build_receipt(context: ReviewContext, git: Scratch, change: Change) -> Recei
     runs.sort(key=lambda pair: len(pair[1].paused) if pair[1] else 0)
     for row, run in runs:
         review = _as_it_was_run(context, git, change, run)
-        if receipt := _receipt_of(review, row, run):
+        if receipt := _receipt_of(review, row):
             return receipt
     return None
 
 
 def _as_it_was_run(context: ReviewContext, git: Scratch, change: Change, run: Decision | None) -> Review:
-    """The present settings, with the criteria and the pauses of that run. A run that was pruned had the usual ones."""
+    """The present settings, with the criteria, pauses and absences of that run. One that was pruned had the usual."""
     options = replace_field(context.options, criteria=tuple(run.criteria) if run else None)
     review = start_review(replace_field(context, options=options), change, git)
     review.context.scanner, review.context.record = context.scanner, context.record
     if run:
-        named = [each.seat for each in run.legs] + [each.seat for each in run.paused]
+        named = [pause.seat for pause in run.paused]
+        for leg in run.legs:
+            named.append(leg.seat)
+            if leg.optional and leg.outage:
+                review.failures[leg.seat] = [leg]
         review.context = review.router.context_for(raw_paths(change.entries), pauses=run.paused, recalled=named)
     scan_for_secrets(review)
     run_before_the_board(review, runs_checks=False)
     return review
 
 
-def _receipt_of(review: Review, row: Reviewed, run: Decision | None) -> Receipt | None:
+def _receipt_of(review: Review, row: Reviewed) -> Receipt | None:
     context, change, settings = review.context, review.change, review.context.settings
     paths = raw_paths(change.entries)
-    away = [leg for leg in run.legs if leg.optional and leg.outage] if run else []
-    review.failures.update({leg.seat: [leg] for leg in away})
     planned = plan(review)
     decision = decision_of(review, planned)
     if decision.outcome != "pass" or planned.ruling.calls:
@@ -319,9 +318,10 @@ def _receipt_of(review: Review, row: Reviewed, run: Decision | None) -> Receipt 
     if planned.evidence.excused == "covered" and not is_unread(decision):
         return None
 
-    due = [
-        check for check in review.router.rules.checks(paths) if f"check:{check.name}" not in planned.evidence.accepted
-    ]
+    due = []
+    for check in review.router.rules.checks(paths):
+        if f"check:{check.name}" not in planned.evidence.accepted:
+            due.append(check)
     if len(earlier_passes(context, replace(change, head=row.version.head), due)) < len(due):
         return None
 
@@ -358,30 +358,30 @@ def _answer(context: ReviewContext, seat: Seat, decision: Decision) -> Seated:
     held = seated(seat, f"{context.repo.cwd}/")
     for leg in decision.legs:
         if leg.seat == seat.name:
-            held = replace(held, vendor=leg.vendor, verdict=leg.verdict, refuses=leg.refuses)
-            return replace(held, outage=leg.outage, fallback=leg.fallback)
+            held = replace(held, verdict=leg.verdict, refuses=leg.refuses, outage=leg.outage, fallback=leg.fallback)
+            if leg.vendor != held.vendor:
+                held = replace(held, vendor=leg.vendor, seated_as=held.vendor)
     return held
 
 
 def _accepted(review: Review, obstacle: Obstacle, dismissals: Sequence[Dismissal]) -> Accepted:
     """A refusal is lifted finding by finding, so its dismissals say who did it."""
+    key, reason = obstacle.key, obstacle.override or ""
     accepted = Accepted(
-        obstacle=obstacle.reason,
-        about=obstacle.key.removeprefix("check:") if obstacle.reason == "check" else obstacle.seat,
-        text=obstacle.text,
-        reason=obstacle.override or "",
-        who="",
-        key=obstacle.key,
+        obstacle=obstacle.reason, about=obstacle.seat, text=obstacle.text, reason=reason, who="", key=key
     )
     if obstacle.reason == "disagree":
-        own = [each for each in dismissals if obstacle.seat in each.seats and each.severity == "blocking"]
-        agents = [each.agent for each in own if each.agent]
-        return replace(
-            accepted, who=", ".join(dict.fromkeys(each.who for each in own)), agent=min(agents, default=None)
-        )
-    for override in review.context.record.overrides(obstacle.key if obstacle.reason == "secret" else review.change.id):
-        if any(each.key == obstacle.key for each in override.accepted):
-            accepted = replace(accepted, who=override.who, agent=override.agent)
+        people = []
+        for dismissal in dismissals:
+            if obstacle.seat in dismissal.seats and dismissal.severity == "blocking":
+                people.append(dismissal.who)
+                accepted.agent = accepted.agent or dismissal.agent
+        return replace(accepted, who=", ".join(dict.fromkeys(people)))
+    if obstacle.reason == "check":
+        accepted.about = key.removeprefix("check:")
+    for override in review.context.record.overrides(key if obstacle.reason == "secret" else review.change.id):
+        if any(each.key == key for each in override.accepted):
+            accepted.who, accepted.agent = override.who, override.agent
     return accepted
 
 

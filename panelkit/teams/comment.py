@@ -142,7 +142,6 @@ class JobState(Versioned, kw_only=True):
     failed_after: int = 0
     failed: Decision | None = None  # the last run, in brief, if it did not pass
     confirmed: dict[str, str] = {}  # who has confirmed each waiver since the last push
-    others: list[str] = []  # who has given a command, and is no author
     heads: list[str] = []  # the commits that were reviewed, newest first
     changes: list[str] = []  # the ids of their changes, newest first
 

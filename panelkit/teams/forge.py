@@ -1,10 +1,10 @@
-"""Requests to a forge's API, with its paging, its rate limits and its errors."""
+"""A pull request on GitHub, Gitea or Forgejo, through the forge's API. The differences between forges end here."""
 
 import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -48,6 +48,8 @@ class ForgeRefused(ForgeError):
 
 
 class Api:
+    """Requests, with their paging, their rate limits and their errors."""
+
     def __init__(self, url: httpx.URL, token: str) -> None:
         self.url = url
         self._client = httpx.Client(
@@ -134,7 +136,7 @@ def _message(response: httpx.Response) -> str:
         return response.reason_phrase
 
 
-# One pull request: its body, its comments, and who is who there. The differences between forges end here.
+# One pull request: its body, its comments, and who is who there
 
 
 VARIABLES = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")
@@ -216,8 +218,9 @@ class _Team(Struct):
 @contextmanager
 def open_pull_request(number: int) -> Iterator["PullRequest"]:
     """The pull request of the repository that the environment names. Nothing is sent yet."""
-    url, repository, token = (os.environ.get(name, "").strip() for name in VARIABLES)
-    if missing := [name for name in VARIABLES if not os.environ.get(name, "").strip()]:
+    values = {name: os.environ.get(name, "").strip() for name in VARIABLES}
+    url, repository, token = values.values()
+    if missing := [name for name in VARIABLES if not values[name]]:
         hint = "For Gitea or Forgejo, GITHUB_API_URL is https://HOST/api/v1; GITHUB_REPOSITORY is OWNER/NAME."
         raise UsageError(f"--pull-request needs {', '.join(missing)} in the environment", hint)
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
@@ -261,22 +264,28 @@ class PullRequest:
             raise self._first
         return self._first
 
-    def authors(self, details: Details) -> set[str]:
-        """Who has opened it, or has written one of its commits. To merge its base into it is not to write."""
-        users = [details.user]
-        with suppress(ForgeRefused):
-            commits = self.api.get_all(f"{self.repo_path}/pulls/{self.number}/commits", _Commit)
-            users += [commit.author for commit in commits if len(commit.parents) < 2]
-        return {user.login for user in users if user}
+    def is_author(self, login: str) -> bool:
+        """Whether they have opened it, or have written one of its commits. Anybody may be a deleted account's owner."""
+        opener = self.first_details().user
+        return opener is None or login == opener.login or User(login) in self._commit_authors
 
-    def line_url(self, details: Details, path: str, line: int | None) -> str:
+    @cached_property
+    def _commit_authors(self) -> list[User | None]:
+        """To merge the base into a pull request is not to write."""
+        commits = self.api.get_all(f"{self.repo_path}/pulls/{self.number}/commits", _Commit)
+        return [commit.author for commit in commits if len(commit.parents) < 2]
+
+    def line_url(self, path: str, line: int | None) -> str:
         """Of a line in the head, in the view that has lines even for a file that the forge could render."""
-        server = os.environ.get("GITHUB_SERVER_URL", "https://github.com")
+        details, server = self.first_details(), os.environ.get("GITHUB_SERVER_URL", "https://github.com")
         repository = details.html_url.rsplit("/", 2)[0] or f"{server}/{self.repo_path.removeprefix('repos/')}"
         view, as_source = ("src/commit", "?display=source") if self.is_gitea else ("blob", "?plain=1")
-        is_rendered = path.lower().endswith(RENDERED)
-        url = f"{repository}/{view}/{details.head.sha}/{quote(path)}{as_source if is_rendered else ''}"
-        return f"{url}#L{line}" if line else url
+        url = f"{repository}/{view}/{details.head.sha}/{quote(path)}"
+        if path.lower().endswith(RENDERED):
+            url += as_source
+        if line:
+            url += f"#L{line}"
+        return url
 
     def comments(self) -> list[Comment]:
         """Oldest first."""

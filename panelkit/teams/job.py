@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,13 +12,13 @@ from panelkit.findings.work import load_cases
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.settle import Choice, accept_run
 from panelkit.git.receipts import FETCH_ONLY
-from panelkit.model.decision import Decision, Obstacle, Step, in_one_line
+from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.review import Finding, Remark
 from panelkit.model.rows import Answer, Raised, Remarked, Settled
 from panelkit.report.markdown import COMMENT_END, render_comment
 from panelkit.store.runs import now
-from panelkit.teams.check import Check
+from panelkit.teams.check import Check, Page
 from panelkit.teams.comment import (
     JobState,
     OwnComment,
@@ -32,7 +31,6 @@ from panelkit.teams.comment import (
     with_rows,
 )
 from panelkit.teams.forge import Branch, Comment, Details, ForgeDown, ForgeError, ForgeRefused, PullRequest
-from panelkit.teams.messages import for_the_job
 
 NOTICES_SHOWN = 10  # about commands; anybody can write those
 KEPT = 20  # earlier versions of the pull request
@@ -51,23 +49,24 @@ class PullRequestJob:
         self.details = Details(Branch())
         self.own: OwnComment | None = None
         self.state = JobState()
+        self.page = Page()
         self.notices: list[str] = []
 
     def run(self) -> Decision:
         check = self.check
-        advised = partial(for_the_job, commits=check.commits, has_page=True, takes_receipts=check.takes_receipts)
         try:
             self._read()
         except ForgeDown as error:
+            check.outage = f"the pull request could not be read ({error.message})"
             check.import_receipts()
-            return _without_the_forge(advised(check.review("")), error)
+            return check.conclude(check.review(""), Page())
         reviewed = check.review(self.details.body or "")
-        decision = advised(check.conclude(reviewed, self.state.confirmed, self.state.others, self.state.changes))
+        decision = check.conclude(reviewed, self.page)
         decision.notices += self.notices
         if self.in_queue:
             return decision
         try:
-            problem = self._write(decision, None if reviewed.outcome == "pass" else _in_brief(reviewed))
+            problem = self._write(decision, _failure_in_brief(reviewed))
         except ForgeRefused as error:
             problem = f"{error.message}. The token may only read, as on a pull request from a fork."
         except ForgeError as error:
@@ -82,21 +81,35 @@ class PullRequestJob:
         self._require_the_head()
         comments = self.pull.comments()
         self.own = find_own_comment(self.pull, comments)
-        data = self.own.state if self.own else None
-        state = read_state(data) if data else None
-        if self.own and state is None:
-            self.notices.append("The earlier comment was edited by somebody else or is damaged, so it was not used.")
-        state = state or JobState()
-
-        self._fetch_earlier_heads(state)
-        if data and state.ledger:
-            state = from_before_the_record(state, data, self.context, self.change.thread)
+        state = self._earlier_state()
         if state.heads[:1] != [self.details.head.sha]:
             state = replace(state, waived_after={}, confirmed={}, failed=None)
         self.context.record.add(state.rows, state.ids)
         self.check.import_receipts()
-        self.notices += Commands(self.context, self.pull, self.details, state).carry_out(comments)[-NOTICES_SHOWN:]
-        self.state = state
+        self.notices += Commands(self.context, self.pull, state).carry_out(comments)[-NOTICES_SHOWN:]
+        self.state, self.page = state, Page(state.confirmed, self._others(comments), state.changes)
+
+    def _earlier_state(self) -> JobState:
+        if self.own is None:
+            return JobState()
+        data = self.own.state or b""
+        state = read_state(data)
+        if state is None:
+            self.notices.append("The earlier comment was edited by somebody else or is damaged, so it was not used.")
+            return JobState()
+        self._fetch_earlier_heads(state)
+        if state.ledger:
+            return from_before_the_record(state, data, self.context, self.change.thread)
+        return state
+
+    def _others(self, comments: Sequence[Comment]) -> set[str]:
+        """Each job asks anew, as whoever adds a commit becomes an author."""
+        others = set()
+        if self.check.needs_second_person:
+            for comment in comments:
+                if not self.pull.is_author(comment.author):
+                    others.add(comment.author)
+        return others
 
     def _require_the_head(self) -> None:
         """B may also be the merge commit that a forge makes for its jobs."""
@@ -145,7 +158,7 @@ class PullRequestJob:
             old,
             ids=old.ids | self.context.record.ids(finding.key for finding in findings),
             open_after={each.id: old.open_after.get(each.id, newest) for each in findings if each.state == "open"},
-            waived_after={each.key: old.waived_after.get(each.key, newest) for each in self.check.waivers},
+            waived_after={key: old.waived_after.get(key, newest) for key in self.check.waivers},
             failed=failed,
             failed_after=old.failed_after if _what_failed(old.failed) == _what_failed(failed) else newest,
             heads=list(dict.fromkeys([self.details.head.sha, *old.heads]))[:KEPT],
@@ -153,22 +166,20 @@ class PullRequestJob:
         )
 
     def _report(self, decision: Decision) -> str:
-        waivers, unconfirmed = [], self.check.unconfirmed
-        for waiver in self.check.waivers:
-            waivers.append((f"{waiver.kind}, unconfirmed" if waiver in unconfirmed else waiver.kind, waiver.in_words))
-        notices = [f"Not covered: {line}" for line in self.check.missing if decision.outcome == "incomplete"]
-        return render_comment(
-            decision,
-            commit=self.details.head.sha,
-            url_of=partial(self.pull.line_url, self.details),
-            waivers=waivers,
-            notices=[*notices, *self.notices],
-            commands=USAGE,
-        )
+        waivers, notices = [], self.notices
+        for waiver in self.check.waivers.values():
+            kind = f"{waiver.kind}, unconfirmed" if self.check.is_unconfirmed(waiver) else waiver.kind
+            waivers.append((kind, waiver.in_words))
+        if decision.outcome == "incomplete":
+            notices = [*self.check.missing, *notices]
+        commit, url_of = self.details.head.sha, self.pull.line_url
+        return render_comment(decision, commit=commit, url_of=url_of, waivers=waivers, notices=notices, commands=USAGE)
 
 
-def _in_brief(decision: Decision) -> Decision:
+def _failure_in_brief(decision: Decision) -> Decision | None:
     """As much of a run as an override of it needs."""
+    if decision.outcome == "pass":
+        return None
     findings = []
     for each in decision.blocking_findings:
         findings.append(Finding(id=each.id, key=each.key, severity=each.severity, title="", seats=each.seats))
@@ -183,25 +194,7 @@ def _what_failed(failed: Decision | None) -> set[str]:
     return {each.key for each in failed.obstacles if not each.override} | {each.key for each in failed.findings}
 
 
-def _without_the_forge(decision: Decision, error: ForgeDown) -> Decision:
-    """A refusal stands. An approval is no pass: the board saw neither the request's criteria nor its open findings."""
-    text = f"the pull request could not be read ({error.message})"
-    if decision.outcome != "pass":
-        notice = f"This review had neither the notes nor the dismissals of the pull request, as {text}."
-        return replace(decision, notices=[*decision.notices, notice])
-    steps = [Step("run the job again once the forge answers")]
-    return replace(
-        decision,
-        outcome="incomplete",
-        reason="fault",
-        summary=text,
-        obstacles=[Obstacle(reason="fault", key="fault:forge", text=text), *decision.obstacles],
-        steps=steps,
-        next=in_one_line(steps),
-    )
-
-
-# Reading `/panel` commands from comments, and doing what the verbs of those names do.
+# The `/panel` commands, which do what the verbs of those names do
 
 
 # Each verb, with whether it names findings, and whether it needs words.
@@ -274,11 +267,10 @@ def parse_command(text: str) -> Command | None:
 class Commands:
     """It changes the record, and `state`."""
 
-    def __init__(self, context: ReviewContext, pull: PullRequest, details: Details, state: JobState) -> None:
+    def __init__(self, context: ReviewContext, pull: PullRequest, state: JobState) -> None:
         self.context = context
         self.record = context.record
         self.pull = pull
-        self.details = details
         self.state = state
 
     def carry_out(self, comments: Sequence[Comment]) -> list[str]:
@@ -312,11 +304,8 @@ class Commands:
     def _carry_out(self, command: Command, comment: Comment) -> None:
         who, state, reason = comment.author, self.state, " ".join(command.text.split())
         keys = [self._key_of(name, command.verb, comment) for name in command.ids]
-        is_author = self.details.user is None or who in self._authors
-        if not is_author and who not in state.others:
-            state.others.append(who)
         if command.verb == "confirm":
-            self._confirm(comment, is_author)
+            self._confirm(comment)
             return
         if command.verb == "reply":
             self.record.add(Remarked(finding=key, remark=Remark(who, command.text), time=now()) for key in keys)
@@ -329,10 +318,6 @@ class Commands:
         for key in keys:
             state.confirmed.pop(key, None)
             state.waived_after[key] = comment.id
-
-    @cached_property
-    def _authors(self) -> set[str]:
-        return self.pull.authors(self.details)
 
     def _key_of(self, name: str, verb: str, comment: Comment) -> str:
         keys = [key for key, number in self.state.ids.items() if name == f"F{number}"]
@@ -355,8 +340,8 @@ class Commands:
         override = accept_run(self.record, failed, reason, comment.author, None)
         return [*(each.key for each in override.accepted), *(each.key for each in failed.blocking_findings)]
 
-    def _confirm(self, comment: Comment, is_author: bool) -> None:
-        if is_author:
+    def _confirm(self, comment: Comment) -> None:
+        if self.pull.is_author(comment.author):
             raise Ignored("an author cannot confirm; another writer must")
         shown = [key for key, after in self.state.waived_after.items() if comment.id > after]
         if not shown or not self._is_reported:
@@ -366,4 +351,4 @@ class Commands:
     @property
     def _is_reported(self) -> bool:
         """Whether the last job was about the present head. If not, a new comment may be older than the last push."""
-        return self.state.heads[:1] == [self.details.head.sha]
+        return self.state.heads[:1] == [self.pull.first_details().head.sha]

@@ -1,8 +1,6 @@
 """What one policy commit makes of receipts: whose keys count, what they must say, and which files need none."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from panelkit.config.layers import merge
@@ -14,16 +12,18 @@ from panelkit.gate.reasons import UNREAD
 from panelkit.git.generated import GeneratedFiles, attribute_file_names, marked_by
 from panelkit.git.receipts import PROGRAMS, Keys
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import ABSENT, SUBMODULE, Entry, Hidden, decode
+from panelkit.model.change import ABSENT, SUBMODULE, Entry, Hidden, decode, raw_paths
 from panelkit.model.errors import ConfigError
 from panelkit.model.texts import is_source, looks_binary
 from panelkit.model.words import count, listed
 from panelkit.spawn.seats import BUILTIN_BOARDS, EFFORTS, BoardError, Seat, validate_board
 from panelkit.store.files import digest
-from panelkit.teams.receipt import Receipt, Seated, Signed, Waiver, seated
+from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Seated, Signed, seated
 
 # These say who may sign and for what. Nobody without a key may change them, whatever a pattern or their content says.
 ALWAYS_SIGNED_FOR = {name.encode() for name in (FILE, *SIGNERS.values())}
+# A built-in board seats whatever a machine has, so all that it can ask for is so many vendors at some effort.
+BUILTIN_DEMANDS = {"auto": (2, "high"), "code-review": (3, "max")}
 
 
 class Judge:
@@ -57,19 +57,12 @@ class Judge:
             "unchecked": f"cannot be checked here, as {PROGRAMS[scheme]} is not on PATH",
         }[signature.state]
 
-    def agent_fault(self, signed: Signed) -> str | None:
-        for waiver in signed.receipt.waivers(""):
-            if waiver.agent and self.forbids_agents:
-                return f"has something {waiver.kind} by the agent {waiver.agent}, which `agent_overrides` forbids"
+    def agent_fault(self, receipt: Receipt) -> str | None:
+        waived: list[Dismissal | Accepted] = [*receipt.dismissals, *receipt.overrides]
+        for each in waived:
+            if each.agent and self.forbids_agents:
+                return f"has something waived by the agent {each.agent}, which `agent_overrides` forbids"
         return None
-
-    def waivers(self, signed: Signed, of_its_change: Iterable[Signed]) -> list[Waiver]:
-        """Another listed key's receipt for the same change confirms them."""
-        if not signed.receipt.dismissals and not signed.receipt.overrides:
-            return []
-        signer = self.signer(signed) or ""
-        others = {self.signer(other) or signer for other in of_its_change} - {signer}
-        return signed.receipt.waivers(signer, signed.receipt.confirmed_by or min(others, default=""))
 
 
 class HiddenFiles:
@@ -115,26 +108,70 @@ class HiddenFiles:
         return "binary" if looks_binary(start) else None
 
 
-# Whether a receipt was earned under rules at least as strict as the policy's.
-
-
-# A built-in board seats whatever a machine has, so all that it can ask for is so many vendors at some effort.
-BUILTIN_DEMANDS = {"auto": (2, "high"), "code-review": (3, "max")}
-
-
-@dataclass
 class Requirements:
-    settings: Settings
-    git: Scratch
-    policy_commit: str | None = None
+    """Whether a receipt was earned under rules at least as strict as the policy's."""
 
-    @cached_property
-    def rules(self) -> PathRules:
-        return PathRules(self.settings, self.git)
+    def __init__(self, settings: Settings, git: Scratch, policy_commit: str | None = None) -> None:
+        self.settings = settings
+        self.git = git
+        self.rules = PathRules(settings, git)
+        self.generated = GeneratedFiles(git, policy_commit)
 
-    @cached_property
-    def generated(self) -> GeneratedFiles:
-        return GeneratedFiles(self.git, self.policy_commit)
+    def shortfall(self, receipt: Receipt, entries: Sequence[Entry]) -> str | None:
+        """The first way in which it is weaker, in words that follow "the receipt"."""
+        settings, paths = self.settings, raw_paths(entries)
+        for check in self.rules.checks(paths):
+            if receipt.checks.get(check.name) != digest(check.run) and not receipt.accepts("check", check.name):
+                return f"was earned without the policy's check {check.name}"
+        if hidden := self._withheld(receipt, paths):
+            return f"was earned with {decode(min(hidden))} kept from the reviewers, which the policy shows them"
+        if not receipt.readable or any(found.obstacle in UNREAD for found in receipt.overrides):
+            return None
+        if settings.require_notes and not (receipt.criteria or settings.partial or receipt.accepts("no_notes")):
+            return "was earned without acceptance criteria, which the policy requires"
+        if missing := self._missing_guidelines(receipt):
+            return f"was earned without the guidelines in {listed(missing)}"
+        for route in self.rules.routes(paths):
+            if (
+                problem := self._weak_seat(receipt, route)
+                or self._refusal(receipt)
+                or self._few_vendors(receipt, route)
+            ):
+                return f"was earned with a weaker board than the policy's: {problem}"
+        return None
+
+    def _missing_guidelines(self, receipt: Receipt) -> list[str]:
+        """The first release, whose receipts list no files, had only REVIEW.md as its default."""
+        wanted = self.settings.guidelines
+        if wanted == GUIDELINES:
+            wanted = SIGNED_GUIDELINES if receipt.files else ("REVIEW.md",)
+        return sorted(set(wanted) - set(receipt.guidelines))
+
+    def _withheld(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:
+        """The files that its reviewers were not shown, and that the policy shows."""
+        git, exclude, private = self.git, list(self.settings.exclude), list(self.settings.private)
+        hidden = self._generated_for(receipt, paths)
+        if (receipt.exclude, receipt.private) != (exclude, private):
+            hidden |= git.matching(receipt.exclude, paths) | git.matching(receipt.private, paths)
+        if hidden:
+            hidden -= self.generated.among(paths) | git.matching(exclude, paths) | git.matching(private, paths)
+        return hidden
+
+    def _generated_for(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:
+        """Where this clone lacks one of the receipt's attributes files, any file may have been marked."""
+        if not receipt.attributes:
+            return set()
+        files = {}
+        for name in attribute_file_names(paths):
+            if quote(name) in receipt.attributes:
+                files[name] = receipt.attributes[quote(name)]
+        if files == self.generated.attribute_files(paths):
+            return set()
+        for blob in files.values():
+            found = blob.isalnum() and self.git.repo.objects.info(blob)
+            if not found or (found.oid, found.kind) != (blob, "blob"):
+                return set(paths)
+        return marked_by(self.git, files, paths)
 
     def _seats(self, name: str) -> Sequence[Seat]:
         """Those that the policy names; none for a built-in board."""
@@ -149,125 +186,72 @@ class Requirements:
             raise ConfigError(f"the policy's board cannot work: {error}", "Fix it on the default branch.") from None
         return board.seats
 
-    def shortfall(self, receipt: Receipt, entries: Sequence[Entry]) -> str | None:
-        """The first way in which it is weaker, in words that follow "the receipt"."""
-        return next(self._shortfalls(receipt, entries), None)
-
-    def _shortfalls(self, receipt: Receipt, entries: Sequence[Entry]) -> Iterator[str]:
-        settings, paths = self.settings, [entry.raw_path for entry in entries]
-        for check in self.rules.checks(paths):
-            if receipt.checks.get(check.name) != digest(check.run) and not _accepts(receipt, "check", check.name):
-                yield f"was earned without the policy's check {check.name}"
-        if hidden := self._withheld(receipt, paths):
-            yield f"was earned with {decode(min(hidden))} kept from the reviewers, which the policy shows them"
-        if not receipt.readable or any(found.obstacle in UNREAD for found in receipt.overrides):
-            return
-        if settings.require_notes and not (receipt.criteria or settings.partial or _accepts(receipt, "no_notes")):
-            yield "was earned without acceptance criteria, which the policy requires"
-        if missing := self._missing_guidelines(receipt):
-            yield f"was earned without the guidelines in {listed(missing)}"
-        for route in self.rules.routes(paths):
-            for problem in (*self._seat_problems(receipt, route), *self._verdict_problems(receipt, route)):
-                yield f"was earned with a weaker board than the policy's: {problem}"
-
-    def _missing_guidelines(self, receipt: Receipt) -> list[str]:
-        """The first release, whose receipts list no files, had only REVIEW.md as its default."""
-        wanted = self.settings.guidelines
-        if wanted == GUIDELINES:
-            wanted = SIGNED_GUIDELINES if receipt.files else ("REVIEW.md",)
-        return sorted(set(wanted) - set(receipt.guidelines))
-
-    def _withheld(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:
-        """The files that its reviewers were not shown, and that the policy shows."""
-        theirs, ours = (receipt.exclude, receipt.private), (list(self.settings.exclude), list(self.settings.private))
-        hidden = self._generated_for(receipt, paths)
-        if theirs != ours:
-            hidden |= hidden_by(self.git, *theirs, paths)
-        if hidden:
-            hidden -= self.generated.among(paths)
-        return hidden - hidden_by(self.git, *ours, paths) if hidden else set()
-
-    def _generated_for(self, receipt: Receipt, paths: Sequence[bytes]) -> set[bytes]:
-        """Where this clone lacks one of the receipt's attributes files, any file may have been marked."""
-        if not receipt.attributes:
-            return set()
-        names = [name for name in attribute_file_names(paths) if quote(name) in receipt.attributes]
-        files = {name: receipt.attributes[quote(name)] for name in names}
-        if files == self.generated.attribute_files(paths):
-            return set()
-        for blob in files.values():
-            found = self.git.repo.objects.info(blob) if blob.isalnum() else None
-            if found is None or (found.oid, found.kind) != (blob, "blob"):
-                return set(paths)
-        return marked_by(self.git, files, paths)
-
-    def _seat_problems(self, receipt: Receipt, route: Route) -> Iterator[str]:
+    def _weak_seat(self, receipt: Receipt, route: Route) -> str | None:
         """Each seat of the policy needs one of its own in the receipt. The most demanding choose first."""
         free = list(receipt.seats)
-        for seat in sorted(
-            self._seats(route.board), key=lambda seat: (seat.optional, not seat.model, -_rank(seat.effort))
-        ):
+        seats = sorted(self._seats(route.board), key=lambda seat: (seat.optional, not seat.model, -_rank(seat.effort)))
+        for seat in seats:
             free.sort(key=lambda held: held.name != seat.name)
-            if match := next((held for held in free if not _gaps(receipt, seat, held)), None):
-                free.remove(match)
+            gaps = [_gap(receipt, seat, held) for held in free]
+            if None in gaps:
+                del free[gaps.index(None)]
             elif free and free[0].name == seat.name:
-                yield f"{seat.name} {_gaps(receipt, seat, free[0])[0]}"
+                return f"{seat.name} {gaps[0]}"
             else:
-                yield f"it lacks the seat {seat.name}"
+                return f"it lacks the seat {seat.name}"
+        return None
 
-    def _verdict_problems(self, receipt: Receipt, route: Route) -> Iterator[str]:
+    def _refusal(self, receipt: Receipt) -> str | None:
         """A seat that disagrees does not refuse where its objection stands on the protected branch too."""
         was_too_mild = self.settings.strict and not receipt.strict
         for held in receipt.seats:
             blocks = held.refuses or (was_too_mild and held.verdict not in (None, "AGREE"))
-            if blocks and not _accepts(receipt, "disagree", held.name):
-                yield f"{held.name} said {held.verdict}, which blocks under the policy"
-        is_named = route.board in self.settings.boards
-        usual, effort = (1, "low") if is_named else BUILTIN_DEMANDS.get(route.board, (1, "high"))
-        least = max(1, (route.min_vendors or usual) - len(_paused_vendors(receipt)))
-        answered = [held for held in receipt.seats if held.verdict]
-        vendors = {held.vendor for held in answered if _rank(held.effort) >= _rank(effort)}
-        if len(vendors) < least and not _accepts(receipt, "vendors"):
-            how = "" if is_named else f" at effort {effort} or more"
-            yield f"{count(len(vendors), 'vendor')} answered{how}, of {least} needed"
+            if blocks and not receipt.accepts("disagree", held.name):
+                return f"{held.name} said {held.verdict}, which blocks under the policy"
+        return None
+
+    def _few_vendors(self, receipt: Receipt, route: Route) -> str | None:
+        """A vendor of which every seat was paused is not needed."""
+        usual, effort, how = 1, "low", ""
+        if route.board not in self.settings.boards:
+            usual, effort = BUILTIN_DEMANDS.get(route.board, (1, "high"))
+            how = f" at effort {effort} or more"
+        answered, present, paused = set(), set(), set()
+        for held in receipt.seats:
+            if receipt.accepts("pause", held.name):
+                paused.add(held.vendor)
+            else:
+                present.add(held.vendor)
+            if held.verdict and _rank(held.effort) >= _rank(effort):
+                answered.add(held.vendor)
+        least = max(1, (route.min_vendors or usual) - len(paused - present))
+        if len(answered) >= least or receipt.accepts("vendors"):
+            return None
+        return f"{count(len(answered), 'vendor')} answered{how}, of {least} needed"
 
 
-def hidden_by(git: Scratch, exclude: Sequence[str], private: Sequence[str], paths: Sequence[bytes]) -> set[bytes]:
-    return git.matching(exclude, paths) | git.matching(private, paths)
-
-
-def _gaps(receipt: Receipt, seat: Seat, held: Seated) -> list[str]:
+def _gap(receipt: Receipt, seat: Seat, held: Seated) -> str | None:
     """How a seat of the receipt falls short of one of the policy."""
     wanted = seated(seat)
-    differing = sorted({key for key, _ in wanted.setup.items() ^ held.setup.items()})
-    excused = (seat.optional and held.outage) or _accepts(receipt, "leg", held.name) or _is_paused(receipt, held)
-    fallback_spec = seat.fallback and seat.fallback.spec
-    gaps = {
-        f"used the harness {held.harness}": held.harness != seat.harness,
-        f"used the model {held.model or 'of its CLI'}": seat.model and held.model != seat.model,
-        f"had the vendor {held.vendor}": held.vendor != wanted.vendor and not held.fallback,
-        f"ran at effort {held.effort}": _rank(held.effort) < _rank(seat.effort),
-        "gave no proof of reading": wanted.proof and not held.proof,
-        f"had another {' and '.join(differing)}": differing,
-        f"was replaced by {held.fallback}": held.fallback and held.fallback != fallback_spec,
-        "gave no answer": not held.verdict and not excused,
-    }
-    return [gap for gap, found in gaps.items() if found]
-
-
-def _is_paused(receipt: Receipt, held: Seated) -> bool:
-    return _accepts(receipt, "pause", held.name)
-
-
-def _paused_vendors(receipt: Receipt) -> set[str]:
-    """Those of which every seat was paused."""
-    present = {held.vendor for held in receipt.seats if not _is_paused(receipt, held)}
-    return {held.vendor for held in receipt.seats} - present
+    if held.harness != seat.harness:
+        return f"used the harness {held.harness}"
+    if seat.model and held.model != seat.model:
+        return f"used the model {held.model or 'of its CLI'}"
+    if (vendor := held.seated_as or held.vendor) != wanted.vendor and not held.fallback:
+        return f"had the vendor {vendor}"
+    if _rank(held.effort) < _rank(seat.effort):
+        return f"ran at effort {held.effort}"
+    if wanted.proof and not held.proof:
+        return "gave no proof of reading"
+    if differing := dict(wanted.setup.items() ^ held.setup.items()):
+        return f"had another {' and '.join(sorted(differing))}"
+    if held.fallback and not (seat.fallback and seat.fallback.spec == held.fallback):
+        return f"was replaced by {held.fallback}"
+    is_excused = receipt.accepts("leg", held.name) or receipt.accepts("pause", held.name)
+    if not (held.verdict or is_excused or (seat.optional and held.outage)):
+        return "gave no answer"
+    return None
 
 
 def _rank(effort: str) -> int:
     return EFFORTS.index(effort) if effort in EFFORTS else -1
-
-
-def _accepts(receipt: Receipt, obstacle: str, about: str | None = None) -> bool:
-    return any((found.obstacle, found.about) == (obstacle, about) for found in receipt.overrides)

@@ -1,10 +1,10 @@
-"""What `verify`, a server and a job say, and what they advise an author who cannot reach their store.
+"""What `verify`, `stats`, a server and a job say, and what they advise an author who cannot reach their store.
 
 The lines hold text from commits and receipts, made harmless.
 """
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
@@ -36,14 +36,13 @@ OWN_STEPS = {
 
 def findings(verification: Verification) -> Iterator[str]:
     """Each waiver, each commit with nothing to review, and each that is not covered."""
-    shown = set()  # later receipts of a branch repeat a dismissal
+    shown = set()
     for counted in verification.receipts:
         commit = counted.commit[:12]
         if counted.carried_from:
             yield plain(f"carried over {commit}  approved with the same hunks on an earlier base")
-        findings = {dismissal.key for dismissal in counted.dismissals}
         for waiver in counted.waivers:
-            if waiver.key not in findings or (waiver.key, waiver.kind) not in shown:
+            if (waiver.key, waiver.kind) not in shown or not counted.is_about_a_finding(waiver):
                 shown.add((waiver.key, waiver.kind))
                 yield plain(f"{waiver.kind:<12} {commit}  {waiver.in_words}")
     for exempt in verification.nothing_to_review:
@@ -74,13 +73,10 @@ def range_of_change(repo: Repo, change: Change) -> str:
     return ""
 
 
-def steps_to_a_receipt(commits: str, *, fresh: bool) -> list[Step]:
-    """Both commands name the range: without one they mean the next push, which may have nothing left to send."""
+def commands_for_a_receipt(commits: str, *, fresh: bool = False) -> tuple[str, str]:
+    """Both name the range: without one they mean the next push, which may have nothing left to send."""
     review = "git panel review --fresh" if fresh else "git panel review"
-    return [
-        Step("to earn a receipt, the author runs", f"{review} {commits}".strip()),
-        Step("and then", f"git panel attest --push {commits}".strip()),
-    ]
+    return f"{review} {commits}".strip(), f"git panel attest --push {commits}".strip()
 
 
 def steps_to_verify(verification: Verification, commits: str) -> list[Step]:
@@ -88,7 +84,8 @@ def steps_to_verify(verification: Verification, commits: str) -> list[Step]:
     faults = {missing.fault for missing in verification.uncovered}
     if faults == {"unconfirmed"}:
         return [_second_receipt(commits)]
-    steps = steps_to_a_receipt(commits, fresh="weaker" in faults)
+    review, attest = commands_for_a_receipt(commits, fresh="weaker" in faults)
+    steps = [Step("to earn a receipt, the author runs", review), Step("and then", attest)]
     if "signature" in faults:
         steps.append(Step("sign with a key that the policy already lists, or have a member who has one run both"))
     return steps
@@ -104,17 +101,17 @@ def for_the_pusher(decision: Decision, steps: Sequence[Step] = ()) -> Decision:
     if decision.reason in ("disagree", "rounds") and decision.blocking_findings:
         dismiss = f'{program()} dismiss --run {decision.run} {decision.blocking_findings[0].id} --reason "..."'
         steps.append(Step("or an administrator settles one finding", dismiss))
-    return _advised(decision, [*steps, accept])
+    return advised(decision, [*steps, accept])
 
 
 def for_the_job(decision: Decision, commits: str, *, has_page: bool, takes_receipts: bool) -> Decision:
     """With `has_page`, people can answer in comments. Otherwise only a receipt reaches the job."""
-    review, attest = (step.command for step in steps_to_a_receipt(commits, fresh=False))
+    review, attest = commands_for_a_receipt(commits)
     blocking = [finding.id for finding in decision.blocking_findings]
     steps = [_own_step(decision, Step("fix the cause and run the job again"))]
     if decision.reason == "second_person":
         confirm = Step("a writer who is not its author agrees, in a comment", "/panel confirm")
-        return _advised(decision, [confirm, _second_receipt(commits)] if has_page else [_second_receipt(commits)])
+        return advised(decision, [confirm, _second_receipt(commits)] if has_page else [_second_receipt(commits)])
     if decision.reason in ("no_board", "leg", "vendors"):
         steps = [_keys_for_the_job()]
         if takes_receipts:
@@ -125,18 +122,17 @@ def for_the_job(decision: Decision, commits: str, *, has_page: bool, takes_recei
     if not has_page:
         settle = 'git panel dismiss ID --reason "..."' if blocking else 'git panel override --reason "..."'
         text = "or a listed signer who meets the same in their clone settles it there, and runs the job again"
-        return _advised(decision, [*steps, Step(text, f"{review}; {settle}; {attest}")])
+        return advised(decision, [*steps, Step(text, f"{review}; {settle}; {attest}")])
     if decision.reason == "disagree" and blocking:
         steps.append(Step("if a finding is wrong, tell its reviewer in a comment", f"/panel reply {blocking[0]} TEXT"))
     if blocking:
         steps.append(Step("or settle it yourself, on record", f"/panel dismiss {blocking[0]} REASON"))
         steps.append(Step("or leave it for later", f"/panel later {blocking[0]} REASON"))
-    return _advised(decision, [*steps, Step("or accept it for this push only, in a comment", "/panel override REASON")])
+    return advised(decision, [*steps, Step("or accept it for this push only, in a comment", "/panel override REASON")])
 
 
 def _second_receipt(commits: str) -> Step:
-    review, attest = (step.command for step in steps_to_a_receipt(commits, fresh=False))
-    return Step("another listed signer agrees by a receipt of their own", f"{review} && {attest}")
+    return Step("another listed signer agrees by a receipt of their own", " && ".join(commands_for_a_receipt(commits)))
 
 
 def _keys_for_the_job() -> Step:
@@ -151,13 +147,13 @@ def _own_step(decision: Decision, otherwise: Step) -> Step:
     return OWN_STEPS.get(decision.reason, otherwise)
 
 
-def _advised(decision: Decision, steps: list[Step]) -> Decision:
+def advised(decision: Decision, steps: list[Step]) -> Decision:
     if decision.outcome == "pass":
         return decision
     return replace(decision, steps=steps, next=in_one_line(steps))
 
 
-# A team's figures for a range, from its receipts. The records are public JSON.
+# A team's figures for a range, from its receipts. The records are public JSON
 
 
 COLUMNS = ("asked", "overridden", "failed", "fixed", "withdrawn", "dismissed", "deferred")
@@ -188,49 +184,38 @@ class TeamStats(Versioned, kw_only=True):
 
 def team_stats(verification: Verification, receipts: Sequence[Receipt]) -> TeamStats:
     """`receipts` are those that count, oldest first. A finding that several of them name counts once, as it ended."""
+    seats: dict[str, Counter[str]] = defaultdict(Counter)
     findings: dict[str, Raised] = {}
-    names: set[str] = set()
+    overridden = 0
     for receipt in receipts:
         findings |= {finding.key: finding for finding in receipt.findings}
+        # A refusal that dismissals have lifted counts as those, and not as an override too.
+        overruled = {accepted.about for accepted in receipt.true_overrides if accepted.obstacle == "disagree"}
         for dismissal in receipt.dismissals:
             if dismissal.by_override:
                 findings.pop(dismissal.key, None)
-        names.update(seat.name for seat in receipt.seats)
+                overruled.update(dismissal.seats)
+        overridden += bool(receipt.true_overrides or overruled)
+        for seat in receipt.seats:
+            has_failed = receipt.readable and seat.verdict is None
+            seats[seat.name].update(asked=int(receipt.readable), failed=int(has_failed))
+            seats[seat.name]["overridden"] += seat.name in overruled
     for finding in findings.values():
-        names.update(finding.seats)
+        for name in finding.seats:
+            seats[name][finding.state] += 1
+
+    rows = []
+    for name, counts in sorted(seats.items()):
+        rows.append(TeamSeatStats(seat=name, **{column: counts[column] for column in COLUMNS}))
     signers = {counted.receipt: counted.signer for counted in verification.receipts}
     return TeamStats(
         commits=verification.commits,
         uncovered=len(verification.uncovered),
         nothing_to_review=len({exempt.commit for exempt in verification.nothing_to_review}),
         receipts=len(receipts),
-        overridden=sum(bool(receipt.true_overrides or _overridden_seats(receipt)) for receipt in receipts),
+        overridden=overridden,
         signers=dict(Counter(signers.values()).most_common()),
-        seats=[_seat_stats(name, receipts, list(findings.values())) for name in sorted(names)],
-    )
-
-
-def _overridden_seats(receipt: Receipt) -> set[str | None]:
-    """A refusal that dismissals have lifted counts as those, and not as an override too."""
-    seats = {accepted.about for accepted in receipt.true_overrides if accepted.obstacle == "disagree"}
-    return seats.union(*(dismissal.seats for dismissal in receipt.dismissals if dismissal.by_override))
-
-
-def _seat_stats(name: str, receipts: Sequence[Receipt], findings: Sequence[Raised]) -> TeamSeatStats:
-    answers = []
-    for receipt in receipts:
-        if receipt.readable:
-            answers += [seat for seat in receipt.seats if seat.name == name]
-    states = Counter(finding.state for finding in findings if name in finding.seats)
-    return TeamSeatStats(
-        seat=name,
-        asked=len(answers),
-        overridden=sum(name in _overridden_seats(receipt) for receipt in receipts),
-        failed=sum(seat.verdict is None for seat in answers),
-        fixed=states["fixed"],
-        withdrawn=states["withdrawn"],
-        dismissed=states["dismissed"],
-        deferred=states["deferred"],
+        seats=rows,
     )
 
 

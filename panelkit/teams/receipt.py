@@ -1,4 +1,7 @@
-"""What a receipt says. Signed receipts are kept for ever: add fields with defaults, and never change one."""
+"""What a receipt says. Signed receipts are kept for ever: add fields with defaults, and never change one.
+
+A digest here is the first 32 hex digits of the SHA-256 of `[value]` as compact JSON.
+"""
 
 import os
 from collections.abc import Iterable
@@ -7,6 +10,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from panelkit.git.receipts import Envelope, open_envelope
 from panelkit.git.repo import Repo
@@ -25,21 +29,22 @@ class Seated(Struct, kw_only=True):
 
     name: str
     harness: str
-    vendor: str
+    vendor: str  # of the model that answered
     model: str | None
     effort: str
     proof: bool
-    setup: dict[str, str]  # digests of the keys that may hold private text
+    setup: dict[str, str]  # digests of the keys that may hold private text; see `seated`
     verdict: str | None = None
     refuses: bool = False
     outage: bool = False
-    fallback: str | None = None
+    fallback: str | None = None  # the one that answered in its place
+    seated_as: str = ""  # the vendor that it was set up for, where another's model answered
 
 
 class Accepted(Struct, kw_only=True):
     """An obstacle that was overridden."""
 
-    obstacle: str
+    obstacle: str  # a run's `reason`, or "pause"
     about: str | None  # the name of the seat or the check
     text: str
     reason: str
@@ -82,7 +87,7 @@ class Raised(Struct, kw_only=True):
     seats: list[str]
 
 
-class Waiver(Struct, kw_only=True):
+class Waiver(Struct):
     """A dismissal, deferral, override or pause, as people are told of it."""
 
     key: str  # of the finding or the obstacle
@@ -95,7 +100,9 @@ class Waiver(Struct, kw_only=True):
 
     @property
     def in_words(self) -> str:
-        by = f"{self.who}, by the agent {self.agent}" if self.agent else self.who
+        by = self.who
+        if self.agent:
+            by += f", by the agent {self.agent}"
         if self.confirmed_by not in ("", self.who):
             by += f"; confirmed by {self.confirmed_by}"
         return f'{self.what}: "{self.reason}" ({by})'
@@ -106,21 +113,23 @@ def finding_in_brief(name: str, path: str | None, line: int | None, title: str) 
 
 
 class Receipt(Versioned, kw_only=True):
+    # SHA-256 over `<old mode> <old blob> <new mode> <new blob> <path>\0` for each changed path, in byte order of the
+    # paths. An absent side is all zeros.
     change: str
-    span: str  # in hexadecimal, as JSON readers round large numbers
-    base: str
+    span: str  # see git/coverage.py. In hexadecimal, as JSON readers round large numbers
+    base: str  # the trees that were reviewed. After a rebase they differ, and `change` does not
     head: str
-    run: str
+    run: str  # in the signer's store
     board: str
     seats: list[Seated]
     readable: bool  # whether any file was left to show
-    criteria: int
-    exclude: list[str]
+    criteria: int  # how many were judged
+    exclude: list[str]  # these three are the patterns that were in force
     private: list[str]
     guidelines: list[str]
     checks: dict[str, str]  # those that passed: name to a digest of the command
     overrides: list[Accepted]
-    artifacts: dict[str, str]  # path in the run's folder to SHA-256
+    artifacts: dict[str, str]  # path in the run's folder to SHA-256, by which a signer can show which run it was
     files: list[str] = []  # see `file_lines`
     dismissals: list[Dismissal] = []
     findings: list[Raised] = []
@@ -131,37 +140,40 @@ class Receipt(Versioned, kw_only=True):
     confirmed_by: str = ""  # those who, as that job found, stand behind its waivers beside the author
 
     @property
+    def has_waivers(self) -> bool:
+        return bool(self.overrides or self.dismissals)
+
+    def accepts(self, obstacle: str, about: str | None = None) -> bool:
+        return any((each.obstacle, each.about) == (obstacle, about) for each in self.overrides)
+
+    @property
     def true_overrides(self) -> list[Accepted]:
         """Less the refusals that were settled finding by finding, which `dismissals` has."""
-        return [each for each in self.overrides if each.obstacle != "disagree" or not self.dismissals]
+        settled: set[str] = set()
+        for dismissal in self.dismissals:
+            settled.update(dismissal.seats)
+        return [each for each in self.overrides if each.obstacle != "disagree" or each.about not in settled]
 
     def waivers(self, signer: str, second: str = "") -> list[Waiver]:
         """`second` is another person who stands behind this receipt."""
         waivers = []
         for each in self.dismissals:
-            is_anothers = each.signer not in ("", signer)
-            waiver = Waiver(
-                key=each.key,
-                kind="overridden" if each.by_override else each.state,
-                what=finding_in_brief(each.id, each.path, each.line, each.title),
-                reason=each.reason,
-                who=each.signer or self._named(each.who, signer),
-                agent=each.agent,
-                confirmed_by=second or (signer if is_anothers else ""),
-            )
-            waivers.append(waiver)
+            kind: str = "overridden" if each.by_override else each.state
+            what = finding_in_brief(each.id, each.path, each.line, each.title)
+            who = each.signer or self._named(each.who, signer)
+            waivers.append(Waiver(each.key, kind, what, each.reason, who, each.agent, second))
+            if not second and each.signer not in ("", signer):
+                waivers[-1].confirmed_by = signer
         for accepted in self.true_overrides:
-            waiver = Waiver(
-                key=accepted.known_by,
-                kind="paused" if accepted.obstacle == "pause" else "overridden",
-                what=accepted.text,
-                reason=accepted.reason,
-                who=self._named(accepted.who, signer),
-                agent=accepted.agent,
-                confirmed_by=second,
-            )
-            waivers.append(waiver)
+            kind = "paused" if accepted.obstacle == "pause" else "overridden"
+            who = self._named(accepted.who, signer)
+            waivers.append(Waiver(accepted.known_by, kind, accepted.text, accepted.reason, who, accepted.agent, second))
         return waivers
+
+    def in_the_name_of(self, who: str) -> "Receipt":
+        """For another key to sign, which then still says whose the waivers are."""
+        dismissals = [replace(each, who=who) for each in self.dismissals]
+        return replace(self, dismissals=dismissals, overrides=[replace(each, who=who) for each in self.overrides])
 
     def _named(self, who: str, signer: str) -> str:
         return f"{who}, signed for by {signer}" if self.pull_request and who else signer

@@ -15,7 +15,7 @@ from panelkit.gate.reasons import REASONS
 from panelkit.git import receipts
 from panelkit.git.branches import push_remote
 from panelkit.git.runner import GitError
-from panelkit.model.change import Change
+from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import Obstacle, Override
 from panelkit.model.review import Finding
 from panelkit.model.rows import Overridden, Raised, Settled, Statement, Version
@@ -50,16 +50,19 @@ class Importer:
 
     def import_dismissals(self) -> None:
         """Those whose lines this change holds, or that were made about this very change."""
-        paths = {entry.path for entry in self.change.entries}
+        paths = set(raw_paths(self.change.entries))
         for signed in self.verifier.receipts:
             receipt = signed.receipt
-            dismissals = [each for each in receipt.dismissals if not each.by_override]
-            if dismissals and (not receipt.files or any(entry.path in paths for entry in receipt.entries())):
-                self._import_findings(signed, dismissals, is_this_change=receipt.change == self.change.id)
+            if not receipt.dismissals or (receipt.files and paths.isdisjoint(raw_paths(receipt.entries()))):
+                continue
+            for dismissal in receipt.dismissals:
+                if not dismissal.by_override:
+                    self._import_finding(signed, dismissal, is_this_change=receipt.change == self.change.id)
 
     def import_overrides(self, signed: Signed, *, cover_all: bool) -> None:
         """From a receipt for a part of the change. Without lines or a secret, receipts must cover all of the change."""
-        self._import_findings(signed, signed.receipt.dismissals, is_this_change=cover_all)
+        for dismissal in signed.receipt.dismissals:
+            self._import_finding(signed, dismissal, is_this_change=cover_all)
         for accepted in signed.receipt.overrides:
             obstacle = _obstacle(accepted)
             if obstacle and (cover_all or obstacle.reason == "secret") and (signer := self._signer(signed)):
@@ -76,13 +79,19 @@ class Importer:
                 )
                 self.record.add([Overridden(override=override)])
 
+    def is_signed_for(self, reason: str) -> bool:
+        """Whether some receipt that counts now has a waiver with this reason."""
+        for signed in self.verifier.receipts:
+            if any(waiver.reason == reason for waiver in signed.receipt.waivers("")) and self._signer(signed):
+                return True
+        return False
+
     def _signer(self, signed: Signed) -> str | None:
         judge = self.verifier.judge
-        return None if judge.agent_fault(signed) else judge.signer(signed)
+        return None if judge.agent_fault(signed.receipt) else judge.signer(signed)
 
     def _note(self, signed: Signed, key: str) -> Waiver:
-        waivers = self.verifier.judge.waivers(signed, self.verifier.by_change[signed.receipt.change])
-        waiver = next(each for each in waivers if each.key == key)
+        waiver = next(each for each in self.verifier.waivers(signed, self.verifier.judge) if each.key == key)
         is_passed_on = any(each.key == key and each.signer for each in signed.receipt.dismissals)
         if is_passed_on and signed.receipt.change != self.change.id:  # to build on a dismissal is not to confirm it
             waiver = replace(waiver, confirmed_by=signed.receipt.confirmed_by)
@@ -93,12 +102,11 @@ class Importer:
         self.waivers[key] = waiver
         return waiver
 
-    def _import_findings(self, signed: Signed, dismissals: Sequence[Dismissal], *, is_this_change: bool) -> None:
-        for dismissal in dismissals:
-            finding = self._in_head(dismissal)
-            if finding and (dismissal.blob or is_this_change) and (signer := self._signer(signed)):
-                with self.record.locked():
-                    self.record.add(self._rows(signed, signer, dismissal, finding))
+    def _import_finding(self, signed: Signed, dismissal: Dismissal, *, is_this_change: bool) -> None:
+        finding = self._in_head(dismissal)
+        if finding and (dismissal.blob or is_this_change) and (signer := self._signer(signed)):
+            with self.record.locked():
+                self.record.add(self._rows(signed, signer, dismissal, finding))
 
     def _in_head(self, dismissal: Dismissal) -> Finding | None:
         """None where the head does not have its lines as the signer saw them."""
@@ -130,9 +138,10 @@ class Importer:
     def _rows(self, signed: Signed, signer: str, dismissal: Dismissal, finding: Finding) -> list[Statement]:
         """There are none where it is on record already, or a person has since said something else about it."""
         cases = load_cases(self.record, [dismissal.key], give_ids=False)
+        key = dismissal.key
         if not cases and (same := repeated_by(finding, self.work, self.record)):
-            cases = [same.case]
-        key = self.keys[dismissal.key] = cases[0].key if cases else dismissal.key
+            cases, key = [same.case], same.key
+        self.keys[dismissal.key] = key
         settled = Settled(
             finding=key,
             state=dismissal.state,
@@ -147,8 +156,10 @@ class Importer:
             seats = {*dismissal.seats, *(seat.name for seat in self.context.seats)}
             settled = replace(settled, only_for=self.work.ids, seats=tuple(sorted(seats)))
         if cases:
-            since = [each for each in cases[0].settled if each.time >= settled.time]
-            return [] if any(each.only_for in ((), settled.only_for) for each in since) else [settled]
+            for other in cases[0].settled:
+                if other.time >= settled.time and other.only_for in ((), settled.only_for):
+                    return []
+            return [settled]
 
         rows: list[Statement] = []
         for seat in dismissal.seats or ["receipt"]:

@@ -17,7 +17,7 @@ from panelkit.git.receipts import fetch, stored
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.squashes import ChangeIndex, fetch_pull_requests, squashed_tip
-from panelkit.model.change import Change, Commit, Entry, Hidden, change_id
+from panelkit.model.change import Change, Commit, Entry, Hidden, change_id, raw_paths
 from panelkit.model.versioned import Versioned
 from panelkit.teams.judge import ALWAYS_SIGNED_FOR, Judge
 from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Signed, Waiver, read_receipts
@@ -40,6 +40,10 @@ class Counted(Struct, kw_only=True):
     dismissals: list[Dismissal]
     carried_from: list[str] = []
     waivers: list[Waiver] = []
+
+    def is_about_a_finding(self, waiver: Waiver) -> bool:
+        """Later receipts of a branch repeat such a waiver, under the same key. Any other is for its change alone."""
+        return any(dismissal.key == waiver.key for dismissal in self.dismissals)
 
 
 class Exempt(Struct, kw_only=True):
@@ -80,8 +84,9 @@ def verify_range(repo: Repo, start: Tip, end: Tip, fetch_from: str | None) -> tu
     """Verify `start..end`. Also returns the receipts that count, oldest first."""
     if fetch_from:
         fetch(repo, fetch_from)
-    default = policy_tip(repo)
-    landed = set(repo.text("rev-list", "--first-parent", default.oid, f"^{start.oid}").split()) if default else set()
+    landed = set()
+    if default := policy_tip(repo):
+        landed = set(repo.text("rev-list", "--first-parent", default.oid, f"^{start.oid}").split())
     with verifier(Policy(repo, start)) as checker:
         result = checker.verify(end.oid, [start.oid], landed=landed)
         if fetch_from and fetch_pull_requests(repo, fetch_from, (missing.subject for missing in result.uncovered)):
@@ -93,30 +98,38 @@ class Landings:
     """The policy under which each commit of a history has landed: that of the default branch just before.
 
     Only commits that are `landed` there put a policy in force, so a branch cannot add its own key or loosen its review.
+    What has not landed is judged by the last of them.
     """
 
     def __init__(self, git: Scratch, history: History, first: Judge, landed: Set[str]) -> None:
         self.judges = [first]
-        self.of: dict[str, Judge] = {}
-        self._line = list(history.first_parents(history.commits.get(history.tip)))[::-1]
-        self._position = {commit.oid: position for position, commit in enumerate(self._line)}
-        for commit in self._line:
-            brought = [commit.oid]
+        self._history = history
+        self._judge_of: dict[str, int] = {}
+        for oid in history.commits:
+            if oid not in landed:
+                continue
+            brought = [oid]
             while brought:
-                oid = brought.pop()
-                if oid in history.commits and oid not in self.of:
-                    self.of[oid] = self.judges[-1]
-                    brought += history.commits[oid].parents
-            if commit.oid in landed and any(map(_is_policy, history.diffs[commit.oid])):
-                self.judges.append(Judge(Policy(git.repo, Tip(commit.oid[:12], commit.oid)), git))
+                commit = history.commits.get(brought.pop())
+                if commit and commit.oid not in self._judge_of:
+                    self._judge_of[commit.oid] = len(self.judges) - 1
+                    brought += commit.parents
+            if any(map(_is_policy, history.diffs[oid])):
+                self.judges.append(Judge(Policy(git.repo, Tip(oid[:12], oid)), git))
+        last = self.judges[-1]
+        if last.broken and last is not first and last is self.of(history.tip):  # it may be for a newer release
+            raise last.broken.error
+
+    def of(self, oid: str) -> Judge:
+        return self.judges[self._judge_of.get(oid, -1)]
 
     def during(self, commits: CommitRange) -> list[Judge]:
         """Those under which these commits landed, oldest first."""
-        last = self.of[commits.tip]
-        if commits.tip not in self._position:
-            return [last]
-        start = max((self._position.get(oid, -1) for oid in commits.after), default=-1) + 1
-        return self.judges[self.judges.index(self.of[self._line[start].oid]) : self.judges.index(last) + 1]
+        last = len(self.judges) - 1
+        if not last:
+            return self.judges
+        numbers = [self._judge_of.get(oid, last) for oid in self._history.commits_in(commits)]
+        return self.judges[min(numbers) : max(numbers) + 1]
 
 
 def _is_policy(entry: Entry) -> bool:
@@ -146,20 +159,20 @@ class Verifier:
     def _verify(self, history: History, landings: Landings, *, follow_squashes: bool) -> Verification:
         entries = list(chain.from_iterable(history.diffs.values()))
         for judge in landings.judges:
-            judge.requirements.rules.match(entry.raw_path for entry in entries)
+            judge.requirements.rules.match(raw_paths(entries))
         coverage, rejected = self._cover(history, landings)
         result = Verification(commits=len(history.commits.keys() - history.excused))
         for covered in coverage.ranges:
             result.receipts += self._counted(covered, landings.during(covered))
 
-        for judge in {landings.of[commit.oid] for commit in coverage.uncovered}:
+        for judge in {landings.of(commit.oid) for commit in coverage.uncovered}:
             judge.hidden.match(chain(entries, *self._index.changes.values()))
         children = {commit.parents: commit for commit in coverage.uncovered}
         rebased: set[str] = set()
         for commit in coverage.uncovered:
             if commit.oid in rebased:
                 continue
-            judge, own = landings.of[commit.oid], history.range_of(commit)
+            judge, own = landings.of(commit.oid), history.range_of(commit)
             found = self._verify_as_sum(own, commit.subject, judge)
             if found is None and follow_squashes:
                 found = self._verify_squashed_branch(commit, judge)
@@ -192,6 +205,15 @@ class Verifier:
         counted = {each.receipt for each in verification.receipts}
         return [signed for signed in self.receipts if signed.envelope.oid in counted]
 
+    def waivers(self, signed: Signed, judge: Judge) -> list[Waiver]:
+        """Another listed key's receipt for the same change confirms them."""
+        receipt = signed.receipt
+        if not receipt.has_waivers:
+            return []
+        signer = judge.signer(signed) or ""
+        others = {judge.signer(other) or signer for other in self.by_change[receipt.change]} - {signer}
+        return receipt.waivers(signer, receipt.confirmed_by or min(others, default=""))
+
     def fault(self, signed: Signed, entries: Sequence[Entry], judges: Sequence[Judge]) -> tuple[str, str] | None:
         """Why a receipt does not count: its kind, and words that follow "the receipt".
 
@@ -201,12 +223,12 @@ class Verifier:
             if words := judge.signature_fault(signed):
                 return "signature", words
         judge = judges[0]
-        if words := judge.agent_fault(signed):
+        if words := judge.agent_fault(signed.receipt):
             return "weaker", words
         if self.demand != "signature" and (words := judge.requirements.shortfall(signed.receipt, entries)):
             return "weaker", words
         if self.demand == "everything" and judge.settings.second_person:
-            for waiver in judge.waivers(signed, self.by_change[signed.receipt.change]):
+            for waiver in self.waivers(signed, judge):
                 if not waiver.confirmed_by:
                     return "unconfirmed", f"lacks a second person for {waiver.in_words}"
         return None
@@ -233,40 +255,44 @@ class Verifier:
             overrides=signed.receipt.overrides,
             dismissals=signed.receipt.dismissals,
             carried_from=signed.receipt.carried_from,
-            waivers=judges[0].waivers(signed, self.by_change[commits.change]),
+            waivers=self.waivers(signed, judges[0]),
         )
         return [counted]
 
     def _cover(self, history: History, landings: Landings) -> tuple[Coverage, dict[str, CommitRange]]:
         """The coverage; and for each commit that lies in a range whose receipts do not count, that range."""
-        rejected: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
+        rejected: dict[str, CommitRange] = {}
 
         def accept(candidate: CommitRange) -> bool:
             if candidate.change not in self.by_change:
                 return False
             if self._best(candidate.change, candidate.entries, landings.during(candidate)):
                 return True
-            rejected[candidate.tip, candidate.after] = candidate
+            rejected.update(dict.fromkeys(history.commits_in(candidate), candidate))
             return False
 
-        spans = {int(signed.receipt.span, 16) for signed in self.receipts}
-        approvals = Approvals(spans, {signed.receipt.head for signed in self.receipts}, accept)
+        spans, heads = set(), set()
+        for _, receipt in self.receipts:
+            spans.add(int(receipt.span, 16))
+            heads.add(receipt.head)
+        approvals = Approvals(spans, heads, accept)
         coverage = history.cover(approvals)
         while not _were_all_good(landings.judges):
             coverage = history.cover(approvals)
-        return coverage, {oid: each for each in rejected.values() for oid in history.commits_in(each)}
+        return coverage, rejected
 
     def _uncovered(self, commit: Commit, tried: CommitRange, judges: Sequence[Judge]) -> Uncovered:
-        faults = []
+        missing = Uncovered(commit=commit.oid, subject=commit.subject, why="no receipt")
+        faults = {}  # the kind of each, by its words
         for signed in self.by_change.get(tried.change, ()):
             if fault := self.fault(signed, tried.entries, judges):
-                faults.append(fault)
-        if not faults:
-            why = "no receipt for the edits made in this merge" if len(commit.parents) > 1 else "no receipt"
-            return Uncovered(commit=commit.oid, subject=commit.subject, why=why)
-        why = "its receipt " + "; another ".join(dict.fromkeys(words for _, words in faults))
-        nearest = min((kind for kind, _ in faults), key=("unconfirmed", "weaker", "signature").index)
-        return Uncovered(commit=commit.oid, subject=commit.subject, why=why, fault=nearest)
+                faults[fault[1]] = fault[0]
+        if faults:
+            missing.why = "its receipt " + "; another ".join(faults)
+            missing.fault = min(faults.values(), key=("unconfirmed", "weaker", "signature").index)
+        elif len(commit.parents) > 1:
+            missing.why += " for the edits made in this merge"
+        return missing
 
     # Histories that a forge has rewritten
 
@@ -275,7 +301,7 @@ class Verifier:
         hidden = judge.hidden.among(own.entries)
         result = Verification(commits=1)
         if len(hidden) < len(own.entries):
-            parts = self._parts(own.entries, {entry.raw_path for entry in hidden}, judge)
+            parts = self._parts(own.entries, list(hidden), judge)
             if not parts:
                 return None
             for change in parts:
@@ -288,9 +314,9 @@ class Verifier:
             result.nothing_to_review.append(Exempt(commit=own.tip, subject=subject, files=files))
         return result
 
-    def _parts(self, entries: Sequence[Entry], hidden: set[bytes], judge: Judge) -> list[str]:
+    def _parts(self, entries: Sequence[Entry], hidden: Sequence[Entry], judge: Judge) -> list[str]:
         changes = self._index.changes
-        ignored = hidden | (judge.hidden.by_pattern.keys() - {entry.raw_path for entry in entries})
+        ignored = set(judge.hidden.by_pattern).difference(raw_paths(entries)).union(raw_paths(hidden))
         while True:
             parts = self._index.add_up_to(entries, ignored, lambda each: bool(self._best(each, changes[each], [judge])))
             if judge.keys.check_presumed():
@@ -301,21 +327,18 @@ class Verifier:
         """The changes of the receipts. One that lists no files is here only while this clone has its two trees."""
         changes: dict[str, Sequence[Entry]] = {}
         unlisted = []
-        for signed in sorted(self.receipts, key=lambda signed: -signed.envelope.time):
-            if entries := signed.receipt.entries():
-                changes[signed.receipt.change] = entries
-            else:
-                unlisted.append(signed.receipt)
-        for receipt in unlisted[:MAX_DIFFS]:
-            if receipt.change not in changes and (entries := self._diff(receipt)):
+        for _, receipt in reversed(self.receipts):
+            if entries := receipt.entries():
                 changes[receipt.change] = entries
+            else:
+                unlisted.append(receipt)
+        for receipt in unlisted[:MAX_DIFFS]:
+            base, head = self.repo.resolve(receipt.base, "tree"), self.repo.resolve(receipt.head, "tree")
+            if base and head and receipt.change not in changes:
+                entries = list(entries_between(self.repo, base, head))
+                if entries and change_id(entries) == receipt.change:
+                    changes[receipt.change] = entries
         return ChangeIndex(changes)
-
-    def _diff(self, receipt: Receipt) -> list[Entry]:
-        base = self.repo.resolve(receipt.base, "tree")
-        head = self.repo.resolve(receipt.head, "tree")
-        entries = list(entries_between(self.repo, base, head)) if base and head else []
-        return entries if change_id(entries) == receipt.change else []
 
     def _verify_squashed_branch(self, commit: Commit, judge: Judge) -> Verification | None:
         """This also succeeds where the branch and its target have both changed a file, which no sum can show."""

@@ -12,12 +12,13 @@ import yaml
 from tests.support import tools
 from tests.support.github import REPO, GitHub
 from tests.support.model_server import ModelServer, disagree
-from tests.support.sandbox import FIXTURES, PROGRAM, ROOT, toml_file
+from tests.support.sandbox import PROGRAM, ROOT, toml_file
+from tests.teams.pull_requests import SAMPLES
 from tests.teams.team import Team, earn
 
 ACTION = ROOT / "hooks/github"
 [STEP] = yaml.safe_load((ACTION / "action.yml").read_text())["runs"]["steps"]
-WORKFLOW = (FIXTURES / "teams/workflow.yml").read_text()
+WORKFLOW = (SAMPLES / "github.yml").read_text()
 
 
 def run_action(team, *flags, env=None, expect, **inputs):
@@ -133,14 +134,12 @@ def test_the_check_reads_the_signers_as_they_are_now_and_signs_for_what_it_has_r
     assert "covered by 1 receipt" in run_action(team, expect=0, **event).summary and box.calls() == 2
 
     team.on_main({".panel-signers": team.key("carol")})
-    event["signing-key"] = (box.root / "carol.key").read_text().strip()
+    event["signing-key"] = (box.root / "carol.key").read_text().strip().replace("\n", "\r\n")
+    files = f"glob.glob({f'{box.root}/*/*/key'!r})"
+    box.script("ann", f"import glob; assert not {files} and 'PRIVATE KEY' not in str(os.environ); judge()")
     assert "does not list" in run_action(team, expect=0, **event).summary and box.calls() == 4
     assert "signed by carol" in team.verify("main..feature", repo=team.origin, expect=0)
-    assert not list((box.root / "runner").rglob("key"))
-
-
-def test_the_manual_shows_the_sample_workflow():
-    assert WORKFLOW in (ROOT / "docs/reference/teams.md").read_text()
+    assert not list(box.root.rglob("key"))
 
 
 @pytest.mark.slow
@@ -159,13 +158,15 @@ def test_the_action_installs_its_own_version_and_imports_nothing_from_the_change
 
 
 @pytest.mark.slow
-def test_actionlint_accepts_the_action_through_the_sample_workflow(box):
+def test_actionlint_accepts_the_action_and_the_sample_workflows(box):
     programs = tools.conda("actionlint", "shellcheck")
     repo = box.init("sample")
     shutil.copytree(ACTION, repo.path / "action")
     workflow = WORKFLOW.replace("OWNER/git-panel/hooks/github@COMMIT", "./action")
     lint = (programs / "actionlint", f"-shellcheck={programs / 'shellcheck'}")
-    repo.write({".github/workflows/panel.yml": workflow})
+    repo.write(
+        {".github/workflows/panel.yml": workflow, ".github/workflows/b.yml": (SAMPLES / "gitea.yml").read_text()}
+    )
     repo.run(*lint, expect=0)
     repo.write({".github/workflows/panel.yml": workflow.replace("board:", "bored:")})
     assert '"bored" is not defined' in repo.run(*lint, expect=1).stdout

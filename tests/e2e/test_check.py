@@ -1,12 +1,16 @@
 """`ci --receipts`, the one required check, against a stand-in for GitHub and with GitLab's variables."""
 
+from dataclasses import replace
+
 import pytest
 
+from tests.support.fakes import token
 from tests.support.github import PAGE, GitHub
 from tests.support.in_process import in_process
+from tests.support.model_server import ModelServer, agree
 from tests.support.sandbox import toml_file
-from tests.teams.pull_requests import Project, notices, run_job, states
-from tests.teams.team import configure, earn, receipts
+from tests.teams.pull_requests import Project, notices, run_sample, states
+from tests.teams.team import RECEIPTS, Team, configure, earn, receipts, said
 
 AGENT = {"CLAUDECODE": "1"}
 
@@ -177,12 +181,13 @@ def test_the_jobs_receipt_makes_the_audit_whole_and_brings_the_pages_answers_hom
 
 @pytest.mark.slow
 def test_on_gitlab_the_description_is_read_and_the_advice_works(box, start):
-    project = start(second_person=True)
-    env = {"CI_MERGE_REQUEST_DESCRIPTION": "## Acceptance criteria\n- Totals are rounded"}
-    env["CI_MERGE_REQUEST_TARGET_BRANCH_NAME"] = "main"
+    project = start(second_person=True, checks=[{"name": "tests", "run": ["true"]}])
+    request = {"DESCRIPTION": "## Acceptance criteria\n- Totals are rounded", "TARGET_BRANCH_NAME": "main", "IID": "7"}
+    request["DIFF_BASE_SHA"] = project.work.git("rev-parse", "origin/main")
+    env = {f"CI_MERGE_REQUEST_{name}": value for name, value in request.items()}
 
     def job(expect):
-        return run_job(box, project.team.origin.path.as_uri(), env, "--receipts", expect=expect)
+        return run_sample(box, project.team.origin.path.as_uri(), "gitlab", env, expect=expect)
 
     def follow(repo, decision):
         command = decision["steps"][-1]["command"].replace(" ID ", " F1 ").replace("...", "Intended")
@@ -197,6 +202,12 @@ def test_on_gitlab_the_description_is_read_and_the_advice_works(box, start):
     follow(carol, job(expect=1))
     job(expect=0)
     project.team.verify("origin/main..HEAD", "--fetch", expect=0)
+
+    project.work.git("reset", "-q", "--hard", "origin/main")
+    project.push({"b.py": "fine\n"})
+    env["PANEL_SIGNING_KEY"] = (box.root / "carol.key").read_text()
+    job(expect=0)
+    assert "the check tests was not run" in project.team.verify("origin/main..HEAD", "--fetch", expect=0)
 
 
 @pytest.mark.slow
@@ -284,3 +295,110 @@ def test_a_dismissal_whose_file_this_clone_never_had_settles_nothing(box, start)
     carol = in_process(project.team.join(box.clone(project.team.origin.path.as_uri(), "carol"), "carol"))
     carol.commit({"a.py": "another BUG\nmore = 1\n"})
     assert states(carol.review(expect=1)) == {"F1": "open"} and receipts(carol)
+
+
+@pytest.mark.slow
+def test_a_dismissal_of_a_line_that_its_file_lacks_settles_nothing(start):
+    project = start()
+    work = project.work
+    waive(project, "dismiss", "F1")
+    [ref] = receipts(work)
+    message = work.git("log", "-1", "--format=%B", ref).replace('"line": 1', '"line": 9')
+    work.push("origin", f"{work.git('commit-tree', '-S', f'{ref}^{{tree}}', input=message)}:{ref}", "-f", expect=0)
+    work.commit({"a.py": "BUG\n" + "line\n" * 7 + "BUG\n"})
+    work.push(expect=0)
+    assert set(states(project.plain_job(expect=1)).values()) == {"open"}
+
+
+@pytest.mark.slow
+def test_a_receipt_counts_the_vendor_that_answered_and_is_not_weaker_for_it(box):
+    with ModelServer(lambda request: replace(agree(request), model="claude-test")) as server:
+        seat = {"harness": "openai", "model": "gpt-test", "url": server.url + "/v1", "auth": "api_key"}
+        box.env["OPENAI_API_KEY"] = "invented"
+        team = Team(box, boards=Team.boards(seat))
+        team.work.commit({"a.py": "fine\n"})
+        earn(in_process(team.work))
+    assert said(team.work, *receipts(team.work))["seats"][0]["vendor"] == "anthropic"
+    team.verify(expect=0)
+
+
+@pytest.mark.slow
+def test_a_range_that_has_landed_needs_nothing(box, start):
+    project = start()
+    project.push({"a.py": "fine\n"})
+    project.work.push("origin", "HEAD:main", expect=0)
+    assert "Not covered" not in notices(check(project, expect=0)) and box.calls() == 0
+
+
+@pytest.mark.slow
+def test_a_secret_in_a_commit_that_needs_no_receipt_is_found(start):
+    project = start()
+    project.push({".env": f"TOKEN={token()}\n"})
+    assert check(project, expect=1)["reason"] == "secret"
+    project.push({"a.py": "fine\n"})
+    assert check(project, expect=1)["reason"] == "secret"
+
+
+@pytest.mark.slow
+def test_unlisted_forged_and_replayed_receipts_neither_cover_nor_dismiss_nor_confirm(start):
+    project = start(second_person=True)
+    work = project.work
+    waive(project, "dismiss", "F1")
+    [ref] = receipts(work)
+    original = work.git("cat-file", "commit", ref) + "\n"
+
+    def send(name, old="", new=""):
+        oid = work.git("hash-object", "-w", "-t", "commit", "--stdin", input=original.replace(old, new))
+        work.push("origin", f"{oid}:{RECEIPTS}{name}", expect=0)
+
+    send("confirmed", '"confirmed_by": ""', '"confirmed_by": "carol"')
+    project.team.sign_as(work, "mallory")
+    unlisted = work.git("commit-tree", "-S", f"{ref}^{{tree}}", input=work.git("log", "-1", "--format=%B", ref))
+    work.push("origin", f"{unlisted}:{RECEIPTS}unlisted", expect=0)
+    assert check(project, expect=1)["reason"] == "second_person"
+
+    work.git("reset", "-q", "--hard", "origin/main")
+    project.push({"a.py": "another BUG\n"})
+    change = work.review("origin/main..HEAD", expect=1)["change"]["id"]
+    send(f"{change}-replayed")
+    send(f"{change}-forged", said(work, ref)["change"], change)
+    blocked = check(project, expect=1)
+    assert blocked["reason"] == "disagree" and "so it was altered" in notices(blocked)
+
+
+@pytest.mark.slow
+def test_a_writer_who_pushes_becomes_an_author_and_nobody_confirms_while_authors_are_unknown(start):
+    project = start(second_person=True)
+    github = project.github
+    project.push({"a.py": "BUG\n"})
+    check(project, expect=1)
+    github.comment("writer", "/panel dismiss F1 Intended")
+    check(project, expect=0)
+    github.committers = ["writer"]
+    project.push({"b.py": "fine\n"})
+    assert check(project, expect=1)["reason"] == "second_person"
+    github.committers = None
+    github.comment("writer", "/panel confirm")
+    assert "commits got 403" in check(project, expect=2)["stderr"]
+
+
+@pytest.mark.slow
+def test_a_runner_that_keeps_its_clone_forgets_the_word_of_a_removed_key(box, start):
+    project = start()
+    waive(project, "dismiss", "F1")
+    runner = in_process(box.clone(project.team.origin.path, "runner"))
+    job = ("ci", "--receipts", "origin/main..origin/feature")
+    runner.panel(*job, expect=0)
+    project.team.on_main({".panel-signers": project.team.key("carol")})
+    runner.git("fetch", "-q")
+    assert "a receipt that no longer counts" in runner.panel(*job, expect=1).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("text", "verdict", "code"), [("fine\n", "AGREE", 3), ("BUG\n", "DISAGREE", 1)])
+def test_where_git_cannot_reach_the_forge_either_the_verdict_is_reported_and_nothing_passes(start, text, verdict, code):
+    project = start()
+    project.push({"a.py": text})
+    down = check(project, prepare=lambda clone: clone.git("remote", "set-url", "origin", "../gone"), expect=code)
+    assert [leg["verdict"] for leg in down["legs"]] == [verdict]
+    assert "passed" not in visible(project)

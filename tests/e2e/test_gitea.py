@@ -10,7 +10,7 @@ import pytest
 from tests.support.gitea import PASSWORD, running_gitea
 from tests.support.in_process import in_process
 from tests.support.sandbox import toml_file, wait_for
-from tests.teams.pull_requests import notices, run_job, states
+from tests.teams.pull_requests import notices, run_job, run_sample, states, team_and_ci
 from tests.teams.team import Team, receipts
 
 pytestmark = pytest.mark.slow
@@ -166,7 +166,7 @@ class Shop:
         gitea.call("owner", "POST", "/user/repos", name="journey")
         for user in ("bot", "writer", "member", "renovate"):
             gitea.call("owner", "PUT", f"{self.path}/collaborators/{user}", permission="write")
-        self.token = gitea.token("bot", *SCOPES)
+        self.token = gitea.token("bot", "write:issue", "write:repository", "read:user")
         self.job_key = box.root / "job.key"
 
     def clone(self, user):
@@ -190,14 +190,10 @@ class Shop:
         return self.gitea.call(repo.user, "POST", f"{self.path}/pulls", head=branch, base="main", title=branch)
 
     def check(self, pull, expect):
-        def give_key(clone):
-            clone.git("config", "gpg.format", "ssh")
-            clone.git("config", "user.signingKey", self.job_key)
-
         env = {"GITHUB_API_URL": self.gitea.api_url, "GITHUB_REPOSITORY": self.name, "GITHUB_TOKEN": self.token}
-        flags = ("--receipts", "--attest", "--pull-request", pull["number"])
-        url = self.gitea.git_url("bot", self.name)
-        decision = run_job(self.box, url, env, *flags, branch=pull["head"]["ref"], prepare=give_key, expect=expect)
+        env |= {"GITHUB_BASE_REF": "main", "NUMBER": str(pull["number"]), "PANEL_SIGNING_KEY": self.job_key.read_text()}
+        url = self.gitea.git_url("bot", self.name).replace(PASSWORD, self.token)
+        decision = run_sample(self.box, url, "gitea", env, pull["head"]["ref"], expect=expect)
         state = "failure" if expect else "success"
         self.gitea.call("bot", "POST", f"{self.path}/statuses/{pull['head']['sha']}", context="panel", state=state)
         return decision
@@ -232,7 +228,7 @@ def test_a_lead_a_member_a_joiner_and_a_bot_get_from_an_empty_repository_to_a_re
     gitea.add_user("renovate")
     shop = Shop(box, gitea)
     lead = shop.clone("owner")
-    policy = {"attest": True, "second_person": True, "board": "team", "boards": Team.boards(box.seat("ann"))}
+    policy = {"attest": True, "second_person": True, "board": "team", "boards": team_and_ci(box)}
     lead.write({".panel.toml": toml_file(policy), "shared.txt": LINES})
     install_at_a_terminal(lead)
     box.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", shop.job_key, expect=0)

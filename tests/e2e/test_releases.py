@@ -75,3 +75,23 @@ def test_a_forges_rebase_over_the_same_file_verifies_once_the_branch_is_gone(box
     fresh = in_process(box.clone(team.origin.path.as_uri(), "fresh"))
     printed = team.verify("v1..main", "--fetch", repo=fresh, expect=1 if edit else 0)
     assert printed.count("not covered") == bool(edit)
+
+
+@pytest.mark.slow
+def test_what_a_branch_has_merged_from_main_is_judged_where_it_landed(team):
+    work = team.work
+    signed(team, "alice", {".panel-signers": team.key("alice") + team.key("joe")})
+    signed(team, "joe", {"b.py": "two = 2\n"})
+    land(team)
+    work.git("switch", "-q", "-c", "side", "v1")
+    signed(team, "alice", {"a.py": "one = 1\n"})
+    work.git("merge", "-q", "--no-edit", "origin/main")
+    assert not team.uncovered("v1..HEAD")
+
+
+@pytest.mark.slow
+def test_a_release_under_a_policy_for_a_newer_version_says_to_upgrade(team):
+    team.work.commit({".panel.toml": toml_file({"requires": ">=99", **team.policy})})
+    signed(team, "alice", {"a.py": "one = 1\n"})
+    land(team)
+    assert "upgrade" in team.work.panel("verify", "v1..HEAD", expect=2).stderr

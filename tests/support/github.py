@@ -75,6 +75,8 @@ class GitHub:
             ends = {"head": {"sha": self.head()}, "base": {"ref": "main"}}
             return 200, {"body": self.body, "user": {"login": "author"}, "html_url": f"{PAGE}/pull/1", **ends}
         if path == f"{REPO}/pulls/1/commits":
+            if self.committers is None:
+                return FORBIDDEN
             return 200, [{"author": {"login": login}, "parents": [{"sha": ""}]} for login in self.committers]
         if path == f"{REPO}/issues/1/comments":
             return (201, self.comment(BOT, sent["body"])) if method == "POST" else self._page(path, query)

@@ -3,10 +3,14 @@
 import itertools
 import json
 
+import yaml
+
 from tests.support.in_process import in_process
+from tests.support.sandbox import ROOT
 from tests.teams.team import RECEIPTS, Team
 
 NUMBERS = itertools.count()
+SAMPLES = ROOT / "docs/workflows"
 
 
 def run_job(box, url, env, *flags, span="origin/main..HEAD", branch="feature", prepare=None, expect):
@@ -23,6 +27,15 @@ def run_job(box, url, env, *flags, span="origin/main..HEAD", branch="feature", p
     return {**json.loads(done.stdout or "{}"), "stderr": done.stderr}
 
 
+def run_sample(box, url, forge, env, branch="feature", *, expect):
+    """The same for the last line of a sample workflow, in a shell, on a detached HEAD."""
+    sample = yaml.safe_load((SAMPLES / f"{forge}.yml").read_text())
+    line = sample["panel"]["script"][-1] if forge == "gitlab" else sample["jobs"]["check"]["steps"][-1]["run"]
+    clone = box.clone(url, f"job-{next(NUMBERS)}")
+    clone.git("switch", "-q", "--detach", f"origin/{branch}")
+    return json.loads(clone.run("sh", "-ec", f"{line} --format json", env=env, expect=expect).stdout)
+
+
 def states(decision):
     return {finding["id"]: finding["state"] for finding in decision["findings"]}
 
@@ -31,10 +44,15 @@ def notices(decision):
     return "\n".join(decision["notices"])
 
 
+def team_and_ci(box):
+    """The two boards of the guide."""
+    return {name: {"seats": [box.seat("ann")]} for name in ("team", "ci")}
+
+
 class Project:
     def __init__(self, box, github, **policy):
         self.box, self.github = box, github
-        self.team = Team(box, boards=Team.boards(box.seat("ann")), **policy)
+        self.team = Team(box, boards=team_and_ci(box), **policy)
         self.work = in_process(self.team.work)
         github.head = lambda: self.team.origin.git("rev-parse", "feature")
 

@@ -25,7 +25,9 @@ def attest_at_push(context: ReviewContext, changes: Sequence[Change], destinatio
     try:
         with verifier(context.config.policy) as checker:
             for change in changes:
-                for line in Attester(context, checker).attest(change, send_to=destination).lines(change.label):
+                attested = Attester(context, checker).attest(change)
+                attested.send(context.repo, destination)
+                for line in attested.lines(change.label):
                     tell(line)
     except PanelError as error:
         code = report(error)
@@ -68,9 +70,9 @@ def command(
         board = board or last.board
     context = ReviewContext(config, choose_board(config, board, seats), Progress())
     change = change_for_range(config.repo, span) if span else current_change(config, last)
-    with verifier(context.config.policy) as checker:
-        attested = Attester(context, checker).attest(
-            change, send_to=chosen_remote(config.repo, remote) if push else None
-        )
+    with verifier(config.policy) as checker:
+        attested = Attester(context, checker).attest(change)
+    if push:
+        attested.send(config.repo, chosen_remote(config.repo, remote))
     click.echo("\n".join(attested.lines(change.label)))
     return 1 if span and attested.not_passed else 0

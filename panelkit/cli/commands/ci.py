@@ -31,11 +31,9 @@ from panelkit.report.sarif import annotations
 from panelkit.teams.check import Check
 from panelkit.teams.forge import ForgeDown, PullRequest, open_pull_request, rerun_workflow
 from panelkit.teams.job import PullRequestJob
-from panelkit.teams.messages import for_the_job
 from panelkit.teams.verify import Demand, verifier
 
 REPORTS = {"decision.json": "json", "report.md": "markdown", "report.sarif": "sarif", "report.html": "html"}
-TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 
 
 def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool) -> Config:
@@ -49,14 +47,11 @@ def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool)
     return replace(config, settings=settings, untrusted=[], untrusted_boards={}, notices=notices)
 
 
-def _target_now(repo: Repo, remote: str | None, pull: PullRequest | None) -> Tip | None:
-    """The branch that the change is for, as the remote has it now. A forge's event names it as it was at the push."""
-    names = [os.environ.get(variable) for variable in TARGET_VARIABLES]
+def _target_branch(pull: PullRequest | None) -> str | None:
     with suppress(ForgeDown):  # the job meets that again, and then passes nothing
-        if pull and (base := pull.first_details().base):
-            names.insert(0, base.ref)
-    name = next(filter(None, names), None)
-    return Tip(f"{remote}/{name}", receipts.fetch_branch(repo, remote, name)) if name and remote else None
+        if pull and (base := pull.first_details().base) and base.ref:
+            return base.ref
+    return os.environ.get("GITHUB_BASE_REF") or os.environ.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 
 
 def _with_receipts(config: Config, clone: Repo, remote: str) -> Config:
@@ -71,18 +66,25 @@ def _with_receipts(config: Config, clone: Repo, remote: str) -> Config:
 
 def _without_a_page(check: Check) -> Decision:
     check.import_receipts()
-    decision = check.conclude(check.review(os.environ.get("CI_MERGE_REQUEST_DESCRIPTION", "")), {})
+    decision = check.conclude(check.review(os.environ.get("CI_MERGE_REQUEST_DESCRIPTION", "")))
     if os.environ.get("CI_MERGE_REQUEST_DESCRIPTION_IS_TRUNCATED") == "true":
         decision.notices.append("GitLab gave only the start of the description, so later criteria were not judged.")
-    return for_the_job(decision, check.commits, has_page=False, takes_receipts=check.takes_receipts)
+    return decision
 
 
-def _attest(check: Check, decision: Decision, clone: Repo, remote: str, pull: PullRequest | None) -> int:
+def _request_name(pull: PullRequest | None) -> str:
+    if pull:
+        return pull.name
+    if number := os.environ.get("CI_MERGE_REQUEST_IID"):
+        return f"{os.environ.get('CI_MERGE_REQUEST_PROJECT_PATH', '')}!{number}"
+    return ""
+
+
+def _attest(check: Check, decision: Decision, clone: Repo, remote: str, request: str, key: str) -> int:
     """A pass with no receipt would leave a hole in the audit, so that fails the job. The verdict is still reported."""
     try:
-        attested = check.attest(pull.name if pull else "")
-        receipts.send(clone, remote, attested.refs)
-        attested.sent = True
+        attested = check.attest(request, key)
+        attested.send(clone, remote)
         decision.notices += attested.lines(check.change.label)
     except PanelError as error:
         decision.notices.append(f"It passed, but the job fails for want of its receipt: {error.message}")
@@ -110,7 +112,11 @@ def _write_reports(decision: Decision, folder: Path) -> None:
 @click.option(
     "--receipts", "takes_receipts", is_flag=True, help="Accept what receipts cover, and review only the rest."
 )
-@click.option("--attest", is_flag=True, help="After a pass, sign and send a receipt with the job's own key.")
+@click.option(
+    "--attest",
+    is_flag=True,
+    help=f"After a pass, sign and send a receipt, with the key in ${receipts.KEY_VARIABLE} or git's.",
+)
 @click.option("--fetch", is_flag=True, help="Fetch the receipts first. --receipts and --pull-request do that too.")
 @remote_option
 @click.option("--pull-request", "number", type=click.IntRange(min=1), metavar="N", help="The pull request of B.")
@@ -163,13 +169,18 @@ def command(
     if span is None:
         raise UsageError("ci needs a range", "For instance: git panel ci origin/main..HEAD")
 
+    key = os.environ.pop(receipts.KEY_VARIABLE, "")  # so that no program of ours inherits it
     clone = Repo.discover()  # only to reach the remote, whose address may be a path from the work tree
     repo = without_work_tree(clone)
     remote = remote or push_remote(repo, repo.branch)
     base, end = whole_range(repo, span)
-    change, code = change_for_range(repo, span), 0
+    change, code, outage = change_for_range(repo, span), 0, ""
     with open_pull_request(number) if number else nullcontext() as pull, Progress() as progress:
-        if takes_receipts and (target := _target_now(clone, remote, pull)):
+        if takes_receipts and remote and (branch := _target_branch(pull)):
+            try:  # a forge's event names that branch as it was at the push
+                target = Tip(f"{remote}/{branch}", receipts.fetch_branch(clone, remote, branch))
+            except GitError as error:
+                target, outage = base, f"{remote}/{branch} could not be fetched ({error.message.splitlines()[0]})"
             if not merge_queue and target.oid != base.oid:
                 change = change_for_range(repo, f"{target.oid[:12]}..{end.name}")
             base = target
@@ -181,12 +192,13 @@ def command(
         context = ReviewContext(config, choose_board(config, board, seats), progress)
         demand: Demand = "board" if takes_receipts else "signature"
         with verifier(config.policy, demand=demand) as checker:
-            check = Check(context, checker, change)
-            decision = (
-                PullRequestJob(pull, check, remote, in_queue=merge_queue).run() if pull else _without_a_page(check)
-            )
+            check = Check(context, checker, change, outage)
+            if pull:
+                decision = PullRequestJob(pull, check, remote, in_queue=merge_queue).run()
+            else:
+                decision = _without_a_page(check)
             if attest and decision.outcome == "pass":
-                code = _attest(check, decision, clone, chosen_remote(repo, remote), pull)
+                code = _attest(check, decision, clone, chosen_remote(repo, remote), _request_name(pull), key)
     if reports:
         _write_reports(decision, reports)
     emit(decision, format, sys.stdout)
