@@ -236,7 +236,9 @@ def _shortfalls(evidence: Evidence) -> Iterator[Obstacle]:
 
 
 def _vendors(evidence: Evidence) -> set[str]:
-    return {leg.vendor for leg in evidence.legs if _has_answered(leg)}
+    """Seats that one model answered count once, whatever vendors they name."""
+    by_model = {leg.answered_model or leg.seat: leg.vendor for leg in evidence.legs if _has_answered(leg)}
+    return set(by_model.values())
 
 
 def _has_answered(leg: Leg) -> bool:

@@ -152,8 +152,10 @@ def whole_leg(legs: Sequence[Leg]) -> Leg:
     for leg in legs:
         for name, judgement in leg.criteria.items():
             judged[name] = max(judgement, judged.get(name, "unclear"), key=JUDGEMENTS.index)
+    stand_in = max([state, *legs], key=lambda leg: bool(leg.fallback or leg.model_mismatch))
     return replace(
         state,
+        vendor=stand_in.vendor,  # the seat's own vendor has not read a part that another model answered
         verdict=worst.verdict if worst.refuses or not failures else None,
         refuses=worst.refuses,
         run=max(leg.run for leg in refusals or legs),
