@@ -5,6 +5,7 @@ Models vary the keys and shapes of their JSON, so every value is read and none i
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -30,7 +31,13 @@ _SEVERITY = re.compile(r"""\bseverity["']?\s*+:\s*+["']([^"'\n]*)""", re.I)
 _JUDGEMENT = re.compile(r"""\b(A\d{1,9})["']?\s*+:\s*+["']([^"'\n]+)""")
 _BLOCK_KEYS = {*values.FINDINGS_KEYS, *values.CRITERIA_KEYS}
 _FINDING_KEYS = {*values.TITLE_KEYS, *values.SCENARIO_KEYS, *values.SEVERITY_KEYS, *values.PATH_KEYS, "script"}
-_STILL_OPEN = re.compile(r"^(?:false|no|open)$|unresolved|not[ _](?:resolved|fixed)|still (?:open|stands)", re.I)
+_SETTLED = re.compile(r"(?:true|yes|resolved|fixed|addressed|withdrawn|closed|done)\W*", re.I)
+_STILL_OPEN = re.compile(
+    r"^(?:false|no|open)$|un(?:resolved|fixed|addressed)"
+    r"|(?:not|n't|partly|partially)[ _](?:\w+ )?(?:resolved|fixed|addressed)"
+    r"|(?:still|remains) (?:open|stands|holds|applies|present|there)",
+    re.I,
+)
 
 
 @dataclass
@@ -141,7 +148,7 @@ def _read_block(value: object) -> Block | None:
     if _is_finding(value) and "findings" not in fields:
         return _block_of({"findings": [value]})
     if fields.keys() & _BLOCK_KEYS or isinstance(fields.get("resolved"), list | dict):
-        return _block_of({key: inner for key, inner in fields.items() if inner})
+        return _block_of(fields)
     for inner in fields.values():
         if "findings" in snake_case_keys(inner):
             return _read_block(inner)
@@ -158,9 +165,9 @@ def _is_finding(value: object) -> bool:
 
 def _block_of(fields: dict[str, Any]) -> Block:
     return Block(
-        findings=list(map(_read_finding, _list_findings(_first(fields, *values.FINDINGS_KEYS) or []))),
-        criteria=_list_judgements(_first(fields, *values.CRITERIA_KEYS) or []),
-        resolved=_list_resolved(_first(fields, *values.RESOLVED_KEYS) or []),
+        findings=[_read_finding(finding) for finding in _list_findings(_under(fields, values.FINDINGS_KEYS))],
+        criteria=_list_judgements(_under(fields, values.CRITERIA_KEYS)),
+        resolved=_list_resolved(_under(fields, values.RESOLVED_KEYS)),
     )
 
 
@@ -170,8 +177,9 @@ def _read_finding(fields: dict[str, Any]) -> "WrittenFinding":
     return WrittenFinding.model_validate(fields)
 
 
-def _first(fields: dict[str, Any], *keys: str) -> Any:
-    return next((fields[key] for key in keys if key in fields), None)
+def _under(fields: dict[str, Any], keys: Sequence[str]) -> list[Any]:
+    """The values under any of these keys."""
+    return [fields[key] for key in keys if key in fields]
 
 
 def _list_findings(value: object, **given: str) -> list[dict[str, Any]]:
@@ -203,12 +211,12 @@ def _list_judgements(value: object) -> list[tuple[str, str]]:
     if isinstance(value, str):
         value = dict(re.findall(r"\b(A\d+)\W+(.+?)(?=[,;\n]\s*A\d|$)", value, re.S))
     fields = snake_case_keys(value)
-    if name := _first(fields, "id", "criterion", "name"):
-        fields = {as_text(name): fields}
+    if name := as_text(_under(fields, ("id", "criterion", "name"))[:1]):
+        fields = {name: fields}
     pairs = []
     for key, judgement in fields.items():
         if isinstance(judgement, dict):
-            judgement = _first(snake_case_keys(judgement), *values.JUDGEMENT_KEYS)
+            judgement = as_text(_under(snake_case_keys(judgement), values.JUDGEMENT_KEYS)[:1])
         if names := ids_in(key.replace("_", " "), "A"):
             pairs.append((names[0], as_text(judgement)))
         elif isinstance(judgement, list):
@@ -222,7 +230,10 @@ def _list_resolved(value: object) -> list[str]:
         return list(chain.from_iterable(map(_list_resolved, value)))
     fields = snake_case_keys(value) if isinstance(value, dict) else {as_text(value): value}
     if "id" in fields:
-        fields = {as_text(fields["id"]): _first(fields, "resolved", "status")}
+        states = _under(fields, ("resolved", "fixed", "status", "state"))
+        if not all(_SETTLED.fullmatch(as_text(state)) for state in states):
+            return []
+        fields = {as_text(fields["id"]): None}
     resolved = []
     for key, remark in fields.items():
         if not _STILL_OPEN.search(as_text(remark)):

@@ -5,9 +5,35 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
-from panelkit.model.review import Finding
+from panelkit.model.review import Finding, Severity
 from panelkit.reply import values
-from panelkit.reply.values import as_script, as_text, ids_in, read_place, read_severity
+from panelkit.reply.values import as_text, ids_in, is_nothing, read_severity
+
+_PATH_WITH_LINE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d+(?:[-\u2013]L?\d+|:\d+)?)\)?")
+_LINE_NUMBER = re.compile(r"(?<!\d)(?<!\d:)(?<!^-)(?<!col )(?<!column )\d{1,9}(?!\d)")
+_FENCED = re.compile(r"\s*(`{3,})\w*[ \r]*\n(?P<code>.*\n)\1\s*", re.S)
+
+
+def _read_place(path: str, lines: str) -> tuple[str | None, int | None, int | None]:
+    """The file, first line and last line. The lines may also be part of the path, as in `a.py:12-15`."""
+    path = path.strip("`")
+    numbers = _LINE_NUMBER.findall(lines)
+    if match := _PATH_WITH_LINE.fullmatch(path[:1000]):
+        path = match[1]
+        numbers = numbers or _LINE_NUMBER.findall(match[2])
+    first, last = min(map(int, numbers), default=0), max(map(int, numbers), default=0)
+    return None if is_nothing(path) else path, first or None, last if last > first > 0 else None
+
+
+def _as_script(value: object) -> str:
+    """A script as it was written. It may come as a list of lines, or in a code fence, which sh would try to run."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    if not isinstance(value, str):
+        return ""
+    fenced = _FENCED.fullmatch(value)
+    script = fenced["code"] if fenced else value
+    return script.encode(errors="replace").decode()
 
 
 def _named(*keys: str) -> Any:
@@ -15,7 +41,7 @@ def _named(*keys: str) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(as_text)]
-Script = Annotated[str, BeforeValidator(as_script)]
+Script = Annotated[str, BeforeValidator(_as_script)]
 
 
 class WrittenFinding(BaseModel):
@@ -35,19 +61,13 @@ class WrittenFinding(BaseModel):
     reopens: Text = ""
 
     def to_finding(self, refused: bool) -> Finding:
-        """The finding as it is stored. Where it has no severity, the verdict decides: `refused` makes it block."""
-        if self.blocking.lower() in ("true", "yes"):
-            severity = "blocking"
-        elif self.blocking.lower() in ("false", "no"):
-            severity = self.severity or "warning"
-        else:
-            severity = self.severity or ("blocking" if refused or self.blocking else "warning")
-        path, line, end_line = read_place(self.path, f"{self.line} {self.end_line}")
+        """The finding as it is stored. `refused` is whether the reply's verdict is DISAGREE."""
+        path, line, end_line = _read_place(self.path, f"{self.line} {self.end_line}")
         first_sentence = re.split(r"(?<=[.!?])\s|\n", self.scenario)[0]
         title = self.title or first_sentence or "No title given"
         return Finding(
             id=self.id.upper() if re.fullmatch(r"[Ff]\d{1,9}", self.id) else "",
-            severity=read_severity(severity),
+            severity=self._severity(refused),
             path=path,
             line=line,
             end_line=end_line,
@@ -57,3 +77,14 @@ class WrittenFinding(BaseModel):
             script=self.script,
             reopens=next(iter(ids_in(self.reopens, "F")), ""),
         )
+
+    def _severity(self, refused: bool) -> Severity:
+        """Where the finding does not say, the verdict decides."""
+        flag = self.blocking.lower()
+        if flag in ("true", "yes"):
+            return "blocking"
+        if self.severity:
+            return read_severity(self.severity)
+        if flag in ("false", "no") or not (flag or refused):
+            return "warning"
+        return "blocking"

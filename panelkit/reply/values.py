@@ -1,11 +1,11 @@
-"""The keys of a reply's JSON, and its single values: severities, judgements, places and ids."""
+"""The keys of a reply's JSON, and its single values: severities, judgements and ids."""
 
 import re
 from typing import Any
 
 from panelkit.model.review import Judgement, Severity
 
-# The names that models give to the same thing. Where several are there, the first counts.
+# The names that models give to the same thing. For a single value, the first that is there counts.
 FINDINGS_KEYS = ("findings", "issues", "problems", "defects", "finding")
 CRITERIA_KEYS = ("criteria", "acceptance_criteria", "acceptance")
 SEVERITY_KEYS = ("severity", "level", "priority")
@@ -26,9 +26,6 @@ UNCLEAR = (
     "unclear, unknown, unsure, cannot tell, n/a, not applicable, not verified, unverified, not in this part, ?"
 ).split(", ")
 
-_PATH_WITH_LINE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d+(?:[-\u2013]L?\d+|:\d+)?)\)?")
-_LINE_NUMBER = re.compile(r"(?<!\d)(?<!\d:)(?<!^-)(?<!col )(?<!column )\d{1,9}(?!\d)")
-_FENCED = re.compile(r"\s*(`{3,})\w*[ \r]*\n(?P<code>.*\n)\1\s*", re.S)
 _NOTHING = re.compile(r"(?:none|n/?a|no (?:\w+ )?(?:findings|issues|problems|defects)(?: found)?)?\W*", re.I)
 
 
@@ -54,17 +51,6 @@ def _normalized(text: str) -> str:
     return " ".join(re.sub(r"[-_*`\ufe0f]", " ", text.lower().removesuffix(".")).split())
 
 
-def read_place(path: str, lines: str) -> tuple[str | None, int | None, int | None]:
-    """The file, first line and last line. The lines may also be part of the path, as in `a.py:12-15`."""
-    path = path.strip("`")
-    numbers = _LINE_NUMBER.findall(lines)
-    if match := _PATH_WITH_LINE.fullmatch(path[:1000]):
-        path = match[1]
-        numbers = numbers or _LINE_NUMBER.findall(match[2])
-    first, last = min(map(int, numbers), default=0), max(map(int, numbers), default=0)
-    return None if is_nothing(path) else path, first or None, last if last > first > 0 else None
-
-
 def ids_in(text: str, letter: str) -> list[str]:
     """The ids with this letter, each once. `a2`, `AC-2` and a bare `2` are all A2."""
     numbers = re.findall(rf"(?:\b{letter}C?[ -]?|^)(\d{{1,9}})\b", text, re.I)
@@ -85,17 +71,6 @@ def as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else str(value).strip().encode(errors="replace").decode()
-
-
-def as_script(value: object) -> str:
-    """A script as it was written. It may come as a list of lines, or in a code fence, which sh would try to run."""
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        value = "\n".join(value)
-    if not isinstance(value, str):
-        return ""
-    fenced = _FENCED.fullmatch(value)
-    script = fenced["code"] if fenced else value
-    return script.encode(errors="replace").decode()
 
 
 def snake_case_keys(value: object) -> dict[str, Any]:

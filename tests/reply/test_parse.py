@@ -224,6 +224,29 @@ def test_ids_of_open_findings():
     assert read(resolved=[{"id": "F1", "resolved": False}, {"id": "F2", "why": "unlike F3"}]).resolved == ["F2"]
 
 
+@pytest.mark.parametrize(
+    "listed",
+    [
+        {"id": "F1", "status": "partial"},
+        {"id": "F1", "fixed": False},
+        {"F1": "only partly fixed"},
+        "F1 isn't yet fixed",
+    ],
+)
+def test_a_finding_that_is_listed_as_less_than_fixed_is_not_resolved(listed):
+    assert read(resolved=[listed, {"id": "F2", "status": "Fixed."}]).resolved == ["F2"]
+
+
+def test_no_key_hides_the_objections_under_another():
+    reading = read(
+        findings=["A name"],
+        issues=[{"severity": "blocking", "title": "T"}],
+        criteria={"A1": "met"},
+        acceptance="A1: unmet",
+    )
+    assert ([f.severity for f in reading.findings], reading.criteria) == (["warning", "blocking"], {"A1": "unmet"})
+
+
 def test_the_reason_on_the_verdict_line_is_prose():
     assert read_reply("**DISAGREE** \u2014 it leaks").prose == "it leaks"
     assert read_reply("Disagree with `a_b`; I agree: no").prose == "Disagree with `a_b`; I agree: no"
