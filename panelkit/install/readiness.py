@@ -1,4 +1,4 @@
-"""Whether the seats of a board can be asked: by a probe, or by a tiny real review."""
+"""Whether the seats of a board can be asked, by a probe or a tiny real review, and so what `auto` means here."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from panelkit.model.change import FileChange
 from panelkit.model.review import Notes
 from panelkit.model.words import count, listed
 from panelkit.report.phrases import duration
-from panelkit.spawn import Board, invoke_board
+from panelkit.spawn import Board, LegResult, invoke_board
 from panelkit.spawn.probe import ONLY_EXPORTED, Probe, probe
 from panelkit.spawn.seats import (
     BUILTIN_BOARDS,
@@ -38,6 +38,7 @@ GET_ONE = (
     "npm install -g @anthropic-ai/claude-code --allow-scripts=@anthropic-ai/claude-code"
 )
 
+LIVE_SECONDS = 120
 FILE, LINE = "hello.py", 'print("Hello")\n'
 PATCH = f"diff --git a/{FILE} b/{FILE}\n--- /dev/null\n+++ b/{FILE}\n@@ -0,0 +1 @@\n+{LINE}"
 
@@ -54,6 +55,10 @@ class SeatStatus(Probe):
     fallback_of: str | None
     live: str | None = None
     misbehaved: bool = False  # the live review failed, and not for an outage
+
+    @property
+    def spec(self) -> str:
+        return Seat(self.harness, self.model).spec
 
 
 class Problem(Struct, frozen=True):
@@ -78,46 +83,51 @@ class BoardStatus(Struct):
         return seat.misbehaved or not (seat.optional or seat.fallback_of or covered)
 
 
-def with_fallbacks(seats: Sequence[Seat]) -> list[tuple[Seat, Seat | None]]:
-    """Each seat and each fallback as a seat that stands alone, with the seat whose fallback it is."""
-    found: list[tuple[Seat, Seat | None]] = []
+def _with_fallbacks(seats: Sequence[Seat]) -> list[tuple[Seat, str | None]]:
+    """Each seat and each fallback as a seat that stands alone, with the name of the seat whose fallback it is."""
+    found: list[tuple[Seat, str | None]] = []
     for seat in seats:
         found.append((replace(seat, fallback=None), None))
         if seat.fallback:
-            found.append((replace(seat.fallback, name=f"{seat.name[:50]} fallback"), seat))
+            found.append((replace(seat.fallback, name=f"{seat.name[:50]} fallback"), seat.name))
     return found
 
 
 def probe_seats(seats: Sequence[Seat]) -> list[SeatStatus]:
     """All at once, and without spending a token."""
     with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(lambda pair: _probe(*pair), with_fallbacks(seats)))
+        return list(pool.map(lambda pair: _probe(*pair), _with_fallbacks(seats)))
 
 
-def _probe(seat: Seat, principal: Seat | None) -> SeatStatus:
+def _probe(seat: Seat, fallback_of: str | None = None) -> SeatStatus:
     return SeatStatus(
         name=seat.name,
         harness=seat.harness,
         vendor=vendor_of(seat),
         model=seat.model,
         optional=seat.optional,
-        fallback_of=principal.name if principal else None,
+        fallback_of=fallback_of,
         **asdict(probe(seat)),
     )
 
 
 def board_status(choice: ResolvedBoard, seats: list[SeatStatus], notes: Sequence[str] = ()) -> BoardStatus:
-    ready = {seat.fallback_of or seat.name: seat.vendor for seat in reversed(seats) if not seat.problem}
-    vendors = len(set(ready.values()))
     status = BoardStatus(choice.board.name, choice.min_vendors, seats, problems=[], notes=[*choice.notices, *notes])
+    ready: dict[str, str] = {}  # for each seat, the vendor that would answer
+    lacks_a_needed_seat = False
     for seat in seats:
-        if seat.cannot_read and not seat.problem:
+        if seat.problem:
+            lacks_a_needed_seat |= status.is_needed(seat)
+            continue
+        ready.setdefault(seat.fallback_of or seat.name, seat.vendor)
+        if seat.cannot_read:
             status.problems.append(Problem(f"{seat.name}: {seat.cannot_read}", seat.remedy or ""))
-        if seat.note and not seat.problem:
+        if seat.note:
             status.notes.append(f"{seat.name}: {seat.note}.")
+    vendors = len(set(ready.values()))
     if not seats:
         status.problems.append(Problem("no reviewer was found, so no review can pass", GET_ONE))
-    elif vendors < choice.min_vendors and not any(seat.problem and status.is_needed(seat) for seat in seats):
+    elif vendors < choice.min_vendors and not lacks_a_needed_seat:
         remedy = "seat another vendor or lower `min_vendors`; on `auto`, `git panel install` settles for those you have"
         status.problems.append(Problem(f"{count(vendors, 'vendor')} ready, of {choice.min_vendors} needed", remedy))
     return status
@@ -129,51 +139,48 @@ def ask_each(seats: Sequence[Seat], statuses: Sequence[SeatStatus]) -> None:
     bundle = add_bundle_code(render(BundleInputs(Notes(), [], [], [], [added]), [Piece(FILE, PATCH)]))
     with tempfile.TemporaryDirectory(prefix="panel-live-", ignore_cleanup_errors=True) as scratch:
         result = invoke_board(
-            Board("live", [seat for seat, _ in with_fallbacks(seats)]),
+            Board("live", [seat for seat, _ in _with_fallbacks(seats)]),
             bundle,
             instructions=instructions("range"),
             workspace=lambda seat: _workspace(Path(scratch, seat.name)),
             check=lambda seat, text: invalid_approval_reason(seat, text, [bundle], (), ()),
         )
     for status, leg in zip(statuses, result.legs, strict=True):
-        by = f" by {leg.answered_model}" if leg.answered_model else ""
-        status.vendor = leg.vendor
-        status.live = f"{leg.verdict if leg.usable else leg.status}{by} in {duration(leg.seconds)}"
-        if leg.cause == "logged_out":
-            status.login = "no"
-        if not leg.usable:
-            ending = f"; its reply ends: {leg.text.strip()[-120:]!r}" if leg.text.strip() else ""
-            status.problem, status.remedy = f"{leg.detail or leg.status}{ending}", leg.remedy
-            status.misbehaved = not leg.outage
-        elif HARNESSES[status.harness].program:
-            if status.login == "no":
-                status.problem = status.remedy = None
-            status.login = "yes"
+        _note_answer(status, leg)
+
+
+def _note_answer(status: SeatStatus, leg: LegResult) -> None:
+    by = f" by {leg.answered_model}" if leg.answered_model else ""
+    status.vendor = leg.vendor
+    status.live = f"{leg.verdict or leg.status}{by} in {duration(leg.seconds)}"
+    if leg.cause == "logged_out":
+        status.login = "no"
+    if not leg.usable:
+        status.problem, status.remedy, status.misbehaved = leg.detail, leg.remedy, not leg.outage
+        if said := leg.text.strip():
+            status.problem = f"{leg.detail}; its reply ends: {said[-120:]!r}"
+    elif HARNESSES[status.harness].program:
+        if status.login == "no":
+            status.problem = status.remedy = None
+        status.login = "yes"
 
 
 def _workspace(folder: Path) -> Path:
-    (folder / "tree").mkdir(parents=True)
+    (folder / "tree").mkdir(parents=True, exist_ok=True)
     (folder / "tree" / FILE).write_text(LINE)
     return folder
 
 
-# Settling what `auto` means in this clone.
-
-
-LIVE_SECONDS = 120
-
-
 def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStatus:
     """Check the board in force. For a built-in one, first pin the CLIs that work."""
-    name = config.settings.board.lower()
-    if name in config.settings.boards or name not in BUILTIN_BOARDS:
-        pin_auto(config.store, pinned(config.store) or [])
-        found = []
-    else:
+    name, found = config.settings.board.lower(), []
+    if name in BUILTIN_BOARDS and name not in config.settings.boards:
         found = _try_all(announce)
         pin_auto(config.store, _working(found))
+    else:
+        pin_auto(config.store, pinned(config.store) or [])
     choice = choose_board(config)
-    known = {builtin_seat(_spec(status)): status for status in found}
+    known = {builtin_seat(status.spec): status for status in found}
     seats = [known[seat] for seat in choice.board.seats if seat in known]
     seats += probe_seats([seat for seat in choice.board.seats if seat not in known])
     routed = [status.harness for status in seats if status.note == ONLY_EXPORTED]
@@ -199,7 +206,7 @@ def _try_all(announce: Callable[[str], None]) -> list[SeatStatus]:
                 break
     own = _working(tried)
     for spec in copilot_specs(own):
-        (status,) = probe_seats([builtin_seat(spec)])
+        status = _probe(builtin_seat(spec))
         tried.append(status)
         _ask_if_unsure(status, announce)
         if status.login == "no" or len(_working(tried)) == max(2, len(own) + 1):
@@ -207,12 +214,8 @@ def _try_all(announce: Callable[[str], None]) -> list[SeatStatus]:
     return tried
 
 
-def _spec(status: SeatStatus) -> str:
-    return Seat(status.harness, status.model).spec
-
-
 def _working(statuses: Sequence[SeatStatus]) -> list[str]:
-    return [_spec(status) for status in statuses if not status.problem]
+    return [status.spec for status in statuses if not status.problem]
 
 
 def _ask_if_unsure(status: SeatStatus, announce: Callable[[str], None]) -> None:
@@ -231,6 +234,6 @@ def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:
     alone = ", a single vendor" if len(ready) == 1 else ""
     notes = [f"In this clone `auto` now means {listed(ready)}{alone}. Run `git panel install` again to seat more."]
     notes += [f"{seat.name} is left out: {seat.problem}; {seat.remedy}" for seat in found if seat.problem]
-    if missing := missing_vendors(_spec(seat) for seat in found):
+    if missing := missing_vendors(seat.spec for seat in found):
         notes.append(f"No CLI of {listed(missing)} was found.")
     return notes

@@ -58,13 +58,22 @@ CAUSES: dict[Cause, Meaning] = {
     "budget": Meaning("ERROR", "the token budget is spent", "raise the token budget"),
 }
 
+# For a failure of which only the status is known.
+USUAL_CAUSE: dict[str, Cause] = {
+    "EMPTY": "empty",
+    "TIMEOUT": "timeout",
+    "ERROR": "crashed",
+    "DEGRADED": "cut_off",
+    "UNAVAILABLE": "not_installed",
+}
+
 _HTTP = r"(?:status|code|error|http(?:/[\d.]+)?)\W{1,4}"  # a bare number may be a line of a traceback
 
 # The first match wins. A prompt that is too long and an unknown model come first, as they must not pass for an outage.
 _SIGNS: dict[Cause, tuple[str, ...]] = {
     "context_too_long": (
         r"context.(?:length|window|size)",
-        r"(?:prompt|input) (?:is|as) too long",
+        r"(?:prompt|input) (?:is|as) too long|stdin input truncated",
         r"exceeds the maximum (?:length|number of tokens)",
     ),
     "unknown_model": (

@@ -1,13 +1,24 @@
 """Whether a seat is ready to be asked, found out without spending a token."""
 
-import re
 import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from .causes import CAUSES
-from .harnesses import PROBE_SECONDS, Call, Connection, Failure, Harnesses, Login, child_environment, key_names, masked
+from .harnesses import (
+    PROBE_SECONDS,
+    Call,
+    Connection,
+    Failure,
+    Harnesses,
+    Login,
+    child_environment,
+    key_names,
+    masked,
+    secrets_in,
+    shown_url,
+)
 from .seats import Seat, is_confined
 
 ONLY_EXPORTED = "only exported variables set its endpoint, and an IDE may lack them; set it in the CLI's own files"
@@ -47,16 +58,17 @@ def probe(seat: Seat) -> Probe:
             connection = harness.describe(call)
             found.login = harness.diagnose(call)
             if blind := harness.cannot_read(call):
-                found.cannot_read, found.remedy = blind.reply.detail, blind.reply.remedy
+                found.cannot_read, found.remedy = blind.detail, blind.remedy
         except Failure as failure:
-            found.login = "no" if failure.cause == "logged_out" else "unknown"
-            found.problem = masked(failure.reply.detail or CAUSES[failure.cause].detail, seat, env)
-            found.remedy = failure.reply.remedy or harness.remedy(seat, failure.cause)
+            if failure.cause == "logged_out":
+                found.login = "no"
+            found.problem = masked(failure.detail or CAUSES[failure.cause].detail, secrets_in(env, seat))
+            found.remedy = failure.remedy or harness.remedy(seat, failure.cause)
     found.billing, found.note = connection.billing, connection.note
     if seat.auth == "api_key":
         found.billing = f"API key ({' or '.join(key_names(seat)) or 'none named'})"
     if connection.only_exported and not seat.url:
         found.note = ONLY_EXPORTED
     if connection.endpoint:
-        found.endpoint = re.sub(r"(?<=://)[^/]*@|\?.*", "", str(connection.endpoint))  # less a password and a query
+        found.endpoint = shown_url(connection.endpoint)
     return found

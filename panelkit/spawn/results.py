@@ -1,6 +1,7 @@
-"""The verdict rule, which is generous in reading a refusal and strict in reading an approval.
+"""What an answer comes to: its verdict, and the results and events of a board.
 
-It reads a model's answer, and not the reasoning that some models print in `<think>` tags.
+The verdict rule is generous in reading a refusal and strict in reading an approval. It reads a model's answer, and
+not the reasoning that some models print in tags such as `<think>`.
 """
 
 import re
@@ -12,11 +13,15 @@ from .causes import CAUSES, Cause, Status
 from .seats import is_other_model
 
 Verdict = Literal["AGREE", "PARTIALLY AGREE", "DISAGREE"]
+EventKind = Literal[
+    "board_started", "seat_queued", "seat_started", "seat_retry", "seat_fallback", "seat_finished", "board_finished"
+]
+
+_PREAMBLE = 200  # characters; what an agent says before it starts, or a CLI's own error message, is shorter
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u2060\ufe0f"))
-_EMOJI = re.compile(
-    r"(?![❌❎✖✗✘☐☒❓❔🚫⛔🛑👎🔴🟥])[\u2600-\u27bf\u2b50\U0001f300-\U0001faff]"
-)  # but none that says no
+_SAYS_NO = "❌❎✖✗✘☐☒❓❔🚫⛔🛑👎🔴🟥"
+_EMOJI = re.compile(rf"(?![{_SAYS_NO}])[\u2600-\u27bf\u2b50\U0001f300-\U0001faff]")
 _EMPHASIS = dict.fromkeys(map(ord, "*_`"))
 _MARKERS = r"(?:[\s>]|[-+*•]\s|\d+[.)]\s)*+"
 _DASH = r"(?:[\u2013\u2014]|(?<=\s)-++|-++(?=\s)|--++)"
@@ -32,7 +37,8 @@ _FENCE = rf"(?P<markers>{_MARKERS})(?P<fence>`{{3,}}+(?!.*`)|~{{3,}}+)(?P<info>.
 
 _COLOUR = re.compile(r"\x1b\[[0-9;:?]*+[A-Za-z]|\x1b\(B")
 
-_OPEN, _CLOSE = r"(?:<think(?:ing)?>|\[think\])", r"(?:</think(?:ing)?>|\[/think\])"
+_TAG = "(?:think|thinking|thought|reasoning|seed:think)"
+_OPEN, _CLOSE = rf"(?:<{_TAG}>|\[think\]|◁think▷)", rf"(?:</{_TAG}>|\[/think\]|◁/think▷)"
 _FENCED = r"^[ \t]*+(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+).*?(?:^[ \t]*+(?P=fence)|\Z)"
 _QUOTED = rf"""`[^`\n]*+`|(?P<quote>["']){_OPEN}(?P=quote)"""
 # A tag in the middle of a line may be a quotation from the change, so only one at its start hides any text.
@@ -40,6 +46,73 @@ _FENCE_OR_TAG = re.compile(rf"{_FENCED}|^[ \t]*+(?:(?P<start>{_OPEN})|{_CLOSE}[ 
 _QUOTATION_OR_TAG = re.compile(rf"{_FENCED}|{_QUOTED}|(?P<start>{_OPEN})|(?P<end>{_CLOSE})", re.I | re.M | re.S)
 _END = re.compile(rf"""{_CLOSE}(?!["'`]\W)\s*+""", re.I)
 _ANY_REFUSAL = re.compile(r"\bDISAGREE\b|^\W{0,9}(?i:(?:\w+ )?verdict\W{1,9})?(?i:disagree)", re.M)
+
+
+@dataclass(frozen=True)
+class LegResult:
+    """One seat's answer. `vendor` made the model that answered. With `fallback`, harness and model are its own."""
+
+    seat: str
+    vendor: str
+    harness: str
+    status: Status
+    verdict: Verdict | None = None
+    text: str = ""
+    detail: str | None = None
+    cause: Cause | None = None
+    remedy: str | None = None
+    log: str = ""
+    seconds: float = 0.0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    model: str | None = None
+    answered_model: str | None = None
+    fallback: str | None = None
+    calls: int = 0  # how often a prompt was sent, with retries and fallbacks
+    overloaded: bool = False  # whether a `server_error` is the vendor's word that the model has no capacity
+
+    @property
+    def usable(self) -> bool:
+        """Whether it finished cleanly with a conforming reply, which may be a refusal."""
+        return self.status == "OK"
+
+    @property
+    def outage(self) -> bool:
+        """Whether the reviewer could not be had. One that has begun to answer may have begun to object."""
+        if self.cause is None or not (CAUSES[self.cause].outage or self.overloaded):
+            return False
+        said = self.text.strip()
+        if self.cause == "timeout":
+            return not said
+        return len(said) <= _PREAMBLE and not holds_refusal(said) and not terminal_verdict(said)
+
+    @property
+    def model_mismatch(self) -> bool:
+        """Whether another model answered than the one asked for."""
+        return is_other_model(self.model, self.answered_model)
+
+
+@dataclass(frozen=True)
+class BoardResult:
+    """The legs, in seat order."""
+
+    legs: tuple[LegResult, ...]
+
+    @property
+    def usable_legs(self) -> tuple[LegResult, ...]:
+        """Those that are OK."""
+        return tuple(leg for leg in self.legs if leg.usable)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened to a board or to one of its seats. `leg` comes with `seat_finished`."""
+
+    kind: EventKind
+    seat: str | None = None
+    detail: str | None = None
+    leg: LegResult | None = None
 
 
 def terminal_verdict(text: str) -> Verdict | None:
@@ -51,9 +124,7 @@ def terminal_verdict(text: str) -> Verdict | None:
     if _refusal(last):
         return "DISAGREE"
     approval = _approval(last)
-    if not approval or any(map(_refusal, earlier)) or _leaves_fence_open(earlier):
-        return None
-    if leaves_thought_open(answer):
+    if not approval or holds_refusal(answer) or _leaves_fence_open(earlier) or leaves_thought_open(answer):
         return None
     return "PARTIALLY AGREE" if approval["partly"] else "AGREE"
 
@@ -156,80 +227,3 @@ def split_reasoning(text: str) -> SplitReply:
             reasoning = before or "\n"
             rest, position = rest[position:].lstrip(), 0
     return SplitReply(answer + rest, reasoning, finished=True)
-
-
-# What a board hands back, and what it reports on the way.
-
-
-EventKind = Literal[
-    "board_started", "seat_queued", "seat_started", "seat_retry", "seat_fallback", "seat_finished", "board_finished"
-]
-
-_PREAMBLE = 200  # characters; what an agent says before it starts, or a CLI's own error message, is shorter
-
-
-@dataclass(frozen=True)
-class LegResult:
-    """One seat's answer. `vendor` made the model that answered. With `fallback`, harness and model are its own."""
-
-    seat: str
-    vendor: str
-    harness: str
-    status: Status
-    verdict: Verdict | None = None
-    text: str = ""
-    detail: str | None = None
-    cause: Cause | None = None
-    remedy: str | None = None
-    log: str = ""
-    seconds: float = 0.0
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost_usd: float | None = None
-    model: str | None = None
-    answered_model: str | None = None
-    fallback: str | None = None
-    calls: int = 0  # how often a prompt was sent, with retries and fallbacks
-    overloaded: bool = False  # whether a `server_error` is the vendor's word that the model has no capacity
-
-    @property
-    def usable(self) -> bool:
-        """Whether it finished cleanly with a conforming reply, which may be a refusal."""
-        return self.status == "OK"
-
-    @property
-    def outage(self) -> bool:
-        """Whether the reviewer could not be had. One that has begun to answer may have begun to object."""
-        if self.cause is None or not (CAUSES[self.cause].outage or self.overloaded):
-            return False
-        said = self.text.strip()
-        if self.cause == "timeout":
-            return not said
-        return len(said) <= _PREAMBLE and not holds_refusal(said) and not terminal_verdict(said)
-
-    @property
-    def model_mismatch(self) -> bool:
-        """Whether another model answered than the one asked for."""
-        return is_other_model(self.model, self.answered_model)
-
-
-@dataclass(frozen=True)
-class BoardResult:
-    """The legs, in seat order."""
-
-    legs: tuple[LegResult, ...]
-
-    @property
-    def usable_legs(self) -> tuple[LegResult, ...]:
-        """Those that are OK."""
-        return tuple(leg for leg in self.legs if leg.usable)
-
-
-@dataclass(frozen=True)
-class Event:
-    """Something that happened to a board or to one of its seats. `leg` comes with `seat_finished`."""
-
-    kind: EventKind
-    seat: str | None = None
-    detail: str | None = None
-    leg: LegResult | None = None

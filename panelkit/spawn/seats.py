@@ -1,4 +1,4 @@
-"""Seats and boards, their harnesses and vendors, and the checks that come before any launch."""
+"""Seats and boards, their harnesses and vendors, the checks that come before any launch, and the built-in boards."""
 
 from __future__ import annotations
 
@@ -73,6 +73,26 @@ _CHOOSERS = ("auto", "default", "best", "opusplan")  # aliases that leave the ch
 _EXAMPLES = {"command": '["./tools/review"]', "url": '"http://127.0.0.1:8080/v1"', "model": '"PROVIDER/MODEL"'}
 
 
+# One seat per vendor: the first of its harnesses that is on PATH.
+_CANDIDATES = {"openai": ("codex",), "anthropic": ("claude",), "google": ("agy", "gemini")}
+# Copilot serves these vendors' models too, and so can be seated for one that has no CLI of its own.
+_COPILOT_SPECS = {"openai": "copilot:gpt", "anthropic": "copilot:claude", "google": "copilot:gemini"}
+
+_ADVERSARIAL = "Adversarial: assume that there is a defect, and look for the input or order of events that shows it."
+_IDEAS = (
+    "Challenge the premise, and say what would make the obvious answer fail.",
+    "Offer the options that nobody has named, the bold ones too.",
+    "Find the simplest thing that would work, and say what it gives up.",
+)
+_EDITING = (
+    "Accuracy: is every statement true of the code, and is anything missing?",
+    "Structure: can a newcomer find what they need, in the order in which they need it?",
+    "Wording: what is unclear, repeated or longer than it must be?",
+)
+
+BUILTIN_BOARDS = ("auto", "code-review", "solo", "general", "brainstorm", "doc-edit")
+
+
 class BoardError(ValueError):
     """A board that cannot work. The message names the cause and the remedy."""
 
@@ -144,8 +164,10 @@ def _numbered(seats: Sequence[Seat]) -> Iterable[Seat]:
     seen = set()
     for seat in seats:
         if seat.name.casefold() in seen:
-            names = (f"{seat.name}-{number}" for number in range(2, len(seats) + 2))
-            seat = replace(seat, name=next(name for name in names if name.casefold() not in taken))
+            number = 2
+            while f"{seat.name}-{number}".casefold() in taken:
+                number += 1
+            seat = replace(seat, name=f"{seat.name}-{number}")
         taken.add(seat.name.casefold())
         seen.add(seat.name.casefold())
         yield seat
@@ -187,7 +209,9 @@ def answering_vendor(seat: Seat, answered: str | None) -> str:
     maker = model_vendor(answered)
     if maker and maker != model_vendor(seat.model):
         return maker
-    if not maker and not seat.vendor and is_other_model(seat.model, answered):
+    is_left_to_the_harness = (seat.model or "auto") in _CHOOSERS
+    is_a_stranger = answered and not maker and (is_left_to_the_harness or is_other_model(seat.model, answered))
+    if is_a_stranger and not seat.vendor:
         return UNKNOWN
     return vendor_of(seat)
 
@@ -200,7 +224,9 @@ def vendor_of(seat: Seat) -> str:
 
 def needs_proof(seat: Seat) -> bool:
     """Whether its approval must show that it read the bundle."""
-    return seat.harness != "command" if seat.proof is None else seat.proof
+    if seat.proof is None:
+        return seat.harness != "command"
+    return seat.proof
 
 
 def can_read_files(seat: Seat) -> bool:
@@ -265,31 +291,10 @@ def _problems(seat: Seat) -> Iterable[str]:
 def _choices(value: str, known: Sequence[str]) -> str:
     from difflib import get_close_matches
 
-    nearest = "".join(f"did you mean {name!r}? " for name in get_close_matches(str(value).lower(), known, n=1))
-    return f"{nearest}choose from {', '.join(known)}"
-
-
-# The built-in boards, and the reviewers that this machine has.
-
-
-# One seat per vendor: the first of its harnesses that is on PATH.
-_CANDIDATES = {"openai": ("codex",), "anthropic": ("claude",), "google": ("agy", "gemini")}
-# Copilot serves these vendors' models too, and so can be seated for one that has no CLI of its own.
-_COPILOT_SPECS = {"openai": "copilot:gpt", "anthropic": "copilot:claude", "google": "copilot:gemini"}
-
-_ADVERSARIAL = "Adversarial: assume that there is a defect, and look for the input or order of events that shows it."
-_IDEAS = (
-    "Challenge the premise, and say what would make the obvious answer fail.",
-    "Offer the options that nobody has named, the bold ones too.",
-    "Find the simplest thing that would work, and say what it gives up.",
-)
-_EDITING = (
-    "Accuracy: is every statement true of the code, and is anything missing?",
-    "Structure: can a newcomer find what they need, in the order in which they need it?",
-    "Wording: what is unclear, repeated or longer than it must be?",
-)
-
-BUILTIN_BOARDS = ("auto", "code-review", "solo", "general", "brainstorm", "doc-edit")
+    choices = f"choose from {', '.join(known)}"
+    if nearest := get_close_matches(str(value).lower(), known, n=1):
+        return f"did you mean {nearest[0]!r}? {choices}"
+    return choices
 
 
 def available_panel_legs() -> list[str]:
@@ -301,7 +306,11 @@ def installed_harnesses() -> list[list[str]]:
     """For each vendor that has a CLI on PATH, its harnesses, the preferred one first."""
     from shutil import which
 
-    return [found for harnesses in _CANDIDATES.values() if (found := list(filter(which, harnesses)))]
+    installed = []
+    for harnesses in _CANDIDATES.values():
+        if found := list(filter(which, harnesses)):
+            installed.append(found)
+    return installed
 
 
 def missing_vendors(specs: Iterable[str]) -> list[str]:
@@ -314,7 +323,9 @@ def copilot_specs(specs: Iterable[str]) -> list[str]:
     """A copilot seat for each vendor that these seats lack, or none where copilot is not on PATH."""
     from shutil import which
 
-    return [_COPILOT_SPECS[vendor] for vendor in missing_vendors(specs)] if which("copilot") else []
+    if not which("copilot"):
+        return []
+    return [_COPILOT_SPECS[vendor] for vendor in missing_vendors(specs)]
 
 
 def builtin_seat(spec: str) -> Seat:
@@ -325,9 +336,9 @@ def builtin_seat(spec: str) -> Seat:
 def builtin_board(name: str, specs: Sequence[str] | None = None) -> Board:
     """A built-in board over these seats, by default those found. It has no seats where there are none."""
     if specs is None:
-        own = available_panel_legs()
-        # Nothing has shown that this copilot works, so it is seated only where the board could not pass without it.
-        specs = own if len(own) >= 2 else [*own, *copilot_specs(own)][:2]
+        specs = available_panel_legs()
+        if len(specs) < 2:  # nothing has shown that this copilot works, so it is seated only where it is needed
+            specs = [*specs, *copilot_specs(specs)][:2]
     found = [builtin_seat(spec) for spec in specs]
     match name:
         case "auto" | "general":
@@ -336,8 +347,9 @@ def builtin_board(name: str, specs: Sequence[str] | None = None) -> Board:
             seats = found[:1]
         case "code-review":
             by_vendor = {vendor_of(seat): seat for seat in found}
-            all_three = [by_vendor.get(vendor, Seat(harnesses[0])) for vendor, harnesses in _CANDIDATES.items()]
-            seats = [replace(seat, effort="max", lens=_ADVERSARIAL) for seat in all_three]
+            seats = []
+            for vendor, harnesses in _CANDIDATES.items():
+                seats.append(replace(by_vendor.get(vendor, Seat(harnesses[0])), effort="max", lens=_ADVERSARIAL))
         case "brainstorm":
             seats = _with_lenses(found, _IDEAS)
         case "doc-edit":

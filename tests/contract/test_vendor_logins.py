@@ -2,9 +2,11 @@
 
 import json
 import socket
+from types import SimpleNamespace
 
 import pytest
 
+from panelkit.spawn import Board, Seat, invoke_board
 from tests.support.login_server import LoginServer, access_token
 from tests.support.sandbox import toml_file
 from tests.support.vendors import SEATS, install, vendor_seat
@@ -93,3 +95,18 @@ def test_codex_with_a_chatgpt_login_and_no_network_is_an_outage(box, change, ser
 
     assert (leg["cause"], leg["outage"]) == ("no_network", True)
     assert "workspace routing" in leg["detail"]
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
+def test_a_call_that_is_cancelled_while_it_refreshes_saves_the_login_first(sealed, server, harness):
+    seat = vendor_seat(sealed, harness, server, auth="subscription")
+    if harness == "opencode":
+        seat["model"] = "openai/gpt-5.5"
+    login = expired_login(sealed, harness, server)
+    server.seconds = 4
+    once_it_refreshes = SimpleNamespace(is_set=lambda: bool(server.refreshes))
+
+    invoke_board(Board("one", [Seat(**seat)]), "A change.", cancel=once_it_refreshes)
+
+    assert server.refreshes == [True]
+    assert server.refresh_token in login.read_text()

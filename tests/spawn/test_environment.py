@@ -48,3 +48,9 @@ def test_a_key_that_we_passed_comes_back_masked():
     seat = sh("echo $HOUSE_KEY; echo bad $HOUSE_KEY >&2; exit 1", auth="api_key", key_env="HOUSE_KEY")
     leg = leg_of(seat)
     assert (leg.text, leg.log, leg.detail) == ("[masked]\n", "bad [masked]\n", "exit code 1: bad [masked]")
+
+
+def test_a_password_or_a_key_in_the_seats_url_comes_back_masked():
+    url = "https://me:open-sesame@model.test/v1?api-version=2026-01-01&api-key=invented-value"
+    shown = "https://me:[masked]@model.test/v1?api-version=2026-01-01&api-key=[masked]\n"
+    assert leg_of(sh(f"echo '{url}'; exit 1", url=url)).text == shown

@@ -12,7 +12,12 @@ THOUGHTS = st.lists(LINES, max_size=5).map("\n".join)
 VERDICTS = st.sampled_from(["AGREE", "PARTIALLY AGREE", "DISAGREE"])
 
 
-@given(THOUGHTS, VERDICTS, st.sampled_from(["think", "THINK", "thinking"]), st.sampled_from(["", "\n", "\r\n"]))
+@given(
+    THOUGHTS,
+    VERDICTS,
+    st.sampled_from(["think", "THINK", "thinking", "reasoning"]),
+    st.sampled_from(["", "\n", "\r\n"]),
+)
 def test_no_reasoning_changes_the_answer(thought, verdict, tag, gap):
     reply = f"{gap}<{tag}>{gap}{thought}{gap}</{tag}>{gap}Prose.\n{verdict}"
     assert split_reasoning(reply).answer.strip() == f"Prose.\n{verdict}"
@@ -52,6 +57,8 @@ def test_a_quoted_tag_hides_nothing(text):
         ("Let me look. <think>Had I missed that, I would answer", None),
         ("<think>a</think>Fine. <THINKING>Or is it", None),
         ("- [THINK]It may be", None),
+        ("<reasoning>It may be", None),
+        ("Well. <thought>It may be", None),
         ("Let me look. <think>No flaw.</think> It is fine.", "AGREE"),
         ('It strips `<think>` and "<thinking>" from a reply.', "AGREE"),
         ("```\nx = 1  # <think>\n```", "AGREE"),

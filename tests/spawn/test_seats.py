@@ -67,6 +67,7 @@ def test_vendor_comes_from_the_key_then_the_model_then_the_harness(seat, vendor)
         (Seat("openai", "us.anthropic.claude-opus-5-v1:0"), "claude-opus-5", "anthropic", False),
         (Seat("openai", "gpt-oss", vendor="house"), "gpt-oss", "house", False),
         (Seat("claude"), "glm-5", "zhipu", False),
+        (Seat("claude"), "house-7b", "unknown", False),
         (Seat("codex"), None, "openai", False),
     ],
 )

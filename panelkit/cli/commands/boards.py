@@ -14,6 +14,7 @@ from panelkit.config.schema import Rule
 from panelkit.git.repo import Repo
 from panelkit.model.versioned import Versioned
 from panelkit.report.escape import plain
+from panelkit.report.screen import Screen
 from panelkit.spawn.seats import HARNESSES, UNKNOWN, Board, BoardError, Seat, validate_board, vendor_of
 from panelkit.store.activity import active_pauses
 
@@ -46,7 +47,7 @@ class Listing(Versioned, kw_only=True):
     rules: list[Rule] = []  # in order: a file takes the last one that matches it
 
 
-def list_boards(config: Config) -> Listing:
+def _listing(config: Config) -> Listing:
     if config.stands_in:  # nothing is run here, and people want to see a board before they trust it
         config = load_config(config.repo, at=config.policy.tip, board_given=True)
     restore_path(config.store)
@@ -106,7 +107,7 @@ def command(format: str) -> None:
       git panel boards --format json
     """
     config = load_config(Repo.discover())
-    listing = list_boards(config)
+    listing = _listing(config)
     if format == "json":
         print_json(listing)
     else:
@@ -116,17 +117,17 @@ def command(format: str) -> None:
 
 
 def _print(listing: Listing) -> None:
-    from panelkit.report.screen import Screen
-
     screen = Screen(sys.stdout)
     for board in listing.boards:
-        labels = [*["in force"] * (board.name == listing.board), "built in" if board.builtin else "configured"]
+        labels, paths = ["built in" if board.builtin else "configured"], list(board.paths)
+        if board.name == listing.board:
+            labels.insert(0, "in force")
+            if listing.rules:
+                paths.append("every file that no rule matches")
         screen.gap()
         screen.line((board.name, "strong"), (f"  {', '.join(labels)}", "quiet"))
-        if listing.rules and board.name == listing.board:
-            screen.prose(f"reads {', '.join([*board.paths, 'every file that no rule matches'])}", lead=["  "])
-        elif board.paths:
-            screen.prose(f"reads {', '.join(board.paths)}", lead=["  "])
+        if paths:
+            screen.prose(f"reads {', '.join(paths)}", lead=["  "])
         screen.table([[seat.name, seat.vendor, _about(seat)] for seat in board.seats])
         if board.builtin and not board.seats:
             screen.line("  no seats, as no reviewer was found")
@@ -135,12 +136,18 @@ def _print(listing: Listing) -> None:
 
 
 def _about(seat: SeatEntry) -> str:
-    parts = [
-        f"{seat.harness}:{seat.model}" if seat.model else seat.harness != seat.name and seat.harness,
-        f"{seat.effort} effort",
-        seat.optional and "optional",
-        seat.paused_until and "paused",
-        seat.fallback and f"fallback {seat.fallback}",
-        seat.lens and f"lens: {seat.lens}",
-    ]
-    return ", ".join(part for part in parts if part)
+    parts = []
+    if seat.model:
+        parts.append(f"{seat.harness}:{seat.model}")
+    elif seat.harness != seat.name:
+        parts.append(seat.harness)
+    parts.append(f"{seat.effort} effort")
+    if seat.optional:
+        parts.append("optional")
+    if seat.paused_until:
+        parts.append("paused")
+    if seat.fallback:
+        parts.append(f"fallback {seat.fallback}")
+    if seat.lens:
+        parts.append(f"lens: {seat.lens}")
+    return ", ".join(parts)

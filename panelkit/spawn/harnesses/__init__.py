@@ -1,6 +1,6 @@
 """The ways to reach a model, one file for each vendor. `seats.py` has the table of them.
 
-This file has what every harness is given, and what it gives back. Verdicts and retries are not its business.
+This file has what every harness is given and what it gives back, its environment, and the care of its login.
 """
 
 import fcntl
@@ -13,31 +13,40 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from ..causes import CAUSES, Cause, classify
+from ..causes import CAUSES, USUAL_CAUSE, Cause, classify
 from ..process import TICK, Cancel, within
 from ..seats import API_KEYS, HARNESSES, SEAT_MARKER, Seat, vendor_of
 
 STALL_SECONDS = 300
 PROBE_SECONDS = 15
-REFRESH_SECONDS = 60  # the longest that a call waits for another one to refresh their login
+UNWATCHED_SECONDS = 5  # how long after its start a program is taken to be refreshing a login that we cannot see
 
 Login = Literal["yes", "no", "unknown"]
 
 Spawn = Callable[[str, str], tuple[str, str]]
 
-_USUAL_CAUSE: dict[str, Cause] = {
-    "EMPTY": "empty",
-    "TIMEOUT": "timeout",
-    "ERROR": "crashed",
-    "DEGRADED": "cut_off",
-    "UNAVAILABLE": "not_installed",
-}
+# What a reviewer may know of our environment.
+NETWORK = (
+    r"(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE"
+    r"|NODE_(?:EXTRA_CA_CERTS|USE_SYSTEM_CA|USE_ENV_PROXY)"
+)
+_SECRET = r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL"
+_ALLOWED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+|__CF_USER_TEXT_ENCODING"
+    r"|XDG_(?:CONFIG|DATA|CACHE|STATE)_HOME|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS"  # logins live in keyrings
+    rf"|(?:ASDF|MISE|NODENV|VOLTA)_(?!\w*(?:{_SECRET}))\w+"  # the shims of version managers
+    rf"|{NETWORK}"
+)
+_SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
+_SECRET_IN_URL = re.compile(rf"://[^/:@\s]*:([^/@\s]+)@|[?&][\w-]*(?:{_SECRET})[\w-]*=([^&#\s]+)", re.IGNORECASE)
+_TOKEN_IN_HEADER = re.compile(r"([^\s,:]{16,})[ \t]*(?:,|$)", re.MULTILINE)  # a shorter value may be a team's name
+_SHORTEST_SECRET = 8  # masking a value such as "1" would shred the reply
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,10 @@ class Call:
     cancel: Cancel
     write: bool = False
 
+    def stop_if_cancelled(self) -> None:
+        if self.cancel.is_set():
+            raise Failure("cancelled")
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -67,9 +80,18 @@ class Reply:
     output_tokens: int | None = None
     cost_usd: float | None = None
     model: str | None = None
+    earlier: str = ""  # what the model said before its last tool call
+
+    @classmethod
+    def of_turns(cls, turns: Sequence[str], **fields: Any) -> "Reply":
+        """From what a model said between its tool calls."""
+        return cls(turns[-1], earlier=paragraphs(*turns[:-1]), **fields)
+
+    def failing(self, cause: Cause, detail: str = "", remedy: str = "") -> "Reply":
+        return replace(self, cause=cause, detail=detail, remedy=remedy)
 
     def cut_off(self, how: object) -> "Reply":
-        return replace(self, cause="cut_off", detail=f"the reply was cut off: {how}")
+        return self.failing("cut_off", f"the reply was cut off: {how}")
 
 
 @dataclass(frozen=True)
@@ -86,12 +108,13 @@ class Connection:
     note: str | None = None
 
 
-@dataclass(frozen=True)
-class Expiry:
+class Expiry(NamedTuple):
     """A stored login's folder, and the time from which its program refreshes it before use."""
 
     folder: Path
     refresh_at: float
+    wait: float = 60  # the most seconds that a call waits for another one to refresh it
+    grace: float = 15  # the most seconds from its start that a cancelled call gets to save it
 
 
 class Failure(Exception):
@@ -99,12 +122,11 @@ class Failure(Exception):
 
     def __init__(self, cause: Cause, detail: str = "", remedy: str = "") -> None:
         super().__init__(detail or cause)
-        self.cause = cause
-        self.reply = Reply(cause=cause, detail=detail, remedy=remedy)
+        self.cause, self.detail, self.remedy = cause, detail, remedy
 
     def after(self, partial: Reply) -> Reply:
         """This failure, with what had come in before it."""
-        return replace(partial, cause=self.cause, detail=self.reply.detail, remedy=self.reply.remedy)
+        return partial.failing(self.cause, self.detail, self.remedy)
 
 
 class Harness(ABC):
@@ -127,7 +149,6 @@ class Harness(ABC):
         return None
 
     def version(self, call: Call) -> str | None:
-        """Its version, where it tells."""
         return None
 
     def connection(self, call: Call) -> Connection:
@@ -164,74 +185,6 @@ class Harness(ABC):
         return self.remedies.get(cause, CAUSES[cause].remedy)
 
 
-@contextmanager
-def turn_to_refresh(harness: Harness, call: Call) -> Iterator[None]:
-    """Where a login is due for a refresh, one call goes ahead, and the others wait until it has saved the new one.
-
-    A refresh token may work only once. The lock is on the login's folder, so it holds among processes too.
-    """
-    expiry = harness.expiry(call)
-    if expiry is None or expiry.refresh_at > time.time():
-        yield
-        return
-    deadline = time.monotonic() + REFRESH_SECONDS
-    folder = os.open(expiry.folder, os.O_RDONLY)
-    try:
-        while _is_held_by_another(folder) and harness.expiry(call) == expiry and time.monotonic() < deadline:
-            if call.cancel.is_set():
-                raise Failure("cancelled")
-            time.sleep(TICK)
-        yield
-    finally:
-        os.close(folder)
-
-
-def _is_held_by_another(folder: int) -> bool:
-    """Takes the lock where it is free. A file system without such locks holds nobody up."""
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
-
-
-def effort_of(seat: Seat) -> str:
-    """The seat's effort in the words of its model's maker, for a CLI that serves several."""
-    if seat.effort == "max":
-        return {"openai": "xhigh", "anthropic": "max"}.get(vendor_of(seat), "high")
-    return seat.effort
-
-
-def required_key(seat: Seat) -> str | None:
-    """The key of a seat with `auth = "api_key"`, which must not slip onto another way of billing for lack of it."""
-    if seat.auth != "api_key":
-        return None
-    if not key_names(seat):
-        raise Failure("logged_out", "no variable is known for this vendor's key", "name the key's variable in key_env")
-    if key := api_key(seat):
-        return key
-    raise Failure("logged_out", f"{' or '.join(key_names(seat))} is not set")
-
-
-def place_file(path: Path, text: str) -> None:
-    """By rename, as other legs may be reading this folder."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    with open(handle, "wb") as file:
-        file.write(text.encode(errors="replace"))
-    os.replace(draft, path)
-
-
-def json_lines(output: str) -> Iterator[dict[str, Any]]:
-    """The JSON objects among these lines. CLIs print notices between them."""
-    for line in output.split("\n"):
-        if line.startswith("{"):
-            try:
-                yield json.loads(line)
-            except ValueError:
-                continue
-
-
 class Harnesses:
     """One instance of each harness, loaded on first use and shared by the legs of one board."""
 
@@ -260,40 +213,54 @@ class Injected(Harness):
             raise Failure("timeout") from None
         except CancelledError:
             raise Failure("cancelled") from None
-        if not isinstance(text, str) or status not in ("OK", *_USUAL_CAUSE):
+        if not isinstance(text, str) or status not in ("OK", *USUAL_CAUSE):
             raise Failure("crashed", f"spawn must return a known status and a text, not {(status, text)!r}")
         if status == "OK":
             return Reply(text)
         cause = classify(text)
-        return Reply(text, cause if CAUSES[cause].status == status else _USUAL_CAUSE[status])
+        return Reply(text, cause if CAUSES[cause].status == status else USUAL_CAUSE[status])
 
 
-def of_type(kind: str, events: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [event for event in events if event.get("type") == kind]
+class Refresh:
+    """The refresh that a call's login may be due for.
+
+    A refresh token may work only once. So only one program may send it, and that one must live to save the new one.
+    """
+
+    def __init__(self, harness: Harness, call: Call) -> None:
+        self._harness, self._call = harness, call
+        self._expiry = harness.expiry(call)
+        self._started = time.monotonic()
+
+    def _is_pending(self, seconds: float) -> bool:
+        if not self._expiry or self._expiry.refresh_at > time.time() or time.monotonic() > self._started + seconds:
+            return False
+        return self._harness.expiry(self._call) in (self._expiry, None)  # None while its file is being written
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """One call goes ahead, and the others wait for the new login. The lock holds among processes too."""
+        with ExitStack() as held:
+            if self._expiry and self._expiry.folder.is_dir():
+                folder = os.open(self._expiry.folder, os.O_RDONLY)
+                held.callback(os.close, folder)
+                while self._is_pending(self._expiry.wait) and _is_held_by_another(folder):
+                    self._call.stop_if_cancelled()
+                    time.sleep(TICK)
+            yield
+
+    def is_set(self) -> bool:
+        """As the call's cancel flag, which takes effect once the new login is saved."""
+        return self._call.cancel.is_set() and not (self._expiry and self._is_pending(self._expiry.grace))
 
 
-def joined(turns: Iterable[str]) -> str:
-    """All that a model said. A reply that failed keeps it, as any turn may hold an objection."""
-    return "\n\n".join(filter(None, turns))
-
-
-# What a reviewer may know of our environment: an allow-list, and a key only where the seat asks for one.
-
-
-NETWORK = (
-    r"(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE"
-    r"|NODE_(?:EXTRA_CA_CERTS|USE_SYSTEM_CA|USE_ENV_PROXY)"
-)
-_SECRET = r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL"
-_ALLOWED = re.compile(
-    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+|__CF_USER_TEXT_ENCODING"
-    r"|XDG_(?:CONFIG|DATA|CACHE|STATE)_HOME|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS"  # logins live in keyrings
-    rf"|(?:ASDF|MISE|NODENV|VOLTA)_(?!\w*(?:{_SECRET}))\w+"  # the shims of version managers
-    rf"|{NETWORK}"
-)
-_SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
-_TOKEN_IN_HEADER = re.compile(r"([^\s,:]{16,})[ \t]*(?:,|$)", re.MULTILINE)  # a shorter value may be a team's name
-_SHORTEST_SECRET = 8  # masking a value such as "1" would shred the reply
+def _is_held_by_another(folder: int) -> bool:
+    """Takes the lock where it is free. A file system without such locks holds nobody up."""
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def key_names(seat: Seat) -> tuple[str, ...]:
@@ -318,18 +285,72 @@ def child_environment(seat: Seat, inherits: Iterable[str] = ()) -> dict[str, str
 def api_key(seat: Seat) -> str | None:
     """The seat's API key, where it asks for one and has one."""
     env = child_environment(seat)
-    return next((env[name].strip() for name in key_names(seat) if env.get(name)), None)
+    for name in key_names(seat):
+        if env.get(name):
+            return env[name].strip()
+    return None
 
 
-def masked(text: str, seat: Seat, env: Mapping[str, str], others: Iterable[str] = ()) -> str:
-    """The text without the keys that we handed over, which servers and crashing programs like to repeat."""
-    secrets = {value.strip() for name, value in env.items() if name == seat.key_env or _SECRET_NAME.search(name)}
-    secrets.update(others)
+def required_key(seat: Seat) -> str | None:
+    """The key of a seat with `auth = "api_key"`, which must not slip onto another way of billing for lack of it."""
+    if seat.auth != "api_key":
+        return None
+    if not key_names(seat):
+        raise Failure("logged_out", "no variable is known for this vendor's key", "name the key's variable in key_env")
+    if key := api_key(seat):
+        return key
+    raise Failure("logged_out", f"{' or '.join(key_names(seat))} is not set")
+
+
+def secrets_in(env: Mapping[str, str], seat: Seat) -> set[str]:
+    """The keys that we hand over with these variables, which servers and crashing programs like to repeat."""
+    secrets = set()
     for name, value in env.items():
+        if name == seat.key_env or _SECRET_NAME.search(name):
+            secrets.add(value.strip())
         if "HEADER" in name:
             secrets.update(_TOKEN_IN_HEADER.findall(value))
-    secrets.update(re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join([seat.url or "", *env.values()])))
+    for password, key in _SECRET_IN_URL.findall(" ".join([seat.url or "", *env.values()])):
+        secrets.add(password or key)
+    return secrets
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """The text as it can be stored: with none of these secrets, and no lone surrogate."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[masked]")
-    return text
+    return text.encode(errors="replace").decode()
+
+
+def shown_url(url: object) -> str:
+    """An address without its password and its query."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", str(url))
+
+
+def effort_of(seat: Seat) -> str:
+    """The seat's effort in the words of its model's maker, for a CLI that serves several."""
+    if seat.effort == "max":
+        return {"openai": "xhigh", "anthropic": "max"}.get(vendor_of(seat), "high")
+    return seat.effort
+
+
+def place_file(path: Path, text: str) -> None:
+    """By rename, as other legs may be reading this folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    with open(handle, "wb") as file:
+        file.write(text.encode(errors="replace"))
+    os.replace(draft, path)
+
+
+def json_lines(output: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects among these lines. CLIs print notices between them."""
+    for line in output.split("\n"):
+        if line.startswith("{"):
+            with suppress(ValueError):
+                yield json.loads(line)
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

@@ -34,7 +34,6 @@ Follow the instructions in the request. You can read and search the workspace, b
 class Agy(CliHarness):
     """It runs as an agent that has only reading tools. That is untried, so it still gets a snapshot of its own."""
 
-    streams = True
     billing = "Google account"
     remedies = {
         "not_installed": "install the Antigravity CLI from antigravity.google, or seat gemini",
@@ -84,7 +83,7 @@ class Agy(CliHarness):
             return _concluded(done, reply, result)
         if done.returncode:
             return failed(done, reply)
-        return replace(reply, cause="cut_off", detail="its output ended without a result") if done.stdout else reply
+        return reply.failing("cut_off", "its output ended without a result") if done.stdout else reply
 
 
 def _takes_effort(model: str | None) -> bool:
@@ -101,13 +100,13 @@ def _concluded(done: Finished, reply: Reply, result: dict[str, Any]) -> Reply:
         output_tokens=usage.get("output_tokens"),
     )
     if early == "print_timeout" or re.search(r"^\[agy\] print timeout", done.stderr, re.MULTILINE):
-        return replace(reply, cause="timeout", detail="agy's own time limit expired")
+        return reply.failing("timeout", "agy's own time limit expired")
     if early and early != "error":
-        return replace(reply, cause="cut_off", detail=f"the turn ended early: {early}")
+        return reply.failing("cut_off", f"the turn ended early: {early}")
     if early or str(result.get("status")).upper() != "SUCCESS":
         return failed(done, reply, str(result.get("error") or ""))
     if (denied := result.get("denied_actions")) and not (result.get("response") or "").strip():
         names = ", ".join(str(action.get("action")) if isinstance(action, dict) else str(action) for action in denied)
         detail = f"agy ended its turn when it was denied a tool ({names})"
-        return replace(reply, cause="empty", detail=detail, remedy="try again; if it stays so, update agy")
+        return reply.failing("empty", detail, "try again; if it stays so, update agy")
     return reply

@@ -1,4 +1,4 @@
-"""Anthropic's `claude` in print mode, and what the interactive mode shares with it.
+"""Anthropic's `claude`, in print mode and in a pseudo-terminal.
 
 A review ignores its settings files, so we hand on the part that says how it reaches its model.
 """
@@ -21,9 +21,9 @@ from typing import IO, Any, NamedTuple
 
 from ..causes import Cause, classify
 from ..process import TAIL_BYTES, TICK, Ending, Finished, process_group
-from . import NETWORK, Call, Connection, Expiry, Failure, Login, Reply, api_key, joined, json_lines, of_type
+from . import NETWORK, UNWATCHED_SECONDS, Call, Connection, Expiry, Failure, Login, Reply, api_key, json_lines
 from . import user_config as config
-from .cli import VendorCli, failed
+from .cli import VendorCli, failed, model_option
 
 _FLAGS = ("--restricted", "--strict-mcp-config", "--disable-slash-commands", "--permission-mode=dontAsk")
 _PRINT_FLAGS = (
@@ -104,6 +104,32 @@ _HELPERS = (
 _MODELS = ("model", "modelOverrides")  # a gateway or a cloud has its own names for them
 
 
+# The interactive program.
+START_SECONDS = 60  # it starts within a few, unless a dialog is waiting for a person
+_STATUS_SECONDS = 2  # the status line, which has the cost, follows the end of a turn by about 0.3
+
+_ENDS = ("Stop", "StopFailure")
+_HOOKS = ("SessionStart", "MessageDisplay", "PreToolUse", *_ENDS)
+_KEY = "PANEL_CLAUDE_KEY"
+_TUI_SWITCHES = {
+    "TERM": "xterm-256color",
+    "CLAUDE_CODE_SANDBOXED": "1",  # no trust dialog for our own folder, and no record of it in the user's settings
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",  # --safe-mode would turn our hooks off too
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",  # this and the next would each send the prompt once more
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+}
+
+_SIZE = (50, 200)
+
+# With the prompt on stdin the program opens /dev/tty, so the terminal must be its controlling one.
+# A launcher sees to that, because `preexec_fn` is not safe among threads.
+_LAUNCHER = "import fcntl, os, sys, termios; fcntl.ioctl(1, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])"
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*|[(-/]?.)|[\x00-\x09\x0b-\x1f]")
+
+
 class ClaudeCode(VendorCli):
     """The program, its confinement and its login, in either mode."""
 
@@ -117,9 +143,7 @@ class ClaudeCode(VendorCli):
         if settings := self.settings(call):
             arguments += ["--settings", json.dumps(settings)]
         arguments += [*_FLAGS, *(_EDITING if call.write else _READING), f"--effort={call.seat.effort}"]
-        if call.seat.model:
-            arguments.append(f"--model={call.seat.model}")
-        return [*arguments, *call.seat.args]
+        return [*arguments, *model_option(call.seat), *call.seat.args]
 
     def connection(self, call: Call) -> Connection:
         """The user's route and login, unless the seat names another endpoint or brings its own key."""
@@ -130,20 +154,22 @@ class ClaudeCode(VendorCli):
 
         if _has_own_endpoint(call, dict(os.environ) | configured):
             settings, configured, variables = {"proxyAuthHelper": settings.get("proxyAuthHelper")}, {}, dict(call.env)
-        cloud, gateway = _cloud(variables), _gateway(variables)
-        if not (cloud or gateway or call.seat.url):
+        cloud, gateway, is_routed = _cloud(variables), _gateway(variables), _is_routed(variables)
+        if not (is_routed or call.seat.url):
             config.refuse_project_route(call, _PROJECT_FILES, _has_route, "copy its `env` to ~/.claude/settings.json")
         if cloud and call.seat.auth == "api_key":
             raise config.bypass_refusal(f"claude is set up for {cloud.name}")
 
-        helpers = {name: settings[name] for name in _HELPERS if settings.get(name)}
-        carried: dict[str, Any] = {}
+        helpers = config.picked(settings, _HELPERS)
+        carried = {}
         env |= config.matching("ANTHROPIC_CUSTOM_HEADERS", variables)
-        if cloud or gateway:
+        if is_routed:
             env |= config.matching(_ROUTE, variables)
-            carried = {name: settings[name] for name in _MODELS if name in settings}
+            carried = config.picked(settings, _MODELS)
+        endpoint = gateway or _ENDPOINT
         if cloud:
             env |= config.matching(cloud.variables, variables)
+            endpoint = variables.get(cloud.url_variable) or cloud.name
         if api_key(call.seat):
             helpers.pop("apiKeyHelper", None)
         else:
@@ -156,14 +182,13 @@ class ClaudeCode(VendorCli):
             env[f"PANEL_SECRET_{name}"] = str(command)
             carried[name] = f'eval "$PANEL_SECRET_{name}"'
 
-        url = variables.get(cloud.url_variable) if cloud else gateway
         return Connection(
-            endpoint=call.seat.url or url or (cloud.name if cloud else _ENDPOINT),
+            endpoint=call.seat.url or endpoint,
             billing=_billing(cloud, {**call.env, **env}, helpers) or self.billing,
             env=env,
             settings=carried,
-            is_routed=bool(cloud or gateway),
-            only_exported=bool(cloud or gateway) and not _is_routed(configured | config.seat_variables(call)),
+            is_routed=is_routed,
+            only_exported=is_routed and not _is_routed(configured | config.seat_variables(call)),
         )
 
     def describe(self, call: Call) -> Connection:
@@ -189,60 +214,64 @@ class ClaudeCode(VendorCli):
     def diagnose(self, call: Call) -> Login:
         """From its files alone: `claude auth status` can start a refresh, exit, and so destroy the login."""
         login, connection = super().diagnose(call), self.connection(call)
-        if login == "yes" or connection.billing != self.billing or _has_stored_login(call):
-            return "yes"
-        if config.matching(_LOGIN, {**call.env, **connection.env}):
+        has_other_login = connection.billing != self.billing or config.matching(_LOGIN, {**call.env, **connection.env})
+        if login == "yes" or has_other_login or _has_stored_login(call):
             return "yes"
         raise Failure("logged_out", "claude is logged out")
 
     def expiry(self, call: Call) -> Expiry | None:
+        """It may refresh its login even where it has a key to use. With a keychain, it takes turns by itself."""
         match _credentials(call):
             case {"expiresAt": int(milliseconds), "refreshToken": str(token)} if token:
-                if not api_key(call.seat) and self.connection(call).billing == self.billing:
-                    return Expiry(_settings_folder(call), milliseconds / 1000 - _REFRESH_AHEAD)
+                expiry = Expiry(_settings_folder(call), milliseconds / 1000 - _REFRESH_AHEAD)
+                has_key = api_key(call.seat) or call.env.get("CLAUDE_CODE_OAUTH_TOKEN")
+                if has_key or self.connection(call).billing != self.billing:
+                    return expiry._replace(wait=0, grace=UNWATCHED_SECONDS)
+                return expiry
+        if "oauthAccount" in _state(call):
+            return Expiry(_settings_folder(call), 0, wait=0, grace=UNWATCHED_SECONDS)
         return None
 
 
 class Claude(ClaudeCode):
     """`is_error` decides: `subtype` says "success" for errors too."""
 
-    streams = True
-
     def arguments(self, call: Call) -> list[str]:
         return [*_PRINT_FLAGS, *super().arguments(call)]
 
     def read(self, call: Call, done: Finished) -> Reply:
         events = list(json_lines(done.stdout))
-        messages, result = of_type("assistant", events), next(iter(of_type("result", events)), {})
-        is_error, turns = result.get("is_error", True), _turns(events)
-        if not messages and not any(turns) and not is_error:  # as with --output-format json
-            turns = [result.get("result") or ""]
-        reply, error = Reply(joined(turns), cost_usd=result.get("total_cost_usd")), ""
+        reply, error = Reply.of_turns(_turns(events)), ""
+        result: dict[str, Any] = {}
+        for event in events:
+            if event.get("type") == "result":
+                result = result or event
+            elif event.get("type") == "assistant" and not (error := event.get("error", "")):
+                reply = replace(reply, model=event["message"].get("model"))
+        if not result:
+            return failed(done, reply)
+        reply = replace(reply, cost_usd=result.get("total_cost_usd"))
         if usage := result.get("usage"):
             read = sum(usage.get(kind) or 0 for kind in _INPUT_TOKENS)
             reply = replace(reply, input_tokens=read, output_tokens=usage.get("output_tokens"))
-        for message in messages:
-            if not (error := message.get("error", "")):
-                reply = replace(reply, model=message["message"].get("model"))
-        if not result:
-            return failed(done, reply)
-        if is_error:
-            return api_failure(reply, error, result.get("result") or "; ".join(result.get("errors", ())))
+        if result.get("is_error", True):
+            return _api_failure(reply, error, result.get("result") or "; ".join(result.get("errors", ())))
+        if not (reply.model or reply.earlier or reply.text):  # as with --output-format json
+            reply = replace(reply, text=result.get("result") or "")
         if result.get("stop_reason", "end_turn") != "end_turn":
             return reply.cut_off(result["stop_reason"])
-        return replace(reply, text=turns[-1])
+        return reply
 
     def transcript(self, done: Finished) -> str:
-        lines = (line for line in done.stdout.split("\n") if not line.startswith('{"type":"stream_event"'))
-        return "\n".join(lines)[-TAIL_BYTES:] + done.stderr
+        return re.sub(r'(?m)^\{"type":"stream_event".*\n?', "", done.stdout)[-TAIL_BYTES:] + done.stderr
 
 
-def api_failure(reply: Reply, kind: str, message: str) -> Reply:
+def _api_failure(reply: Reply, kind: str, message: str) -> Reply:
     """Label a failed turn by claude's own name for the error, else by its words."""
     cause = _ERRORS.get(kind) or classify(message)
     if cause == "crashed" and kind == "server_error":
         cause = "server_error"
-    return replace(reply, cause=cause, detail=message)
+    return reply.failing(cause, message)
 
 
 def _turns(events: Iterable[dict[str, Any]]) -> list[str]:
@@ -287,8 +316,11 @@ def _user_settings(call: Call) -> dict[str, Any]:
 
 def _variables(settings: Mapping[str, Any]) -> dict[str, str]:
     """The `env` of the settings, where people also write 1 and true without quotes."""
-    values = config.table(settings, "env")
-    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
+    variables = config.table(settings, "env")
+    for name, value in variables.items():
+        if not isinstance(value, str):
+            variables[name] = json.dumps(value)
+    return variables
 
 
 def _cloud(variables: Mapping[str, str]) -> Cloud | None:
@@ -332,7 +364,7 @@ def _exported_gateway_keys(call: Call, configured: Mapping[str, str], helpers: M
     has_login = "apiKeyHelper" in helpers or exported.get("ANTHROPIC_AUTH_TOKEN") or _has_stored_login(call)
     if not _gateway(configured) or not has_login:
         names.append("ANTHROPIC_API_KEY")
-    return {name: exported[name] for name in names if exported.get(name)}
+    return config.picked(exported, names)
 
 
 def _credentials(call: Call) -> dict[str, Any]:
@@ -357,45 +389,19 @@ def _billing(cloud: Cloud | None, env: Mapping[str, str], helpers: Mapping[str, 
     return "API key (apiKeyHelper)" if "apiKeyHelper" in helpers else None
 
 
-# The interactive `claude`, in a pseudo-terminal. Its hooks tell us what it says.
-
-
-START_SECONDS = 60  # it starts within a few, unless a dialog is waiting for a person
-_STATUS_SECONDS = 2  # the status line, which has the cost, follows the end of a turn by about 0.3
-
-_ENDS = ("Stop", "StopFailure")
-_HOOKS = ("SessionStart", "MessageDisplay", "PreToolUse", *_ENDS)
-_KEY = "PANEL_CLAUDE_KEY"
-_TUI_SWITCHES = {
-    "TERM": "xterm-256color",
-    "CLAUDE_CODE_SANDBOXED": "1",  # no trust dialog for our own folder, and no record of it in the user's settings
-    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",  # --safe-mode would turn our hooks off too
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1",
-    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
-    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",  # this and the next would each send the prompt once more
-    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
-}
-
-_SIZE = (50, 200)
-
-# With the prompt on stdin the program opens /dev/tty, so the terminal must be its controlling one.
-# A launcher sees to that, because `preexec_fn` is not safe among threads.
-_LAUNCHER = "import fcntl, os, sys, termios; fcntl.ioctl(1, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])"
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*|[(-/]?.)|[\x00-\x09\x0b-\x1f]")
-
-
 class ClaudeTui(ClaudeCode):
-    """Nothing is typed and nothing is taken from the screen, which only labels a failure to start."""
+    """Its hooks tell us what it says. Nothing is typed, and the screen only labels a failure to start."""
 
     billing = "Claude subscription, as interactive use"
 
     def settings(self, call: Call) -> dict[str, Any]:
         folder = shlex.quote(str(call.scratch))
         report = {"type": "command", "command": f"cat >{folder}/$$ && mv {folder}/$$ {folder}/$$.json"}
-        settings = {"hooks": {name: [{"hooks": [report]}] for name in _HOOKS}, "statusLine": report}
-        helper = {"apiKeyHelper": f'printf %s "${_KEY}"'} if _KEY in self.environment(call) else {}
-        return settings | super().settings(call) | helper
+        settings: dict[str, Any] = {"hooks": {name: [{"hooks": [report]}] for name in _HOOKS}, "statusLine": report}
+        settings |= super().settings(call)
+        if _KEY in self.environment(call):
+            settings["apiKeyHelper"] = f'printf %s "${_KEY}"'
+        return settings
 
     def environment(self, call: Call) -> dict[str, str]:
         env = super().environment(call) | _TUI_SWITCHES
@@ -406,7 +412,7 @@ class ClaudeTui(ClaudeCode):
     def launch(self, call: Call) -> Finished:
         reports = _Reports(call.scratch)
         argv = [self.locate(call), *self.arguments(call)]
-        done = run_in_terminal(argv, self.environment(call), call, reports.complete)
+        done = _run_in_terminal(argv, self.environment(call), call, reports.complete)
         return replace(done, stdout="\n".join(map(json.dumps, reports.events)))
 
     def read(self, call: Call, done: Finished) -> Reply:
@@ -414,16 +420,21 @@ class ClaudeTui(ClaudeCode):
         if not events and not done.returncode:
             detail = f"claude did not start; its screen ends: {done.stderr[-300:]}"
             return Reply(cause="crashed", detail=detail, remedy="run claude once by hand, and answer what it asks")
-        end = next((event for event in events if event.get("hook_event_name") in _ENDS), None)
         turns = _displayed_turns(events)
-        reply = _with_usage(Reply(joined(map("".join, turns))), events)
+        reply = Reply.of_turns(["".join(messages) for messages in turns])
+        end: dict[str, Any] = {}
+        for event in events:
+            if "cost" in event:
+                reply = _with_status(reply, event)
+            elif event.get("hook_event_name") in _ENDS:
+                end = end or event
         if not end:
             return failed(done, reply)
         last = end.get("last_assistant_message", "")
         if end["hook_event_name"] == "StopFailure":
-            return api_failure(reply, end.get("error", ""), last)
-        earlier = (message for message in turns[-1] if message.strip() not in last)
-        return replace(reply, text="".join(earlier) + last, model=end.get("model"))
+            return _api_failure(reply, end.get("error", ""), last)
+        resumed = [message for message in turns[-1] if message.strip() not in last]
+        return replace(reply, text="".join(resumed) + last, model=end.get("model"))
 
 
 class _Reports:
@@ -463,19 +474,18 @@ def _displayed_turns(events: Sequence[dict[str, Any]]) -> list[list[str]]:
     return [["".join(pieces[index] for index in sorted(pieces)) for pieces in turn] for turn in turns]
 
 
-def _with_usage(reply: Reply, events: Sequence[dict[str, Any]]) -> Reply:
+def _with_status(reply: Reply, status: dict[str, Any]) -> Reply:
     """The status line has the cost of the whole session, but the tokens of its last request only."""
-    status: dict[str, Any] = next((event for event in reversed(events) if "cost" in event), {})
     window = status.get("context_window", {})
     return replace(
         reply,
         input_tokens=window.get("total_input_tokens") or None,
         output_tokens=window.get("total_output_tokens") or None,
-        cost_usd=status.get("cost", {}).get("total_cost_usd") or None,
+        cost_usd=status["cost"].get("total_cost_usd") or None,
     )
 
 
-def run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, over: Callable[[], bool]) -> Finished:
+def _run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, over: Callable[[], bool]) -> Finished:
     """Run it on the call's prompt until `over`, which counts as a clean exit. `stderr` is the last that it drew."""
     started, drawn = time.monotonic(), b""
     ours, theirs = os.openpty()
@@ -514,5 +524,5 @@ def _read(screen: IO[bytes]) -> bytes:
 
 
 def _plain(drawn: bytes) -> str:
-    lines = _ESCAPES.sub(" ", drawn.decode(errors="replace")).split("\n")
-    return "\n".join(" ".join(line.split()) for line in lines if line.strip())
+    text = re.sub(" +", " ", _ESCAPES.sub(" ", drawn.decode(errors="replace")))
+    return re.sub(r"\s*\n\s*", "\n", text).strip()

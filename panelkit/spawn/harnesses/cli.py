@@ -5,14 +5,14 @@ import os
 import re
 import shutil
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..causes import Cause, classify
 from ..process import OUTPUT_LIMIT, TAIL_BYTES, Finished, run_process
 from ..seats import HARNESSES, ROUTED_ONLY, Seat
-from . import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, masked, required_key
+from . import PROBE_SECONDS, STALL_SECONDS, Call, Failure, Harness, Login, Reply, required_key
 from .user_config import seat_variables
 
 _REJECTED_OPTION = re.compile(
@@ -22,8 +22,6 @@ _REJECTED_OPTION = re.compile(
 
 class CliHarness(Harness):
     """A subclass says how to call its program and how to read what that printed."""
-
-    streams: ClassVar[bool] = False  # it prints to stdout as it works, so silence is a stall
 
     @abstractmethod
     def arguments(self, call: Call) -> list[str]:
@@ -46,8 +44,8 @@ class CliHarness(Harness):
         return "unknown"
 
     def stall_limit(self, call: Call) -> float | None:
-        """How long it may print nothing."""
-        return STALL_SECONDS if self.streams else None
+        """How long it may print nothing. None for a program that does not print as it works."""
+        return STALL_SECONDS
 
     def hopeless(self, stdout_tail: bytes, stderr_tail: bytes) -> bool:
         """Whether its output shows that it will only go on retrying. It is then ended, and `read` says why."""
@@ -61,14 +59,16 @@ class CliHarness(Harness):
         name = self.program(call)
         if path := shutil.which(name, path=call.env.get("PATH")):
             return os.path.abspath(path)
-        if os.sep in name and os.path.exists(name):
+        if os.sep not in name:
+            raise Failure("not_installed", f"{name} is not on PATH")
+        if os.path.exists(name):
             raise Failure("crashed", f"{name} cannot be run", "make it an executable file, with chmod +x")
-        raise Failure("not_installed", f"{name} does not exist" if os.sep in name else f"{name} is not on PATH")
+        raise Failure("not_installed", f"{name} does not exist")
 
     def version(self, call: Call) -> str | None:
         done = self.query(call, "--version")
-        found = re.search(r"\d+(?:\.\d+)+", done.stdout) if done.ok else None
-        return found[0] if found else None
+        found = re.search(r"\d+(?:\.\d+)+", done.stdout)
+        return found[0] if found and done.ok else None
 
     def preflight(self, call: Call) -> Login:
         self.locate(call)
@@ -85,31 +85,27 @@ class CliHarness(Harness):
         """Run one of the program's quick commands, which spend no tokens."""
         return self._run(call, arguments, timeout=min(call.timeout, PROBE_SECONDS))
 
+    def login_by(self, call: Call, *arguments: str, logged_out: str) -> Login:
+        """By a quick command that succeeds with a login, and says these words without one."""
+        done = self.query(call, *arguments)
+        if done.ok:
+            return "yes"
+        return "no" if logged_out in done.stderr else "unknown"
+
     def launch(self, call: Call) -> Finished:
         """Run the review."""
         limits = {"timeout": call.timeout, "stall": self.stall_limit(call), "until": self.hopeless}
         return self._run(call, self.arguments(call), stdin=self.stdin(call).encode(), **limits)
 
     def ask(self, call: Call) -> Reply:
-        connection = self.connection(call)
-
-        def mask(text: str) -> str:  # the leg masks only the secrets that it has handed over itself
-            return masked(text, call.seat, connection.env, connection.secrets)
-
-        reply = self._ask(call)
-        return replace(reply, text=mask(reply.text), detail=mask(reply.detail), log=mask(reply.log))
-
-    def _ask(self, call: Call) -> Reply:
         done = self.launch(call)
         reply = self.read(call, done)
         reply = replace(reply, log=reply.log or self.transcript(done))
-        if done.ended == "abandoned":
-            return reply if reply.cause else failed(done, reply)
-        if done.ended != "exit":
+        if done.ended not in ("exit", "abandoned"):
             return _ended_by_us(reply, done, call)
-        if done.returncode and not reply.cause:
+        if not (done.ok or reply.cause):
             reply = failed(done, reply)
-        if reply.cause == "crashed" and not reply.text and _REJECTED_OPTION.search(done.stderr):
+        if reply.cause == "crashed" and not (reply.earlier or reply.text) and _REJECTED_OPTION.search(done.stderr):
             if call.seat.args or call.seat.command:  # the option may be one of the user's
                 return replace(reply, remedy="check the seat's arguments, or update its program")
             return replace(reply, cause="too_old", detail=f"{self.program(call)} is too old: {reply.detail}")
@@ -130,10 +126,20 @@ class CliHarness(Harness):
             raise Failure("crashed", f"{argv[0]} could not be run: {error.strerror}", remedy) from error
 
 
+def model_option(seat: Seat) -> list[str]:
+    return [f"--model={seat.model}"] if seat.model else []
+
+
+def with_status(error: Mapping[str, Any]) -> str:
+    """An error's message and HTTP status, as programs written in JavaScript report them."""
+    message = str(error.get("message", ""))
+    return f"{message} (status {error['statusCode']})" if "statusCode" in error else message
+
+
 def failed(done: Finished, reply: Reply, message: str = "") -> Reply:
     """Mark a reply as failed, labelled by the program's own error message or else by the end of its stderr."""
     if message:
-        return replace(reply, cause=classify(message), detail=message)
+        return reply.failing(classify(message), message)
     lines = list(filter(str.strip, done.stderr.splitlines()))[-20:]
     cause = classify("\n".join(lines))
     if done.ok:
@@ -142,22 +148,21 @@ def failed(done: Finished, reply: Reply, message: str = "") -> Reply:
         how = f"killed by signal {-done.returncode}"
     else:
         how = f"exit code {done.returncode}"
-    rejected = list(filter(_REJECTED_OPTION.search, lines)) if cause == "crashed" else []
-    for line in [*rejected, *reversed(lines)]:
+    for line in [*filter(_REJECTED_OPTION.search, lines), *reversed(lines)]:
         if classify(line) == cause:
-            return replace(reply, cause=cause, detail=f"{how}: {line}")
-    return replace(reply, cause=cause, detail=how)
+            return reply.failing(cause, f"{how}: {line}")
+    return reply.failing(cause, how)
 
 
 def _ended_by_us(reply: Reply, done: Finished, call: Call) -> Reply:
-    endings: dict[str, tuple[Cause, str]] = {
-        "timeout": ("timeout", f"no answer within {call.timeout:.4g} s"),
-        "stalled": ("timeout", f"it stopped making progress, and was ended after {done.seconds:.0f} s"),
-        "flooded": ("flooded", f"it printed more than {OUTPUT_LIMIT // 2**20} MiB"),
-        "cancelled": ("cancelled", ""),
-    }
-    cause, detail = endings[done.ended]
-    return replace(reply, cause=cause, detail=detail, remedy="")
+    match done.ended:
+        case "timeout":
+            return reply.failing("timeout", f"no answer within {call.timeout:.4g} s")
+        case "stalled":
+            return reply.failing("timeout", f"it stopped making progress, and was ended after {done.seconds:.0f} s")
+        case "flooded":
+            return reply.failing("flooded", f"it printed more than {OUTPUT_LIMIT // 2**20} MiB")
+    return reply.failing("cancelled")
 
 
 class VendorCli(CliHarness):
@@ -167,8 +172,9 @@ class VendorCli(CliHarness):
     npm_arguments: ClassVar[str]  # its package, and leave to run its install script where it needs one
 
     def remedy(self, seat: Seat, cause: Cause) -> str:
-        if cause in ("not_installed", "too_old") and cause not in self.remedies:
-            return f"{'update' if cause == 'too_old' else 'install'} it: npm install -g {self.npm_arguments}"
+        verb = {"not_installed": "install", "too_old": "update"}.get(cause)
+        if verb and cause not in self.remedies:
+            return f"{verb} it: npm install -g {self.npm_arguments}"
         return super().remedy(seat, cause)
 
     def diagnose(self, call: Call) -> Login:
@@ -178,17 +184,20 @@ class VendorCli(CliHarness):
 
     def ask(self, call: Call) -> Reply:
         reply = super().ask(call)
-        if reply.cause in ("crashed", "too_old") and not reply.text and (lack := self._lack(call)):
-            return replace(reply, cause="too_old", detail=lack, remedy="")
+        is_unexplained = reply.cause in ("crashed", "too_old") and not (reply.earlier or reply.text)
+        if is_unexplained and (lack := self._lack(call)):
+            return reply.failing("too_old", lack)
         return reply
 
     def _lack(self, call: Call) -> str | None:
         """Says which of our own options its help does not list. The seat's `args` are the user's business."""
         done = self.query(call, *self.help_arguments)
         listed = (done.stdout + done.stderr).replace(",", " ").split()
-        ours = self.arguments(replace(call, seat=replace(call.seat, args=())))
-        options = dict.fromkeys(word.partition("=")[0] for word in ours if word.startswith("--"))
-        missing = [option for option in options if option not in listed]
+        missing: list[str] = []
+        for word in self.arguments(replace(call, seat=replace(call.seat, args=()))):
+            option = word.partition("=")[0]
+            if option.startswith("--") and option not in listed + missing:
+                missing.append(option)
         if done.ok and "--help" in listed and missing:
             return f"{self.program(call)} is too old: it has no {', '.join(missing)}"
         return None
@@ -205,10 +214,13 @@ class Command(CliHarness):
 
     def environment(self, call: Call) -> dict[str, str]:
         seat = call.seat
-        told = {"PANEL_SEAT": seat.name, "PANEL_MODEL": seat.model or "", "PANEL_EFFORT": seat.effort}
+        told = {"PANEL_MODEL": seat.model or "", "PANEL_EFFORT": seat.effort}
         if call.write:
             told["PANEL_WRITE"] = "1"
         return {**told, **call.env}
+
+    def stall_limit(self, call: Call) -> None:
+        return None
 
     def read(self, call: Call, done: Finished) -> Reply:
         return Reply(done.stdout)

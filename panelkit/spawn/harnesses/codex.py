@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from ..process import Finished
-from . import Call, Connection, Expiry, Failure, Login, Reply, api_key, json_lines
+from . import UNWATCHED_SECONDS, Call, Connection, Expiry, Failure, Login, Reply, api_key, json_lines, paragraphs
 from . import user_config as config
-from .cli import VendorCli, failed
+from .cli import VendorCli, failed, model_option
 
 _FLAGS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules")
 _SETTINGS = {
@@ -37,7 +37,7 @@ _SETTINGS = {
     "shell_environment_policy.inherit": "core",  # or the model's shell can print the key
 }
 
-API_ENDPOINT = "https://api.openai.com/v1"
+_API_ENDPOINT = "https://api.openai.com/v1"
 _CHATGPT_ENDPOINT = "https://chatgpt.com/backend-api"
 _SYSTEM = Path("/etc/codex")
 
@@ -59,7 +59,6 @@ _DID_NOT_START = re.compile(r"\b(?:bwrap|sandbox-exec): .+")
 class Codex(VendorCli):
     """Only `turn.completed` is a success: failed turns hold messages too, and an `error` may be a mere warning."""
 
-    streams = True
     help_arguments = ("exec", "--help")
     inherits = ("CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_ORGANIZATION", "OPENAI_PROJECT")
     billing = "ChatGPT subscription"
@@ -77,7 +76,7 @@ class Codex(VendorCli):
             **self.connection(call).settings,
             "model_reasoning_effort": "xhigh" if seat.effort == "max" else seat.effort,
         }
-        return [*_FLAGS, *_overrides(settings), *(["--model", seat.model] if seat.model else []), *seat.args, "-"]
+        return [*_FLAGS, *_overrides(settings), *model_option(seat), *seat.args, "-"]
 
     def _permissions(self, call: Call) -> dict[str, Any]:
         """The sandbox shows the system's programs, codex itself and the working folder."""
@@ -92,8 +91,10 @@ class Codex(VendorCli):
     def _behind_wrapper(self, call: Call) -> str | None:
         """The installation that a version manager's shim starts. A command in its sandbox can see where it is."""
         done = self._in_sandbox(call, _profile_with({":root": "read"}), _WHERE_IS_CODEX)
-        programs = done.stdout.splitlines() if done else []
-        return next(filter(None, map(_installation, programs)), None)
+        for program in done.stdout.splitlines() if done else []:
+            if found := _installation(program):
+                return found
+        return None
 
     def _in_sandbox(self, call: Call, permissions: Mapping[str, Any], command: str) -> Finished | None:
         if not re.search(r"^ +sandbox {2}", self.query(call, "--help").stdout, re.MULTILINE):
@@ -104,7 +105,7 @@ class Codex(VendorCli):
     def connection(self, call: Call) -> Connection:
         """The user's provider and login, unless the seat names another endpoint or brings its own key."""
         user = _user_config(call)
-        settings = {key: user[key] for key in _LOGIN if key in user}
+        settings = config.picked(user, _LOGIN)
         name = str(user.get("model_provider", "openai"))
         provider = config.table(user, "model_providers", name)
         url = user.get("openai_base_url") if name == "openai" else provider.get("base_url")
@@ -112,7 +113,7 @@ class Codex(VendorCli):
         if call.seat.url and not config.same_address(call.seat.url, url):
             return Connection(call.seat.url, self.billing, settings=settings | {"openai_base_url": call.seat.url})
         if name != "openai" or config.is_gateway(url, "api.openai.com"):
-            settings |= {key: user[key] for key in _MODEL if key in user}
+            settings |= config.picked(user, _MODEL)
         if name != "openai":
             return _through_provider(call, name, provider, settings, self.billing)
         if url:
@@ -121,17 +122,19 @@ class Codex(VendorCli):
 
     def describe(self, call: Call) -> Connection:
         connection = self.connection(call)
-        if not uses_stored_login(chosen_provider(connection)):
+        if not _uses_stored_login(_chosen_provider(connection)):
             return connection
         if api_key(call.seat) or "API key" in self.query(call, "login", "status").stderr:
-            is_routed = connection.settings.keys() & {"model_provider", "openai_base_url"}
-            endpoint = connection.endpoint if is_routed else API_ENDPOINT
-            return replace(connection, endpoint=endpoint, billing="API key (stored by codex)")
+            connection = replace(connection, billing="API key (stored by codex)")
+            if not connection.settings.keys() & {"model_provider", "openai_base_url"}:
+                return replace(connection, endpoint=_API_ENDPOINT)
         return connection
 
     def environment(self, call: Call) -> dict[str, str]:
-        key = api_key(call.seat)
-        return super().environment(call) | ({"CODEX_API_KEY": key} if key else {})
+        env = super().environment(call)
+        if key := api_key(call.seat):
+            env["CODEX_API_KEY"] = key
+        return env
 
     def stall_limit(self, call: Call) -> float | None:
         """It prints nothing while it thinks, and at its highest effort one thought can outlast the limit."""
@@ -139,20 +142,27 @@ class Codex(VendorCli):
 
     def login(self, call: Call) -> Login:
         connection = self.connection(call)
-        provider = chosen_provider(connection)
-        if provider is not None and not uses_stored_login(provider):
-            return "yes" if has_credentials(provider, connection) else "unknown"
-        done = self.query(call, "login", "status")
-        if done.ok:
-            return "yes"
-        return "no" if "Not logged in" in done.stderr else "unknown"
+        provider = _chosen_provider(connection)
+        if _uses_stored_login(provider):
+            return self.login_by(call, "login", "status", logged_out="Not logged in")
+        variable = str(provider.get("env_key", ""))
+        if variable and not connection.env.get(variable, "").strip():
+            detail = f"{variable}, which codex's provider {connection.settings['model_provider']} needs, is not set"
+            raise Failure("logged_out", detail, f"export {variable}")
+        return "yes" if any(config.picked(provider, _CREDENTIALS).values()) else "unknown"
 
     def expiry(self, call: Call) -> Expiry | None:
-        if api_key(call.seat) or not uses_stored_login(chosen_provider(self.connection(call))):
+        connection = self.connection(call)
+        if api_key(call.seat) or not _uses_stored_login(_chosen_provider(connection)):
             return None
-        match config.read_state(_home(call) / "auth.json"):
-            case {"tokens": {"access_token": str(token)}} as login:
-                return Expiry(_home(call), _refresh_time(token, str(login.get("last_refresh"))))
+        store, login = (
+            connection.settings.get("cli_auth_credentials_store"),
+            config.read_state(_home(call) / "auth.json"),
+        )
+        if store == "keyring" or (store == "auto" and not login):  # so it may be due at any time
+            return Expiry(_home(call), 0, wait=UNWATCHED_SECONDS, grace=UNWATCHED_SECONDS)
+        if token := config.table(login, "tokens").get("access_token"):
+            return Expiry(_home(call), _refresh_time(str(token), str(login.get("last_refresh"))))
         return None
 
     def cannot_read(self, call: Call) -> Failure | None:
@@ -160,23 +170,25 @@ class Codex(VendorCli):
         return _start_failure(done.stderr) if done and not done.ok else None
 
     def read(self, call: Call, done: Finished) -> Reply:
-        said, usage, error, ran_a_command = [], None, "", False
+        turns, usage, error, ran_a_command = [""], None, "", False
         for event in json_lines(done.stdout):
             match event:
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
-                    said.append(text)
+                    turns[-1] = paragraphs(turns[-1], text)
+                case {"type": "item.started", "item": {"type": "command_execution" | "file_change"}}:
+                    turns.append("")
                 case {"type": "item.completed", "item": {"type": "command_execution", "exit_code": 0}}:
                     ran_a_command = True
                 case {"type": "turn.completed"}:
                     usage = event.get("usage", {})
                 case {"type": "turn.failed"}:
                     error = event.get("error", {}).get("message") or "the turn failed"
+        reply = Reply.of_turns(turns)
+        if not done.stdout.strip() and (failure := _start_failure(done.stderr)):
+            return failure.after(reply)
         if usage is None or error:
-            failure = None if done.stdout.strip() else _start_failure(done.stderr)
-            return failure.reply if failure else failed(done, Reply("\n\n".join(said)), error)
-        reply = Reply(
-            "".join(said[-1:]), input_tokens=usage.get("input_tokens"), output_tokens=usage.get("output_tokens")
-        )
+            return failed(done, reply, error)
+        reply = replace(reply, input_tokens=usage.get("input_tokens"), output_tokens=usage.get("output_tokens"))
         if not call.seat.model:  # it names no model, and behind a gateway the user's own may be another maker's
             reply = replace(reply, model=self.connection(call).settings.get("model"))
         # A command whose sandbox did not start leaves no event, just as if the model had run none.
@@ -198,24 +210,16 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def chosen_provider(connection: Connection) -> dict[str, Any] | None:
-    """The table of the provider in use, or None for OpenAI's own."""
-    name = connection.settings.get("model_provider")
-    return None if name is None else config.table(connection.settings, "model_providers", name)
+def _chosen_provider(connection: Connection) -> dict[str, Any]:
+    """The table of the provider in use."""
+    if name := connection.settings.get("model_provider"):
+        return config.table(connection.settings, "model_providers", name)
+    return {"requires_openai_auth": True}
 
 
-def uses_stored_login(provider: Mapping[str, Any] | None) -> bool:
+def _uses_stored_login(provider: Mapping[str, Any]) -> bool:
     """Whether requests carry what `codex login` has stored."""
-    return provider is None or (bool(provider.get("requires_openai_auth")) and "env_key" not in provider)
-
-
-def has_credentials(provider: Mapping[str, Any], connection: Connection) -> bool:
-    """Whether a provider names credentials of its own. Raises Failure where its key is not there."""
-    variable = str(provider.get("env_key", ""))
-    if variable and not connection.env.get(variable, "").strip():
-        detail = f"{variable}, which codex's provider {connection.settings['model_provider']} needs, is not set"
-        raise Failure("logged_out", detail, f"export {variable}")
-    return any(provider.get(key) for key in _CREDENTIALS)
+    return bool(provider.get("requires_openai_auth")) and "env_key" not in provider
 
 
 def _home(call: Call) -> Path:
@@ -244,8 +248,11 @@ def _user_config(call: Call) -> dict[str, Any]:
 
 
 def _profile(arguments: Sequence[str]) -> str | None:
-    words = [word for argument in arguments for word in argument.split("=", 1)]
-    return next((value for option, value in pairwise(words) if option in ("-p", "--profile")), None)
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1)
+    following = dict(pairwise(words))
+    return following.get("--profile") or following.get("-p")
 
 
 def _through_provider(
@@ -258,7 +265,7 @@ def _through_provider(
     exported = config.exported(call)
     key_variable = str(provider.get("env_key", ""))
     named = [key_variable, *map(str, config.table(provider, "env_http_headers").values())]
-    env = {variable: exported[variable] for variable in named if variable in exported}
+    env = config.picked(exported, named)
     env |= config.named_in(json.dumps(provider, default=str), exported)
     env |= config.matching(r"CODEX_OSS_\w+|CODEX_\w+_BASE_URL", exported)
     if is_bedrock or "aws" in provider:
@@ -272,9 +279,9 @@ def _through_provider(
     provider, secrets = _without_secrets(provider, api_key(call.seat))
     return Connection(
         endpoint=provider.get("base_url") or env.get("CODEX_OSS_BASE_URL") or name,
-        billing=subscription if uses_stored_login(provider) else billing,
+        billing=subscription if _uses_stored_login(provider) else billing,
         env=env | secrets,
-        secrets=[env[key_variable]] if key_variable in env else [],
+        secrets=[env.get(key_variable, "")],
         settings={**settings, "model_provider": name, "model_providers": {name: provider} if provider else None},
     )
 

@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 import subprocess
+from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from pathlib import Path
@@ -11,21 +13,9 @@ from typing import IO, Any
 
 from ..causes import Cause
 from ..process import Finished, process_group, within
-from . import (
-    PROBE_SECONDS,
-    Call,
-    Connection,
-    Failure,
-    Login,
-    Reply,
-    api_key,
-    effort_of,
-    joined,
-    json_lines,
-    of_type,
-    user_config,
-)
-from .cli import VendorCli, failed
+from . import PROBE_SECONDS, Call, Connection, Failure, Login, Reply, api_key, effort_of, json_lines
+from . import user_config as config
+from .cli import VendorCli, failed, model_option, with_status
 
 _FLAGS = (
     "--output-format=json",
@@ -55,7 +45,6 @@ _SMALL = {"mini", "nano", "luna", "haiku", "flash", "lite", "fast"}
 class Copilot(VendorCli):
     """A seat's model may be just a family, such as `gpt`, which stands for the newest that the subscription offers."""
 
-    streams = True
     billing = "GitHub Copilot subscription"
     inherits = (
         "COPILOT_HOME",
@@ -76,15 +65,15 @@ class Copilot(VendorCli):
 
     def connection(self, call: Call) -> Connection:
         """The seat's url, else the user's own provider, else GitHub. Only GitHub has no `endpoint`."""
-        exported = user_config.exported(call)
+        exported = config.exported(call)
         if call.seat.url:  # the key and headers of the user's provider are not for this server
             env = {_URL: call.seat.url, "COPILOT_OFFLINE": "true"}
         else:
-            env = user_config.matching(r"COPILOT_PROVIDERS?_\w+", exported)
-            env |= user_config.named_in(env.get(_KEY_COMMAND, ""), exported)
+            env = config.matching(r"COPILOT_PROVIDERS?_\w+", exported)
+            env |= config.named_in(env.get(_KEY_COMMAND, ""), exported)
         if call.seat.auth == "api_key" and not env.get(_URL):
             remedy = "give the seat a url, or remove its auth; for a GitHub token, export COPILOT_GITHUB_TOKEN"
-            raise user_config.refusal("copilot takes an API key only for a provider other than GitHub", remedy)
+            raise config.refusal("copilot takes an API key only for a provider other than GitHub", remedy)
         if key := api_key(call.seat):
             env.pop(_KEY_COMMAND, None)  # these two would outrank the key
             env.pop("COPILOT_PROVIDER_BEARER_TOKEN", None)
@@ -94,7 +83,7 @@ class Copilot(VendorCli):
         return Connection(env[_URL], "the provider's owner", env, is_routed=True, only_exported=True)
 
     def arguments(self, call: Call) -> list[str]:
-        options = [f"--model={call.seat.model}"] if call.seat.model else []
+        options = model_option(call.seat)
         # GitHub's models get the effort as a setting, as the option is an error for a model that lacks that effort.
         # A provider's models ignore the setting.
         if self.connection(call).endpoint:
@@ -110,7 +99,7 @@ class Copilot(VendorCli):
         """A review that is logged out fails at once, so only the probe pays for asking."""
         login = super().diagnose(call)
         if not self.connection(call).endpoint:
-            status = request(call, self.locate(call), self.environment(call), "auth.getStatus")
+            status = self._request(call, "auth.getStatus")
             has_providers = (private_home(call) / "providers.json").exists()  # their models need no GitHub login
             if status.get("isAuthenticated") is False and not has_providers:
                 raise Failure("logged_out", "copilot is logged out")
@@ -126,42 +115,61 @@ class Copilot(VendorCli):
         family = call.seat.model
         if family not in FAMILY_DEFAULTS:
             return call
-        env = self.environment(call)
-        if "COPILOT_PROVIDER_WIRE_MODEL" in env:
+        if "COPILOT_PROVIDER_WIRE_MODEL" in self.environment(call):
             raise Failure("unknown_model", f"COPILOT_PROVIDER_WIRE_MODEL would answer in place of a {family} model")
-        listing = {} if self.connection(call).endpoint else request(call, self.locate(call), env, "models.list")
+        listing = {} if self.connection(call).endpoint else self._request(call, "models.list")
         model = newest_model(family, listing["models"]) if "models" in listing else FAMILY_DEFAULTS[family]
         if model is None:
             raise Failure("unknown_model", f"your Copilot subscription offers no {family} model")
         return replace(call, seat=replace(call.seat, model=model))
 
+    def _request(self, call: Call, method: str) -> dict[str, Any]:
+        """The result of a method, or an empty one where there is no clear answer. It spends no tokens."""
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": {}}).encode()
+        argv = [self.locate(call), "--headless", "--stdio", "--no-auto-update"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        try:
+            with process_group(argv, cwd=call.scratch, env=self.environment(call), **pipes) as group:
+                stdin, stdout = group.process.stdin, group.process.stdout
+                assert stdin and stdout
+                stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+                stdin.flush()  # it stays open, as copilot exits at the end of its input without answering
+                return within(lambda: _result(stdout), min(call.timeout, PROBE_SECONDS), call.cancel)
+        except CancelledError as error:
+            raise Failure("cancelled") from error
+        except (OSError, ValueError):
+            return {}
+
     def read(self, call: Call, done: Finished) -> Reply:
         events = list(json_lines(done.stdout))
-        messages = _data_of("assistant.message", events)
-        requests = _requests(call)
-        turns = _turns(events)
-        reply = Reply(
-            joined(turns),
+        seen, requests = _by_type(events), _requests(call)
+        messages = seen["assistant.message"]
+        reply = Reply.of_turns(
+            _turns(events),
             input_tokens=sum(usage.get("inputTokens", 0) for usage in requests) or None,
             output_tokens=sum(usage.get("outputTokens", 0) for usage in requests) or None,
             model=messages[-1].get("model") if messages else None,
         )
-        if errors := _data_of("session.error", events):
+        if errors := seen["session.error"]:
             return _failed_with(errors[-1], done, reply)
-        if not any(event.get("exitCode") == 0 for event in of_type("result", events)):
+        if not any(result.get("exitCode") == 0 for result in seen["result"]):
             return failed(done, reply)
-        if _data_of("session.truncation", events) or _data_of("session.compaction_complete", events):
-            return replace(reply, cause="context_too_long", detail="copilot shortened the prompt to make it fit")
+        if seen["session.truncation"] or seen["session.compaction_complete"]:
+            return reply.failing("context_too_long", "copilot shortened the prompt to make it fit")
         # It exits 0 after a reply that was cut off, and only its session's file says so.
         finish = requests[-1].get("finishReason") if requests else None
-        was_resumed = len(_data_of("assistant.turn_end", events)) > len(messages)
+        was_resumed = len(seen["assistant.turn_end"]) > len(messages)
         if finish not in _CLEAN_ENDS and (finish or was_resumed):
             return reply.cut_off(finish or "it had to be resumed")
-        return replace(reply, text=turns[-1])
+        return reply
 
 
-def _data_of(kind: str, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [event.get("data", {}) for event in of_type(kind, events)]
+def _by_type(events: Iterable[dict[str, Any]]) -> defaultdict[str, list[dict[str, Any]]]:
+    """The data of the events of each type."""
+    found = defaultdict(list)
+    for event in events:
+        found[event.get("type", "")].append(event.get("data", event))
+    return found
 
 
 def _requests(call: Call) -> list[dict[str, Any]]:
@@ -169,7 +177,7 @@ def _requests(call: Call) -> list[dict[str, Any]]:
     events: list[dict[str, Any]] = []
     for path in private_home(call).glob("session-state/*/events.jsonl"):
         events += json_lines(path.read_text("utf-8", errors="replace"))
-    return [record["usage"] for record in _data_of("session.usage_record", events)]
+    return [record["usage"] for record in _by_type(events)["session.usage_record"]]
 
 
 def _turns(events: list[dict[str, Any]]) -> list[str]:
@@ -195,11 +203,9 @@ def _turns(events: list[dict[str, Any]]) -> list[str]:
 
 
 def _failed_with(error: dict[str, Any], done: Finished, reply: Reply) -> Reply:
-    message = error.get("message", "")
-    if message.startswith("No response was returned"):
+    if error.get("message", "").startswith("No response was returned"):
         return replace(reply, cause="empty")
-    status = f" (status {error['statusCode']})" if "statusCode" in error else ""
-    reply = failed(done, reply, message + status)
+    reply = failed(done, reply, with_status(error))
     return replace(reply, cause=_ERROR_TYPES.get(error.get("errorType", ""), reply.cause))
 
 
@@ -208,11 +214,10 @@ def private_home(call: Call) -> Path:
     home = call.scratch / "copilot-home"
     if home.exists():
         return home
-    users = Path(call.env.get("COPILOT_HOME") or user_config.home(call) / ".copilot")
-    stored = user_config.read_json(users / "config.json") | user_config.read_json(users / "settings.json")
-    login = {key: stored[key] for key in _LOGIN_KEYS if key in stored}
-    settings = {key: stored[key] for key in _ROUTE_KEYS if key in stored}
-    settings["effortLevel"] = effort_of(call.seat)
+    users = Path(call.env.get("COPILOT_HOME") or config.home(call) / ".copilot")
+    stored = config.read_json(users / "config.json") | config.read_json(users / "settings.json")
+    login = config.picked(stored, _LOGIN_KEYS)
+    settings = config.picked(stored, _ROUTE_KEYS) | {"effortLevel": effort_of(call.seat)}
 
     home.mkdir(mode=0o700)
     (home / "config.json").write_text(json.dumps(login))
@@ -220,24 +225,6 @@ def private_home(call: Call) -> Path:
     if (users / "providers.json").is_file() and not call.seat.url:
         shutil.copy(users / "providers.json", home)
     return home
-
-
-def request(call: Call, program: str, env: dict[str, str], method: str) -> dict[str, Any]:
-    """The result of a method, or an empty one where there is no clear answer. It spends no tokens."""
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": {}}).encode()
-    argv = [program, "--headless", "--stdio", "--no-auto-update"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    try:
-        with process_group(argv, cwd=call.scratch, env=env, **pipes) as group:
-            stdin, stdout = group.process.stdin, group.process.stdout
-            assert stdin and stdout
-            stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-            stdin.flush()  # it stays open, as copilot exits at the end of its input without answering
-            return within(lambda: _result(stdout), min(call.timeout, PROBE_SECONDS), call.cancel)
-    except CancelledError as error:
-        raise Failure("cancelled") from error
-    except (OSError, ValueError):
-        return {}
 
 
 def _result(stream: IO[bytes]) -> dict[str, Any]:

@@ -5,15 +5,16 @@ import re
 import sys
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..causes import Cause
 from ..process import Finished
-from . import Call, Connection, Reply, api_key, joined, json_lines, of_type, place_file
+from . import Call, Connection, Reply, api_key, json_lines, place_file
 from . import user_config as config
-from .cli import VendorCli, failed
+from .cli import VendorCli, failed, model_option
 
 _FLAGS = (
     "--skip-trust",
@@ -99,7 +100,6 @@ _METHODS = {
 class Gemini(VendorCli):
     """Its output does not show a cut-off. Its telemetry, sent to a file of ours and nowhere else, does."""
 
-    streams = True
     inherits = (
         "GEMINI_CLI_HOME",
         "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
@@ -120,13 +120,12 @@ class Gemini(VendorCli):
             _forget_session(call)
 
     def arguments(self, call: Call) -> list[str]:
-        seat = call.seat
         own = [f"--policy={call.scratch / 'policy.toml'}", f"--session-id={_session(call)}"]
-        return [*_FLAGS, *own, *([f"--model={seat.model}"] if seat.model else []), *seat.args]
+        return [*_FLAGS, *own, *model_option(call.seat), *call.seat.args]
 
     def connection(self, call: Call) -> Connection:
         """A key goes along only where gemini is set to use one."""
-        folder = Path(call.env.get("GEMINI_CLI_HOME") or config.home(call))
+        folder = _home(call)
         auth = config.table(_settings(call, folder), "security", "auth")
         exported = config.exported(call)
         dotenv = config.read_dotenv(folder / ".gemini/.env") or config.read_dotenv(folder / ".env")
@@ -178,25 +177,30 @@ class Gemini(VendorCli):
         return env
 
     def read(self, call: Call, done: Finished) -> Reply:
-        events = list(json_lines(done.stdout))
-        if not any("type" in event for event in events):
-            events = _from_document(done.stdout)
-        result = next(iter(of_type("result", events)), {})
-        stats, turns, response = result.get("stats", {}), _turns(events), _last_response(call.scratch / _TELEMETRY)
-        reply = Reply(
-            joined(turns),
-            input_tokens=stats.get("input_tokens"),
-            output_tokens=stats["total_tokens"] - stats["input_tokens"] if stats else None,  # thoughts count too
-            model=response.get("model"),
-        )
-        errors = [event["message"] for event in of_type("error", events)]
+        turns, errors = [""], []
+        result: dict[str, Any] = {}
+        for event in _from_document(done.stdout) or json_lines(done.stdout):
+            match event:
+                case {"type": "tool_use"}:
+                    turns.append("")
+                case {"role": "assistant"}:
+                    turns[-1] += event["content"]
+                case {"type": "error"}:
+                    errors.append(event["message"])
+                case {"type": "result"}:
+                    result = result or event
+        response = _last_response(call.scratch / _TELEMETRY)
+        reply = Reply.of_turns(turns, model=response.get("model"))
+        if stats := result.get("stats"):
+            written = stats["total_tokens"] - stats["input_tokens"]  # thoughts count too
+            reply = replace(reply, input_tokens=stats["input_tokens"], output_tokens=written)
         if result.get("status") != "success" or errors:
             return _failure(done, reply, result.get("error", {}).get("message") or "; ".join(errors))
-        if turns[-1] and not response:
-            return replace(reply, text=turns[-1], detail="gemini kept no telemetry, so a cut-off would not show")
-        if turns[-1] and (reasons := response.get("finish_reasons")) != ["stop"]:
+        if reply.text and not response:
+            return replace(reply, detail="gemini kept no telemetry, so a cut-off would not show")
+        if reply.text and (reasons := response.get("finish_reasons")) != ["stop"]:
             return reply.cut_off(", ".join(reasons or ()))
-        return replace(reply, text=turns[-1])
+        return reply
 
 
 def _failure(done: Finished, reply: Reply, message: str) -> Reply:
@@ -204,7 +208,7 @@ def _failure(done: Finished, reply: Reply, message: str) -> Reply:
         return replace(reply, cause="empty")
     for sign, detail in _NO_LOGIN.items():
         if sign in message + done.stderr:
-            return replace(reply, cause="logged_out", detail=detail)
+            return reply.failing("logged_out", detail)
     reply = failed(done, reply, message)
     if reply.cause == "overloaded":  # its exit code tells only that the server failed
         return reply
@@ -213,25 +217,13 @@ def _failure(done: Finished, reply: Reply, message: str) -> Reply:
 
 def _from_document(output: str) -> list[dict[str, Any]]:
     """The events that `-o json` amounts to, for a wrapper or `args` that choose it."""
-    try:
-        document = json.loads(output)
-    except ValueError:
-        return []
-    if not isinstance(document, dict) or not isinstance(document.get("response"), str):
-        return []
-    ending = {"status": "error", "error": document["error"]} if document.get("error") else {"status": "success"}
-    return [{"role": "assistant", "content": document["response"]}, {"type": "result", **ending}]
-
-
-def _turns(events: list[dict[str, Any]]) -> list[str]:
-    """What the model said between its tool calls."""
-    turns = [""]
-    for event in events:
-        if event.get("type") == "tool_use":
-            turns.append("")
-        elif event.get("role") == "assistant":
-            turns[-1] += event["content"]
-    return turns
+    with suppress(ValueError):
+        match json.loads(output):
+            case {"response": str(text), "error": error} if error:
+                return [{"role": "assistant", "content": text}, {"type": "result", "error": error}]
+            case {"response": str(text)}:
+                return [{"role": "assistant", "content": text}, {"type": "result", "status": "success"}]
+    return []
 
 
 def _last_response(telemetry: Path) -> dict[str, Any]:
@@ -245,14 +237,17 @@ def _last_response(telemetry: Path) -> dict[str, Any]:
     return {}
 
 
+def _home(call: Call) -> Path:
+    return Path(call.env.get("GEMINI_CLI_HOME") or config.home(call))
+
+
 def _session(call: Call) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, str(call.scratch)))
 
 
 def _forget_session(call: Call) -> None:
     """It always saves the conversation. Its own command to delete one takes seconds, too long after Ctrl-C."""
-    home = Path(call.env.get("GEMINI_CLI_HOME") or call.env.get("HOME", ""))
-    for path in home.glob(f".gemini/tmp/*/chats/session-*-{_session(call)[:8]}.json*"):
+    for path in _home(call).glob(f".gemini/tmp/*/chats/session-*-{_session(call)[:8]}.json*"):
         path.unlink(missing_ok=True)
 
 

@@ -16,7 +16,7 @@ import httpx
 from ..causes import Cause, classify
 from ..debug import debug
 from ..process import OUTPUT_LIMIT, within
-from . import STALL_SECONDS, Call, Failure
+from . import STALL_SECONDS, Call, Failure, shown_url
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 def address(call: Call) -> str:
     """The seat's url as it may be shown: without a password or a query."""
-    return re.sub(r"(?<=//)[^/]*@|/*(?:\?.*)?$", "", call.seat.url or "")
+    return shown_url(call.seat.url).rstrip("/")
 
 
 @contextmanager
@@ -101,8 +101,7 @@ def events(call: Call, response: httpx.Response) -> Iterator[Any]:
     started = heard = time.monotonic()
     for line in _lines(response.iter_bytes()):
         now = time.monotonic()
-        if call.cancel.is_set():
-            raise CancelledError
+        call.stop_if_cancelled()
         if now - started > call.timeout or now - heard > STALL_SECONDS:
             raise TimeoutError
         field, _, data = line.partition(":")
@@ -125,7 +124,8 @@ def _lines(chunks: Iterable[bytes], whole: bool = False) -> Iterator[str]:
             raise Failure("flooded", f"the server sent more than {OUTPUT_LIMIT // 2**20} MiB")
         if b"\n" in chunk:
             *lines, pending = pending.split(b"\n")
-            yield from (line.decode(errors="replace") for line in lines)
+            for line in lines:
+                yield line.decode(errors="replace")
     yield pending.decode(errors="replace")
 
 
@@ -139,11 +139,12 @@ def refusal(response: httpx.Response) -> Failure:
     cause = _STATUS.get(status) or classify(text[:4000])
     if status >= 500 and cause != "context_too_long":
         cause = "overloaded" if status == 529 or classify(message[:4000]) == "overloaded" else "server_error"
-    misdirected = cause == "crashed" and (response.is_redirect or status in (404, 405))
     detail = f"HTTP {status}: {message}".strip(": ")
     if seconds := retry_after(response):
         detail += f"; try again in {seconds:.0f} s"
-    return Failure(cause, detail, "check the seat's url" if misdirected else "")
+    if cause == "crashed" and (response.is_redirect or status in (404, 405)):
+        return Failure(cause, detail, "check the seat's url")
+    return Failure(cause, detail)
 
 
 def retry_after(response: httpx.Response) -> float | None:

@@ -16,6 +16,7 @@ import httpx
 from ..causes import classify
 from ..seats import Seat, vendor_of
 from . import Call, Failure, Harness, Login, Reply, http, required_key
+from .user_config import table
 
 _TOKEN = "OMNIGENT_REMOTE_AUTH_TOKEN"  # the user's login to the server, which is no model's key
 
@@ -62,7 +63,8 @@ class _Catalog:
     turns: "count[int]" = field(default_factory=count)
 
     def offering(self, harness: str, *states: object) -> list[str]:
-        return [h["host_id"] for h in self.hosts if (h.get("configured_harnesses") or {}).get(harness) in states]
+        """The hosts on which the harness is in one of these states."""
+        return [host["host_id"] for host in self.hosts if table(host, "configured_harnesses").get(harness) in states]
 
 
 class Omnigent(Harness):
@@ -131,7 +133,9 @@ class Omnigent(Harness):
 def _choice(seat: Seat) -> tuple[tuple[str, ...], str]:
     """The harnesses that would do, and the model."""
     harness, slash, model = (seat.model or "").partition("/")
-    return ((harness,), model) if slash else (_USUAL.get(vendor_of(seat), ("openai-agents",)), harness)
+    if slash:
+        return (harness,), model
+    return _USUAL.get(vendor_of(seat), ("openai-agents",)), harness
 
 
 def _fetch_catalog(call: Call) -> _Catalog | Failure:
@@ -141,9 +145,9 @@ def _fetch_catalog(call: Call) -> _Catalog | Failure:
             answers = http.bounded(call, lambda: (get("v1/harnesses"), get("v1/hosts")))
     except Failure as failure:
         if failure.cause == "logged_out":
-            return Failure("logged_out", failure.reply.detail, f"put a token for {http.address(call)} into {_TOKEN}")
+            return Failure("logged_out", failure.detail, f"put a token for {http.address(call)} into {_TOKEN}")
         if failure.cause in ("server_error", "overloaded", "timeout", "cut_off"):
-            return Failure("no_gateway", f"{http.address(call)} is down: {failure.reply.detail}")
+            return Failure("no_gateway", f"{http.address(call)} is down: {failure.detail}")
         return failure
     match answers:
         case {"data": list(harnesses)}, {"hosts": list(hosts)}:
@@ -158,9 +162,9 @@ def _unplaced(catalog: _Catalog, harness: str, address: str) -> Failure:
         return Failure("logged_out", f"{harness} is logged out on every host of {address}")
     if catalog.offering(harness, "version-too-low"):
         return Failure("too_old", f"{harness} is too old on every host of {address}", "update it on a host")
-    if harness in catalog.known:
-        return Failure("not_offered", f"no host of {address} offers {harness}", "run `omnigent setup` on a host")
-    remedy = f"write the seat's model as HARNESS/MODEL; the server lists {', '.join(catalog.known)}"
+    remedy = "run `omnigent setup` on a host"
+    if harness not in catalog.known:
+        remedy = f"write the seat's model as HARNESS/MODEL; the server lists {', '.join(catalog.known)}"
     return Failure("not_offered", f"no host of {address} offers {harness}", remedy)
 
 
@@ -249,7 +253,7 @@ class OmnigentSession:
         if last.strip(" \t*_`.") == self.mark or not last:
             return self._reply(before.rstrip())
         detail = "the reply lacks the closing mark that was asked for, so it may have been cut off"
-        return replace(self._reply(text), cause="cut_off", detail=detail)
+        return self._reply(text).failing("cut_off", detail)
 
     def _reply(self, text: str) -> Reply:
         return Reply(

@@ -50,12 +50,16 @@ class ChatCompletions(Harness):
         try:
             with http.connection(call, required_key(call.seat)) as client:
                 http.bounded(call, lambda: completion.gather(_chunks(client, call)))
+                _refuse_cut_prompt(client, call, completion)
         except Failure as failure:
             return failure.after(completion.so_far())
-        return _with_prompt_checked(completion.finished(), call.prompt)
+        if completion.end in _CLEAN_ENDS:
+            return completion.so_far()
+        how = f"finish_reason is {completion.end}" if completion.end else "the stream ended early"
+        return completion.so_far().cut_off(how)
 
 
-def _chunks(client: httpx.Client, call: Call) -> Iterator[Any]:
+def _chunks(client: httpx.Client, call: Call, **options: object) -> Iterator[Any]:
     """The pieces of the answer. A request that the server turns away for the moment is sent again."""
     seat = call.seat
     request = {
@@ -64,6 +68,7 @@ def _chunks(client: httpx.Client, call: Call) -> Iterator[Any]:
         "stream": True,
         "stream_options": {"include_usage": True},
         "reasoning_effort": "high" if seat.effort == "max" else seat.effort,
+        **options,
     }
     deadline = time.monotonic() + call.timeout
     pauses = list(RETRY_PAUSES)
@@ -75,7 +80,7 @@ def _chunks(client: httpx.Client, call: Call) -> Iterator[Any]:
                 return
             failure = http.refusal(response)
         # A model that does not reason refuses the effort, and no list could say which ones do.
-        refuses_effort = response.status_code in (400, 422) and re.search("reasoning|thinking", failure.reply.detail)
+        refuses_effort = response.status_code in (400, 422) and re.search("reasoning|thinking", failure.detail)
         if refuses_effort and "reasoning_effort" in request:
             del request["reasoning_effort"]
             continue
@@ -95,15 +100,23 @@ def _sleep(seconds: float, cancel: Cancel) -> None:
         time.sleep(TICK)
 
 
-def _with_prompt_checked(reply: Reply, prompt: str) -> Reply:
-    """Ollama silently drops the start of a prompt that does not fit. Only its count of tokens shows that."""
-    read = reply.input_tokens
-    sent = len(" ".join(prompt.split())) // _CHARACTERS_PER_TOKEN
-    if not read or read >= sent / 2 or sent - read <= _UNNOTICED_TOKENS:
-        return reply
-    detail = f"the server cut the prompt: it read {read:,} tokens of about {sent:,}"
-    remedy = "raise the server's context length (OLLAMA_CONTEXT_LENGTH in Ollama), or lower part_bytes"
-    return replace(reply, cause="context_too_long", detail=detail, remedy=remedy)
+def _refuse_cut_prompt(client: httpx.Client, call: Call, completion: "_Completion") -> None:
+    """Some servers silently drop the start of a prompt that does not fit. Only their count of tokens shows that.
+
+    Ollama is known to, so it is asked to count a longer prompt: if the count stays the same, it is at its limit.
+    """
+    read = completion.usage.get("prompt_tokens")
+    if not read:
+        return
+    sent = len(" ".join(call.prompt.split())) // _CHARACTERS_PER_TOKEN
+    was_cut = read < sent / 2 and sent - read > _UNNOTICED_TOKENS
+    if completion.is_ollama and not was_cut:
+        longer, recount = replace(call, prompt=f"{call.prompt}\nA few more words."), _Completion()
+        http.bounded(call, lambda: recount.gather(_chunks(client, longer, max_tokens=1)))
+        was_cut = recount.usage.get("prompt_tokens") == read
+    if was_cut:
+        remedy = "raise the server's context length (OLLAMA_CONTEXT_LENGTH in Ollama), or lower part_bytes"
+        raise Failure("context_too_long", f"the server cut the prompt, and read only {read:,} tokens", remedy)
 
 
 class _Completion:
@@ -115,6 +128,7 @@ class _Completion:
         self.end: str | None = None
         self.model: str | None = None
         self.usage: dict[str, Any] = {}
+        self.is_ollama = False
 
     def gather(self, chunks: Iterator[Any]) -> None:
         for chunk in chunks:
@@ -122,6 +136,7 @@ class _Completion:
                 raise Failure(classify(json.dumps(error)), http.error_message(error))
             self.model = chunk.get("model") or self.model
             self.usage = chunk.get("usage") or self.usage
+            self.is_ollama |= chunk.get("system_fingerprint") == "fp_ollama"
             for choice in (chunk.get("choices") or [])[:1]:
                 self.end = choice.get("finish_reason") or self.end
                 self._add((choice.get("delta") or choice.get("message") or {}).get("content"))
@@ -146,9 +161,3 @@ class _Completion:
             cost_usd=self.usage.get("cost"),
             model=self.model,
         )
-
-    def finished(self) -> Reply:
-        """A reply that was cut off has no verdict, even where its last word happens to be one."""
-        if self.end in _CLEAN_ENDS:
-            return self.so_far()
-        return self.so_far().cut_off(f"finish_reason is {self.end}" if self.end else "the stream ended early")

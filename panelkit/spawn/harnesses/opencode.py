@@ -9,9 +9,9 @@ from typing import Any
 
 from ..process import Finished
 from ..seats import Seat, vendor_of
-from . import Call, Connection, Expiry, Failure, Login, Reply, api_key, effort_of, joined, json_lines, of_type
+from . import Call, Connection, Expiry, Failure, Login, Reply, api_key, effort_of, json_lines
 from . import user_config as config
-from .cli import VendorCli, failed
+from .cli import VendorCli, failed, with_status
 
 _FLAGS = ("run", "--pure", "--format=json", "--title=panel", "--agent=panel", "--thinking")
 _LOGGING = ("--print-logs", "--log-level=ERROR")  # the only sign that it is retrying
@@ -43,7 +43,6 @@ _URL_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"
 class Opencode(VendorCli):
     """It has no limit on retries and loops on a stream that just ends, so we are the ones to give up."""
 
-    streams = True
     help_arguments = ("run", "--help")
     inherits = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
     billing = "opencode's login for the model's provider"
@@ -77,7 +76,7 @@ class Opencode(VendorCli):
             config.refuse_project_route(call, _PROJECT_FILES, has_route, "copy its provider to your own opencode.json")
         env = config.named_in(json.dumps(table), exported) | config.matching(url_variable, exported)
         if isinstance(names := table.get("env"), list):
-            env |= {name: value for name, value in exported.items() if name in names}
+            env |= config.picked(exported, map(str, names))
         for cloud, variables in _CLOUDS.items():
             if provider.startswith(cloud):
                 env |= config.matching(variables, exported)
@@ -89,12 +88,13 @@ class Opencode(VendorCli):
             gateway = configured.replace(f"{{env:{variable}}}", exported[variable])
         if config.table(table, "options").get("apiKey"):
             billing = f"the API key of {provider} in opencode's configuration"
-        inline = config.table(_inline_config(call), "provider", provider)
+        if inline := config.table(_inline_config(call), "provider", provider):
+            settings["provider"] = {provider: inline}
         return Connection(
             endpoint=gateway or provider,
             billing=billing,
             env=env,
-            settings=settings | {"provider": {provider: inline} if inline else {}},
+            settings=settings,
             is_routed=bool(gateway),
             only_exported=bool(gateway) and not configured,
         )
@@ -118,10 +118,7 @@ class Opencode(VendorCli):
     def login(self, call: Call) -> Login:
         if call.seat.url:
             return "unknown"
-        done = self.query(call, "models", "--pure", _split(call.seat)[0])
-        if done.ok:
-            return "yes"
-        return "no" if "Provider not found" in done.stderr else "unknown"
+        return self.login_by(call, "models", "--pure", _split(call.seat)[0], logged_out="Provider not found")
 
     def expiry(self, call: Call) -> Expiry | None:
         folder = Path(call.env.get("XDG_DATA_HOME") or config.home(call) / ".local/share", "opencode")
@@ -138,15 +135,23 @@ class Opencode(VendorCli):
         return max(failures, stdout_tail.count(b'"reason":"unknown"')) >= _TRIES
 
     def read(self, call: Call, done: Finished) -> Reply:
-        events = list(json_lines(done.stdout))
-        steps = [event["part"] for event in of_type("step_finish", events)]
-        turns = _turns(events)
-        reply = _with_usage(Reply(joined(turns)), steps)
-        if errors := of_type("error", events):
-            return failed(done, reply, _words(errors[0]["error"], done.stderr))
+        turns, steps, errors = [""], [], []
+        for event in json_lines(done.stdout):
+            match event.get("type"):
+                case "tool_use":
+                    turns.append("")
+                case "text":
+                    turns[-1] += event["part"]["text"]
+                case "step_finish":
+                    steps.append(event["part"])
+                case "error":
+                    errors.append(event["error"])
+        reply = _with_usage(Reply.of_turns(turns), steps)
+        if errors:
+            return failed(done, reply, _words(errors[0], done.stderr))
         reason = steps[-1]["reason"] if steps else "tool-calls"
         if reason == "stop":
-            return replace(reply, text=turns[-1])
+            return reply
         if reason != "tool-calls":
             return reply.cut_off(reason)
         logged = _STREAM_ERROR.findall(done.stderr)
@@ -170,17 +175,6 @@ def _provider_config(seat: Seat) -> dict[str, Any]:
     return {provider: {"options": options}} if options else {}
 
 
-def _turns(events: list[dict[str, Any]]) -> list[str]:
-    """What the model said between its tool calls, resumed pieces joined."""
-    turns = [""]
-    for event in events:
-        if event.get("type") == "tool_use":
-            turns.append("")
-        elif event.get("type") == "text":
-            turns[-1] += event["part"]["text"]
-    return turns
-
-
 def _with_usage(reply: Reply, steps: list[dict[str, Any]]) -> Reply:
     """A cost of 0 only means that it knows no price."""
     read = written = cost = 0
@@ -196,8 +190,7 @@ def _words(error: dict[str, Any], log: str) -> str:
     data = error.get("data", {})
     if "ref" in data and (logged := re.search(rf'ref={re.escape(data["ref"])} error="(.*?)"', log)):
         return logged[1]
-    status = f" (status {data['statusCode']})" if "statusCode" in data else ""
-    return f"{error.get('name')}: {data.get('message', '')}{status}"
+    return f"{error.get('name')}: {with_status(data)}"
 
 
 def _user_config(call: Call) -> dict[str, Any]:

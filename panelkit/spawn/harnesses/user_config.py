@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,18 +44,23 @@ def matching(pattern: str, variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if re.fullmatch(pattern, name)}
 
 
+def picked(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Those of these names that are set, and not empty."""
+    return {name: values[name] for name in names if values.get(name) not in (None, "")}
+
+
 def named_in(text: str, variables: Mapping[str, str]) -> dict[str, str]:
     """The variables that a command or a setting refers to: $NAME, ${NAME}, {env:NAME} or `printenv NAME`."""
-    names = re.findall(r"(?:\$\{?|\{env:|\bprintenv\W+)(\w+)", text)
-    return {name: variables[name] for name in names if name in variables and not name.startswith("GIT_")}
+    return picked(variables, re.findall(r"(?:\$\{?|\{env:|\bprintenv\W+)(?!GIT_)(\w+)", text))
 
 
 def table(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """The table under these nested keys, or an empty one."""
-    found: Any = settings
     for key in keys:
-        found = found.get(key) if isinstance(found, dict) else None
-    return found if isinstance(found, dict) else {}
+        if not isinstance(settings.get(key), dict):
+            return {}
+        settings = settings[key]
+    return dict(settings)
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -201,6 +201,16 @@ def test_a_prompt_that_the_server_cut_gives_no_approval(prompt, tokens, cause):
     assert (leg.cause, leg.verdict) == (cause, None if cause else "AGREE")
 
 
+@pytest.mark.parametrize(("room", "cause"), [(512, "context_too_long"), (1024, None)])
+def test_ollama_is_caught_at_the_smallest_cut(room, cause):
+    def answer(request):
+        words = len(json.loads(request.payload)["messages"][0]["content"].split())
+        request.json(approval(system_fingerprint="fp_ollama", usage={"prompt_tokens": min(words, room)}))
+
+    with serving(answer) as url:
+        assert leg_of(seat(url), "word " * 513, instructions="").cause == cause
+
+
 class SocksProxy(socketserver.StreamRequestHandler):
     """Takes a SOCKS5 connection to a host name, and answers the request itself."""
 

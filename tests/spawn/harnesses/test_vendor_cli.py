@@ -1,5 +1,7 @@
 """What holds for every maker's CLI, on transcripts of the real programs."""
 
+import json
+
 import pytest
 
 from panelkit.spawn import Seat
@@ -52,6 +54,23 @@ def test_usage_and_the_last_message_are_taken_from_a_review_that_used_a_tool(box
     assert (leg.input_tokens, leg.output_tokens) == (1200 * requests, 34 * requests)
     assert leg.cost_usd == (pytest.approx(0.01096) if "claude" in harness else None)
     assert leg.answered_model == (None if harness in ("codex", "opencode") else SEATS[harness][2])
+
+
+@pytest.mark.parametrize("harness", ["codex", "claude", "gemini", "opencode", "copilot"])
+def test_a_refusal_before_a_tool_call_is_not_lost_to_an_approval_after_it(box, harness):
+    text = "It leaks.\nDISAGREE"
+    said = {
+        "codex": {"type": "item.completed", "item": {"type": "agent_message", "text": text}},
+        "claude": {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}},
+        "gemini": {"type": "message", "role": "assistant", "content": text},
+        "opencode": {"type": "text", "part": {"text": text}},
+        "copilot": {"type": "assistant.message", "data": {"content": text}},
+    }[harness]
+    StandIn(box, harness, "after-reading", stdout=f"{json.dumps(said)}\n{load(harness, 'after-reading')['stdout']}")
+
+    leg = leg_of(seat(harness))
+
+    assert (leg.cause, leg.text.startswith(text)) == ("nonconforming", True)
 
 
 def test_no_network_is_an_outage(box, harness):
