@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -15,6 +16,7 @@ while not os.path.exists(folder + "/go"):
     time.sleep(0.01)
 judge()
 """
+SECRET = 'password = "' + "x7Kq92LmZp4Rv8Tb" + '"\n'
 NOTIFIER = "import os, sys, time; name = f'{sys.argv[1]}/{time.time_ns()}'; open(name, 'w').write(sys.stdin.read()); os.rename(name, name + '.json')"  # noqa: E501
 
 
@@ -89,17 +91,28 @@ def test_a_block_is_told_at_the_next_commit_and_a_second_push_replaces_the_first
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [[], ["--force-with-lease"], ["-f"]])
-def test_a_remote_that_has_moved_is_never_overwritten_and_shows_as_a_block(desk, gated, flags):
+@pytest.mark.parametrize(
+    ("flags", "is_fetched"),
+    [
+        ("", True),
+        ("--force-with-lease", True),
+        ("--force-with-lease=feature", True),
+        ("--force-with-lease=feature:origin/feature", True),
+        ("-f", False),
+    ],
+)
+def test_a_remote_that_has_moved_is_never_overwritten_and_shows_as_a_block(desk, gated, flags, is_fetched):
     gated.commit({"a.py": "x = 1\n"})
     gated.push(expect=0)
     other = desk.box.clone(gated.origin.path, "other", "-b", "feature")
     desk.hold()
     gated.commit({"a.py": "x = 2\n"})
-    gated.panel("push", *flags, "origin", "feature", expect=0)
+    gated.panel("push", *flags.split(), "origin", "feature", expect=0)
+    wait_for(lambda: desk.box.calls() == 2)
     theirs = other.commit({"b.py": "y = 1\n"})
     other.push(expect=0)
-    gated.git("fetch")
+    if is_fetched:
+        gated.git("fetch")
     desk.release()
 
     assert (desk.told()["reason"], desk.remote()) == ("not_pushed", theirs)
@@ -119,6 +132,72 @@ def test_it_forces_when_it_is_asked_to_and_takes_tags_and_deletions(desk, gated,
     gated.panel("push", "--follow-tags", *words.split(), ":old", expect=0)
     assert desk.told()["outcome"] == "pass"
     assert [desk.remote(ref) for ref in ("feature", "v1", "old")] == [*gated.git("rev-parse", "@", "v1").split(), ""]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-f --follow-tags origin feature",
+        "-f --no-force origin feature",
+        "-omerge_request.target=hotfix origin +feature +v1",
+        "--delete origin v1",
+        "",
+    ],
+)
+def test_it_moves_the_refs_that_git_push_moves(desk, gated, words):
+    """The remote has another commit under both names. A bare push is for a fork that is only a URL."""
+    gated.commit({"a.py": "x = 1\n"})
+    gated.git("tag", "-am", "One", "v1")
+    gated.push("--no-verify", "origin", "feature", "v1", expect=0)
+    gated.git("commit", "--amend", "-m", "Reworded")
+    for name in ("v1", "v2"):
+        gated.git("tag", "-fam", "Again", name)
+    gated.origin.git("config", "receive.advertisePushOptions", "true")
+    fork = desk.box.init("fork.git", "--bare")
+    gated.git("config", "branch.feature.pushRemote", str(fork.path))
+    root, copy = desk.box.root, desk.box.root / "before"
+    changing = [gated.path, gated.origin.path, fork.path]
+    for folder in changing:
+        shutil.copytree(folder, copy / folder.relative_to(root), symlinks=True)
+
+    gated.panel("push", *words.split(), expect=0)
+    desk.told()
+    ours = [remote.git("for-each-ref") for remote in (gated.origin, fork)]
+    for folder in changing:
+        folder.rename(folder.with_suffix(".after"))
+        (copy / folder.relative_to(root)).rename(folder)
+    gated.push("--no-verify", *words.split())
+    assert ours == [remote.git("for-each-ref") for remote in (gated.origin, fork)]
+
+
+@pytest.mark.slow
+def test_a_secret_that_the_remote_has_purged_is_not_sent_again_where_no_hook_runs(repo):
+    desk = Desk(repo)
+    repo.git("switch", "-c", "feature")
+    repo.commit({"c.py": SECRET})
+    repo.commit({"c.py": None})
+    repo.push(expect=0)
+    repo.origin.git("branch", "-f", "feature", "main")
+    repo.commit({"a.py": "x = 1\n"})
+    repo.panel("push", "origin", "HEAD", expect=0)
+    assert (desk.told()["reason"], desk.remote()) == ("secret", desk.remote("main"))
+
+
+@pytest.mark.slow
+def test_each_end_is_told_though_another_follows_or_the_push_is_killed(desk, gated):
+    desk.hold()
+    gated.commit({"a.py": "x = 1\n"})
+    gated.panel("push", "origin", "HEAD", expect=0)
+    wait_for(desk.box.calls)
+    [pid] = json.loads(gated.panel("status", "--format", "json", expect=4).stdout)["pids"]
+    gated.panel("push", desk.box.init("backup.git", "--bare").path, "HEAD", expect=0)
+    os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: list(desk.inbox.glob("*.json")))
+    desk.release()
+    desk.told(2)
+    news = gated.panel("log").stderr
+    assert ("interrupted" in news, "Pushed feature" in news, desk.remote()) == (True, True, "")
 
 
 @pytest.mark.parametrize(
@@ -162,7 +241,7 @@ def test_now_takes_over_from_a_review_under_way_and_passes_no_finding_or_secret(
     assert desk.overview()["feature"][1] == 1
 
     gated.git("switch", "-c", "secret", "main")
-    gated.commit({"c.py": 'password = "' + "x7Kq92LmZp4Rv8Tb" + '"\n'})
+    gated.commit({"c.py": SECRET})
     assert "a new secret" in gated.panel(*now, expect=1).stderr
     assert (desk.remote(), desk.remote("secret"), desk.box.calls()) == ("", "", 1)
 
