@@ -1,4 +1,4 @@
-"""The command line: one small file per verb. Every push waits for this start-up, so it loads as little as it can."""
+"""The command line. Every push waits for this start-up, so it loads as little as it can."""
 
 import io
 import os

@@ -1,8 +1,9 @@
-"""The root command. A verb's module is imported only when it is called, as every push pays for our imports."""
+"""The root command. A verb's module is imported only when it is called."""
 
 from contextlib import suppress
+from difflib import get_close_matches
 from importlib import import_module
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import click
 
@@ -33,16 +34,12 @@ WITHOUT_NEWS = ("hook", "agents", "completion", "ci", "demo")  # no person reads
 
 class Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [verb for verbs in VERBS.values() for verb in verbs]
+        return list(chain(*VERBS.values()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in (*self.list_commands(ctx), *HIDDEN):
             return None
-        home = next((name for name, verbs in SHARED_MODULES.items() if cmd_name in verbs), cmd_name)
-        for value in vars(import_module(f"panelkit.cli.commands.{home}")).values():
-            if isinstance(value, click.Command) and value.name == cmd_name:
-                return value
-        return None
+        return _command(cmd_name)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -53,18 +50,26 @@ class Verbs(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in (*self.list_commands(ctx), *HIDDEN) and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            near = get_close_matches(args[0], self.list_commands(ctx), n=1)
-            ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {verb!r}?" for verb in near))
-        return super().resolve_command(ctx, args)
+        if self.get_command(ctx, args[0]) or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        message = f"No such command {args[0]!r}."
+        for near in get_close_matches(args[0], self.list_commands(ctx), n=1):
+            message += f" Did you mean {near!r}?"
+        ctx.fail(message)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, verbs in VERBS.items():
-            commands = ((verb, self.get_command(ctx, verb)) for verb in verbs)
             with formatter.section(title):
-                formatter.write_dl([(verb, found.get_short_help_str(80)) for verb, found in commands if found])
+                formatter.write_dl([(verb, _command(verb).get_short_help_str(100)) for verb in verbs])
+
+
+def _command(verb: str) -> click.Command:
+    module = verb
+    for name, verbs in SHARED_MODULES.items():
+        if verb in verbs:
+            module = name
+    found = vars(import_module(f"panelkit.cli.commands.{module}")).values()
+    return next(value for value in found if isinstance(value, click.Command) and value.name == verb)
 
 
 @click.group(

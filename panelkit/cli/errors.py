@@ -1,11 +1,12 @@
 """The one place where errors become messages and exit codes. No error ends in exit 0."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from panelkit.gate.command_name import program
 from panelkit.model.agent import with_sandbox_explained
-from panelkit.model.errors import PanelError
+from panelkit.model.errors import PanelError, UsageError
 from panelkit.report.escape import plain_lines
 
 INTERRUPTED = 130
@@ -48,8 +49,6 @@ def exit_code_of(action: Callable[[], object]) -> int:
 
 
 def report(error: PanelError, cause: BaseException | None = None) -> int:
-    from panelkit.gate.command_name import program
-
     error = with_sandbox_explained(error, cause or error.__context__)
     hint = error.hint.replace("`git panel ", f"`{program()} ")
     tell(error.message, hint)
@@ -61,6 +60,13 @@ def tell(message: str, hint: str = "") -> None:
     lines = [*plain_lines(f"panel: {message}"), *(f"  {line}" for line in plain_lines(hint) if line)]
     with suppress(OSError):  # the terminal may be gone
         print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def refuse_together(given: Mapping[str, object]) -> None:
+    """At most one of these arguments, by their names for the user, may have a value."""
+    names = [name for name, value in given.items() if value]
+    if len(names) > 1:
+        raise UsageError(f"{names[0]} and {names[1]} do not go together", "Give one or the other.")
 
 
 def _keep_trace() -> str:

@@ -60,10 +60,10 @@ class Reviewers(NamedTuple):
     def load_config(self, repo: Repo) -> Config:
         return load_config(repo, file=self.config_file, board_given=self.are_named)
 
-    def context(self, config: Config, **chosen: Any) -> ReviewContext:
+    def context(self, config: Config, *, quiet: bool = False, **chosen: Any) -> ReviewContext:
         """`chosen` are more fields of its `Options`."""
         options = Options(jobs=self.jobs, **chosen)
-        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress(), options)
+        return ReviewContext(config, choose_board(config, self.board, self.seats), Progress(quiet=quiet), options)
 
 
 def reviewers(command: Callable[..., object]) -> Callable[..., object]:

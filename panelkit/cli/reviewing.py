@@ -6,7 +6,7 @@ from typing import TextIO
 
 from msgspec.structs import replace
 
-from panelkit.cli.errors import tell
+from panelkit.cli.errors import refuse_together, tell
 from panelkit.cli.output import emit
 from panelkit.config.load import Config
 from panelkit.config.policy import SIGNERS
@@ -18,7 +18,6 @@ from panelkit.git.repo import Repo
 from panelkit.git.worktree import my_work, read_status, unpushed_under
 from panelkit.model.change import Change, decode
 from panelkit.model.decision import Decision
-from panelkit.model.errors import UsageError
 from panelkit.model.words import count, first_few, listed
 from panelkit.report import phrases
 from panelkit.store.activity import remember
@@ -29,10 +28,7 @@ FINDINGS_NAMED = 3
 
 def chosen_change(config: Config, span: str | None = None, staged: bool = False, worktree: bool = False) -> Change:
     """A range; or HEAD against the index; or else my work: the unpushed commits, and what is on top of them."""
-    if span is not None and staged:
-        raise UsageError("--staged and a range do not go together", "Give one or the other.")
-    if worktree and (span is not None or staged):
-        raise UsageError("--worktree goes with neither --staged nor a range", "Give one of the three.")
+    refuse_together({"--staged": staged, "--worktree": worktree, "a range": span is not None})
     if span is not None:
         return changes.change_for_range(config.repo, span)
     if not staged:
@@ -40,15 +36,6 @@ def chosen_change(config: Config, span: str | None = None, staged: bool = False,
     change = merges.change_for_index(config.branch_rules)
     unpushed = unpushed_under(config.branch_rules, change)
     return replace(change, commits=unpushed.commits) if unpushed else change
-
-
-def change_arguments(span: str | None, staged: bool, worktree: bool) -> list[str]:
-    """The same choice as words for a command line."""
-    if span is not None:
-        return [span]
-    if worktree:
-        return ["--worktree"]
-    return ["--staged"] if staged else []
 
 
 def unread_edits(repo: Repo, change: Change) -> list[str]:
@@ -99,31 +86,32 @@ def review_push(context: ReviewContext, layers: Sequence[Change]) -> list[Decisi
 
 def worth_printing(decisions: Sequence[Decision]) -> list[Decision]:
     """Of a push that fails, only the layers that stop it, and not those that only wait for a lower one."""
-    if not any(decision.exit_code for decision in decisions):
-        return list(decisions)
-    printed: list[Decision] = []
+    printed, known = [], set[str]()
     for decision in decisions:
-        known = {finding.key for earlier in printed for finding in earlier.blocking_findings}
-        is_known = decision.reason == "disagree" and all(each.key in known for each in decision.blocking_findings)
-        if decision.exit_code and not is_known:
+        keys = {finding.key for finding in decision.blocking_findings}
+        is_old_news = decision.reason == "disagree" and keys <= known and bool(printed)
+        if decision.exit_code and not is_old_news:
             printed.append(decision)
-    return printed
+            known |= keys
+    return printed or list(decisions)
 
 
 def print_refusal(decisions: Sequence[Decision], refs: int) -> None:
     """It ends with the blocking findings once more, as an editor shows only the last lines of a push."""
-    stopping = worth_printing(decisions)
-    for decision in stopping:
+    headlines, commands = {}, []
+    for decision in worth_printing(decisions):
         emit(decision, "text", sys.stderr)
+        for finding in decision.blocking_findings:
+            headlines[finding.id] = phrases.headline(finding, "  ")
+        if decision.blocking_findings:
+            commands.append(f"{program()} show {decision.run}")
     if refs > 1:
         tell(f"None of the {refs} refs is pushed.")
-    findings = {finding.id: finding for decision in stopping for finding in decision.blocking_findings}
-    if len(findings) > FINDINGS_NAMED:
-        commands = "; ".join(f"{program()} show {each.run}" for each in stopping if each.blocking_findings)
-        tell(f"to read the {len(findings):,} blocking findings: {commands}")
+    if len(headlines) > FINDINGS_NAMED:
+        tell(f"to read the {len(headlines):,} blocking findings: {'; '.join(commands)}")
         return
-    for finding in findings.values():
-        tell(phrases.headline(finding, "  "))
+    for headline in headlines.values():
+        tell(headline)
 
 
 def worst(codes: Iterable[int]) -> int:

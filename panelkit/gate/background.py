@@ -1,7 +1,7 @@
-"""Work that nobody waits for: the review that a commit starts, and `git panel push`. There is no daemon.
+"""Work that nobody waits for, and how its end is told: the review that a commit starts, and `git panel push`.
 
-Each commit or push writes a ticket. A worker goes on only while its ticket is the newest, or while the newest asks for
-the very thing that it is reviewing.
+There is no daemon. Each commit or push writes a ticket. A worker goes on only while its ticket is the newest, or while
+the newest asks for the very thing that it is reviewing.
 """
 
 import os
@@ -20,7 +20,7 @@ from panelkit.config.load import Config, load_config
 from panelkit.gate.command_name import program
 from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.decision import summary_of
-from panelkit.gate.pipeline import review, review_layers
+from panelkit.gate.pipeline import INTERRUPTED, review, review_layers
 from panelkit.git.branches import push_remote, push_target, remote_named
 from panelkit.git.push_request import PushRequest
 from panelkit.git.pushes import Update, change_for_next_push, layers_of, pushed_ref
@@ -28,7 +28,7 @@ from panelkit.git.receiver import Receiver
 from panelkit.git.repo import HEADS, Repo
 from panelkit.git.runner import without_git
 from panelkit.model.change import Change, decode, printable
-from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Step, in_one_line
+from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Outcome, Reason, Step, in_one_line
 from panelkit.model.errors import PanelError
 from panelkit.model.rows import Reviewed, Version
 from panelkit.model.words import listed
@@ -43,13 +43,15 @@ from panelkit.store.runs import Run
 QUIET_SECONDS = 2.0  # commits closer together than this are one burst
 PATIENCE_SECONDS = 3600  # for a rebase that waits on its user
 POLL_SECONDS = 0.1
+NOTIFY_SECONDS = 10
 SEQUENCES = ("rebase-merge", "rebase-apply", "sequencer")
 LINES_OF_GIT = 12
+APPLE_SCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "git panel"\nend run'
 
 
 @contextmanager
 def unattended(context: ReviewContext, changes: Sequence[Change]) -> Iterator[None]:
-    """Meanwhile `status` says that these are running. An error goes on record, and is told as any other end is."""
+    """Meanwhile `status` says that these are running. An error or a signal is told as any other end is."""
     with ExitStack() as marks:
         for change in changes:
             if change.entries:
@@ -58,8 +60,11 @@ def unattended(context: ReviewContext, changes: Sequence[Change]) -> Iterator[No
                 marks.enter_context(marked_as_running(context.store, change.head))
         try:
             yield
-        except Exception as error:
-            _tell_of_error(context.repo, context.config, error, summary_of(changes[-1], []))
+        except (Exception, KeyboardInterrupt) as error:
+            if not context.stop.is_set():  # else later work has taken its place
+                ended = _failure(context.store, error, summary_of(changes[-1], []))
+                ended.fresh = context.options.fresh
+                announce(context.repo, context.config, _saved(context.store, ended))
 
 
 def _stop_unless(is_wanted: Callable[[], bool], context: ReviewContext) -> None:
@@ -79,18 +84,19 @@ def review_in_background(repo: Repo) -> None:
         os.setsid()
     os.environ.pop("GIT_INDEX_FILE", None)
     store, folder = Store.of(repo), f"background/{worktree_key(repo)}"
-    if not _last_of_burst(repo, store, f"{folder}/ticket"):
+    if not _wait_for_end_of_burst(repo, store, f"{folder}/ticket"):
         return
     config = None
     try:
         config = load_config(Repo.discover())
-        _review(config, f"{folder}/wanted")
+        _review_next_push(config, f"{folder}/wanted")
     except Exception as error:
         unknown = ChangeSummary(id="", base="", head="", files=[], kind="range", label="background review")
-        _tell_of_error(repo, config, error, unknown)
+        announce(repo, config, _saved(store, _failure(store, error, unknown)))
 
 
-def _last_of_burst(repo: Repo, store: Store, name: str) -> bool:
+def _wait_for_end_of_burst(repo: Repo, store: Store, name: str) -> bool:
+    """Returns whether this commit was its last."""
     ticket = os.urandom(8)
     store.write(name, ticket)
     began = quiet_since = time.monotonic()
@@ -103,7 +109,7 @@ def _last_of_burst(repo: Repo, store: Store, name: str) -> bool:
     return False
 
 
-def _review(config: Config, wanted: str) -> None:
+def _review_next_push(config: Config, wanted: str) -> None:
     repo, store, rules = config.repo, config.store, config.branch_rules
     if repo.branch and rules.skips(push_remote(repo, repo.branch), push_target(repo, repo.branch).removeprefix(HEADS)):
         return
@@ -124,10 +130,13 @@ def _review(config: Config, wanted: str) -> None:
 
 
 class QueuedPush:
+    """It has a ticket for each of its refs, which holds the commit and its own number."""
+
     def __init__(self, context: ReviewContext, request: PushRequest) -> None:
         self.context = context
         self.request = request
         self._number = os.urandom(8).hex()
+        self._remote = remote_named(context.repo, request.destination)
 
     def take_over(self) -> None:
         """From now on, no earlier one pushes these refs."""
@@ -135,87 +144,99 @@ class QueuedPush:
             self.context.store.write(self._ticket(update), f"{update.new} {self._number}")
 
     def _ticket(self, update: Update) -> str:
-        return f"background/pushes/{digest(os.fsencode(self.request.destination), os.fsencode(update.ref))}"
+        destination = self._remote or self.request.destination
+        return f"background/pushes/{digest(os.fsencode(destination), os.fsencode(update.ref))}"
 
-    def _updates_with(self, start_of_ticket: str) -> list[Update]:
-        """Those whose newest ticket is for the same commit, and goes on so."""
-        updates = []
-        for update in self.request.updates:
-            ticket = decode(self.context.store.read(self._ticket(update)) or b"")
-            if ticket.startswith(f"{update.new} {start_of_ticket}"):
-                updates.append(update)
-        return updates
+    def _newest_ticket(self, update: Update) -> list[str]:
+        return decode(self.context.store.read(self._ticket(update)) or b"").split(" ")
+
+    def _is_review_wanted(self) -> bool:
+        return any(self._newest_ticket(update)[0] == str(update.new) for update in self.request.updates)
 
     def layers(self, *, is_preview: bool = False) -> list[Change]:
         """A preview does not ask the remote."""
-        repo, destination = self.context.repo, self.request.destination
-        remote = remote_named(repo, destination)
-        url = None if destination == remote else destination
-        receiver = Receiver(self.context.config.branch_rules, remote, url, is_preview=is_preview)
-        return layers_of(repo, [pushed_ref(receiver, update) for update in self.request.updates])
+        url = None
+        if self.request.destination != self._remote:
+            url = self.request.destination
+        if not is_preview:
+            self.request.ask_remote()
+        receiver = Receiver(self.context.config.branch_rules, self._remote, url, is_preview=is_preview)
+        return layers_of(self.context.repo, [pushed_ref(receiver, update) for update in self.request.updates])
 
-    def review_and_push(self) -> None:
-        context, repo = self.context, self.context.repo
-        _stop_unless(lambda: bool(self._updates_with("")), context)
-        # A remote that wants a password gets no push. But the review is made, for the push at a terminal to find.
-        done = repo.call("ls-remote", "--", self.request.address(repo), "HEAD")
-        self.request = self.request.without_known_tags(repo)
-        layers = self.layers(is_preview=done.returncode != 0)
+    def review_and_push(self, preview: list[Change]) -> None:
+        context, request = self.context, self.request
+        _stop_unless(self._is_review_wanted, context)
+        try:
+            layers, trouble = self.layers(), None
+        except PanelError as error:  # such as a password. The review is made, for a push at a terminal to find
+            layers, trouble = preview, f"{error.message}\n{error.hint}"
         decisions = review_layers(context, layers)
-        request = self.request._replace(updates=self._updates_with(self._number))
+        request.updates = [update for update in request.updates if self._number in self._newest_ticket(update)]
         if not request.updates:
             return
-        if stopping := [decision for decision in decisions if decision.exit_code]:
-            remember(context.store, repo, decisions)
-            announce(repo, context.config, stopping[0])
-            return
 
-        if done.returncode == 0:
-            done = repo.call(*request.arguments(Repo.discover()))
+        words, stopping = "", [decision for decision in decisions if decision.exit_code]
+        if stopping:
+            told = stopping[0]
+        elif trouble := trouble or self._push():
+            said = context.scanner.mask_text(trouble)
+            failed = [layer for layer in layers if layer.entries] or layers[-1:]
+            decisions = [_not_pushed(context.store, layer, said) for layer in failed]
+            told = decisions[-1]
+        else:
+            told = max(reversed(decisions), key=lambda decision: bool(decision.change.files))
+            words = f"Pushed {listed(printable(update.name) for update in request.updates)} ({told.summary})."
+        remember(context.store, context.repo, decisions)
+        announce(context.repo, context.config, told, words)
+
+    def _push(self) -> str:
+        """Returns what went wrong, if anything."""
+        done = self.context.repo.call(*self.request.git_arguments())
         if done.returncode:
-            said = context.scanner.mask_text(decode(done.stderr))
-            failures = [_not_pushed(context.store, layer, said) for layer in layers if layer.entries]
-            decisions = failures or [_not_pushed(context.store, layers[-1], said)]
-            remember(context.store, repo, decisions)
-            announce(repo, context.config, decisions[-1])
-            return
-        request.set_upstreams(repo)
-        remember(context.store, repo, decisions)
-        last = next((decision for decision in reversed(decisions) if decision.change.files), decisions[-1])
-        names = listed(printable(update.name) for update in request.updates)
-        announce(repo, context.config, last, f"Pushed {names} ({last.summary}).")
-
-
-def _not_pushed(store: Store, change: Change, output: str) -> Decision:
-    """The hook's own lines are left out: they say that the review passed."""
-    lines = [line.strip() for line in output.splitlines() if not line.startswith(("panel: ", "hint: ", "To "))]
-    lines = [" ".join(line.split()) for line in lines if line]
-    cause = next((line for line in lines if line.startswith(("!", "fatal: ", "error: "))), "it gave no reason")
-    retry = Step("see to that, and push at a terminal; the review is kept", "git push")
-    ended = _run_without_review(store, summary_of(change, []), f"git could not push it ({cause.lstrip('! ')})", retry)
-    ended.outcome, ended.reason, ended.notices = "blocked", "not_pushed", lines[-LINES_OF_GIT:]
-    _save(store, ended)
-    return ended
+            return decode(done.stderr) or f"error: exit code {done.returncode}"
+        self.request.set_upstreams()
+        return ""
 
 
 # Ends that no review has put on record
 
 
-def _tell_of_error(repo: Repo, config: Config | None, error: Exception, change: ChangeSummary) -> None:
+def _not_pushed(store: Store, change: Change, output: str) -> Decision:
+    """The hook's own lines are left out: they say that the review passed."""
+    lines, causes = [], []
+    for line in output.splitlines():
+        if line.strip() and not line.startswith(("panel: ", "hint: ", "To ")):
+            lines.append(" ".join(line.split()))
+        if line.startswith((" !", "fatal: ", "error: ")):
+            causes.append(lines[-1].removeprefix("! "))
+    cause = [*causes, *lines, "it gave no reason"][0]
+    retry = Step("see to that, and push at a terminal; the review is kept", "git push")
+    ended = _ending(store, summary_of(change, []), "blocked", "not_pushed", f"git could not push it ({cause})", retry)
+    ended.notices = lines[-LINES_OF_GIT:]
+    return _saved(store, ended)
+
+
+def _failure(store: Store, error: BaseException, change: ChangeSummary) -> Decision:
     text = printable(str(error) or repr(error))
-    step = Step(error.hint) if isinstance(error, PanelError) else Step("to see it in full", f"{program()} review")
-    ended = _run_without_review(Store.of(repo), change, text, step)
-    ended.obstacles = [Obstacle(reason="fault", key=f"fault:{digest(text)}", text=text)]
-    _save(Store.of(repo), ended)
-    announce(repo, config, ended)
+    obstacle = Obstacle(reason="fault", key=f"fault:{digest(text)}", text=text)
+    step = Step("to see it in full", f"{program()} review")
+    if isinstance(error, PanelError):
+        step = Step(error.hint)
+    elif isinstance(error, KeyboardInterrupt):
+        obstacle, step = INTERRUPTED, Step("start it again; answers that were complete are kept")
+    ended = _ending(store, change, "incomplete", obstacle.reason, obstacle.text, step)
+    ended.obstacles = [obstacle]
+    return ended
 
 
-def _run_without_review(store: Store, change: ChangeSummary, summary: str, step: Step) -> Decision:
+def _ending(
+    store: Store, change: ChangeSummary, outcome: Outcome, reason: Reason, summary: str, step: Step
+) -> Decision:
     run = Run(store)
     return Decision(
         run=run.id,
-        outcome="incomplete",
-        reason="fault",
+        outcome=outcome,
+        reason=reason,
         summary=summary,
         steps=[step],
         next=in_one_line([step]),
@@ -229,7 +250,7 @@ def _run_without_review(store: Store, change: ChangeSummary, summary: str, step:
     )
 
 
-def _save(store: Store, ended: Decision) -> None:
+def _saved(store: Store, ended: Decision) -> Decision:
     change, run = ended.change, Run(store)
     if change.id:  # so that `status` can tell of it
         version = Version(run=ended.run, change=change.id, base=change.base, head=change.head, marks=(change.head,))
@@ -239,13 +260,10 @@ def _save(store: Store, ended: Decision) -> None:
         Record.of(store).add([row])
     run.stand_for(ended.run)
     run.finish(ended, render(ended, "markdown"))
+    return ended
 
 
-# Telling the person that work in the background has ended: through `notify`, and in a line at their next command.
-
-
-TIMEOUT = 10
-APPLE_SCRIPT = ("on run argv", 'display notification (item 1 of argv) with title "git panel"', "end run")
+# Telling the person: in a line at their next command, and through `notify`
 
 
 def announce(repo: Repo, config: Config | None, decision: Decision, words: str = "") -> None:
@@ -255,29 +273,27 @@ def announce(repo: Repo, config: Config | None, decision: Decision, words: str =
         words = f"{decision.change.branch}: {words}"
     if decision.outcome != "pass" or decision.findings:
         words += f" To read it: {program()} show {decision.run}"
-    store, line = Store.of(repo), plain(f"panel: {words}")
-    leave_news(store, decision.change.branch, line)
+    store = Store.of(repo)
+    leave_news(store, plain(f"panel: {words}"))
 
     command = None
     if config and (config.stands_in or not config.untrusted):
         command = config.settings.notify
     if command is None:
-        _run(repo, _desktop_notifier(plain(words)), "")  # there may be no desktop to show it
-    elif problem := _run(repo, command, render(decision, "json")):
-        leave_news(store, "`notify`", plain(f"panel: the `notify` program {command[0]} {problem}."))
+        _notify(repo, _desktop_notifier(plain(words)), "")  # there may be no desktop to show it
+    elif command and (problem := _notify(repo, command, render(decision, "json"))):
+        leave_news(store, plain(f"panel: the `notify` program {command[0]} {problem}."))
 
 
 def _desktop_notifier(words: str) -> list[str]:
     if shutil.which("osascript"):
-        return ["osascript", *(word for line in APPLE_SCRIPT for word in ("-e", line)), "--", words]
+        return ["osascript", "-e", APPLE_SCRIPT, "--", words]
     markup_free = words.replace("\\", "\\\\").replace("&", "&amp;").replace("<", "&lt;")
     return ["notify-send", "--", "git panel", markup_free]
 
 
-def _run(repo: Repo, command: Sequence[str], input: str) -> str:
+def _notify(repo: Repo, command: Sequence[str], input: str) -> str:
     """Returns what went wrong, if anything."""
-    if not command:
-        return ""
     try:
         process = subprocess.Popen(
             command,
@@ -291,9 +307,9 @@ def _run(repo: Repo, command: Sequence[str], input: str) -> str:
     except OSError as error:
         return f"could not be started: {error.strerror}"
     try:
-        process.communicate(input.encode(), timeout=TIMEOUT)
+        process.communicate(input.encode(), timeout=NOTIFY_SECONDS)
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        return f"was stopped after {TIMEOUT} seconds"
+        return f"was stopped after {NOTIFY_SECONDS} seconds"
     return f"ended with exit code {process.returncode}" if process.returncode else ""

@@ -36,6 +36,7 @@ STATES: dict[str, State] = {
     "running": "running",
     "none": "unreviewed",
 }
+ORDER = ("blocked", "running", "unreviewed", "passed")
 REASONS = {"leg": "a seat failed", "vendors": "too few vendors", "check": "a check failed", "fault": "an error"}
 
 
@@ -52,7 +53,7 @@ def overview(context: ReviewContext) -> list[BranchState]:
     rows, elsewhere = [], dict(repo.branches())
     for there in _worktree_contexts(context):
         with suppress(PanelError):  # such as conflicts; its branch is then taken by itself
-            rows.append(_row(there, status_here(there), landed, there.repo.root, is_current=there is context))
+            rows.append(_row(there, status_here(there), landed, there.repo.root, current=there is context))
             elsewhere.pop(there.repo.branch or "", None)
     changes = []
     for branch, tip in elsewhere.items():
@@ -60,8 +61,7 @@ def overview(context: ReviewContext) -> list[BranchState]:
             changes.append(unpushed_work(receiver_of, repo, branch, tip))
     with context.record.locked():  # which keeps it open
         rows += [_row(context, status_of_work(context, change), landed) for change in changes]
-    order = ("blocked", "running", "unreviewed", "passed")
-    return sorted(filter(None, rows), key=lambda row: (not row.current, order.index(row.state), row.branch or ""))
+    return sorted(filter(None, rows), key=lambda row: (not row.current, ORDER.index(row.state), row.branch or ""))
 
 
 def _worktree_contexts(context: ReviewContext) -> Iterator[ReviewContext]:
@@ -74,52 +74,46 @@ def _worktree_contexts(context: ReviewContext) -> Iterator[ReviewContext]:
 
 
 def _row(
-    context: ReviewContext,
-    work: WorkStatus,
-    landed: Sequence[str],
-    worktree: Path | None = None,
-    *,
-    is_current: bool = False,
+    context: ReviewContext, work: WorkStatus, landed: Sequence[str], worktree: Path | None = None, current: bool = False
 ) -> BranchState | None:
     repo, change = context.repo, work.change
-    has_own_commits = bool(change.tip and commit_ids(repo, change.tip, landed))
-    findings = [standing for standing in work.findings if not standing.is_landed]
     is_protected = context.config.branch_rules.protects(push_remote(repo, change.branch), change.branch or "")
     if is_protected:
         with scratch(repo) as git:
             findings = Work(context.config, git, change).findings(context.record, everything=True)
+    else:
+        findings = [standing for standing in work.findings if not standing.is_landed]
     open_ones = [standing for standing in findings if standing.state == "open" and standing.severity != "nit"]
-    row = BranchState(
-        branch=change.branch and printable(change.branch),
-        state=STATES[work.outcome],
-        open=len(open_ones),
-        deferred=sum(standing.state == "deferred" for standing in findings),
-        worktree=printable(str(worktree)) if worktree else None,
-        current=is_current,
-    )
-    is_worth_a_row = is_protected and (row.open or row.deferred or row.state != "passed")
-    if not (has_own_commits or change.entries or is_worth_a_row):
+    deferred = sum(standing.state == "deferred" for standing in findings)
+
+    has_work = change.entries or (change.tip and commit_ids(repo, change.tip, landed))
+    needs_attention = open_ones or deferred or work.outcome != "pass"
+    if not has_work and not (is_protected and needs_attention):
         return None
-    row.detail = _detail(context, work, row)
+    branch = change.branch and printable(change.branch)
+    row = BranchState(branch=branch, state=STATES[work.outcome], open=len(open_ones), deferred=deferred)
+    if worktree:
+        row.worktree, row.current = printable(str(worktree)), current
+    row.detail = ", ".join(_details(context, work, row))
     if words := _next_words(context, work, row, open_ones):
         row.next = printable(f"{program()} {shlex.join(words)}")
     return row
 
 
-def _detail(context: ReviewContext, work: WorkStatus, row: BranchState) -> str:
-    parts = []
+def _details(context: ReviewContext, work: WorkStatus, row: BranchState) -> Iterator[str]:
     if row.state == "running":
-        parts = [*work.owed, duration(time.time() - running_since(context.store, work.change))]
-    elif row.state == "unreviewed":
-        parts = [count(len(work.change.commits), "commit")] if work.change.commits else []
-        if work.change.kind in ("commit", "merge"):
-            parts.append("edits")
-    elif row.state == "blocked" and work.reason != "disagree":
-        parts = [REASONS.get(work.reason, work.reason.replace("_", " "))]
-    for number, what in ((row.open, "open"), (row.deferred, "deferred")):
-        if number:
-            parts.append(f"{number:,} {what}")
-    return ", ".join(parts)
+        yield from work.owed
+        yield duration(time.time() - min(running_since(context.store, work.change).values(), default=time.time()))
+    if row.state == "unreviewed" and work.change.commits:
+        yield count(len(work.change.commits), "commit")
+    if row.state == "unreviewed" and work.change.kind in ("commit", "merge"):
+        yield "edits"
+    if row.state == "blocked" and work.reason != "disagree":
+        yield REASONS.get(work.reason, work.reason.replace("_", " "))
+    if row.open:
+        yield f"{row.open:,} open"
+    if row.deferred:
+        yield f"{row.deferred:,} deferred"
 
 
 def _next_words(context: ReviewContext, work: WorkStatus, row: BranchState, findings: Sequence[Standing]) -> list[str]:
@@ -127,16 +121,17 @@ def _next_words(context: ReviewContext, work: WorkStatus, row: BranchState, find
     change, default = work.change, context.config.policy.tip
     remote = push_remote(context.repo, change.branch)
     is_unpushed = change.kind == "push" and bool(change.commits)
-    if row.state == "running":
-        return []
-    if findings and row.state != "unreviewed" and (row.state == "blocked" or not is_unpushed):
+    if row.state == "passed" and is_unpushed and remote and change.branch:
+        return ["push", remote, change.branch]
+    if findings and row.state in ("blocked", "passed"):
         first = min(findings, key=lambda standing: not standing.blocks)
         return ["triage"] if row.current else ["show", first.case.id]
-    if row.state == "passed":
-        return ["push", remote, change.branch] if is_unpushed and remote and change.branch else []
+    if row.state in ("running", "passed"):
+        return []
     if work.run:
         return ["show", work.run]
     if row.current and not work.span:
         return ["review", "--worktree"] if change.from_worktree else ["review"]
-    end = change.branch or (change.tip or "")[:12]
-    return ["review", f"{default.name}..{end}"] if default and end and change.commits else []
+    if default and change.tip and change.commits:
+        return ["review", f"{default.name}..{change.branch or change.tip[:12]}"]
+    return []

@@ -1,4 +1,10 @@
-"""What a bare `show` or `override` refers to: the last command in this worktree on this branch. Under recent/."""
+"""What goes on in a clone, apart from the record.
+
+recent/    the last command in a worktree on a branch, which a bare `show` or `override` refers to
+news/      how background work has ended, until the person has been told
+running/   the reviews under way. Each holds a lock, so one that was killed does not count
+pauses/    the seats that this clone goes without
+"""
 
 import fcntl
 import os
@@ -13,6 +19,8 @@ from panelkit.model.errors import UsageError
 from panelkit.model.versioned import Pause, Versioned
 from panelkit.store.files import Store, digest
 from panelkit.store.runs import all_runs, load_run, now
+
+RETRY_SECONDS = 0.01
 
 
 class Recent(Versioned, kw_only=True):
@@ -51,14 +59,14 @@ def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
         earlier = recent(store, repo) or Recent()
         store.save(_name(repo, repo.branch), Recent(latest=decisions[-1].run, failed=earlier.failed))
         return
-    for branch in {decision.change.branch for decision in decisions} - {None, repo.branch}:
-        store.save(_name(repo, branch), _record([each for each in decisions if each.change.branch == branch]))
-    store.save(_name(repo, repo.branch), _record(decisions))
-
-
-def _record(decisions: Sequence[Decision]) -> Recent:
-    failed = [decision.run for decision in decisions if decision.outcome != "pass"]
-    return Recent(latest=failed[0] if failed else decisions[-1].run, failed=failed)
+    by_branch: dict[str | None, list[Decision]] = {}
+    for decision in decisions:
+        if decision.change.branch:
+            by_branch.setdefault(decision.change.branch, []).append(decision)
+    by_branch[repo.branch] = list(decisions)
+    for branch, own in by_branch.items():
+        failed = [decision.run for decision in own if decision.outcome != "pass"]
+        store.save(_name(repo, branch), Recent(latest=failed[0] if failed else own[-1].run, failed=failed))
 
 
 def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:
@@ -68,15 +76,31 @@ def find_run(store: Store, repo: Repo, wanted: str | None) -> Decision:
     if not wanted:  # it would match every run
         raise UsageError("the run's id is empty", "`git panel log` lists the runs.")
     matches = [run for run in store.names("runs") if run.startswith(wanted) or run.endswith(wanted)]
-    if len(matches) == 1 and (decision := load_run(store, matches[0])):
+    if len(matches) > 1:
+        raise UsageError(f"{wanted} matches several runs", "`git panel log` lists them.")
+    if matches and (decision := load_run(store, matches[0])):
         return decision
-    problem = "matches several runs" if len(matches) > 1 else "is no finished run"
-    raise UsageError(f"{wanted} {problem}", "`git panel log` lists them.")
+    raise UsageError(f"{wanted} is no finished run", "`git panel log` lists them.")
 
 
-def leave_news(store: Store, branch: str | None, line: str) -> None:
-    """A line for the next commit or command, in place of the branch's last one. The pre-commit shim reads these too."""
-    store.write(f"news/{digest(branch)}.txt", f"{line}\n")
+def _latest_run(store: Store, repo: Repo) -> Decision:
+    name_one = "To see another, name it; `git panel log` lists them."
+    if last := recent(store, repo):
+        if last.latest and (decision := load_run(store, last.latest)):
+            return decision
+        why = "was pruned" if last.latest else "is still under way, or ended without a result"
+        raise UsageError(f"the last push, merge or review on this branch {why}", name_one)
+    for run in all_runs(store):  # of a hook elsewhere
+        if run.change.branch in (None, printable(repo.branch or "")):
+            return run
+    if store.names("runs"):
+        raise UsageError("there are no runs on this branch yet", name_one)
+    raise UsageError("there are no runs yet", "Run `git panel review`, or push.")
+
+
+def leave_news(store: Store, line: str) -> None:
+    """A line for the next commit or command. The pre-commit shim reads these too."""
+    store.write(f"news/{time.time_ns()}-{os.getpid()}.txt", f"{line}\n")
 
 
 def take_news(store: Store) -> str:
@@ -85,27 +109,6 @@ def take_news(store: Store) -> str:
         news += store.read(f"news/{name}") or b""
         store.delete(f"news/{name}")
     return decode(news)
-
-
-def _latest_run(store: Store, repo: Repo) -> Decision:
-    name_one = "To see another, name it; `git panel log` lists them."
-    if last := recent(store, repo):
-        if decision := load_run(store, last.latest) if last.latest else None:
-            return decision
-        why = "was pruned" if last.latest else "is still under way, or ended without a result"
-        raise UsageError(f"the last push, merge or review on this branch {why}", name_one)
-    here = (None, repo.branch and printable(repo.branch))
-    if decision := next((run for run in all_runs(store) if run.change.branch in here), None):  # of a hook elsewhere
-        return decision
-    if store.names("runs"):
-        raise UsageError("there are no runs on this branch yet", name_one)
-    raise UsageError("there are no runs yet", "Run `git panel review`, or push.")
-
-
-# The reviews that are under way, under running/. Each holds a lock, so one that was killed does not count.
-
-
-RETRY_SECONDS = 0.01
 
 
 @contextmanager
@@ -120,35 +123,21 @@ def marked_as_running(store: Store, change: str) -> Iterator[None]:
 
 def running_reviews(store: Store, change: Change) -> list[int]:
     """The ids of the processes that are reviewing a change, or pushing its head."""
-    return sorted({int(name.split("-")[1]) for name in _marks(store, change)})
+    return sorted(running_since(store, change))
 
 
-def running_since(store: Store, change: Change) -> float:
-    times = [time.time()]
-    for name in _marks(store, change):
-        with suppress(FileNotFoundError):  # it has just ended
-            times.append(store.path(f"running/{name}").stat().st_mtime)
-    return min(times)
-
-
-def _marks(store: Store, change: Change) -> list[str]:
-    names = [name for name in store.names("running") if name.startswith((f"{change.id}-", f"{change.head}-"))]
-    return [name for name in names if _is_locked(store, f"running/{name}")]
-
-
-def _is_locked(store: Store, name: str) -> bool:
-    """The lock that we try is a shared one, so that two who look do not take each other for a review."""
-    try:
-        with open(store.open(name, os.O_RDONLY), "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
-
-
-# The seats that this clone goes without, under pauses/.
+def running_since(store: Store, change: Change) -> dict[int, float]:
+    """When each of them began."""
+    began = {}
+    for name in store.names("running"):
+        if not name.startswith((f"{change.id}-", f"{change.head}-")):
+            continue
+        with suppress(FileNotFoundError), open(store.open(f"running/{name}", os.O_RDONLY), "rb") as mark:
+            try:  # a shared lock, so that two who look do not take each other for a review
+                fcntl.flock(mark, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                began[int(name.split("-")[1])] = os.fstat(mark.fileno()).st_mtime
+    return began
 
 
 def active_pauses(store: Store) -> list[Pause]:
@@ -157,12 +146,8 @@ def active_pauses(store: Store) -> list[Pause]:
 
 def save_pause(store: Store, pause: Pause) -> None:
     """It replaces an earlier pause of that seat."""
-    store.save(_pause_name(pause), pause)
+    store.save(f"pauses/{digest(pause.seat)}.json", pause)
 
 
 def end_pause(store: Store, pause: Pause) -> None:
-    store.delete(_pause_name(pause))
-
-
-def _pause_name(pause: Pause) -> str:
-    return f"pauses/{digest(pause.seat)}.json"
+    store.delete(f"pauses/{digest(pause.seat)}.json")

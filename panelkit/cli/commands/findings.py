@@ -1,4 +1,4 @@
-"""git panel findings"""
+"""git panel findings, reply, dismiss and triage"""
 
 import os
 import shlex
@@ -7,12 +7,14 @@ import sys
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
+from textwrap import indent
 
 import click
 
+from panelkit.assist.documents import as_document
 from panelkit.cli import options
 from panelkit.cli.detach import outlive_agent
-from panelkit.cli.errors import report
+from panelkit.cli.errors import refuse_together, report
 from panelkit.cli.output import emit, print_json
 from panelkit.cli.reviewing import worst
 from panelkit.config.agent_limits import refuse_agent
@@ -37,13 +39,30 @@ from panelkit.secrets.scanner import Scanner
 from panelkit.store.activity import remember
 from panelkit.store.runs import load_run
 
+IDS_NAMED = 10
+ACTIONS = """\
+  e - edit: open the file at this line
+  r - reply: tell its reviewer why it is wrong
+  d - dismiss: it is wrong, or intended
+  l - later: it is true, and will be fixed later
+  s - skip: leave it open
+  q - quit: leave it and the rest open"""
+# How an editor is told the line. All others take `+LINE FILE`, as vi, emacs and nano do.
+LINE_ARGUMENTS = {
+    **dict.fromkeys(("code", "code-insiders", "codium", "cursor", "windsurf"), "--goto {file}:{line}"),
+    **dict.fromkeys(("subl", "zed", "hx"), "{file}:{line}"),
+    **dict.fromkeys(("idea", "pycharm", "goland", "webstorm"), "--line {line} {file}"),
+}
+
 
 @click.command("findings")
 @click.option("--all", "everything", is_flag=True, help="Add the nits and the settled ones.")
 @options.run
 @options.formats("json")
 def findings_command(everything: bool, run: str | None, format: str) -> None:
-    """List the open and deferred findings that stand against HEAD or your uncommitted work.
+    """List the open and deferred findings.
+
+    They are those that stand against HEAD or your uncommitted work.
 
     \b
     Examples:
@@ -52,22 +71,20 @@ def findings_command(everything: bool, run: str | None, format: str) -> None:
     """
     with select(load_config(Repo.discover()), run) as selection:
         known = selection.findings()
-        listed = [standing for standing in known if everything or _is_current(standing)]
-        findings = worst_first(selection.as_it_is_now(listed))
+        wanted = [standing for standing in known if everything or _is_open(standing) or standing.state == "deferred"]
+        findings = worst_first(selection.as_it_is_now(wanted))
     if format == "json":
         print_json(findings)
     elif findings:
         print_findings(findings, sys.stdout)
+    elif known:
+        click.echo("panel: there are no open findings; --all lists the nits and the settled ones.", err=True)
     else:
-        more = "; --all lists the nits and the settled ones" if known else ""
-        click.echo(f"panel: there are no open findings{more}.", err=True)
+        click.echo("panel: there are no open findings.", err=True)
 
 
-def _is_current(standing: Standing) -> bool:
-    return standing.state == "deferred" or (standing.state == "open" and standing.severity != "nit")
-
-
-# git panel reply
+def _is_open(standing: Standing) -> bool:
+    return standing.state == "open" and standing.severity != "nit"
 
 
 @click.command("reply")
@@ -93,10 +110,12 @@ def reply_command(words: tuple[str, ...], run: str | None, reviewers: options.Re
         save_reply(selection, ids, " ".join(words[len(ids) :]), reviewers)
         decisions = send_replies(selection, ids, reviewers)
     code = worst(decision.exit_code for decision in decisions)
-    if format != "text":  # which holds only one
-        decisions = [next(decision for decision in decisions if decision.exit_code == code)]
     for decision in decisions:
-        emit(decision, format, sys.stdout)
+        if format == "text":
+            emit(decision, format, sys.stdout)
+        elif decision.exit_code == code:  # the other formats hold only one
+            emit(decision, format, sys.stdout)
+            break
     return code
 
 
@@ -147,26 +166,13 @@ def repeat_review(selection: Selection, run: Decision, reviewers: options.Review
         reviewers = reviewers._replace(board=run.board)
     context = reviewers.context(config, manual=True, criteria=tuple(run.criteria))
     if run.change.kind == "document":
-        context, change = _document_of(context, run)
+        context, change = as_document(context, context.repo.cwd / run.change.label)
+        if change.id != run.change.id:
+            raise UsageError(f"{run.change.label} has changed since that run", "Review it again, then reply.")
     else:
         change = change_of_run(config.repo, run)
     config.require_trust(change)
     return context, change
-
-
-def _document_of(context: ReviewContext, run: Decision) -> tuple[ReviewContext, Change]:
-    from panelkit.assist.documents import as_document
-
-    context, change = as_document(context, context.repo.cwd / run.change.label)
-    if change.id != run.change.id:
-        raise UsageError(f"{run.change.label} has changed since that run", "Review it again, then reply.")
-    return context, change
-
-
-# git panel dismiss
-
-
-NAMED = 10
 
 
 @click.command("dismiss")
@@ -190,11 +196,15 @@ def dismiss_command(
       git panel dismiss F3 F4 --later --reason "Fixed with the new parser"
       git panel dismiss --undo F2
     """
-    if undo and (later or remember):
-        raise UsageError("--undo goes with neither --later nor --remember", "Leave one of them out.")
+    refuse_together({"--undo": undo, "--later": later})
+    refuse_together({"--undo": undo, "--remember": remember})
     if reason is None and not undo:
         raise UsageError("a dismissal needs a reason", 'Add --reason "..."; reviewers and your team can read it later.')
-    state: Choice = "open" if undo else "deferred" if later else "dismissed"
+    state: Choice = "dismissed"
+    if undo:
+        state = "open"
+    elif later:
+        state = "deferred"
     names = " ".join(ids).replace(",", " ").split()  # a list may be typed with commas
     if not names:
         raise UsageError("the finding's id is empty", "`git panel findings` lists them.")
@@ -225,26 +235,7 @@ def what_is_left(selection: Selection) -> str:
     blocking = worst_first(standing.as_finding() for standing in selection.findings() if standing.blocks)
     if not blocking:
         return "No open finding blocks now. Try again."
-    return f"Still blocking: {listed(first_few([finding.id for finding in blocking], NAMED))}."
-
-
-# git panel triage
-
-
-ACTIONS = {
-    "e": "edit: open the file at this line",
-    "r": "reply: tell its reviewer why it is wrong",
-    "d": "dismiss: it is wrong, or intended",
-    "l": "later: it is true, and will be fixed later",
-    "s": "skip: leave it open",
-    "q": "quit: leave it and the rest open",
-}
-# How an editor is told the line. All others take `+LINE FILE`, as vi, emacs and nano do.
-LINE_ARGUMENTS = {
-    **dict.fromkeys(("code", "code-insiders", "codium", "cursor", "windsurf"), ("--goto", "{file}:{line}")),
-    **dict.fromkeys(("subl", "zed", "hx"), ("{file}:{line}",)),
-    **dict.fromkeys(("idea", "pycharm", "goland", "webstorm"), ("--line", "{line}", "{file}")),
-}
+    return f"Still blocking: {listed(first_few([finding.id for finding in blocking], IDS_NAMED))}."
 
 
 @click.command("triage")
@@ -264,26 +255,27 @@ def triage_command(run: str | None) -> None:
         raise UsageError("triage needs a terminal", hint)
     config = load_config(Repo.discover())
     with select(config, run) as selection:
-        is_open = [
-            each.as_finding() for each in selection.findings() if each.state == "open" and each.severity != "nit"
-        ]
-    if not is_open:
+        to_do = worst_first(standing.as_finding() for standing in selection.findings() if _is_open(standing))
+    if not to_do:
         click.echo("There are no open findings.")
         return
-    chosen: dict[str, str] = {}
-    for number, each in enumerate(worst_first(is_open), 1):
+    replied, advice = [], ""
+    for number, each in enumerate(to_do, 1):
         with select(config, run) as selection:  # anew, as the last answer may have been an edit
             [finding] = selection.as_it_is_now(selection.find([each.id]))
             click.echo()
             print_findings([finding], sys.stdout)
-            chosen[finding.id] = _ask_about(selection, finding, f"({number}/{len(is_open)})")
-        if chosen[finding.id] == "q":
+            letter = _ask_about(selection, finding, f"({number}/{len(to_do)})")
+        if letter == "q":
             break
+        if letter == "r":
+            replied.append(finding.id)
+        elif letter == "e":
+            advice = " Commit your edits and push again."
     with select(config, run) as selection:
-        if replied := [name for name, letter in chosen.items() if letter == "r"]:
-            _send(selection, replied)
-        edited = " Commit your edits and push again." if "e" in chosen.values() else ""
-        click.echo(f"\n{what_is_left(selection)}{edited}")
+        if replied:
+            _send_and_show(selection, replied)
+        click.echo(f"\n{what_is_left(selection)}{advice}")
 
 
 def _ask_about(selection: Selection, finding: Finding, position: str) -> str:
@@ -291,12 +283,10 @@ def _ask_about(selection: Selection, finding: Finding, position: str) -> str:
     question = f"{position} {finding.id}: [e]dit, [r]eply, [d]ismiss, [l]ater, [s]kip, [q]uit, ?"
     while True:
         letter = _read(question, at_end_of_input="q")[:1].lower()
-        if letter not in ACTIONS:
-            click.echo("\n".join(f"  {key} - {meaning}" for key, meaning in ACTIONS.items()))
-            continue
         try:
-            _act(selection, finding, letter)
-            return letter
+            if _act(selection, finding, letter):
+                return letter
+            click.echo(ACTIONS)
         except PanelError as error:
             report(error)
 
@@ -307,42 +297,48 @@ def _read(question: str, at_end_of_input: str = "") -> str:
     return line.strip() if line else at_end_of_input
 
 
-def _act(selection: Selection, finding: Finding, letter: str) -> None:
+def _act(selection: Selection, finding: Finding, letter: str) -> bool:
+    """Returns whether the letter is an action."""
     match letter:
         case "e":
-            if not (finding.path and finding.located) or selection.config.repo.root is None:
-                raise UsageError(f"{finding.id} names no file of this work tree", "Choose something else.")
-            _open_editor(selection.config.repo, finding.path, finding.line or 1)
-        case "d" | "l":
-            dismiss(selection, [finding.id], "dismissed" if letter == "d" else "deferred", _read("Reason"))
+            _open_editor(selection.config.repo, finding)
+        case "d":
+            dismiss(selection, [finding.id], "dismissed", _read("Reason"))
+        case "l":
+            dismiss(selection, [finding.id], "deferred", _read("Reason"))
         case "r":
             save_reply(selection, [finding.id], _read("Your reply"), options.Reviewers())
             click.echo("It is sent with the others, at the end.")
+        case _:
+            return letter in ("s", "q")
+    return True
 
 
-def _send(selection: Selection, ids: list[str]) -> None:
+def _send_and_show(selection: Selection, ids: list[str]) -> None:
     click.echo()
     decisions = send_replies(selection, ids, options.Reviewers())
     findings = selection.find(ids)
     for standing in findings:
-        remarks = standing.case.remarks
-        last_reply = max(index for index, remark in enumerate(remarks) if not remark.from_seat)
         click.echo(f"{standing.case.id} is {'still open' if standing.state == 'open' else standing.state}.")
-        for remark in remarks[last_reply + 1 :]:
-            click.echo("\n".join(f"   {line}" for line in plain_lines(f"{remark.who}: {remark.text}")))
+        answers = takewhile(lambda remark: remark.from_seat, reversed(standing.case.remarks))
+        for remark in reversed(list(answers)):
+            click.echo(indent("\n".join(plain_lines(f"{remark.who}: {remark.text}")), "   "))
     if any(standing.unanswered_by for standing in findings):
         for decision in decisions:
             for why in [*decision.notices, *(obstacle.text for obstacle in decision.obstacles if not obstacle.seat)]:
                 click.echo(plain(why))
 
 
-def _open_editor(repo: Repo, path: str, line: int) -> None:
+def _open_editor(repo: Repo, finding: Finding) -> None:
     """The editor is git's: $GIT_EDITOR, `core.editor`, $VISUAL or $EDITOR. As in git, that is a shell command."""
+    if not (finding.path and finding.located and repo.root):
+        raise UsageError(f"{finding.id} names no file of this work tree", "Choose something else.")
     editor = repo.text("var", "GIT_EDITOR", ok=(0, 1, 128))
     if not editor:
         raise UsageError("no editor is set", "Set $EDITOR, or `git config --global core.editor`.")
-    words = editor.replace('"', " ").replace("'", " ").split()
-    known = (LINE_ARGUMENTS[name] for name in map(os.path.basename, words) if name in LINE_ARGUMENTS)
-    arguments = [word.format(file=repo.cwd / path, line=line) for word in next(known, ("+{line}", "{file}"))]
-    if code := subprocess.run(["sh", "-c", f"{editor} {shlex.join(arguments)}"]).returncode:
+    template = "+{line} {file}"
+    for word in editor.split():
+        template = LINE_ARGUMENTS.get(os.path.basename(word.strip("'\"")), template)
+    arguments = template.format(file=shlex.quote(str(repo.root / finding.path)), line=finding.line or 1)
+    if code := subprocess.run(["sh", "-c", f"{editor} {arguments}"]).returncode:
         raise UsageError(f"the editor `{editor}` ended with exit code {code}", "Check $EDITOR and `core.editor`.")

@@ -1,12 +1,12 @@
-"""git panel override"""
+"""git panel override and pause: ways past a block that go on record."""
 
 import re
 import sys
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 import click
 
+from panelkit.cli.errors import refuse_together
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import all_boards, restore_path, routed_boards, seats_of
 from panelkit.config.load import Config, load_config
@@ -26,7 +26,10 @@ from panelkit.store.files import Store
 from panelkit.store.record import Record
 from panelkit.store.runs import now
 
-_NAMED = 20
+OBSTACLES_NAMED = 20
+DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r|ay|eek)?s? ?", re.I)
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+LONGEST = timedelta(days=31)
 
 
 @click.command("override")
@@ -47,36 +50,26 @@ def override_command(run: str | None, reason: str) -> None:
     store, record = Store.of(repo), open_record(repo)
     reason = checked_reason(Scanner(repo, store), reason)
     decisions = failed_runs(store, repo, run)
-    lists = [list(map(plain, _what_it_accepts(decision, record))) for decision in decisions]
+    texts = [_what_it_accepts(decision, record) for decision in decisions]
     if sys.stdin.isatty() and sum(len(open_findings_of(record, decision)) for decision in decisions) > 1:
-        _confirm([line for lines in lists for line in lines])
-    for decision, lines in zip(decisions, lists, strict=True):
+        click.echo("This accepts, for " + "\n".join(texts), err=True)
+        if not click.confirm("Accept all of it?", err=True):
+            raise UsageError("nothing was accepted", "To settle findings one by one, run `git panel triage`.")
+    for decision, text in zip(decisions, texts, strict=True):
         override = accept_run(record, decision, reason, printable(repo.user), current_agent())
-        click.echo("\n".join([f"Accepted for {lines[0]}", *lines[1:]]))
+        click.echo(f"Accepted for {text}")
         click.echo("Try again now." if override.settles else "Try again now; the rest of the review is still to come.")
 
 
-def _confirm(lines: list[str]) -> None:
-    click.echo("\n".join([f"This accepts, for {lines[0]}", *lines[1:]]), err=True)
-    if not click.confirm("Accept all of it?", err=True):
-        raise UsageError("nothing was accepted", "To settle findings one by one, run `git panel triage`.")
-
-
-def _what_it_accepts(decision: Decision, record: Record) -> Iterator[str]:
-    obstacles = acceptable(decision)
-    yield f"{decision.change.label} (run {decision.run}):"
-    yield from (f"  {obstacle.text}" for obstacle in obstacles[:_NAMED])
-    if rest := obstacles[_NAMED:]:
-        yield f"  and {len(rest):,} more: {program()} show {decision.run}"
-    yield from (f"    {finding.id} {finding.title}" for finding in open_findings_of(record, decision))
-
-
-# git panel pause
-
-
-DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r|ay|eek)?s? ?", re.I)
-SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-LONGEST = timedelta(days=31)
+def _what_it_accepts(decision: Decision, record: Record) -> str:
+    lines, obstacles = [f"{decision.change.label} (run {decision.run}):"], acceptable(decision)
+    for obstacle in obstacles[:OBSTACLES_NAMED]:
+        lines.append(f"  {obstacle.text}")
+    if rest := obstacles[OBSTACLES_NAMED:]:
+        lines.append(f"  and {len(rest):,} more: {program()} show {decision.run}")
+    for finding in open_findings_of(record, decision):
+        lines.append(f"    {finding.id} {finding.title}")
+    return "\n".join(map(plain, lines))
 
 
 @click.command("pause")
@@ -97,13 +90,11 @@ def pause_command(seat: str | None, duration: str | None, reason: str | None, en
     """
     repo = Repo.discover()
     has_terms = duration is not None or reason is not None
-    if end and has_terms:
-        raise UsageError("--end goes with neither --for nor --reason", "Run `git panel pause --end [SEAT]`.")
+    refuse_together({"--end": end, "--for or --reason": has_terms})
     if end:
         _end(Store.of(repo), seat)
     elif seat is None and not has_terms:
-        lines = [pause.line for pause in active_pauses(Store.of(repo))]
-        click.echo("\n".join(map(plain, lines)) or "No seat is paused.")
+        click.echo("\n".join(plain(pause.line) for pause in active_pauses(Store.of(repo))) or "No seat is paused.")
     elif seat is None or duration is None or reason is None:
         hint = 'Run `git panel pause SEAT --for 3h --reason "..."`.'
         raise UsageError("a pause needs a seat, a time and a reason", hint)

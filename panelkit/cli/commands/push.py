@@ -3,21 +3,19 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
 
 import click
 from msgspec.structs import replace
 
 from panelkit.cli.detach import become_worker, release_caller
 from panelkit.cli.errors import tell
+from panelkit.cli.options import Reviewers
 from panelkit.cli.reviewing import print_refusal, review_push, worst
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
 from panelkit.gate.background import QueuedPush, announce, unattended
 from panelkit.gate.command_name import program
-from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.gate.reasons import PUSHED_NOW, is_unread
 from panelkit.gate.selection import change_of_run
@@ -33,8 +31,6 @@ from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 from panelkit.report import phrases
-from panelkit.report.progress import Progress
-from panelkit.secrets.scanner import Scanner
 from panelkit.store.activity import begin_command, find_run
 from panelkit.store.files import Store
 
@@ -42,12 +38,13 @@ BLOCKED = 1
 LACK_OF_ANSWERS = (PUSHED_NOW.reason, "no_board", "leg", "vendors")  # none of which stops --now
 
 
-@click.command("push", context_settings={"ignore_unknown_options": True})
+# With an option -h, click would find it in a word such as -omerge_request.target=hotfix.
+@click.command("push", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("args", metavar="[ARGS]", nargs=-1, type=click.UNPROCESSED)
 @click.option("--now", is_flag=True, help="Push at once, as an override. The review follows.")
 @click.option("--reason", metavar="TEXT", help="Why it cannot wait. It goes on record.")
 @click.option("--review-run", hidden=True)  # how --now starts the review that follows
-def command(args: tuple[str, ...], now: bool, reason: str | None, review_run: str | None) -> int:
+def push_command(args: tuple[str, ...], now: bool, reason: str | None, review_run: str | None) -> int:
     """Review in the background, then push.
 
     It returns at once, and pushes only the commits that are there now. ARGS are those of `git push`. You are told how
@@ -58,56 +55,54 @@ def command(args: tuple[str, ...], now: bool, reason: str | None, review_run: st
       git panel push -u origin HEAD
       git panel push --now --reason "Checkout is down"
     """
+    if "-h" in args:
+        click.echo(click.get_current_context().get_help())
+        return 0
     if now and reason is None:
         raise UsageError("--now needs a reason", 'Add --reason "..."; your team can read it later.')
     if reason is not None and not now:
         raise UsageError("--reason goes only with --now", "Add --now, or leave it out.")
     repo = Repo.discover()
     require_outside_sandbox(repo.common_dir)
-    if reason is not None:
+    if not now:
+        become_worker()
+        os.environ["GIT_TERMINAL_PROMPT"] = repo.env["GIT_TERMINAL_PROMPT"] = "0"
+    if now or review_run:
         refuse_agent(repo, "use push --now")
-        return _push_now(repo, args, checked_reason(Scanner(repo, Store.of(repo)), reason))
-    become_worker()
-    if review_run:
+    if review_run and not now:
         _review_afterwards(repo, find_run(Store.of(repo), repo, review_run))
-    else:
-        _push_later(repo, args)
-    return 0
+        return 0
 
-
-def _queue(repo: Repo, args: Sequence[str], options: Options) -> QueuedPush | None:
     request = read_request(repo, args)
     if not request.updates:
         tell("there is nothing to push.")
-        return None
+        return 0
     config = load_config(repo, remote=remote_named(repo, request.destination))
-    begin_command(config.store, repo)
-    return QueuedPush(ReviewContext(config, choose_board(config), Progress(quiet=True), options), request)
+    context = Reviewers().context(config, quiet=True, background=not now, holds_git=True)
+    if reason is not None:
+        return _push_now(QueuedPush(context, request), checked_reason(context.scanner, reason))
+    _push_later(QueuedPush(context, request))
+    return 0
 
 
-def _push_later(repo: Repo, args: Sequence[str]) -> None:
-    os.environ["GIT_TERMINAL_PROMPT"] = repo.env["GIT_TERMINAL_PROMPT"] = "0"
-    push = _queue(repo, args, Options(background=True, holds_git=True))
-    if push is None:
-        return
+def _push_later(push: QueuedPush) -> None:
+    context = push.context
+    begin_command(context.store, context.repo)
     layers = push.layers(is_preview=True)
     for layer in layers:
         if layer.entries:
-            push.context.config.require_trust(layer)
+            context.config.require_trust(layer)
     push.take_over()
-    with suppress(KeyboardInterrupt), unattended(push.context, layers):  # a later push interrupts it
-        names = listed(update.name for update in push.request.updates)
+    with unattended(context, layers):
+        names = listed(update.name for update in push.request.updates if update.ref not in push.request.followed)
         tell(f"{names} will be pushed once the review has passed. To see how it goes: {program()}")
         release_caller()
-        push.review_and_push()
+        push.review_and_push(layers)
 
 
-def _push_now(repo: Repo, args: Sequence[str], reason: str) -> int:
-    push = _queue(repo, args, Options(holds_git=True))
-    if push is None:
-        return 0
-    context = push.context
-    push.request = push.request.without_known_tags(repo)
+def _push_now(push: QueuedPush, reason: str) -> int:
+    context, repo = push.context, push.context.repo
+    begin_command(context.store, repo)
     layers = [_marked_if_unread(context, layer) for layer in push.layers()]
     decisions = review_push(context, layers)
     if stopping := [decision for decision in decisions if _stops_it_even_now(decision)]:
@@ -126,20 +121,21 @@ def _push_now(repo: Repo, args: Sequence[str], reason: str) -> int:
         if layer.goes_unread and layer.entries and not layer.is_first_push:
             unread.append(decision.run)
     try:
-        code = run_attached(*push.request.arguments(repo))
+        if run_attached(*push.request.git_arguments()):
+            return BLOCKED
+        push.request.set_upstreams()
+        return 0
     finally:  # the override stays on record even if git fails, so the review is owed in any case
         for run in unread:  # in a new process, as this one has had threads and cannot fork
             subprocess.run([sys.executable, "-P", "-m", "panelkit", "push", "--review-run", run])
-    if code:
-        return BLOCKED
-    push.request.set_upstreams(repo)
-    return 0
 
 
 def _marked_if_unread(context: ReviewContext, layer: Change) -> Change:
     status = status_of(context, layer)
-    needs_no_review = isinstance(status, Decision) and status.outcome == "pass" and not is_unread(status)
-    return layer if needs_no_review or not layer.entries else replace(layer, goes_unread=True)
+    has_passed = isinstance(status, Decision) and status.outcome == "pass" and not is_unread(status)
+    if has_passed or not layer.entries:
+        return layer
+    return replace(layer, goes_unread=True)
 
 
 def _stops_it_even_now(decision: Decision) -> bool:
@@ -149,10 +145,9 @@ def _stops_it_even_now(decision: Decision) -> bool:
 
 def _review_afterwards(repo: Repo, pushed: Decision) -> None:
     """It is a fresh one, as any other would find the change accepted and ask nobody."""
-    config = load_config(repo)
-    options = Options(fresh=True, background=True, manual=True, criteria=tuple(pushed.criteria))
-    context = ReviewContext(config, choose_board(config), Progress(quiet=True), options)
-    change = change_of_run(repo, pushed)
+    config, change = load_config(repo), change_of_run(repo, pushed)
+    criteria = tuple(pushed.criteria)
+    context = Reviewers().context(config, quiet=True, fresh=True, background=True, manual=True, criteria=criteria)
     if not any(PUSHED_NOW in override.accepted for override in context.record.overrides(change.id)):
         raise UsageError(f"run {pushed.run} was not pushed with --now", "Use `git panel review`.")
     if isinstance(obstacle := estimate_review(context, change), Decision):

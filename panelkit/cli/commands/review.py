@@ -1,4 +1,4 @@
-"""git panel review"""
+"""git panel review, status and merge"""
 
 import dataclasses
 import os
@@ -6,7 +6,6 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -14,14 +13,14 @@ from msgspec.structs import replace
 
 from panelkit.cli import options
 from panelkit.cli.detach import become_worker, outlive_agent, release_caller
-from panelkit.cli.errors import tell
+from panelkit.cli.errors import refuse_together, tell
 from panelkit.cli.output import emit, print_json
-from panelkit.cli.reviewing import change_arguments, chosen_change, review_and_report, take_in_receipts, unread_edits
+from panelkit.cli.reviewing import chosen_change, review_and_report, take_in_receipts, unread_edits
 from panelkit.config.agent_limits import refuse_agent
-from panelkit.config.boards import choose_board
 from panelkit.config.load import load_config
+from panelkit.gate.background import announce, unattended
 from panelkit.gate.command_name import program
-from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.context import ReviewContext
 from panelkit.gate.overview import overview
 from panelkit.gate.pipeline import review
 from panelkit.gate.status import NO_ANSWER_YET, Pending, estimate_review, pending, preview, status_here, status_of
@@ -32,11 +31,16 @@ from panelkit.model.agent import require_outside_sandbox
 from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
+from panelkit.model.versioned import Estimate
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.progress import Progress
 from panelkit.report.terminal import print_overview
 from panelkit.store.activity import begin_command, remember, running_reviews
 from panelkit.store.files import Store
+
+POLL_SECONDS = 0.2
+SUGGESTED_WAIT = "100"  # seconds; less than an agent's shell allows a command
+START_SECONDS = 15  # how long --wait allows a review to start, such as the one that follows a commit
+MERGE_OPTION_WITH_VALUE = re.compile(r"-[enqv]*[msFX]|--(message|file|strategy|strategy-option|into-name|cleanup)")
 
 
 @click.command("review")
@@ -79,14 +83,9 @@ def review_command(
       git panel review --file docs/plan.md
       git panel review --seat codex --seat claude:opus@max --accept "Refunds never exceed the charge"
     """
-    if file and (span is not None or staged):
-        raise UsageError("--file goes with neither --staged nor a range", "Give one of the three.")
-    if file and (worktree or detach):
-        raise UsageError("--file goes with neither --worktree nor --detach", "Leave one of them out.")
-    if detach and dry_run:
-        raise UsageError("--detach and --dry-run do not go together", "Give one or the other.")
-    if estimate and (detach or dry_run):
-        raise UsageError("--estimate goes with neither --detach nor --dry-run", "Give one of the three.")
+    refuse_together({"--file": file, "--staged": staged, "--worktree": worktree, "a range": span is not None})
+    refuse_together({"--estimate": estimate, "--detach": detach, "--dry-run": dry_run})
+    refuse_together({"--file": file, "--detach": detach})
     if estimate and format not in ("text", "json"):
         raise UsageError(f"an estimate cannot be written as {format}", "Use --format json, or leave it out.")
     is_real = not (dry_run or estimate)
@@ -112,53 +111,34 @@ def review_command(
         if span is None:
             context.options = dataclasses.replace(context.options, notices=unread_edits(repo, change))
     if detach and change.entries:
-        _review_detached(context, change, change_arguments(span, staged, worktree), format)
+        config.require_trust(change)
+        with unattended(context, [change]):  # from here on, `status` can see it
+            for notice in context.options.notices:
+                tell(notice)
+            _print_pending(pending(change, [os.getpid()]), span, staged, worktree, format)
+            release_caller()
+            decision = review(context, change)
+            remember(context.store, repo, [decision])
+            announce(repo, config, decision)
         return 0
-    if estimate:
-        return _print_estimate(context, change, format)
-    if not dry_run:
+    if is_real:
         return review_and_report(context, change, sys.stdout, format).exit_code
-    shown = preview(context, change)
-    if isinstance(shown, str):
-        sys.stdout.write("\n".join(plain_lines(shown)) + "\n" if sys.stdout.isatty() else shown)
-        return 0
-    emit(shown, format, sys.stdout)
-    return shown.exit_code
+    result = estimate_review(context, change) if estimate else preview(context, change)
+    return _print_forecast(result, format)
 
 
-def _print_estimate(context: ReviewContext, change: Change, format: str) -> int:
-    result = estimate_review(context, change)
+def _print_forecast(result: Decision | Estimate | str, format: str) -> int:
+    """A decision, where the review would stop before it asks anybody; else its cost, or its prompt."""
     if isinstance(result, Decision):
         emit(result, format, sys.stdout)
         return result.exit_code
-    if format == "json":
+    if isinstance(result, str):
+        sys.stdout.write("\n".join(plain_lines(result)) + "\n" if sys.stdout.isatty() else result)
+    elif format == "json":
         print_json(result)
     else:
         click.echo(result.text)
     return 0
-
-
-def _review_detached(context: ReviewContext, change: Change, arguments: list[str], format: str) -> None:
-    """Release the caller once `status` can see the review."""
-    from panelkit.gate.background import announce, unattended
-
-    context.config.require_trust(change)
-    with unattended(context, [change]):
-        for notice in context.options.notices:
-            tell(notice)
-        print_pending(pending(change, [os.getpid()]), arguments, format)
-        release_caller()
-        decision = review(context, change)
-        remember(context.store, context.repo, [decision])
-        announce(context.repo, context.config, decision)
-
-
-# git panel status
-
-
-POLL_SECONDS = 0.2
-SUGGESTED_WAIT = "100"  # seconds; less than an agent's shell allows a command
-START_SECONDS = 15  # how long --wait allows a review to start, such as the one that follows a commit
 
 
 @click.command("status")
@@ -182,11 +162,11 @@ def status_command(
       git panel status --worktree --wait 100 --format json
       git panel status --all --format json
     """
-    if everything and (span is not None or staged or worktree or wait):
-        raise UsageError("--all goes with no range, --staged, --worktree or --wait", "Leave one of them out.")
+    refuse_together({"--all": everything, "--staged": staged, "--worktree": worktree, "a range": span is not None})
+    refuse_together({"--all": everything, "--wait": wait})
     if everything:
         return show_overview(Repo.discover(), config_file, format)
-    context = _context(Repo.discover(), config_file)
+    context = options.Reviewers().context(load_config(Repo.discover(), file=config_file), quiet=True, manual=True)
     if span is None and not staged:
         work = status_here(context, worktree=worktree)
         change, span = work.change, work.span
@@ -195,7 +175,7 @@ def status_command(
     take_in_receipts(context, [change], may_fetch=False)
     status = _wait_for_answer(context, change, wait)
     if isinstance(status, Pending):
-        print_pending(status, change_arguments(span, staged, change.from_worktree), format)
+        _print_pending(status, span, staged, change.from_worktree, format)
         return NO_ANSWER_YET
     if span is None:
         status.notices = list(dict.fromkeys([*status.notices, *unread_edits(context.repo, change)]))
@@ -204,7 +184,7 @@ def status_command(
 
 
 def show_overview(repo: Repo, config_file: Path | None = None, format: str = "text") -> int:
-    rows = overview(_context(repo, config_file))
+    rows = overview(options.Reviewers().context(load_config(repo, file=config_file), quiet=True, manual=True))
     if format == "json":
         print_json(rows)
     elif rows:
@@ -212,11 +192,6 @@ def show_overview(repo: Repo, config_file: Path | None = None, format: str = "te
     else:
         click.echo("panel: no branch has work of its own. `git panel -h` lists the commands.")
     return 0
-
-
-def _context(repo: Repo, config_file: Path | None) -> ReviewContext:
-    config = load_config(repo, file=config_file)
-    return ReviewContext(config, choose_board(config), Progress(quiet=True), Options(manual=True))
 
 
 def _wait_for_answer(context: ReviewContext, change: Change, seconds: float) -> Decision | Pending:
@@ -231,8 +206,12 @@ def _wait_for_answer(context: ReviewContext, change: Change, seconds: float) -> 
     return status
 
 
-def print_pending(status: Pending, arguments: Sequence[str], format: str) -> None:
-    """`arguments` are those with which `review` and `status` mean this change."""
+def _print_pending(status: Pending, span: str | None, staged: bool, worktree: bool, format: str) -> None:
+    arguments = []  # with which `review` and `status` mean this change
+    if span is not None:
+        arguments = [span]
+    elif worktree or staged:
+        arguments = ["--worktree" if worktree else "--staged"]
     if status.outcome == "running":
         summary = f"the review of {status.change.label} is running, as process {status.pids[0]}"
         step = f"to wait for it: {program()} {shlex.join(['status', *arguments, '--wait', SUGGESTED_WAIT])}"
@@ -243,12 +222,6 @@ def print_pending(status: Pending, arguments: Sequence[str], format: str) -> Non
         print_json(replace(status, next=printable(step)))
     else:
         print(f"panel: {plain(summary)}.\n  {plain(step)}")
-
-
-# git panel merge
-
-
-TAKES_VALUE = re.compile(r"-[enqv]*[msFX]|--(message|file|strategy|strategy-option|into-name|cleanup)")
 
 
 @click.command("merge")
@@ -269,9 +242,9 @@ def merge_command(branch: str, args: tuple[str, ...], board: str | None, seats: 
     _only_options(args)
     repo = Repo.discover()
     begin_command(Store.of(repo), repo)
-    config = load_config(repo, board_given=bool(board or seats))
-    theirs = repo.commit(branch)
-    context = ReviewContext(config, choose_board(config, board, seats), Progress(), Options(holds_git=True))
+    reviewers = options.Reviewers(board, seats)
+    config, theirs = reviewers.load_config(repo), repo.commit(branch)
+    context = reviewers.context(config, holds_git=True)
     change = change_for_planned_merge(config.branch_rules, theirs, squash="--squash" in args)
     if code := review_and_report(context, change, sys.stdout).exit_code:
         return code
@@ -279,7 +252,7 @@ def merge_command(branch: str, args: tuple[str, ...], board: str | None, seats: 
     if (now.head, now.branch, now.resolve(branch)) != (repo.head, repo.branch, theirs):
         raise PanelError(f"HEAD or {branch} moved during the review, so nothing was merged", "Run this again.")
     sys.stdout.flush()
-    return run_attached("merge", *args, branch)
+    return run_attached("merge", branch, *args)  # last, an option could take it for its value
 
 
 def _only_options(args: tuple[str, ...]) -> None:
@@ -288,5 +261,5 @@ def _only_options(args: tuple[str, ...]) -> None:
     for word in words:
         if word == "-" or not word.startswith("-"):
             raise UsageError(f"{word} is not an option of `git merge`", "Merge one branch at a time.")
-        if TAKES_VALUE.fullmatch(word):
+        if MERGE_OPTION_WITH_VALUE.fullmatch(word):
             next(words, None)

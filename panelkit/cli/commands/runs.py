@@ -1,8 +1,8 @@
-"""git panel show"""
+"""git panel show, log, stats and gc: the runs that this clone keeps."""
 
 import sys
 import webbrowser
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -12,6 +12,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
+from panelkit.cli.errors import refuse_together
 from panelkit.cli.output import emit, print_json
 from panelkit.config.load import load_config
 from panelkit.findings.afterwards import is_lifted, states_by_seat, with_later_decisions
@@ -35,6 +36,8 @@ from panelkit.store.record import Record
 from panelkit.store.runs import runs_since
 from panelkit.teams.messages import print_team_stats, team_stats
 from panelkit.teams.verify import verify_range
+
+SCREENFUL = 20
 
 
 @click.command("show")
@@ -63,32 +66,17 @@ def show_command(names: tuple[str, ...], format: str, browse: bool) -> None:
     if len(names) > 1 or (names and _is_a_finding(store, names[0])):
         if browse or format not in ("text", "json"):
             raise UsageError("findings are shown only as text or JSON", "For the other forms, show their run.")
-        _show_findings(repo, names, format)
+        with select(load_config(repo), None) as selection:
+            findings = selection.as_it_is_now(selection.find(names))
+        if format == "json":
+            print_json(findings)
+        else:
+            print_findings(findings, sys.stdout, full=True)
         return
-    decision = find_run(store, repo, names[0] if names else None)
-    decision = with_later_decisions(decision, open_record(repo))
-    if browse:
-        _browse(store, decision)
-    else:
+    decision = with_later_decisions(find_run(store, repo, names[0] if names else None), open_record(repo))
+    if not browse:
         emit(decision, format, sys.stdout, full=True)
-
-
-def _is_a_finding(store: Store, name: str) -> bool:
-    """The four letters that end a run's id may look like one."""
-    is_a_run = len(name) == 4 and any(run.endswith(name) for run in store.names("runs"))
-    return bool(FINDING_ID.fullmatch(name)) and not is_a_run
-
-
-def _show_findings(repo: Repo, ids: tuple[str, ...], format: str) -> None:
-    with select(load_config(repo), None) as selection:
-        findings = selection.as_it_is_now(selection.find(ids))
-    if format == "json":
-        print_json(findings)
-    else:
-        print_findings(findings, sys.stdout, full=True)
-
-
-def _browse(store: Store, decision: Decision) -> None:
+        return
     name = f"runs/{decision.run}/report.html"
     store.write(name, render(decision, "html"))
     page = store.path(name).absolute()
@@ -97,21 +85,27 @@ def _browse(store: Store, decision: Decision) -> None:
         click.echo("panel: found no browser; open that file yourself, or name one in BROWSER.", err=True)
 
 
-# git panel log
+def _is_a_finding(store: Store, name: str) -> bool:
+    """The four letters that end a run's id may look like one."""
+    is_a_run = len(name) == 4 and any(run.endswith(name) for run in store.names("runs"))
+    return bool(FINDING_ID.fullmatch(name)) and not is_a_run
 
 
-_SCREENFUL = 20
-_FILTERS: dict[str, Callable[[Decision, str], bool]] = {
+def _touches(run: Decision, pattern: str) -> bool:
+    for file in run.change.files:
+        for path in filter(None, (file.path, file.old_path)):
+            if fnmatchcase(path, pattern) or path.startswith(pattern.rstrip("/") + "/"):
+                return True
+    return False
+
+
+FILTERS: dict[str, Callable[[Decision, str], bool]] = {
     "outcome": lambda run, outcome: run.outcome == outcome,
     "kind": lambda run, kind: run.change.kind == kind,
     "branch": lambda run, pattern: fnmatchcase(run.change.branch or "", pattern),
     "seat": lambda run, seat: any(leg.seat == seat for leg in run.legs),
     "blocked_by": lambda run, seat: any(leg.seat == seat and leg.refuses for leg in run.legs),
-    "path": lambda run, pattern: any(
-        fnmatchcase(path, pattern) or path.startswith(pattern.rstrip("/") + "/")
-        for file in run.change.files
-        for path in filter(None, (file.path, file.old_path))
-    ),
+    "path": _touches,
 }
 
 
@@ -139,36 +133,32 @@ def log_command(
     """
     limit = limit and min(limit, sys.maxsize)
     record = open_record(Repo.discover())
-    store, overrides = record.store, record.overrides()
-    matching = (
-        run
-        for run in runs_since(store, since)
-        if all(value is None or _FILTERS[name](run, value) for name, value in filters.items())
-    )
-    runs = _as_settled_now(record, matching, {override.run for override in overrides}, overridden)
+    runs = _matching_runs(record, since, filters, overridden)
     if format == "json":
         print_json(list(islice(runs, limit)))
         return
-    shown = list(islice(runs, limit or _SCREENFUL))
-    print_log(shown, overrides, sys.stdout)
-    if not shown:
-        click.echo("panel: no run matches." if store.names("runs") else "panel: there are no runs yet.", err=True)
+    shown = list(islice(runs, limit or SCREENFUL))
+    print_log(shown, record.overrides(), sys.stdout)
+    if not record.store.names("runs"):
+        click.echo("panel: there are no runs yet.", err=True)
+    elif not shown:
+        click.echo("panel: no run matches.", err=True)
     elif not limit and next(runs, None):
-        click.echo(f"panel: these are the latest {_SCREENFUL}; -n shows more.", err=True)
+        click.echo(f"panel: these are the latest {SCREENFUL}; -n shows more.", err=True)
 
 
-def _as_settled_now(
-    record: Record, runs: Iterable[Decision], overridden_runs: set[str], only_accepted: bool
+def _matching_runs(
+    record: Record, since: datetime | None, filters: dict[str, str | None], only_overridden: bool
 ) -> Iterator[Decision]:
-    """The runs with people's later decisions; all of them, or those that an override or dismissals let through."""
-    for run in runs:
+    """Newest first, with people's later decisions."""
+    overridden = {override.run for override in record.overrides()}
+    for run in runs_since(record.store, since):
+        if not all(value is None or FILTERS[name](run, value) for name, value in filters.items()):
+            continue
         now = with_later_decisions(run, record, with_overrides=False)  # one is listed under the run that it was for
-        was_let_through = any(obstacle.override for obstacle in run.obstacles)
-        if not only_accepted or was_let_through or run.run in overridden_runs or is_lifted(run, now):
+        was_let_through = run.run in overridden or any(obstacle.override for obstacle in run.obstacles)
+        if not only_overridden or was_let_through or is_lifted(run, now):
             yield now
-
-
-# git panel stats
 
 
 @click.command("stats")
@@ -178,11 +168,11 @@ def _as_settled_now(
 @remote_option
 @options.formats("json")
 def stats_command(span: str | None, since: datetime | None, fetch: bool, remote: str | None, format: str) -> None:
-    """Show how often each seat blocks, is overridden and fails, and what became of its findings.
+    """Show how often each seat blocks, is overridden and fails.
 
-    A seat that often blocks alone and is then overridden may be crying wolf: `git panel log --blocked-by SEAT`
-    lists its refusals. The figures cover the runs that this clone still keeps. With a range, they are the whole
-    team's, from the receipts that cover it.
+    It also shows what became of its findings. A seat that often blocks alone and is then overridden may be crying
+    wolf: `git panel log --blocked-by SEAT` lists its refusals. The figures cover the runs that this clone still keeps.
+    With a range, they are the whole team's, from the receipts that cover it.
 
     \b
     Examples:
@@ -190,8 +180,7 @@ def stats_command(span: str | None, since: datetime | None, fetch: bool, remote:
       git panel stats --since 4w --format json
       git panel stats --fetch v1.2..origin/main
     """
-    if span is not None and since:
-        raise UsageError("--since and a range do not go together", "Give one or the other.")
+    refuse_together({"--since": since, "a range": span is not None})
     if span is None and (fetch or remote):
         raise UsageError("--fetch and --remote are for a range", "Name one: git panel stats --fetch A..B")
     if span is None:
@@ -220,9 +209,6 @@ def _own_stats(since: datetime | None, format: str) -> None:
         print_json(stats)
     else:
         print_stats(stats, sys.stdout)
-
-
-# git panel gc
 
 
 @click.command("gc")
