@@ -50,12 +50,10 @@ class Verbs(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if self.get_command(ctx, args[0]) or ctx.resilient_parsing:
-            return super().resolve_command(ctx, args)
-        message = f"No such command {args[0]!r}."
-        for near in get_close_matches(args[0], self.list_commands(ctx), n=1):
-            message += f" Did you mean {near!r}?"
-        ctx.fail(message)
+        if not self.get_command(ctx, args[0]) and not ctx.resilient_parsing:
+            near = get_close_matches(args[0], self.list_commands(ctx), n=1)
+            ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {verb!r}?" for verb in near))
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, verbs in VERBS.items():

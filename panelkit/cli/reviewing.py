@@ -86,7 +86,8 @@ def review_push(context: ReviewContext, layers: Sequence[Change]) -> list[Decisi
 
 def worth_printing(decisions: Sequence[Decision]) -> list[Decision]:
     """Of a push that fails, only the layers that stop it, and not those that only wait for a lower one."""
-    printed, known = [], set[str]()
+    printed: list[Decision] = []
+    known: set[str] = set()
     for decision in decisions:
         keys = {finding.key for finding in decision.blocking_findings}
         is_old_news = decision.reason == "disagree" and keys <= known and bool(printed)

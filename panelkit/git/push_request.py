@@ -103,6 +103,10 @@ def read_request(repo: Repo, args: Sequence[str]) -> PushRequest:
     for flag, source, ref in PLANNED.findall(plan):
         if branch := local_branch(repo, source):
             source = HEADS + branch  # HEAD may be another one by the time of the push
+        if branch and ref.startswith(TAGS) and "tags/" not in " ".join(words[1:]):
+            raise UsageError(
+                f"{ref.removeprefix(TAGS)} may be a tag or a branch there", "Write its name from refs/ on."
+            )
         new = None if source in ("", "(delete)") else repo.objects.require(source).oid
         update = Update(source or "(delete)", new, ref, fetched.get(ref))
         request.updates.append(update)

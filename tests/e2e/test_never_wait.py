@@ -207,9 +207,11 @@ def test_each_end_is_told_though_another_follows_or_the_push_is_killed(desk, gat
         ("nowhere", "no remote called nowhere"),
         ("origin nothing", "nothing does not match"),
         ("--now origin", "needs a reason"),
+        pytest.param("origin HEAD:v1", "a tag or a branch", marks=pytest.mark.slow),
     ],
 )
 def test_bad_arguments_are_refused_at_once(gated, words, message):
+    gated.git("tag", "v1")
     assert message in gated.panel("push", *words.split(), expect=2).stderr
 
 
