@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.support.fakes import token
 from tests.support.processes import started
 from tests.support.sandbox import toml_file, wait_for
 
@@ -175,7 +176,7 @@ def test_it_moves_the_refs_that_git_push_moves(desk, gated, words):
 def test_a_secret_that_the_remote_has_purged_is_not_sent_again_where_no_hook_runs(repo):
     desk = Desk(repo)
     repo.git("switch", "-c", "feature")
-    repo.commit({"c.py": SECRET})
+    repo.commit({"c.py": f"key = {token()!r}\n"})
     repo.commit({"c.py": None})
     repo.push(expect=0)
     repo.origin.git("branch", "-f", "feature", "main")
