@@ -1,18 +1,20 @@
 """The user's checks, run in a checkout of the head."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from panelkit.config.schema import Check
+from panelkit.gate import checkout_paths
 from panelkit.gate.context import ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.git.runner import without_git
 from panelkit.git.snapshot import check_out
-from panelkit.git.worktree import lender_of
+from panelkit.git.worktree import lender_of, work_trees
 from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult
 from panelkit.model.errors import ConfigError
@@ -51,11 +53,12 @@ def _run(context: ReviewContext, change: Change, check: Check) -> CheckResult:
     from panelkit.spawn.process import run_process
 
     with tempfile.TemporaryDirectory(prefix="git-panel-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch, context.repo.cwd.name).resolve()
+        folder = Path(scratch, "checkout", context.repo.cwd.name).resolve()
         check_out(context.repo, change.head, change.tip, folder)
+        originals = [str(work_tree) for work_tree in work_trees(context.repo)]
         for name in check.link:
-            _link(context.repo, folder, name)
-        env = {**without_git(os.environ), "PWD": str(folder)}
+            _link(context.repo, folder, name, originals)
+        env = _environment(folder, originals, Path(scratch))
         try:
             done = run_process(
                 check.run, cwd=folder, env=env, timeout=check.timeout, cancel=context.stop, tail_only=True
@@ -68,11 +71,41 @@ def _run(context: ReviewContext, change: Change, check: Check) -> CheckResult:
     return CheckResult(name=check.name, passed=done.ok, detail=detail, output=output, seconds=round(done.seconds, 2))
 
 
-def _link(repo: Repo, checkout: Path, name: str) -> None:
+def _environment(checkout: Path, originals: Sequence[str], scratch: Path) -> dict[str, str]:
+    """The user's, with which Python imports from the checkout what it would import from one of the work trees."""
+    env = without_git(os.environ)
+    (startup := scratch / "python").mkdir()
+    shutil.copyfile(checkout_paths.__file__, startup / "sitecustomize.py")
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(startup), env.get("PYTHONPATH")]))
+    env[checkout_paths.VARIABLE] = "\n".join([str(checkout), *originals])
+    env["PWD"] = str(checkout)
+    if (checkout / ".venv").exists():  # or `uv run` points the borrowed one at this checkout, which is then deleted
+        env["UV_NO_SYNC"] = "1"
+    return env
+
+
+def _link(repo: Repo, checkout: Path, name: str, originals: Sequence[str]) -> None:
     """Borrow a folder. What the change itself holds at that path wins."""
     if os.path.isabs(name) or ".." in Path(name).parts:
         raise ConfigError(f"a check cannot link {name!r}", "Give a path inside the repository, such as `.venv`.")
     link, lender = checkout / name, lender_of(repo, name)
-    if lender and not os.path.lexists(link) and link.parent.resolve().is_relative_to(checkout):
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(lender / name)
+    if not lender or os.path.lexists(link) or not link.parent.resolve().is_relative_to(checkout):
+        return
+    borrowed, redirected = lender / name, {}
+    for path in [*borrowed.glob("*"), *borrowed.glob("*/*")]:  # as deep as node_modules/@shop/prices
+        if path.is_symlink():
+            copy = checkout_paths.in_checkout(str(path), str(checkout), originals)
+            if copy != str(path):
+                redirected[path] = copy
+    link.parent.mkdir(parents=True, exist_ok=True)
+    _mirror(borrowed, link, redirected)
+
+
+def _mirror(source: Path, link: Path, redirected: Mapping[Path, str]) -> None:
+    """A symlink to `source`, or a folder of symlinks where something in it must lead elsewhere."""
+    if source in redirected or not any(source in path.parents for path in redirected):
+        link.symlink_to(redirected.get(source, source))
+        return
+    link.mkdir()
+    for child in source.iterdir():
+        _mirror(child, link / child.name, redirected)

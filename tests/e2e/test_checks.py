@@ -1,3 +1,5 @@
+import sys
+
 from tests.support.processes import is_alive
 from tests.support.sandbox import Repo
 from tests.support.traces import decisions, gate, refs, ruling
@@ -59,6 +61,38 @@ def test_a_worktree_borrows_from_the_main_one_what_git_does_not_track_there(box,
     [check] = side.review(expect=1)["checks"]
     assert check["output"].startswith("borrowed\n")
     assert check["detail"] == "exit 1; this work tree lacks tracked, which `link` names"
+
+
+EDITABLE_FINDER = """
+import sys, importlib.util
+class Finder:
+    def find_spec(self, name, path, target=None):
+        return importlib.util.spec_from_file_location(name, {!r}) if name == "flat" else None
+sys.meta_path.append(Finder())
+"""
+
+
+def test_editable_installs_and_workspace_packages_lead_to_the_change_and_not_to_the_work_tree(box, repo):
+    line = ".venv/bin/python -Pc 'import shop, flat'; cat node_modules/@shop/ui/a.js node_modules/other/a.js"
+    gate(repo, checks=[shell("tests", line, link=[".venv", "node_modules"])])
+    files = ["src/shop.py", "flat/__init__.py", "packages/ui/a.js"]
+    repo.commit({".gitignore": ".venv\nnode_modules\n", **dict.fromkeys(files, "print('committed')\n")})
+    repo.write({"node_modules/other/a.js": "borrowed\n", **dict.fromkeys(files, "print('edited since')\n")})
+    (repo.path / "node_modules/@shop").mkdir()
+    (repo.path / "node_modules/@shop/ui").symlink_to("../../packages/ui")
+    repo.run(sys.executable, "-m", "venv", "--without-pip", ".venv", expect=0)
+    [packages] = repo.path.glob(".venv/lib/*/site-packages")
+    (packages / "shop.pth").write_text(f"{repo.path}/src\nimport __editable___flat\n")
+    (packages / "__editable___flat.py").write_text(EDITABLE_FINDER.format(f"{repo.path}/flat/__init__.py"))
+    repo.write({"own/sitecustomize.py": "import sys\nif sys.argv == ['-c']: print('their own')"})
+    [check] = repo.review(env={"PYTHONPATH": str(repo.path / "own")}, expect=0)["checks"]
+    assert check["output"] == "their own\ncommitted\ncommitted\nprint('committed')\nborrowed\n"
+
+
+def test_uv_is_told_to_leave_a_borrowed_environment_as_it_is(repo):
+    gate(repo, checks=[shell("with", "echo $UV_NO_SYNC", link=[".venv"]), shell("without", "echo $UV_NO_SYNC")])
+    repo.commit({".gitignore": ".venv\n", ".venv/pyvenv.cfg": ""})
+    assert [check["output"] for check in repo.review(expect=0)["checks"]] == ["1\n", "\n"]
 
 
 def test_a_link_may_not_leave_the_repository(box, repo):
