@@ -49,6 +49,8 @@ class Receiver:
         self.did_not_answer = False
         self.is_tracked = remote is not None and _fetches_from(self.repo, remote, url)
         self._address = remote if remote and self.is_tracked else url or _push_urls(self.repo, remote)[0]
+        if url and any(key.endswith(".pushinsteadof") for key in self.repo.settings):
+            self._address = url  # it may be another repository than the one that the remote's name is fetched from
         self._fetched = self.repo.branches(remote) if self.is_tracked else {}
         self._is_preview = is_preview
         self._is_clean = is_clean

@@ -17,7 +17,8 @@ UNREADABLE = "it is damaged, encrypted, or packed in a way that we cannot read"
 
 # By the module that reads it. The others are zstd, lz4, 7z and RAR.
 SIGNATURE = re.compile(
-    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ\0)|(?P<zipfile>PK\x03\x04)"
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ\0|\]\0\0..\xff{8})"
+    rb"|(?P<zipfile>(?:#!.*?)?PK\x03\x04)"  # an executable jar starts as a script
     rb"|(?P<other>\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07)|(?P<tarfile>.{257}ustar[\0 ][ 0])",
     re.DOTALL,
 )
@@ -52,6 +53,7 @@ class Unpacker:
         self.is_archive = True
         with tempfile.TemporaryFile() as copy:
             yield name, _copied(chain([first], rest), copy)
+            copy.flush()  # a full disk is an error, and no damage to the archive
             if depth == MAX_DEPTH:
                 self.why_incomplete = f"it is packed over {MAX_DEPTH} levels deep"
                 return

@@ -1,18 +1,21 @@
 """Which secrets are new. An old one is masked, and does not block."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from panelkit.config.load import Config
 from panelkit.git.generated import GeneratedFiles
-from panelkit.git.history import entries_between, entries_of, read_commit
+from panelkit.git.history import entries_between, entries_of
 from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, Entry, Side, decode
 from panelkit.model.decision import Secret
 from panelkit.model.review import Notes
 from panelkit.model.texts import is_source
-from panelkit.secrets.scanner import Scanner
-from panelkit.store.scans import PASSWORD, Hit
+from panelkit.secrets.masking import PASSWORD
+from panelkit.secrets.scanner import Hit, Scanner
+
+IDENTITY = re.compile("^(?:author|committer) (.*>)", re.MULTILINE)
 
 
 class Scanned(NamedTuple):
@@ -81,22 +84,26 @@ class _Search:
 
     def objects(self, oids: Sequence[str], known_entries: dict[str, list[Entry]]) -> None:
         repo = self._repo
-        kinds = {oid: repo.objects.require(oid).kind for oid in oids}
-        commits = [oid for oid, kind in kinds.items() if kind == "commit" and oid not in known_entries]
+        commits = [oid for oid in oids if repo.objects.require(oid).kind == "commit" and oid not in known_entries]
         entries = known_entries | entries_of(repo, commits)
         for oid in oids:
-            if kinds[oid] == "commit":
-                self.files(entries[oid], oid)
-                self.text(read_commit(repo, oid).message, "the commit message", oid)
-            elif kinds[oid] == "tree":
-                self.files(entries_between(repo, repo.tree(None), oid))
-            elif kinds[oid] == "tag":
-                self.text(decode(repo.objects.read(oid)), f"the tag {oid[:12]}")
-            else:
-                self._add(_secret(hit, f"the blob {oid[:12]}") for hit in self._scanner.blob(oid).blocking)
+            match repo.objects.require(oid).kind:
+                case "commit":
+                    self.files(entries[oid], oid)
+                    header, _, message = decode(repo.objects.read(oid)).partition("\n\n")
+                    self.text(message.strip(), "the commit message", oid)
+                    self.text("\n".join(IDENTITY.findall(header)), "the name of the author or committer", oid)
+                case "tree":
+                    self.files(entries_between(repo, repo.tree(None), oid))
+                case "tag":
+                    self.text(decode(repo.objects.read(oid)), f"the tag {oid[:12]}")
+                case _:
+                    for hit in self._scanner.uploaded(oid).blocking:
+                        self._add(_secret(hit, f"the blob {oid[:12]}"))
 
     def text(self, text: str, where: str, commit: str | None = None) -> None:
-        self._add(secrets_in(self._scanner, text, where, commit))
+        for secret in secrets_in(self._scanner, text, where, commit):
+            self._add(secret)
 
     def notes(self, notes: Notes) -> None:
         own = []
@@ -116,16 +123,18 @@ class _Search:
             if not entry.new.is_blob:
                 continue
             scan = self._scanner.uploaded(entry.new.oid)
-            found += [_Added(hit, entry, commit) for hit in scan.hits]
+            for hit in scan.hits:
+                found.append(_Added(hit, entry, commit))
             if scan.why_incomplete:
-                self.notices.append(f"{self._name(entry)} was not scanned for secrets in full: {scan.why_incomplete}.")
-        old = self._hits_in(entry.old for entry in entries) if found else []
-        old_values = {hit.fingerprint for hit in old}
-        old_blocking = {hit.fingerprint for hit in old if hit.blocks}
+                name = self._scanner.mask_name(entry.path)
+                self.notices.append(f"{name} was not scanned for secrets in full: {scan.why_incomplete}.")
+        if not found:
+            return
+        old = self._secrets_in(entry.old for entry in entries)
         for added in found:
-            if added.hit.blocks and added.hit.fingerprint not in old_blocking:
+            if added.hit.blocks and not old.get(added.hit.fingerprint):
                 self._add_in_file(added)
-            elif added.hit.rule == PASSWORD and added.hit.fingerprint not in old_values:
+            elif added.hit.rule == PASSWORD and added.hit.fingerprint not in old:
                 self.passwords.append(added)
 
     def judge_passwords(self, change: Change) -> None:
@@ -134,13 +143,14 @@ class _Search:
             return
         hidden = self._hidden_by_name({added.entry.raw_path for added in self.passwords})
         reviewed = {commit.oid for commit in change.commits}
-        at_the_end = {hit.fingerprint for hit in self._hits_in(entry.new for entry in change.entries)}
+        at_the_end = self._secrets_in(entry.new for entry in change.entries)
+        holds_no_code = change.kind == "push" and change.tip is None  # such as git notes
         for added in self.passwords:
             if change.from_worktree and added.commit is None:  # such as a person's .env.local, which goes nowhere
                 continue
             was_taken_back = added.commit in reviewed and added.hit.fingerprint not in at_the_end
             is_shown = added.entry.raw_path not in hidden and self._is_text(added.entry)
-            if change.goes_unread or was_taken_back or not is_shown:
+            if change.goes_unread or holds_no_code or was_taken_back or not is_shown:
                 self._add_in_file(added)
 
     def _hidden_by_name(self, paths: set[bytes]) -> set[bytes]:
@@ -155,24 +165,22 @@ class _Search:
             return False
         return not scan.binary or is_source(entry.path)
 
-    def _hits_in(self, sides: Iterable[Side]) -> list[Hit]:
-        hits: list[Hit] = []
+    def _secrets_in(self, sides: Iterable[Side]) -> dict[str, bool]:
+        """The fingerprint of each, and whether it blocks."""
+        secrets: dict[str, bool] = {}
         for side in sides:
             if side.is_blob:
-                hits += self._scanner.uploaded(side.oid).hits
-        return hits
-
-    def _name(self, entry: Entry) -> str:
-        return self._scanner.mask_text(entry.path) if self._scanner.text(entry.path).hits else entry.path
+                for hit in self._scanner.uploaded(side.oid).hits:
+                    secrets[hit.fingerprint] = hit.blocks or secrets.get(hit.fingerprint, False)
+        return secrets
 
     def _add_in_file(self, added: _Added) -> None:
-        hit, name = added.hit, self._name(added.entry)
+        hit, name = added.hit, self._scanner.mask_name(added.entry.path)
         where = f"{name} ({hit.member})" if hit.member else name
-        self._add([_secret(hit, where, added.commit, in_file=not hit.member)])
+        self._add(_secret(hit, where, added.commit, in_file=not hit.member))
 
-    def _add(self, secrets: Iterable[Secret]) -> None:
-        for secret in secrets:
-            self.secrets.setdefault(secret.fingerprint, secret)
+    def _add(self, secret: Secret) -> None:
+        self.secrets.setdefault(secret.fingerprint, secret)
 
 
 def _secret(hit: Hit, where: str, commit: str | None = None, *, in_file: bool = False) -> Secret:

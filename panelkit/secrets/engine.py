@@ -1,8 +1,11 @@
 """Kingfisher, offline and loaded no further than need be. Its Validator, which contacts providers, is never used.
 
-Most of the time that it takes to load goes into the filters with which its rules drop false alarms. The *screen* is
-kingfisher with the same patterns and no filters. Where that finds nothing, there is nothing; whatever it does find is
-left to the full rules to judge. Its rules are copied from the full ones, and kept in the store for later runs.
+Two shortcuts can say that there is nothing to find. Whatever they leave open, the full rules judge.
+
+- *Clues* clear a short text, such as a commit message, without importing kingfisher. A rule cannot match unless the
+  text has certain words: say, one that holds "ghp_" and a run of 40 characters. clues.json lists them for each rule.
+- The *screen* is kingfisher with the same patterns and none of the filters that drop false alarms, which take most of
+  the time to load. Its rules are copied from the full ones, and kept in the store for later runs.
 """
 
 import binascii
@@ -23,13 +26,18 @@ from panelkit.store.files import Store, digest
 if TYPE_CHECKING:
     import kingfisher_sdk
 
-# pyproject.toml pins it, as the screen and clues.py were checked against this version alone.
+# pyproject.toml pins it, as the shortcuts were checked against this version alone.
 # For a new one: name it here and there, run tests/secrets/make_clues.py, and run tests/git/test_scanner_rules.py.
 KINGFISHER = "1.5.0"
 # What decides whether a rule matches. Its other fields can only drop a match.
 MATCHING_FIELDS = ("id", "pattern", "path", "betterleaks_secret_group", "min_entropy", "confidence", "authoritative")
 SCREEN = f"screen/{digest(KINGFISHER, MATCHING_FIELDS)}.yml"
 SILENT_SECONDS = 1.0  # of CPU time, so that a busy machine adds no line. Rules that are compiled already take 0.4
+
+CLUES_FILE = Path(__file__).with_name("clues.json")
+MAX_BYTES = 20_000  # that clues are tried on: kingfisher is much faster per byte
+RUN = re.compile(r"[\w+=.-]+")
+BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{24,}")  # kingfisher decodes from 32 characters on, padding included
 
 
 class Engine:
@@ -115,19 +123,6 @@ class Engine:
         self._store.write(SCREEN, msgspec.json.encode({"rules": rules}))  # kingfisher reads JSON as YAML
 
 
-# Clearing a short text, such as a commit message, without importing kingfisher at all.
-#
-# A rule cannot match unless the text has certain words: say, one that holds "ghp_" and a run of 40 characters.
-# clues.json lists them for each rule. tests/secrets/make_clues.py works that file out from the rules' patterns.
-
-
-CLUES_FILE = Path(__file__).with_name("clues.json")
-MAX_BYTES = 20_000  # kingfisher is much faster per byte
-
-RUN = re.compile(r"[\w+=.-]+")
-BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{24,}")  # kingfisher decodes from 32 characters on, padding included
-
-
 class Clue(msgspec.Struct, array_like=True):
     """What one word of every match holds. Words are separated by white space."""
 
@@ -142,15 +137,20 @@ class Word(NamedTuple):
     def fits(self, clue: Clue) -> bool:
         if self.longest_run < clue.run:
             return False
-        return all(any(piece in self.folded for piece in choice) for choice in clue.pieces)
+        return all(self._holds_one_of(pieces) for pieces in clue.pieces)
+
+    def _holds_one_of(self, pieces: list[str]) -> bool:
+        return any(piece in self.folded for piece in pieces)
 
 
 def no_rule_can_match(data: bytes) -> bool:
     """False means only that kingfisher must be asked."""
     if len(data) > MAX_BYTES or b"\0" in data:  # kingfisher may read that as UTF-16 or UTF-32
         return False
-    decoded = [from_base64(run) for run in BASE64.findall(data)]
-    return not any(_some_rule_may_match(each) for each in (data, *decoded))
+    for run in BASE64.findall(data):
+        if _some_rule_may_match(from_base64(run)):
+            return False
+    return not _some_rule_may_match(data)
 
 
 def _some_rule_may_match(data: bytes) -> bool:

@@ -1,4 +1,7 @@
-"""The secrets in some data, and what must be masked for each."""
+"""The secrets in some data, and what must be masked for each.
+
+Kingfisher finds keys by their shape. Passwords have none, so our own rule goes by the name before them.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,17 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from panelkit.secrets.engine import Engine, from_base64
-from panelkit.secrets.masking import Found, Span
-from panelkit.secrets.placeholders import MARKERS, is_common, is_development_login, is_placeholder, is_placeholder_login
-from panelkit.store.scans import PASSWORD
+from panelkit.secrets.masking import PASSWORD, Found, Span, places_of
+from panelkit.secrets.placeholders import (
+    is_common,
+    is_development_login,
+    is_placeholder,
+    is_placeholder_login,
+    looks_random,
+)
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Finding
@@ -24,22 +31,61 @@ KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{40,}")
 KEY_END = 120  # room for a key's short last line, and its checksum
 # In JSON: the step from one line of a notebook's cell to the next, a colour in its output, or an escaped character.
 ESCAPE = re.compile(rb"""\\(?:n",\r?\n *"|u001b\[[\d;]*m|u00[2-7][0-9a-fA-F]|["\\/nrt])""")
+WIDE_TEXT = re.compile(rb"\0(?:[ -~]\0){16}")  # UTF-16, such as PowerShell's `>>` appends to any file
+WRAPPED_BASE64 = re.compile(rb"\n(?: *[A-Za-z0-9+/]{60,80}\r?\n){2,}+ *[A-Za-z0-9+/]*=*")
+
+WORDS = (rb"pass(?:word|wd|phrase)?", b"pwd", b"secret", b"token", b"key")
+# What follows such a word, in lower case.
+GIVEN_A_VALUE = rb"""
+    s?\d{0,2} (?:[_.-][a-z0-9]{1,12}){0,2}                # the rest of the name, as in SECRET_KEY_BASE
+    (?P<sign>
+        ["'\]]{0,2} \s{1,40} value [=:]                   # XML's attributes, and the lists of Kubernetes
+      | ["'\]]{0,2} [ \t]{0,40} (?: :\ ?str(?:ing)?\ ?= | => | [:?]?= | [:>] )
+      | [ \t]                                             # .netrc, SQL and command lines
+    ) [ \t]{0,40}
+    (?: b? (?P<quote>["'`]) (?P<quoted>(?:(?!(?P=quote))[!-~]){8,512}+) (?P=quote)
+      | (?!["'`]) (?=(?P<bare>[!-~]{8,512}+)(?P<ends_line>[ \r]*+(?:\n|\Z))?)
+    )
+"""
+# One pattern for each word, as a search that starts with fixed text is many times faster.
+ASSIGNMENTS = [re.compile(word + GIVEN_A_VALUE, re.VERBOSE) for word in WORDS]
+NAME = re.compile(rb"[\w.-]*")
+SECRET_NAME = re.compile(
+    rb"(?i:passw|passphrase|pwd|secret|token|(?:^|[^a-z]|db)pass(?![a-z]))|[a-z]Pass\b|[A-Z]_KEY"
+    rb"|(?i:(?:api|app|access|account|auth|private|encryption|signing|master|license)[_.-]?key)"
+)
+# Such a value is public, or only stands for the secret.
+HARMLESS_NAME = re.compile(
+    rb"public|publishable|site_?key|hash|digest|[_.-](?:id|ur[il]|file|path|name|sha\d*|rev|address)$", re.IGNORECASE
+)
+# What stands before a name in a file such as .env, and in one such as YAML.
+LINE_START = re.compile(rb"(?:^|\n)(?:\xef\xbb\xbf)?(?:export )?\Z")
+INDENT = re.compile(rb"(?:^|\n)[ \t-]*\Z")
+LONGEST_PASSWORD = 511
+BASE64_VALUE = re.compile(rb""": +["']?([A-Za-z0-9+/]{11,}={0,2})["']?\r?$""", re.MULTILINE)
+PRINTABLE = re.compile(rb"[!-~]+")
+END_IN_CODE = re.compile(r"""[,;&<>)\]}\\"'`]""")
+CODE = re.compile(r"[(\[{]|^[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)+$")
 
 
 def find_secrets(engine: Engine, data: bytes) -> list[Found]:
     """By line. The data is read as it is, and again as the text that it stands for."""
     found = _secrets_in(engine, data)
-    text = _as_plain_text(data)
-    if text != data:
-        seen = {each.secret for each in found}
-        found += [_as_written(each, data) for each in _secrets_in(engine, text) if each.secret not in seen]
+    seen = {each.secret for each in found}
+    if (text := _as_plain_text(data)) != data:
+        for each in _secrets_in(engine, text):
+            if each.secret not in seen:
+                found.append(_as_written(each, data))
+    found += _in_wrapped_base64(engine, data)
     return sorted(found, key=lambda each: each.line)
 
 
 def _as_plain_text(data: bytes) -> bytes:
-    """A notebook without JSON's escapes, or UTF-16 that has ASCII mixed in without its zeros. Lines stay in place."""
+    """A notebook without JSON's escapes, or a mix of UTF-16 and ASCII without its zeros. Lines stay in place."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data[2:].replace(b"\0", b"")
+    if WIDE_TEXT.search(data):
+        return data.replace(b"\0", b"")
     if b"\0" in data:
         return data
     return ESCAPE.sub(_unescaped, data)
@@ -56,24 +102,46 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
 
 def _as_written(found: Found, data: bytes) -> Found:
     """What was found in the plain text, as it must be masked in the data."""
-    escaped = {json.dumps(value)[1:-1] for value in found.everywhere}
-    in_place = {}
+    everywhere, in_place = set(found.everywhere), {}
+    for value in found.everywhere:
+        everywhere.update(_spellings(value, data))
     for value in found.in_place:
-        in_place[value] = [match.span() for match in re.finditer(re.escape(value.encode()), data)]
-    return found._replace(everywhere=found.everywhere | escaped, in_place=in_place)
+        for spelling in {value, *_spellings(value, data)}:
+            in_place[spelling] = places_of(spelling, data)
+    return found._replace(everywhere=frozenset(everywhere), in_place=in_place)
+
+
+def _spellings(value: str, data: bytes) -> set[str]:
+    """Each writer of JSON has its own choice of the signs that it escapes."""
+    pattern = re.sub(r"\W", lambda sign: rf"(?:\\u[0-9a-fA-F]{{4}}|\\.|{re.escape(sign[0])})", value)
+    return {spelling.decode(errors="replace") for spelling in re.findall(pattern.encode(), data)}
+
+
+def _in_wrapped_base64(engine: Engine, data: bytes) -> Iterator[Found]:
+    """Kingfisher decodes single lines, but `base64` wraps what it writes. A block with a secret is masked whole."""
+    for block in WRAPPED_BASE64.finditer(b"\n" + data):
+        text = from_base64(b"".join(block[0].split()).rstrip(b"=")).rstrip(b"\0")
+        if b"\0" in text:  # a picture, or the lines of a key or certificate
+            continue
+        for each in _secrets_in(engine, text):
+            line = data.count(b"\n", 0, block.start()) + 1
+            yield each._replace(line=line, in_place={each.secret: [(block.start(), block.end() - 1)]})
 
 
 def _secrets_in(engine: Engine, data: bytes) -> list[Found]:
-    findings = engine.findings(data)
-    # The other half of a key pair is reported as an invisible helper of the first.
-    helpers = {finding.secret for finding in findings if not finding.visible and len(finding.secret) >= DISTINCT}
+    keys, helpers = [], set()
+    for finding in engine.findings(data):
+        if finding.visible:
+            keys.append(finding)
+        elif len(finding.secret) >= DISTINCT:  # the other half of a key pair
+            helpers.add(finding.secret)
     found = []
-    for finding in findings:
-        pieces = _pieces(data, finding) if finding.visible else []
+    for finding in keys:
+        pieces = _pieces(data, finding)
         if pieces and not _is_placeholder(finding, "".join(pieces)):
             found.append(_found(data, finding, pieces, helpers))
             helpers = set()
-    judged = {finding.secret for finding in findings if finding.visible}
+    judged = {finding.secret for finding in keys}
     line, counted = 1, 0
     for offset, value in sorted(passwords_in(data)):
         line, counted = line + data.count(b"\n", counted, offset), offset
@@ -84,16 +152,19 @@ def _secrets_in(engine: Engine, data: bytes) -> list[Found]:
 
 def _found(data: bytes, finding: Finding, pieces: Sequence[str], helpers: set[str]) -> Found:
     everywhere, in_place = set(helpers), {}
+    start, end = _span(finding)
     for piece in pieces:
         if len(piece) >= DISTINCT and not is_common(piece):
             everywhere.add(piece)
         else:
-            in_place[piece] = _places(data, finding, piece)
+            overhang = len(piece.encode()) - 1
+            in_place[piece] = places_of(piece, data, max(0, start - overhang), end + overhang)
     if finding.is_base64_encoded:
-        start, end = _span(finding)
         everywhere.add(data[start:end].decode(errors="replace"))
-    rule, line = finding.rule_id.rpartition(".")[2], finding.location["line"]
-    return Found(rule, line, "".join(pieces), not _is_for_development(finding), frozenset(everywhere), in_place)
+    host = re.sub(r":\d+$", "", finding.captures.get("host", ""))
+    blocks = not is_development_login(finding.captures.get("password", ""), host)
+    rule = finding.rule_id.rpartition(".")[2]
+    return Found(rule, finding.location["line"], "".join(pieces), blocks, frozenset(everywhere), in_place)
 
 
 def _is_placeholder(finding: Finding, secret: str) -> bool:
@@ -106,12 +177,6 @@ def _is_placeholder(finding: Finding, secret: str) -> bool:
     return is_placeholder(secret)
 
 
-def _is_for_development(finding: Finding) -> bool:
-    login = finding.captures
-    host = re.sub(r":\d+$", "", login.get("host", ""))
-    return is_development_login(login.get("password", ""), host)
-
-
 def _span(finding: Finding) -> Span:
     return finding.location["start_offset"], finding.location["end_offset"]
 
@@ -122,8 +187,8 @@ def _pieces(data: bytes, finding: Finding) -> list[str]:
     if secret.startswith("-----BEGIN"):
         return _key_lines(secret)
     before, after = data[max(0, start - REACH) : start], data[end : end + REACH]
-    if len(secret) < DISTINCT and data[start:end] == secret.encode() and (before[-1:].isalnum() or after[:1].isalnum()):
-        # A few rules report only a scrap from the middle of what they matched.
+    is_inside_a_word = data[start:end] == secret.encode() and (before[-1:].isalnum() or after[:1].isalnum())
+    if is_inside_a_word and len(secret) < DISTINCT:  # a few rules report only a scrap of what they matched
         return [(DELIMITER.split(before)[-1] + data[start:end] + DELIMITER.split(after)[0]).decode(errors="ignore")]
     return [secret]
 
@@ -134,72 +199,19 @@ def _key_lines(armoured: str) -> list[str]:
     if not (lines := KEY_LINE.findall(body)):
         return []
     rest = body.rpartition(lines[-1])[2]
-    return lines + (re.findall(r"[A-Za-z0-9+/=]{4,}", rest) if len(rest) < KEY_END else [])
-
-
-def _places(data: bytes, finding: Finding, piece: str) -> list[Span]:
-    """Where this piece overlaps its finding."""
-    (start, end), value = _span(finding), piece.encode()
-    matches = re.compile(re.escape(value)).finditer(data, max(0, start - len(value) + 1), end + len(value) - 1)
-    return [match.span() for match in matches]
-
-
-# Random-looking values that are given to a name such as `password`. They have no shape that kingfisher could know.
-
-
-SHORTEST = 8
-WORDS = (rb"pass(?:word|wd|phrase)?", b"pwd", b"secret", b"token", b"key")
-# What follows such a word, in lower case.
-GIVEN_A_VALUE = rb"""
-    s?\d{0,2} (?:[_.-][a-z0-9]{1,12}){0,2}                # the rest of the name, as in SECRET_KEY_BASE
-    (?P<sign>
-        ["'\]]{0,2} \s{1,40} value [=:]                   # XML's attributes, and the lists of Kubernetes
-      | ["'\]]{0,2} [ \t]{0,40} (?: :\ ?str(?:ing)?\ ?= | => | [:?]?= | [:>] )
-      | [ \t]                                             # .netrc, SQL and command lines
-    ) [ \t]{0,40}
-    (?: b? (?P<quote>["'`]) (?P<quoted>(?:(?!(?P=quote))[!-~]){8,512}+) (?P=quote)
-      | (?P<bare>[!#-&(-_a-~]{8,512}+) (?![!#-&(-_a-~])   # up to a space or a quotation mark
-    )
-"""
-# One pattern for each word, as a search that starts with fixed text is many times faster.
-ASSIGNMENTS = [re.compile(word + GIVEN_A_VALUE, re.VERBOSE) for word in WORDS]
-NAME = re.compile(rb"[\w.-]*")
-SECRET_NAME = re.compile(
-    rb"(?i:passw|passphrase|pwd|secret|token|(?:^|[^a-z]|db)pass(?![a-z]))|[a-z]Pass\b|[A-Z]_KEY"
-    rb"|(?i:(?:api|app|access|account|auth|private|encryption|signing|master|license)[_.-]?key)"
-)
-# Such a value is public, or only stands for the secret.
-HARMLESS_NAME = re.compile(
-    rb"public|publishable|site_?key|hash|digest|[_.-](?:id|ur[il]|file|path|name|sha\d*|rev|address)$", re.IGNORECASE
-)
-SETTING = re.compile(rb"(?:^|\n)(?:export )?$")  # what stands before a name in a file such as .env
-BASE64_VALUE = re.compile(rb""": +["']?([A-Za-z0-9+/]{11,}={0,2})["']?\r?$""", re.MULTILINE)
-PRINTABLE = re.compile(rb"[!-~]+")
-END_IN_CODE = re.compile(r"[,;&<>)\]}\\]")
-CODE = re.compile(r"[(\[{]|^[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)+$")
-# A variable, a template, an address, a version, a password's hash, or what sops and dotenvx have encrypted.
-NO_PASSWORD = re.compile(r"^\$[A-Z_]+\b|\$\{|^\$\(|\{\{|://|^[v^~]?\d+\.\d+|^\$\w{1,8}\$|^ENC[(\[]|^encrypted:|\\\w")
-
-# For each letter, those that most often follow it in the words of programs.
-FOLLOWERS = """
-    a:bcdgilmnprstuvy b:aeilorsu c:acehiklortu d:abdeiosu e:acdefglmnpqrstvwxy f:aefiloru g:ehinrsu h:aeiot
-    i:abcdefglmnoprstvxz j:eos k:ei l:adefilostuy m:abeimopsuy n:acdefginostuv o:abcdfgiklmnoprstuvw p:aeiloprstuy q:u
-    r:acdegiklmnorstuy s:acehilopstuwy t:acehilorstuy u:abceilmnprst v:aei w:aehio x:cept y:pst z:e
-"""
-COMMON_PAIRS = frozenset(row[0] + follower for row in FOLLOWERS.split() for follower in row[2:])
-SEPARATORS = frozenset("_-./:")
-ODD_SHARE = 0.5  # of the pairs of characters: about 0.2 in names, and 0.8 in random letters and digits
-FEWEST_ODD = 4
+    if len(rest) < KEY_END:
+        lines += re.findall(r"[A-Za-z0-9+/=]{4,}", rest)
+    return lines
 
 
 def passwords_in(data: bytes) -> Iterator[tuple[int, str]]:
-    """Each one's offset and value."""
+    """An offset on the line of each, and its value."""
     lowered = data.lower()
     for assignment in ASSIGNMENTS:
         for match in assignment.finditer(lowered):
             value = _value_given(data, match)
-            if value and looks_random(value):
-                yield match.start("quoted" if match["quote"] else "bare"), value
+            if value and len(value) <= LONGEST_PASSWORD and looks_random(value):
+                yield match.end("sign"), value
     if b"kind: Secret" in data:  # Kubernetes keeps its secrets in Base64, under any name
         for match in BASE64_VALUE.finditer(data):
             decoded = from_base64(match[1].rstrip(b"=")).rstrip(b"\0\n")
@@ -218,24 +230,13 @@ def _value_given(data: bytes, match: re.Match[bytes]) -> str | None:
     if match["quote"]:
         return data[slice(*match.span("quoted"))].decode()
     value = data[slice(*match.span("bare"))].decode()
-    if match["sign"] == b"=" and SETTING.search(before.removesuffix(name)):
+    lead = before.removesuffix(name)
+    if match["sign"] == b"=" and LINE_START.search(lead):
         return value
-    value = END_IN_CODE.split(value)[0]
-    return None if CODE.search(value) else value
-
-
-def looks_random(value: str) -> bool:
-    if len(value) < SHORTEST or NO_PASSWORD.search(value):
-        return False
-    odd = ordinary = 0
-    for first, second in pairwise(value):
-        pair = first + second
-        if pair.isdigit() or first == second or not SEPARATORS.isdisjoint(pair):
-            continue
-        if pair.lower() in COMMON_PAIRS and not (first.islower() and second.isupper()):
-            ordinary += 1
-        else:
-            odd += 1
-    if odd < FEWEST_ODD or odd < ODD_SHARE * (odd + ordinary):
-        return False
-    return not MARKERS.search(value) and not is_placeholder(value)
+    in_code, *rest = END_IN_CODE.split(value)
+    if CODE.search(in_code):
+        return None
+    fills_its_line = INDENT.search(lead) and match["ends_line"] is not None
+    if fills_its_line and rest and rest[-1]:  # code would end in such a sign, so these are part of the value
+        return value
+    return in_code

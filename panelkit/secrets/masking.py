@@ -1,14 +1,15 @@
-"""Replacing secrets with a mark, so that the lines stay where they were."""
+"""Replacing secrets with a mark, so that the lines stay where they were, and putting them back after an edit."""
 
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from panelkit.model.texts import as_utf8
 
 MASK = "[secret masked]"
+MARK = MASK.encode()
+PASSWORD = "password"  # our own rule, for a random-looking value that is given to such a name
 WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")  # the scanner reads these too
 
 Span = tuple[int, int]
@@ -53,10 +54,12 @@ class KnownValues:
 
 def mask_secrets(data: bytes, found: Sequence[Found], known: Iterable[str]) -> bytes:
     """Mask what was found in this data, and the values that are known from elsewhere."""
-    values = set(known).union(*(each.everywhere for each in found))
+    values = set(known)
+    for each in found:
+        values |= each.everywhere
     spans: list[Span] = []
     for value in values:
-        spans += [match.span() for match in re.finditer(re.escape(value.encode()), data)]
+        spans += places_of(value, data)
     for each in found:
         for value, places in each.in_place.items():
             spans += places
@@ -65,12 +68,16 @@ def mask_secrets(data: bytes, found: Sequence[Found], known: Iterable[str]) -> b
     return _mask_wide(data, values) if b"\0" in data else data
 
 
+def places_of(value: str, data: bytes, start: int = 0, end: int = sys.maxsize) -> list[Span]:
+    return [match.span() for match in re.compile(re.escape(value.encode())).finditer(data, start, end)]
+
+
 def _mask_spans(data: bytes, spans: Iterable[Span]) -> bytes:
     """Spans that overlap get one mark."""
     parts, done = [], 0
     for start, end in sorted(spans):
         if start >= done:
-            parts += [data[done:start], MASK.encode()]
+            parts += [data[done:start], MARK]
         parts.append(b"\n" * data.count(b"\n", max(start, done), end))
         done = max(done, end)
     return b"".join([*parts, data[done:]])
@@ -85,12 +92,6 @@ def _mask_wide(data: bytes, values: Iterable[str]) -> bytes:
     return data
 
 
-# Putting a file's old secrets back, after a fixer has edited the file with them masked.
-
-
-_MARK = MASK.encode()
-
-
 def unmasked(real: bytes, shown: bytes, written: bytes) -> bytes | None:
     """`written` is an edit of `shown`, which is `real` with its secrets masked on the same lines.
 
@@ -102,34 +103,36 @@ def unmasked(real: bytes, shown: bytes, written: bytes) -> bytes | None:
         return None
     else:
         restored = _restored(real.split(b"\n"), shown.split(b"\n"), written.split(b"\n"))
-    if restored is None or restored.count(_MARK) > real.count(_MARK):
+    if restored is None or restored.count(MARK) > real.count(MARK):
         return None
     return restored
 
 
 def _restored(real: list[bytes], shown: list[bytes], written: list[bytes]) -> bytes | None:
+    from difflib import SequenceMatcher  # only `fix` needs it
+
     if len(real) != len(shown):
         return None
-    blocks = SequenceMatcher(None, shown, written, autojunk=False).get_matching_blocks()
-    places = {old + offset: new + offset for old, new, length in blocks for offset in range(length)}
-    secrets = _secrets(real, shown)
-    kept = [lines for lines in secrets if lines[0] in places]
-    gone = {shown[lines[0]] for lines in secrets if lines[0] not in places}
-    for lines in kept:
-        start = places[lines[0]]
-        is_whole = [places.get(line) for line in lines] == list(range(start, start + len(lines)))
-        if not is_whole or shown[lines[0]] in gone:  # of two that look alike, we cannot tell which was kept
-            return None
-        written[start : start + len(lines)] = [real[line] for line in lines]
+    secrets, kept = _secrets(real, shown), set()
+    for old, new, length in SequenceMatcher(None, shown, written, autojunk=False).get_matching_blocks():
+        for first, end in secrets.items():
+            if old <= first < old + length:
+                if end > old + length:
+                    return None
+                written[first + new - old : end + new - old] = real[first:end]
+                kept.add(first)
+    gone = {shown[first] for first in secrets.keys() - kept}
+    if any(shown[first] in gone for first in kept):  # of two that look alike, we cannot tell which was kept
+        return None
     return b"\n".join(written)
 
 
-def _secrets(real: list[bytes], shown: list[bytes]) -> list[list[int]]:
-    """The line numbers of each. Only the first line of a long one has the mark."""
-    found: list[list[int]] = []
+def _secrets(real: list[bytes], shown: list[bytes]) -> dict[int, int]:
+    """The line on which each starts, and the one after its end. Only the first line of a long one has the mark."""
+    found: dict[int, int] = {}
     for number, (one, other) in enumerate(zip(real, shown, strict=True)):
-        if one != other and (_MARK in other or not found):
-            found.append([number])
-        elif one != other:
-            found[-1] += range(found[-1][-1] + 1, number + 1)
+        if one != other:
+            if MARK in other or not found:
+                first = number
+            found[first] = number + 1
     return found

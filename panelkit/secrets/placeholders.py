@@ -1,9 +1,10 @@
-"""Telling placeholders and published samples from secrets, by the value alone: a README can leak a key too."""
+"""Telling secrets from words, placeholders and published samples, by the value alone: a README can leak a key too."""
 
 import base64
 import hashlib
 import hmac
 import re
+from itertools import pairwise
 from urllib.parse import unquote
 
 # Keys that their vendors publish, as the start of their SHA-256. GitHub's appears under each of its prefixes.
@@ -66,6 +67,39 @@ SIMPLE_PASSWORD = re.compile(r"[a-z]{1,12}(?:[-_][a-z]{1,12}){0,2}\d{0,3}")
 COMMON_WORDS = re.compile(r"[A-Za-z][a-z]{0,14}(?:[-_][a-z]{1,15})?")
 UNPRONOUNCEABLE = re.compile(r"[^aeiouy_-]{5}", re.I)
 
+SHORTEST_PASSWORD = 8
+# A variable, a template, an address, a version, a password's hash, or what sops and dotenvx have encrypted.
+NO_PASSWORD = re.compile(r"^\$[A-Z_]+\b|\$\{|^\$\(|\{\{|://|^[v^~]?\d+\.\d+|^\$\w{1,8}\$|^ENC[(\[]|^encrypted:|\\\w")
+
+# For each letter, those that most often follow it in the words of programs.
+FOLLOWERS = """
+    a:bcdgilmnprstuvy b:aeilorsu c:acehiklortu d:abdeiosu e:acdefglmnpqrstvwxy f:aefiloru g:ehinrsu h:aeiot
+    i:abcdefglmnoprstvxz j:eos k:ei l:adefilostuy m:abeimopsuy n:acdefginostuv o:abcdfgiklmnoprstuvw p:aeiloprstuy q:u
+    r:acdegiklmnorstuy s:acehilopstuwy t:acehilorstuy u:abceilmnprst v:aei w:aehio x:cept y:pst z:e
+"""
+COMMON_AFTER = dict(row.split(":") for row in FOLLOWERS.split())
+SEPARATORS = frozenset("_-./:")
+ODD_SHARE = 0.5  # of the pairs of characters: about 0.2 in names, and 0.8 in random letters and digits
+FEWEST_ODD = 4
+
+
+def looks_random(value: str) -> bool:
+    if len(value) < SHORTEST_PASSWORD or NO_PASSWORD.search(value):
+        return False
+    odd = ordinary = 0
+    for first, second in pairwise(value):
+        pair = first + second
+        if pair.isdigit() or first == second or not SEPARATORS.isdisjoint(pair):
+            continue
+        starts_a_word = first.islower() and second.isupper()
+        if second.lower() in COMMON_AFTER.get(first.lower(), "") and not starts_a_word:
+            ordinary += 1
+        else:
+            odd += 1
+    if odd < FEWEST_ODD or odd < ODD_SHARE * (odd + ordinary):
+        return False
+    return not MARKERS.search(value) and not is_placeholder(value)
+
 
 def is_placeholder(value: str) -> bool:
     """Whether a key or password stands in for a real one, or is a sample that everybody knows."""
@@ -105,11 +139,10 @@ def _is_variable(value: str) -> bool:
 
 
 def _is_instruction(value: str) -> bool:
-    words = re.split(r"[-_. ]|(?<=[a-z])(?=[A-Z])", value.strip("-_."))
-    if not all(word.isalpha() and is_common(word.lower()) for word in words):
+    words = re.sub(r"[-_.]|(?<=[a-z])(?=[A-Z])", " ", value.strip("-_.")).lower().split(" ")
+    if not all(word.isalpha() and is_common(word) for word in words):
         return False
-    verb, *rest = (word.lower() for word in words)
-    return verb in VERBS and not OBJECTS.isdisjoint(rest)
+    return words[0] in VERBS and not OBJECTS.isdisjoint(words[1:])
 
 
 def _is_filled_in(value: str) -> bool:
@@ -129,8 +162,14 @@ def _without_filler(value: str) -> tuple[str, int]:
             runs[-1] += character
         else:
             runs.append(character)
-    rest = "".join(run if len(run) < SHORTEST_RUN else " " for run in runs)
-    return rest, sum(len(run) for run in runs if len(run) >= SHORTEST_RUN)
+    rest, filler = "", 0
+    for run in runs:
+        if len(run) < SHORTEST_RUN:
+            rest += run
+        else:
+            rest += " "
+            filler += len(run)
+    return rest, filler
 
 
 def _follows(previous: str, character: str) -> bool:

@@ -1,4 +1,7 @@
-"""Scanning blobs and texts for secrets, each once, and masking what was found."""
+"""Scanning blobs and texts for secrets, each once, and masking what was found.
+
+What a scan saw is kept in the store, under scans/. No secret is kept there, only its fingerprint.
+"""
 
 import hashlib
 import os
@@ -9,32 +12,117 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit import __version__
 from panelkit.git import lfs
 from panelkit.git.repo import CHUNK_BYTES, Repo
-from panelkit.model.change import Entry
+from panelkit.model.change import Entry, Side
 from panelkit.model.errors import PanelError
 from panelkit.model.review import Notes
-from panelkit.model.texts import chunks_as_utf8, looks_binary
+from panelkit.model.texts import as_utf8, chunks_as_utf8, looks_binary, readable_codec
+from panelkit.model.versioned import Versioned
 from panelkit.model.words import count
 from panelkit.secrets.engine import KINGFISHER, Engine
 from panelkit.secrets.masking import Found, KnownValues, mask_secrets
 from panelkit.spawn.debug import debug_cache
-from panelkit.store.files import Store
-from panelkit.store.scans import Hit, Scan, Scans
+from panelkit.store.files import Store, digest
 
 OVERLAP = 1 << 16  # a secret that lies across two chunks is whole in the second
-REVISION = 6  # raise it where what a scan finds, or `looks_binary`, changes between releases
+REVISION = 7  # raise it where what a scan finds, or `looks_binary`, changes between releases
 LONG_SCAN_FILES, LONG_SCAN_BYTES = 5_000, 50_000_000  # about a second's work
 SECONDS_BETWEEN_REPORTS = 3
+SHARD_ENTRIES = 400  # 256 shards of the newest entries bound both the store and the time of a look-up
 
 Source = Callable[[], Iterable[bytes]]
 
 
 class CannotMask(PanelError):
     """A secret is still there after masking."""
+
+
+class Hit(Struct, frozen=True):
+    rule: str
+    fingerprint: str
+    masked: str
+    line: int
+    blocks: bool = True  # wherever it is; otherwise it is masked
+    member: str = ""  # the file of an archive that holds it
+
+
+class Scan(Struct, frozen=True):
+    size: int
+    binary: bool
+    hits: tuple[Hit, ...]
+    utf16: bool = False  # then `size` is that of its text in UTF-8
+    archive: bool = False
+    why_incomplete: str = ""
+    lfs_oid: str | None = None  # of the file that a Git LFS pointer stands for
+
+    @property
+    def blocking(self) -> list[Hit]:
+        return [hit for hit in self.hits if hit.blocks]
+
+
+class Shard(Versioned, kw_only=True):
+    scanner: str
+    scans: dict[str, Scan]
+
+
+class TreeScan(Versioned, kw_only=True):
+    """The tree that was scanned last. Of the next one, only what differs need be read."""
+
+    scanner: str = ""
+    tree: str
+    files: list[tuple[bytes, Side]] = []  # those that reviewers cannot get as they are
+    searched_for: set[str] = set()  # the fingerprints of the values that no other file repeats
+
+
+class Scans:
+    """Scans by content id. Those of another scanner version count as absent."""
+
+    def __init__(self, store: Store | None, scanner: str) -> None:
+        self._store = store
+        self._scanner = scanner
+        self._shards: dict[str, dict[str, Scan]] = {}
+        self._changed: set[str] = set()
+
+    def _shard(self, key: str) -> dict[str, Scan]:
+        name = key[:2]
+        if name not in self._shards:
+            self._shards[name] = {}
+            shard = self._store and self._store.load(f"scans/{name}.json", Shard)
+            if shard and shard.scanner == self._scanner:
+                self._shards[name] = shard.scans
+        return self._shards[name]
+
+    def get(self, key: str) -> Scan | None:
+        return self._shard(key).get(key)
+
+    def add(self, key: str, scan: Scan) -> None:
+        self._shard(key)[key] = scan
+        self._changed.add(key[:2])
+
+    def last_tree(self, repo: Repo) -> TreeScan | None:
+        scan = self._store and self._store.load(_tree_file(repo), TreeScan)
+        return scan if scan and scan.scanner == self._scanner else None
+
+    def save_tree(self, repo: Repo, scan: TreeScan) -> None:
+        if self._store:
+            self._store.save(_tree_file(repo), replace(scan, scanner=self._scanner))
+
+    def flush(self) -> None:
+        """Two runs may drop each other's entries, which only costs a second scan."""
+        while self._store and self._changed:
+            name = self._changed.pop()
+            newest = dict(list(self._shards[name].items())[-SHARD_ENTRIES:])
+            self._store.save(f"scans/{name}.json", Shard(scanner=self._scanner, scans=newest))
+
+
+def _tree_file(repo: Repo) -> str:
+    """Each submodule has one of its own."""
+    return f"scans/tree-{digest(bytes(repo.common_dir))}.json"
 
 
 def fingerprint(secret: str) -> str:
@@ -128,12 +216,8 @@ class Scanner:
         hits = {}
         for name, scan in scans:  # an archive's own bytes come first; the file in it says better where a secret is
             for hit in scan.hits:
-                hits[hit.fingerprint, hit.blocks] = replace(hit, member=self._mask_name(name))
+                hits[hit.fingerprint, hit.blocks] = replace(hit, member=self.mask_name(name))
         return replace(whole, hits=tuple(hits.values()), archive=True, why_incomplete=unpacker.why_incomplete)
-
-    def _mask_name(self, name: str) -> str:
-        data = name.encode(errors="replace")
-        return mask_secrets(data, self._find(data), self._known.within(data)).decode(errors="replace")
 
     def _scan_file(self, chunks: Iterable[bytes]) -> Scan:
         hits: dict[tuple[str, bool], Hit] = {}
@@ -142,7 +226,10 @@ class Scanner:
         for tail, chunk in self._reader.overlapping(chunks):
             if not size and codec is None:
                 binary, lfs_oid = looks_binary(chunk), lfs.pointed_at(chunk)
-            for found in self._find(tail + chunk):
+            secrets = self._find(tail + chunk)
+            if codec and not chunk.isascii():  # ASCII that a shell appended has turned into Chinese
+                secrets += self._find((tail + chunk).decode(errors="ignore").encode(codec).replace(b"\0", b""))
+            for found in secrets:
                 hits.setdefault((found.secret, found.blocks), _hit(found, lines - tail.count(b"\n") + found.line))
             size += len(chunk)
             lines += chunk.count(b"\n")
@@ -194,6 +281,18 @@ class Scanner:
                 raise CannotMask("a secret could not be masked", "Remove it, or list its file under `private`.")
             return data
 
+    def mask_file(self, data: bytes) -> bytes:
+        """The same for a file that has been scanned. UTF-16 becomes UTF-8."""
+        if readable_codec(data):
+            data = as_utf8(self.mask_known(data))  # once it is converted, a value in ASCII could not be found
+        return self.mask(data)
+
+    def mask_name(self, path: str) -> str:
+        """Unlike `mask`, it reads no file again to learn its values."""
+        data = path.encode(errors="replace")
+        with self._lock:
+            return mask_secrets(data, self._find(data), self._known.within(data)).decode(errors="replace")
+
     def mask_text(self, text: str) -> str:
         """For output, which may also hold the passwords of the environment: a check gets those."""
         return self.mask(text.encode(errors="replace"), self._environment_passwords).decode(errors="replace")
@@ -206,7 +305,8 @@ class Scanner:
 
     def mask_notes(self, notes: Notes) -> Notes:
         def masked(text: str) -> str:
-            return self.mask_text(text) if text and (self.text(text).hits or self.saw_secrets) else text
+            may_hold_one = text and (self.text(text).hits or self.saw_secrets)
+            return self.mask_text(text) if may_hold_one else text
 
         criteria = tuple(replace(criterion, text=masked(criterion.text)) for criterion in notes.criteria)
         return replace(notes, criteria=criteria, context=masked(notes.context))

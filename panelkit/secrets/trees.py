@@ -9,9 +9,7 @@ from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch
 from panelkit.git.snapshot import File, fetch_missing
 from panelkit.model.change import Entry, Side, decode
-from panelkit.model.texts import as_utf8
-from panelkit.secrets.scanner import CannotMask, Scanner, fingerprint
-from panelkit.store.scans import TreeScan
+from panelkit.secrets.scanner import CannotMask, Scanner, TreeScan, fingerprint
 
 MAX_MASKED_BYTES = 16_000_000  # a file is masked in memory
 WITHHELD = b"[withheld: it holds a secret, or could not be scanned for any]\n"
@@ -31,7 +29,7 @@ def masked_file(scanner: Scanner, git: Scratch, file: File) -> File:
     scan, masked = scanner.blob(file.side.oid, git.repo), WITHHELD
     if not scan.archive and scan.size <= MAX_MASKED_BYTES:
         with suppress(CannotMask):
-            masked = scanner.mask(as_utf8(git.repo.objects.read(file.side.oid)))
+            masked = scanner.mask_file(git.repo.objects.read(file.side.oid))
     return File(path, Side(file.side.mode, git.write_blob(masked)))
 
 
@@ -40,7 +38,7 @@ def masked_text(scanner: Scanner, git: Scratch, oid: str) -> str:
     scan = scanner.blob(oid)
     if not (scan.utf16 or scan.hits or scanner.repeats_a_secret(git.repo, oid)):
         return oid
-    return git.write_blob(scanner.mask(as_utf8(git.repo.objects.read(oid))))
+    return git.write_blob(scanner.mask_file(git.repo.objects.read(oid)))
 
 
 def _unsafe_files(scanner: Scanner, repo: Repo, tree: str) -> list[File]:
@@ -55,7 +53,9 @@ def _unsafe_files(scanner: Scanner, repo: Repo, tree: str) -> list[File]:
     if not wanted <= last.searched_for:
         suspects = _new_files(entries_between(repo, repo.tree(None), tree))
     if wanted:
-        unsafe.update(file for file in suspects if file not in unsafe and _repeats_a_secret(scanner, repo, file))
+        for file in set(suspects) - unsafe:
+            if scanner.mask_known(file.path) != file.path or scanner.repeats_a_secret(repo, file.side.oid):
+                unsafe.add(file)
     scanner.scans.save_tree(repo, TreeScan(tree=tree, files=[*sorted(unsafe)], searched_for=wanted))
     return sorted(unsafe)
 
@@ -75,7 +75,3 @@ def _new_files(entries: Sequence[Entry]) -> list[File]:
 def _is_unsafe(scanner: Scanner, repo: Repo, file: File) -> bool:
     scan = scanner.blob(file.side.oid, repo, keep_clean=False)
     return bool(scan.hits or scan.why_incomplete)
-
-
-def _repeats_a_secret(scanner: Scanner, repo: Repo, file: File) -> bool:
-    return scanner.mask_known(file.path) != file.path or scanner.repeats_a_secret(repo, file.side.oid)

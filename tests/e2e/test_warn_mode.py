@@ -66,6 +66,6 @@ def test_a_push_that_cannot_be_scanned_for_secrets_stops(box, repo):
     gate(repo, mode="warn").commit({"key.py": token()})
     broken = box.root / "broken"
     broken.mkdir()
-    (broken / "kingfisher_sdk.py").write_text("raise ImportError('the scanner is broken')")
+    (broken / "sitecustomize.py").write_text("import sys; sys.modules['kingfisher_sdk'] = None  # its import fails")
     stopped = repo.push(expect=1, env={"PYTHONPATH": str(broken)}).stderr
     assert "could not be scanned for secrets" in stopped

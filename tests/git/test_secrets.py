@@ -32,6 +32,11 @@ def in_lfs(repo, data):
     return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(data)}\n"
 
 
+def with_a_zero(seed):
+    """A token that cannot be told from Japanese in UTF-16, where half of the bytes are this digit."""
+    return f"{token(seed)[:18]}0{token(seed)[19:]}"
+
+
 def snapshot_of(view):
     """Path to content."""
     names = view.git.text("ls-tree", "-r", "--name-only", view.snapshot.tree).split("\n")
@@ -61,6 +66,9 @@ def test_no_encoding_size_or_kind_of_file_hides_a_secret(found, feature):
         ".env": f"\nTOKEN={token(9)}\n",
         "dump.gz": gzip.compress(f"\n{token(10)}\n".encode()),
         "appended-to-utf-16": "A=1\n".encode("utf-16") + f"B={token(11)}\n".encode(),
+        "appended-with-a-zero": "A=1\n".encode("utf-16") + f"B={with_a_zero(13)}\n".encode(),
+        "appended-far-down": ("A" * CHUNK_BYTES + "\n").encode("utf-16") + f"B={token(14)}\n".encode(),
+        "wrapped-base64": b"key:\n" + base64.encodebytes(private_key().encode()),
         "large.csv": in_lfs(feature, f"\n{token(12)}\n".encode()),
     }
     feature.commit(files)
@@ -91,6 +99,21 @@ def test_all_history_is_scanned_when_origin_becomes_another_repository(found, bo
     repo.push("origin", "main", "main:side", expect=0)
     repo.git("remote", "set-url", "origin", box.init("public.git", "--bare").path)
     assert found(repo) == [("leak", 1)]
+
+
+def test_the_repository_that_push_instead_of_leads_to_is_the_one_that_is_asked(found, box, repo):
+    repo.commit({"leak": token()})
+    repo.push(expect=0)
+    repo.git("config", f"url.{box.init('public.git', '--bare').path}.pushInsteadOf", str(repo.origin.path))
+    repo.commit({"new.py": "1\n"})
+    assert found(repo, "HEAD:refs/heads/feature") == [("leak", 1)]
+
+
+def test_a_key_in_the_authors_name_and_a_password_in_a_git_note_are_found(found, repo):
+    repo.git("notes", "add", "-m", f"DB_PASSWORD={password()}")
+    assert found(repo, "refs/notes/commits") == [(repo.git("rev-parse", "HEAD"), 1)]
+    repo.git("commit", "--allow-empty", "-m", "Change", f"--author={token()} <me@example.invalid>")
+    assert found(repo) == [("the name of the author or committer", 1)]
 
 
 def test_tags_git_notes_and_file_names_are_scanned(found, repo):
@@ -204,6 +227,23 @@ def test_masking_takes_all_of_a_secret_and_nothing_else(inside, repo):
 
     assert scanner.mask(f"a={token()}\n".encode("utf-16")).decode("utf-16") == f"a={MASK}\n"
     assert scanner.mask(b"a: " + base64.b64encode(f"token={token()}\n".encode())) == f"a: {MASK}".encode()
+
+
+def test_a_secret_is_masked_however_it_is_written(inside, repo):
+    mask = inside.scanner(repo).mask_file
+    escaped = json.dumps(f'password="{password()}&1"').replace("&", "\\u0026")
+    assert json.loads(mask(escaped.encode())) == f'password="{MASK}"'
+    wrapped = b"key:\n" + base64.encodebytes(private_key().encode()) + b"\nnext: 1\n"
+    assert mask(wrapped).split() == f"key: {MASK} next: 1".encode().split()
+    assert mask(wrapped).count(b"\n") == wrapped.count(b"\n")
+    appended = "DB_PASSWORD={}\r\n"
+    assert mask(b"A=1\n" + appended.format(password(1)).encode("utf-16-le")).endswith(
+        appended.format(MASK).encode("utf-16-le")
+    )
+    mixed = ("A = 1\n" * 20).encode("utf-16") + f"B={with_a_zero(3)}\n".encode()
+    scanner = inside.scanner(repo)
+    scanner.blob(repo.git("rev-parse", repo.commit({"mixed": mixed}) + ":mixed"))
+    assert MASK.encode() in scanner.mask_file(mixed).decode().encode("utf-16-le")
 
 
 def test_a_notebook_is_read_as_its_text(inside, found, feature):

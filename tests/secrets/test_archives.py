@@ -48,6 +48,11 @@ def test_nested_archives_are_read_to_the_limit_of_depth(compress):
     assert (files["shallow"], why) == (TEXT, "it is packed over 4 levels deep")
 
 
+def test_an_executable_jar_and_the_older_form_of_xz_are_opened():
+    assert unpack(b"#!/bin/sh\nexec java -jar $0\n" + zipped({"a": TEXT}))[0]["a"] == TEXT
+    assert unpack(lzma.compress(TEXT, lzma.FORMAT_ALONE)) == ({"": TEXT}, "")
+
+
 def test_reading_stops_at_the_limits_of_size_and_number(monkeypatch):
     monkeypatch.setattr(archives, "MAX_BYTES", 3_000_000)
     monkeypatch.setattr(archives, "MAX_FILES", 3)

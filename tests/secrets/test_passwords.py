@@ -6,7 +6,8 @@ import string
 
 import pytest
 
-from panelkit.secrets.hits import looks_random, passwords_in
+from panelkit.secrets.hits import passwords_in
+from panelkit.secrets.placeholders import looks_random
 
 VALUE = "q7Zx" + "Vw2Kp9" + "LmT4bj"
 
@@ -87,3 +88,10 @@ def test_nearly_every_generated_password_looks_random(alphabet, length, share):
     chance = random.Random(0)
     found = sum(looks_random("".join(chance.choices(alphabet, k=length))) for _ in range(1000))
     assert found >= share * 1000
+
+
+@pytest.mark.parametrize("sign", ";&')")
+@pytest.mark.parametrize("line", ["\ufeffDB_PASSWORD={}\r\n", "db:\n  password: {}\n"])
+def test_a_setting_is_taken_whole_whatever_signs_it_holds(line, sign):
+    value = f"x9Q{sign}{VALUE}"
+    assert [found for _, found in passwords_in(line.format(value).encode())] == [value]

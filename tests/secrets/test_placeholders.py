@@ -8,8 +8,8 @@ import pytest
 
 from panelkit.secrets.engine import Engine
 from panelkit.secrets.hits import find_secrets
+from panelkit.secrets.masking import PASSWORD
 from panelkit.secrets.placeholders import is_placeholder
-from panelkit.store.scans import PASSWORD
 from tests.secrets.corpus import PLACEHOLDERS, REAL_LOOKING
 from tests.support.in_process import ENGINE
 
