@@ -10,7 +10,6 @@ from panelkit.assist.advice import redacted_project
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git.scratch import scratch
-from panelkit.git.worktree import adopt, edited
 from panelkit.model.change import ABSENT, Change, Entry, Side, change_id, decode
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import looks_binary, read_text
@@ -40,7 +39,7 @@ def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Chan
     with scratch(repo) as git:
         blob = git.write_blob(text.encode())
         entry = Entry(path, Side(ABSENT, "0" * len(blob)), Side("100644", blob))
-        head = adopt(git, edited(git, redacted_project(context, git).snapshot.tree, {path: entry.new}))
+        head = git.hand_over(git.edit_tree(redacted_project(context, git).snapshot.tree, {path: entry.new}))
     change = Change(
         id=digest("document", change_id([entry])),  # not that of a push which adds the same file
         kind="document",

@@ -23,7 +23,7 @@ from panelkit.git.diffs import count_lines, hunks_of
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.snapshot import Copy
-from panelkit.git.worktree import adopt, apply_patch, holds, patch_between, with_head
+from panelkit.git.worktree import apply_patch, holds, patch_between, with_head
 from panelkit.model.change import Change, decode, printable
 from panelkit.model.decision import Decision, Leg, Outcome, Reason, Step
 from panelkit.model.errors import UsageError
@@ -173,7 +173,7 @@ class Race:
         return tree if fixer.is_new(tree, dropped) else None
 
     def _undoes_the_change(self, tree: str) -> bool:
-        change = with_head(self.git.repo, self.change, adopt(self.git, tree), "")
+        change = with_head(self.git.repo, self.change, self.git.hand_over(tree), "")
         return not self._redacted(change).shown
 
     def _candidate(self, attempt: Attempt, tree: str) -> Candidate:

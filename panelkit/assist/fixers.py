@@ -20,8 +20,7 @@ from panelkit.gate.redacted import MAX_FILE_BYTES, RedactedChange
 from panelkit.git.generated import GeneratedFiles
 from panelkit.git.repo import Objects
 from panelkit.git.scratch import Scratch
-from panelkit.git.snapshot import INERT, Copy, contents, inert
-from panelkit.git.worktree import edited
+from panelkit.git.snapshot import INERT, Copy, inert
 from panelkit.model.change import ABSENT, SUBMODULE, SYMLINK, Change, Entry, Side, decode
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
@@ -172,7 +171,7 @@ def denied(context: ReviewContext) -> dict[str, list[str]]:
 
 def take_edits(context: ReviewContext, redacted: RedactedChange, copy: Copy) -> Edited:
     """The change's head, with the edits made to this copy of its snapshot."""
-    git, edits, blobs = redacted.git, copy.edits(), contents(redacted.git, redacted.head)
+    git, edits, blobs = redacted.git, copy.edits(), redacted.git.tree_files(redacted.head)
     names = {inert(path): path for path in blobs}
     paths = [names.get(edit.raw_path, edit.raw_path) for edit in edits]
     rules = {
@@ -196,7 +195,7 @@ def take_edits(context: ReviewContext, redacted: RedactedChange, copy: Copy) -> 
     for path in _displacing(sides, set(blobs)):
         del sides[path]
         dropped.append(redacted.scanner.mask_text(f"{decode(path)}: it would replace something that must stay"))
-    return Edited(edited(git, redacted.head, sides), dropped)
+    return Edited(git.edit_tree(redacted.head, sides), dropped)
 
 
 def _lower(path: bytes) -> bytes:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from panelkit import __version__
 from panelkit.config.policy import Policy, blob_text
 from panelkit.config.schema import RULES_NAMES, Settings
-from panelkit.git.repo import Repo, files_matching
+from panelkit.git.repo import Repo, blobs_of
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
 from panelkit.model.change import SYMLINK, Change, decode
@@ -189,7 +189,7 @@ class Search:
         self._repo = repo
         self._settings = settings
         self._pattern = compile_globs(settings.guidelines)
-        self._sides = dict(files_matching(repo, commit, compile_globs(["**"])))
+        self._sides = blobs_of(repo, commit)
 
     def rules_files(self) -> Iterator[RulesFile]:
         """Each is followed by what it imports. Empty files are left out, and those that cannot be sent say why."""

@@ -7,7 +7,7 @@ from panelkit.config.rules import PathRules
 from panelkit.config.schema import Settings
 from panelkit.git.lfs import given_to_git_crypt, is_ciphertext
 from panelkit.git.scratch import Scratch
-from panelkit.git.snapshot import File, Snapshot, harmless_tree, inert, inert_tree
+from panelkit.git.snapshot import File, Snapshot, harmless_tree, inert
 from panelkit.model.change import ABSENT, SUBMODULE, Entry, FileChange, FileDiff, Hidden, Side, decode, raw_paths
 from panelkit.model.texts import POINTER_BYTES, as_utf8, is_pointer, is_source
 from panelkit.secrets.scanner import Scanner
@@ -44,8 +44,10 @@ class RedactedChange:
                 continue
             if side.mode == SUBMODULE:
                 reasons[entry.raw_path] = "submodule"
+            elif (entry.raw_path, side) in self._encrypted:
+                reasons[entry.raw_path] = "encrypted"
             else:
-                reasons[entry.raw_path] = "encrypted" if (entry.raw_path, side) in self._encrypted else "binary"
+                reasons[entry.raw_path] = "binary"
         return reasons
 
     @cached_property
@@ -125,9 +127,11 @@ class RedactedChange:
         if any(self.size(entry) > MAX_FILE_BYTES for entry in self.shown):
             return None
         _ = self._masked_files  # the change may repeat a secret that only an unchanged file shows to be one
-        entries = [Entry(e.raw_path, self._readable(e, e.old), self._readable(e, e.new)) for e in self.shown]
+        entries, encodings = [], {}
+        for entry in self.shown:
+            entries.append(Entry(entry.raw_path, self._readable(entry, entry.old), self._readable(entry, entry.new)))
+            encodings[entry.path] = self._encoding_note(entry)
         diffs = self._patches(entries)
-        encodings = {entry.path: self._encoding_note(entry) for entry in self.shown}
         for diff in diffs or ():
             diff.note = "; ".join(filter(None, [diff.note, encodings[diff.path]]))
             diff.path, diff.old_path = self._name(diff.path), diff.old_path and self._name(diff.old_path)
@@ -155,24 +159,28 @@ class RedactedChange:
 
     def _encoding_note(self, entry: Entry) -> str:
         was, is_now = (side.is_blob and self.scanner.blob(side.oid).utf16 for side in (entry.old, entry.new))
+        if not was and not is_now:
+            return ""
         if was == is_now or entry.status != "modified":
-            return "UTF-16, shown as UTF-8" if was or is_now else ""
-        return "converted to UTF-16, shown as UTF-8" if is_now else "converted from UTF-16"
+            return "UTF-16, shown as UTF-8"
+        if was:
+            return "converted from UTF-16"
+        return "converted to UTF-16, shown as UTF-8"
 
     @cached_property
     def snapshot(self) -> Snapshot:
         """The trees that reviewers get a copy of."""
-        self.scanner.learn_from(self.entries)
         head = harmless_tree(self.git, self.head, self.settings.private, self._masked_files)
         before = {}
         for entry in self.entries:
             if entry.old.is_blob and self.hidden.get(entry.raw_path) != "private":
                 file = masked_file(self.scanner, self.git, File(entry.raw_path, entry.old))
-                before[file.path] = file.side
-        return Snapshot(head, inert_tree(self.git, before))
+                before[inert(file.path)] = file.side
+        return Snapshot(head, self.git.edit_tree(self.git.repo.tree(None), before))
 
     @cached_property
     def _masked_files(self) -> dict[bytes, File]:
+        self.scanner.learn_from(self.entries)  # a file that the change deletes may show a value to be a secret
         return masked_files(self.scanner, self.git, self.head)
 
     def read_lines(self, path: str) -> list[str] | None:

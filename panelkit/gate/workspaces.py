@@ -8,7 +8,7 @@ from pathlib import Path
 from panelkit.bundle.rendering import offered_files
 from panelkit.gate.review import Review
 from panelkit.git.scratch import Scratch
-from panelkit.git.snapshot import Snapshot, remove, update_snapshot
+from panelkit.git.snapshot import Snapshot, ensure_folder, remove, update_snapshot
 from panelkit.spawn.seats import Seat, is_confined
 from panelkit.store.work_folders import lease
 
@@ -57,9 +57,7 @@ class Workspaces(ExitStack):
 
     def _prepare(self, slot: Path) -> Path:
         folder = slot / "work"
-        if folder.is_symlink() or not folder.is_dir():
-            remove(folder)
-            folder.mkdir()
+        ensure_folder(folder)
         _sweep(folder)
         self.callback(_sweep, folder)
         update_snapshot(self._git, self._snapshot.tree, folder / "tree", slot / "index")

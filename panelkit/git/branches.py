@@ -28,30 +28,40 @@ def default_branch(repo: Repo, remote: str | None) -> str | None:
     elif repo.config("core.bare") == "true":  # a work tree of a bare clone, whose own HEAD is that of its source
         candidates = [repo.main_branch, *USUAL_DEFAULTS]
     else:
-        candidates = [*USUAL_DEFAULTS, repo.config("init.defaultBranch"), *(branches if len(branches) == 1 else ())]
+        candidates = [*USUAL_DEFAULTS, repo.config("init.defaultBranch")]
+        if len(branches) == 1:
+            candidates += branches
     return next((name for name in candidates if name in branches), None)
 
 
 def policy_tip(repo: Repo, remote: str | None = None) -> Tip | None:
     """The commit whose rules apply. A new, empty remote is no way around those of origin."""
     is_server = repo.root is None and repo.config("core.bare") == "true"  # there, anyone may push to refs/remotes/
-    for source in (*filter(None, () if is_server else (remote or push_remote(repo, repo.branch), "origin")), None):
-        if name := default_branch(repo, source):
-            return Tip(f"{source}/{name}" if source else name, repo.branches(source)[name])
+    if not is_server:
+        for source in (remote or push_remote(repo, repo.branch), "origin"):
+            if source and (name := default_branch(repo, source)):
+                return Tip(f"{source}/{name}", repo.branches(source)[name])
+    if name := default_branch(repo, None):
+        return Tip(name, repo.branches()[name])
     return None
 
 
 def push_remote(repo: Repo, branch: str | None) -> str | None:
     """The remote that a plain `git push` uses."""
-    named = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
-    only = repo.remotes if len(repo.remotes) == 1 else []
-    return next((name for name in (*map(repo.config, named), "origin", *only) if name in repo.remotes), None)
+    for key in (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"):
+        if repo.config(key) in repo.remotes:
+            return repo.config(key)
+    if len(repo.remotes) == 1:
+        return repo.remotes[0]
+    return "origin" if "origin" in repo.remotes else None
 
 
 def push_target(repo: Repo, branch: str) -> str:
     """The ref that a plain `git push` of a branch updates."""
     upstream = repo.config(f"branch.{branch}.merge")
-    return upstream if upstream and repo.config("push.default") in ("upstream", "tracking") else HEADS + branch
+    if upstream and repo.config("push.default") in ("upstream", "tracking"):
+        return upstream
+    return HEADS + branch
 
 
 def read_branch_setting(repo: Repo, branch: str, key: str) -> str:
@@ -86,15 +96,17 @@ class BranchRules(NamedTuple):
 
     def _protected(self, remote: str | None, names: Iterable[str]) -> list[str]:
         default = default_branch(self.repo, remote)
-        return [name for name in names if name == default or any(fnmatchcase(name, glob) for glob in self.protected)]
+        return [name for name in names if name == default or _matches(name, self.protected)]
 
     def protects(self, remote: str | None, branch: str) -> bool:
         """A URL may be another spelling of a trusted remote, so their default branches count there."""
-        return any(self._protected(each, [branch]) for each in ([remote] if remote else [None, *self.trusted_remotes]))
+        if remote:
+            return bool(self._protected(remote, [branch]))
+        return any(self._protected(each, [branch]) for each in (None, *self.trusted_remotes))
 
     def skips(self, remote: str | None, branch: str) -> bool:
         """Whether work goes there unread. Its tip then vouches for nothing."""
-        return any(fnmatchcase(branch, glob) for glob in self.skipped) and not self.protects(remote, branch)
+        return _matches(branch, self.skipped) and not self.protects(remote, branch)
 
     def tips(self, remote: str | None, *, protected_only: bool) -> list[str]:
         """The tips of a remote's branches, or of the local ones for None. Skipped branches are left out."""
@@ -105,5 +117,11 @@ class BranchRules(NamedTuple):
 
     def known(self, remote: str | None, *, protected_only: bool) -> list[str]:
         """The tips of this remote and of the trusted ones."""
-        sources = filter(None, {remote, *self.trusted_remotes})
-        return sorted({oid for source in sources for oid in self.tips(source, protected_only=protected_only)})
+        tips: set[str] = set()
+        for source in {remote, *self.trusted_remotes} - {None}:
+            tips.update(self.tips(source, protected_only=protected_only))
+        return sorted(tips)
+
+
+def _matches(branch: str, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(branch, glob) for glob in globs)

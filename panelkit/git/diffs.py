@@ -1,7 +1,4 @@
-"""Patches between blobs.
-
-Git diffs two flat trees whose file names are numbers, so no name needs quoting and no attribute can match.
-"""
+"""Patches, their hunks, and what became of files and lines. This loads unidiff, so a passed push does not import it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,12 +8,15 @@ from pathlib import Path
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from panelkit.git.abridging import Line, abridge, abridge_to, renumbered
-from panelkit.git.runner import GitError, temporary_folder
+from panelkit.git.runner import GitError, lines, temporary_folder
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Entry, FileDiff, Side, decode
 
 HEADER = re.compile(rb"^diff --git a/(\d+) b/(\d+)\n", re.M)
 MODES = {"100644": "a regular file", "100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}
+# unidiff misreads some file names, so it is never given a real one.
+ANY_NAME = "--- a/file\n+++ b/file\n"
+COMPARED_BYTES = 16_000_000
 
 
 def patches(
@@ -61,14 +61,17 @@ def _read(git: Scratch, side: Side) -> bytes:
     return git.objects.read(side.oid) if side.is_blob else b""
 
 
-def _in_form(git: Scratch, side: Side, lines: Sequence[Line] | None) -> Side:
-    if lines is None or not side.is_blob:
+def _in_form(git: Scratch, side: Side, form: Sequence[Line] | None) -> Side:
+    if form is None or not side.is_blob:
         return side
-    return Side(side.mode, git.write_blob(b"".join(line.text + b"\n" for line in lines)))
+    return Side(side.mode, git.write_blob(b"".join(line.text + b"\n" for line in form)))
 
 
 def _compare(git: Scratch, old: list[Side], new: list[Side], limit: int) -> dict[int, tuple[int, bytes]] | None:
-    """For the index of each file that differs, the index of the file that it was, and git's patch."""
+    """For the index of each file that differs, the index of the file that it was, and git's patch.
+
+    Git compares two flat trees whose file names are numbers, so no name needs quoting and no attribute can match.
+    """
     trees = _flat_tree(git, old), _flat_tree(git, new)
     process, _, output = git.start("diff-tree", "-p", "--text", "--find-renames", *trees)
     limit += 200 * len(old)  # git's own headers, which are dropped
@@ -85,13 +88,12 @@ def _compare(git: Scratch, old: list[Side], new: list[Side], limit: int) -> dict
 
 
 def _flat_tree(git: Scratch, sides: Sequence[Side]) -> str:
-    rows = "".join(f"100644 blob {side.oid}\t{number}\n" for number, side in enumerate(sides) if side.is_blob)
-    return git.text("mktree", input=rows.encode())
+    rows = [f"100644 blob {side.oid}\t{number}" for number, side in enumerate(sides) if side.is_blob]
+    return git.text("mktree", input=lines(rows))
 
 
 def _file_diff(source: Entry, target: Entry, body: bytes) -> FileDiff:
-    _, marker, hunks = body.partition(b"\n@@ ")
-    diff = FileDiff(path=target.path, status=target.status, hunks=decode(marker[1:] + hunks).replace("\0", "\\x00"))
+    diff = FileDiff(path=target.path, status=target.status, hunks=hunks_of(decode(body)).replace("\0", "\\x00"))
     if source is not target:
         diff.status, diff.old_path = "renamed", source.path
     old, new = MODES.get(source.old.mode, ""), MODES.get(target.new.mode, "")
@@ -100,13 +102,6 @@ def _file_diff(source: Entry, target: Entry, body: bytes) -> FileDiff:
     elif MODES["100644"] not in (old, new):
         diff.note = new or old
     return diff
-
-
-# Reading the hunks of one file's patch.
-
-
-# unidiff misreads some file names, so it is never given a real one.
-ANY_NAME = "--- a/file\n+++ b/file\n"
 
 
 def hunks_of(patch: str) -> str:
@@ -127,14 +122,8 @@ def count_lines(hunks: str) -> tuple[int, int]:
 
 
 def _parse(hunks: str, *, keep_lines: bool) -> PatchedFile:
-    lines = StringIO(ANY_NAME + hunks, newline="\n")  # to git, a form feed or a lone CR ends no line
-    return PatchSet(lines, metadata_only=not keep_lines)[0]
-
-
-# What became of files, and of their lines, between two trees.
-
-
-COMPARED_BYTES = 16_000_000
+    text = StringIO(ANY_NAME + hunks, newline="\n")  # to git, a form feed or a lone CR ends no line
+    return PatchSet(text, metadata_only=not keep_lines)[0]
 
 
 def renames(git: Scratch, old_tree: str, new_tree: str) -> dict[str, str]:
@@ -160,19 +149,19 @@ def is_same_edit(git: Scratch, old: Entry, new: Entry) -> bool:
     """Whether `new` is `old` on another version of the file: the same hunks and context, in the same place."""
     if old == new:
         return True
-    sides = (old.old, old.new, new.old, new.new)
-    if (old.old.mode, old.new.mode) != (new.old.mode, new.new.mode) or not all(side.is_blob for side in sides):
+    if (old.old.mode, old.new.mode) != (new.old.mode, new.new.mode):
         return False
-    if any(git.repo.objects.require(side.oid).size > COMPARED_BYTES for side in sides):
-        return False
+    for side in (old.old, old.new, new.old, new.new):
+        if not side.is_blob or git.repo.objects.require(side.oid).size > COMPARED_BYTES:
+            return False
     if _hunks_without_numbers(git, old) != _hunks_without_numbers(git, new):
         return False
     # Equal hunks could still be at another copy of their context.
     with temporary_folder() as folder:
-        files = [Path(folder, name) for name in ("new base", "old base", "old head")]
-        for file, side in zip(files, (new.old, old.old, old.new), strict=True):
-            file.write_bytes(git.repo.objects.read(side.oid))
-        merged = git.call("merge-file", "--stdout", *map(str, files))
+        files = {f"{folder}/new base": new.old, f"{folder}/old base": old.old, f"{folder}/old head": old.new}
+        for path, side in files.items():
+            Path(path).write_bytes(git.repo.objects.read(side.oid))
+        merged = git.call("merge-file", "--stdout", *files)
     return merged.returncode == 0 and merged.stdout == git.repo.objects.read(new.new.oid)
 
 

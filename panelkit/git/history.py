@@ -1,6 +1,8 @@
 """Commits, what they change, and the base of what is new."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from panelkit.git.branches import BranchRules, push_remote
 from panelkit.git.repo import MISSING_HINT, Repo
@@ -10,8 +12,6 @@ from panelkit.git.survey import Node
 from panelkit.model.change import Change, Commit, Entry, Side, decode
 
 RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-
-SEARCHED = 5000  # commits, where a search must not grow with the age of the repository
 
 # A fold must give the same tree on every machine and on every day.
 FOLD_IDENTITY = {
@@ -26,7 +26,12 @@ def entries_between(repo: Repo, base: str, head: str) -> tuple[Entry, ...]:
         return ()
     if (base, head) in repo.survey.diffs:
         return repo.survey.diffs[base, head]
-    return tuple(entry for _, entry in _parse_raw(repo.run(*RAW_DIFF, base, head)))
+    return tuple(compare_trees(repo, base, head))
+
+
+def compare_trees(git: Git, base: str, head: str) -> list[Entry]:
+    """The same in any git directory."""
+    return _parse_raw(git.fields(*RAW_DIFF, base, head))[""]
 
 
 def read_nodes(repo: Repo, tips: Collection[str], known: Collection[str], limit: int = -1) -> dict[str, Node]:
@@ -45,7 +50,9 @@ def read_nodes(repo: Repo, tips: Collection[str], known: Collection[str], limit:
 def survey_commits(repo: Repo, floor: str) -> None:
     """Read the commits of all branches, and what each local one changes since its fork and since its last push."""
     survey, local = repo.survey, set(repo.branches().values())
-    theirs = {oid for remote in repo.remotes for oid in repo.branches(remote).values()}
+    theirs: set[str] = set()
+    for remote in repo.remotes:
+        theirs.update(repo.branches(remote).values())
     survey.commits = read_nodes(repo, local | theirs, [floor])
     survey.floor, survey.tips = floor, {floor, *local, *theirs}
     unpushed = survey.between(local, [floor, *theirs]) or []
@@ -57,27 +64,31 @@ def survey_commits(repo: Repo, floor: str) -> None:
             if unknown and (parents := survey.commits[unknown[0]].parents):
                 starts[tip] = parents[0]
         found = entries_of(repo, [f"{tip} {start}" for tip, start in starts.items()])
-        survey.diffs |= {(repo.tree(start), repo.tree(tip)): tuple(found[tip]) for tip, start in starts.items()}
+        for tip, start in starts.items():
+            survey.diffs[repo.tree(start), repo.tree(tip)] = tuple(found[tip])
 
 
 def entries_of(repo: Repo, commits: Sequence[str]) -> dict[str, list[Entry]]:
     """What each commit changes. "COMMIT PARENT" picks the parent; a merge alone gives an entry for each parent."""
-    found: dict[str, list[Entry]] = {line.split()[0]: [] for line in commits}
+    found: dict[str, list[Entry]] = {}
     unknown = []
     for line in commits:
         oid, *parent = line.split()
+        found.setdefault(oid, [])
         if oid in repo.survey.edits and parent in ([], repo.survey.commits[oid].parents):
             found[oid] += repo.survey.edits[oid]
         else:
             unknown.append(line)
     if unknown:
-        for commit, entry in _parse_raw(repo.run(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(unknown))):
-            found[commit].append(entry)
+        listed = repo.fields(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(unknown))
+        for commit, entries in _parse_raw(listed).items():
+            found[commit] += entries
     return found
 
 
-def _parse_raw(output: bytes) -> Iterator[tuple[str, Entry]]:
-    fields, commit = iter(output.split(b"\0")[:-1]), ""
+def _parse_raw(output: list[bytes]) -> dict[str, list[Entry]]:
+    """The entries under each commit's id. Those of two trees have none."""
+    found, fields, commit = defaultdict(list), iter(output), ""
     for field in fields:
         if not field.startswith(b":"):
             commit = field.decode()
@@ -85,7 +96,9 @@ def _parse_raw(output: bytes) -> Iterator[tuple[str, Entry]]:
         words, path = field.lstrip(b":").decode().split()[:-1], next(fields)
         count = len(words) // 2
         *olds, new = map(Side, words[:count], words[count:])
-        yield from ((commit, Entry(path, old, new)) for old in olds)
+        for old in olds:
+            found[commit].append(Entry(path, old, new))
+    return found
 
 
 def commit_ids(repo: Repo, tip: str, known: Sequence[str]) -> list[str]:
@@ -97,9 +110,8 @@ def commit_ids(repo: Repo, tip: str, known: Sequence[str]) -> list[str]:
 
 def read_commit(repo: Repo, oid: str) -> Commit:
     header, _, message = decode(repo.objects.read(oid)).partition("\n\n")
-    fields = [line.partition(" ")[::2] for line in header.split("\n")]
-    parents = tuple(value for name, value in fields if name == "parent")
-    return Commit(oid, fields[0][1], parents, message.strip())
+    parents = re.findall("^parent (.*)", header, re.MULTILINE)
+    return Commit(oid, header.split()[1], tuple(parents), message.strip())
 
 
 def new_commits(repo: Repo, tip: str, known: Sequence[str]) -> tuple[Commit, ...]:
@@ -114,23 +126,19 @@ def last_edit_is_own(repo: Repo, path: str) -> bool:
 
 def built_on(commits: Sequence[Commit]) -> tuple[str, ...]:
     """The parents of these commits that are not among them, in the order of their ids."""
-    parents = {parent for commit in commits for parent in commit.parents}
-    return tuple(sorted(parents - {commit.oid for commit in commits}))
-
-
-def commit_with_tree(repo: Repo, tree: str, tips: Sequence[str]) -> str | None:
-    """The newest commit with this tree among the recent history of these tips, which may be options of rev-list."""
-    return _first_with_tree(repo, tree, [f"--max-count={SEARCHED}", *tips])
+    own, parents = set(), set[str]()
+    for commit in commits:
+        own.add(commit.oid)
+        parents.update(commit.parents)
+    return tuple(sorted(parents - own))
 
 
 def ancestor_with_tree(repo: Repo, tip: str, tree: str) -> str | None:
     """The nearest first-parent ancestor that has this tree, however far back."""
-    return _first_with_tree(repo, tree, ["--first-parent", tip])
-
-
-def _first_with_tree(repo: Repo, tree: str, selection: Sequence[str]) -> str | None:
-    rows = repo.text("rev-list", "--no-commit-header", "--format=%T %H", *selection).split("\n")
-    return next((row.split()[1] for row in rows if row.startswith(tree)), None)
+    for row in repo.text("rev-list", "--no-commit-header", "--format=%T %H", "--first-parent", tip).splitlines():
+        if row.startswith(tree):
+            return row.split()[1]
+    return None
 
 
 def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
@@ -140,9 +148,11 @@ def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
     plus whatever was decided, or slipped in, while merging.
     """
     boundaries = [oid for oid in built_on(commits) if repo.objects.info(oid)]  # a shallow clone lacks some
+    if not boundaries:
+        return None
     if len(boundaries) > 1:
         boundaries = sorted(repo.text("merge-base", "--independent", *boundaries).split())
-    return _fold(repo, boundaries) if len(boundaries) > 1 else next(iter(boundaries), None)
+    return _fold(repo, boundaries)
 
 
 def merged_tree(git: Git, ours: str, theirs: str) -> tuple[str, bool]:
@@ -162,16 +172,13 @@ def _fold(repo: Repo, commits: Sequence[str]) -> str:
             merged_tree(repo, base, other)  # only the repository itself can fetch the blobs that this needs
         with scratch(repo) as git:
             tree, _ = merged_tree(git, base, other)
-            base = git.using(**FOLD_IDENTITY).text("commit-tree", "-m", "Review base", "-p", base, "-p", other, tree)
-            git.hand_over()
+            fold = git.using(**FOLD_IDENTITY).text("commit-tree", "-m", "Review base", "-p", base, "-p", other, tree)
+            base = git.hand_over(fold, parents=[base, other])
     return base
 
 
-# The commits under a change that were already pushed, but have not reached a protected branch.
-
-
 def earlier_commits(rules: BranchRules, change: Change, *, mentioning: str) -> list[Commit]:
-    """Those whose message holds a word, in any letter case, parents first."""
+    """The commits under a change that are pushed but on no protected branch, and mention a word. Parents first."""
     repo = rules.repo
     if change.protected or not change.tip or not (change.branch or change.kind == "push"):
         return []
@@ -179,7 +186,9 @@ def earlier_commits(rules: BranchRules, change: Change, *, mentioning: str) -> l
     protected = {*rules.known(remote, protected_only=True), *rules.tips(remote, protected_only=True)}
     if not protected:  # a bare clone has no tracking refs, so its own branches are used
         protected = set(rules.tips(None, protected_only=True))
-    starts = built_on(change.commits) if change.commits and change.kind != "merge" else (change.tip,)
+    starts: Sequence[str] = [change.tip]
+    if change.commits and change.kind != "merge":
+        starts = built_on(change.commits)
     if protected.issuperset(starts):
         return []  # a branch's first push needs no call of git
 

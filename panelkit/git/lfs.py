@@ -1,4 +1,4 @@
-"""Git LFS keeps large files outside git, and uploads them from a pre-push hook."""
+"""Git LFS and git-crypt, which give git a pointer or ciphertext in place of a file."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from panelkit.git.repo import Repo
-from panelkit.git.runner import revisions, temporary_folder
+from panelkit.git.runner import revisions, temporary_folder, zero_ended
 from panelkit.model.texts import GIT_CRYPT_HEADER, POINTER_BYTES, is_pointer
 
 LONGEST_POINTER = 1024
@@ -58,9 +58,6 @@ def add_hooks(repo: Repo) -> None:
     repo.call("lfs", "update")
 
 
-# Files that git-crypt encrypts on their way into git.
-
-
 def is_ciphertext(repo: Repo, oid: str) -> bool:
     with closing(repo.objects.chunks(oid)) as chunks:
         return next(chunks, b"").startswith(GIT_CRYPT_HEADER)
@@ -73,6 +70,6 @@ def given_to_git_crypt(repo: Repo, tree: str, paths: Collection[bytes]) -> set[b
     with temporary_folder() as folder:
         git = repo.using(GIT_INDEX_FILE=Path(folder, "index"))
         git.run("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null", "read-tree", tree)
-        fields = git.run("check-attr", "--cached", "-z", "--stdin", "filter", input=b"\0".join(paths)).split(b"\0")
-    filters = zip(fields[0::3], fields[2::3], strict=False)
+        fields = git.fields("check-attr", "--cached", "-z", "--stdin", "filter", input=zero_ended(paths))
+    filters = zip(fields[0::3], fields[2::3], strict=True)
     return {path for path, name in filters if name.startswith(b"git-crypt")}

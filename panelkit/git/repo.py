@@ -1,4 +1,4 @@
-"""The user's repository. Nothing here changes its index, work tree or refs."""
+"""The user's repository and its objects. Nothing here changes its index, work tree or refs."""
 
 import hashlib
 import os
@@ -24,6 +24,12 @@ JJ_HINT = (
     "In the main workspace run `jj git colocation enable`, then `git panel install`.\n"
     "Then push with `git push origin BOOKMARK`: `jj git push` is not reviewed."
 )
+CHUNK_BYTES = 1 << 20
+# By default git unpacks a blob of up to 512 MB in memory, and maps whole packs.
+STREAMING = ("-c", "core.bigFileThreshold=1m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=48m")
+KINDS = {stat.S_IFDIR: "tree", stat.S_IFREG: "blob", stat.S_IFLNK: "blob"}
+BY_ID = re.compile(r"[0-9a-f]{40}")  # such a name always means the same object
+MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
 
 
 class Repo(Git):
@@ -57,7 +63,8 @@ class Repo(Git):
                 raise UsageError("this is a jj workspace without a .git, and jj runs no git hooks", JJ_HINT)
             raise UsageError(said, "Run this inside a git repository, or try `git panel demo`, which makes its own.")
         inside, object_format, git_dir, common_dir, up, *_ = os.fsdecode(done.stdout).split("\n")
-        root = (here / up).resolve() if inside == "true" or up else None
+        has_work_tree = inside == "true" or up
+        root = (here / up).resolve() if has_work_tree else None
         return cls(root, Path(git_dir), Path(common_dir), object_format)
 
     @cached_property
@@ -93,32 +100,37 @@ class Repo(Git):
         return [name for name in self.remotes if self.config(f"remote.{name}.promisor") == "true"]
 
     @cached_property
-    def _refs(self) -> list[list[str]]:
+    def _refs(self) -> list[tuple[str, str, str]]:
+        """The name and commit of each, and for a symbolic one the ref that it leads to."""
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, REMOTES)
-        return [line.split(" ") for line in listed.split("\n") if line]
-
-    @cached_property
-    def _links(self) -> dict[str, str]:
-        return {ref: link for ref, _, link in self._refs if link}
+        return re.findall("(.+) (.+) (.*)", listed)
 
     def branches(self, remote: str | None = None) -> dict[str, str]:
         """Name to commit, for the local branches or for those of a remote as last fetched."""
         if remote not in self._branches:
             prefix = f"{REMOTES}{remote}/" if remote else HEADS
-            own = ((ref, oid) for ref, oid, link in self._refs if ref.startswith(prefix) and not link)
-            self._branches[remote] = {ref.removeprefix(prefix): oid for ref, oid in own}
+            branches = {}
+            for ref, oid, link in self._refs:
+                if ref.startswith(prefix) and not link:
+                    branches[ref.removeprefix(prefix)] = oid
+            self._branches[remote] = branches
         return self._branches[remote]
 
     def last_fetched(self) -> dict[str, str]:
         """Name to commit, for the branches that the last `git fetch` brought, from whichever repository."""
         listing = self.git_dir / "FETCH_HEAD"
-        text = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
+        if not listing.is_file():
+            return {}
+        text = os.fsdecode(listing.read_bytes())
         return {name: oid for oid, name in re.findall(r"^(\w+)\t.*\tbranch '(\S+)' of ", text, re.M)}
 
     def remote_head(self, remote: str) -> str | None:
         """The branch that `<remote>/HEAD` names."""
         prefix = f"{REMOTES}{remote}/"
-        return self._links.get(f"{prefix}HEAD", "").removeprefix(prefix) or None
+        for ref, _, link in self._refs:
+            if link and ref == f"{prefix}HEAD":
+                return link.removeprefix(prefix)
+        return None
 
     @cached_property
     def branch(self) -> str | None:
@@ -166,17 +178,6 @@ class Repo(Git):
         return f"{self.config('user.name') or os.environ.get('USER', '')} <{self.config('user.email') or ''}>".strip()
 
 
-# Reading objects through one long-lived `git cat-file`.
-
-
-CHUNK_BYTES = 1 << 20
-# By default git unpacks a blob of up to 512 MB in memory, and maps whole packs.
-STREAMING = ("-c", "core.bigFileThreshold=1m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=48m")
-KINDS = {stat.S_IFDIR: "tree", stat.S_IFREG: "blob", stat.S_IFLNK: "blob"}
-BY_ID = re.compile(r"[0-9a-f]{40}")  # such a name always means the same object
-MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
-
-
 class Info(NamedTuple):
     oid: str
     kind: str
@@ -184,6 +185,8 @@ class Info(NamedTuple):
 
 
 class Objects:
+    """Reads through one long-lived `git cat-file`."""
+
     def __init__(self, git: Git) -> None:
         self._git = git
         self._lock = threading.RLock()
@@ -249,49 +252,31 @@ class Objects:
         pattern = normalize(pattern)
         first, _, rest = pattern.partition("/")
         if first == "**":
-            return {file.path: file.side.oid for file in files_matching(self._git, tree, compile_globs([pattern]))}
+            glob, files = compile_globs([pattern]), blobs_of(self._git, tree)
+            return {path: side.oid for path, side in files.items() if glob.fullmatch(path)}
         found: dict[str, str] = {}
         for kind, oid, name in self._list(tree):
             if name.lower() != first.lower() and not fnmatchcase(name.lower(), first.lower()):
                 continue
             if kind == "tree" and rest:
-                found |= {f"{name}/{path}": blob for path, blob in self.find(oid, rest).items()}
+                for path, blob in self.find(oid, rest).items():
+                    found[f"{name}/{path}"] = blob
             elif kind == "blob" and not rest:
                 found[name] = oid
         return found
 
     def _list(self, tree: str) -> list[tuple[str, str, str]]:
-        """The kind, id and name of each entry."""
+        """The kind, id and name of each entry. Stored, it is an octal mode, a space, the name, a NUL and the raw id."""
         if tree not in self._listings:
-            oid = self.require(f"{tree}^{{tree}}").oid
-            self._listings[tree] = _tree_entries(self.read(oid), oid_bytes=len(oid) // 2)
+            tree_oid = self.require(f"{tree}^{{tree}}").oid
+            stored = re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree_oid) // 2), self.read(tree_oid), re.DOTALL)
+            entries = []
+            for mode, name, oid in stored:
+                entries.append((KINDS.get(stat.S_IFMT(int(mode, 8)), "commit"), oid.hex(), decode(name)))
+            self._listings[tree] = entries
         return self._listings[tree]
 
 
-def _tree_entries(data: bytes, oid_bytes: int) -> list[tuple[str, str, str]]:
-    """In a tree object, each entry is an octal mode, a space, the name, a zero byte and the id in binary."""
-    entries = []
-    for mode, name, oid in re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % oid_bytes, data, re.DOTALL):
-        kind = KINDS.get(stat.S_IFMT(int(mode, 8)), "commit")
-        entries.append((kind, oid.hex(), decode(name)))
-    return entries
-
-
-# Looking up files at any depth of a tree, with one git call.
-
-
-class TreeFile(NamedTuple):
-    path: str
-    side: Side
-
-
-def files_matching(git: Git, tree: str, pattern: re.Pattern[str]) -> list[TreeFile]:
-    rows = decode(git.run("ls-tree", "-r", "-z", "--full-tree", tree)).split("\0")[:-1]
-    files = [_parse(row) for row in rows if pattern.fullmatch(row, row.index("\t") + 1)]
-    return [file for file in files if file.side.is_blob]
-
-
-def _parse(row: str) -> TreeFile:
-    details, _, path = row.partition("\t")
-    mode, _, oid = details.split()
-    return TreeFile(path, Side(mode, oid))
+def blobs_of(git: Git, tree: str) -> dict[str, Side]:
+    """The files and symlinks at any depth of a tree, by path."""
+    return {decode(path): side for path, side in git.tree_files(tree).items() if side.is_blob}

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
-from panelkit.model.change import decode
+from panelkit.model.change import Side, decode
 from panelkit.model.errors import PanelError
 from panelkit.spawn.debug import debug, is_debugging
 
@@ -33,6 +33,10 @@ class Git:
         """The same git with more variables, such as another index."""
         return Git(self.cwd, {**self.env, **{name: str(value) for name, value in env.items()}})
 
+    def at(self, folder: Path, **env: str | Path) -> "Git":
+        """The same git, with this folder for its work tree."""
+        return Git(folder, self.using(GIT_WORK_TREE=folder, **env).env)
+
     def call(self, *args: str, input: bytes = b"", timeout: float | None = None) -> subprocess.CompletedProcess[bytes]:
         _log(args)
         try:
@@ -56,6 +60,19 @@ class Git:
     def maybe(self, *args: str) -> str | None:
         """The output, or None where git answers "no" with exit 1."""
         return self.text(*args, ok=(0, 1)) or None
+
+    def fields(self, *args: str, input: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[bytes]:
+        """The output of a command that is given `-z`."""
+        return self.run(*args, input=input, ok=ok).split(b"\0")[:-1]
+
+    def tree_files(self, tree: str, *options: str) -> dict[bytes, Side]:
+        """Each path of a tree, with what it holds."""
+        files = {}
+        for row in self.fields("ls-tree", "-r", "-z", "--full-tree", *options, tree):
+            details, path = row.split(b"\t", 1)
+            mode, _, oid = details.decode().split()
+            files[path] = Side(mode, oid)
+        return files
 
     def start(self, *args: str) -> tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]:
         """A running git with its input and output, for what is too large to hold."""
@@ -86,8 +103,10 @@ def _log(args: Sequence[str]) -> None:
             shown.append(arg)
         elif re.fullmatch("-[a-zA-Z]|--[a-z][a-z-]*", name):
             shown.append(f"{name}=..." if equals else name)
+        elif re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", arg):
+            shown.append(arg[:7])
         else:
-            shown.append(arg[:7] if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", arg) else "...")
+            shown.append("...")
     debug("git", "git %s", " ".join(shown))
 
 
@@ -96,12 +115,14 @@ def lines(items: list[str]) -> bytes:
     return os.fsencode("".join(f"{item}\n" for item in items))
 
 
+def zero_ended(items: Iterable[bytes]) -> bytes:
+    """Input for a git command that is given `-z`."""
+    return b"".join(item + b"\0" for item in items)
+
+
 def revisions(tips: Iterable[str], known: Iterable[str]) -> bytes:
     """Input for `rev-list --stdin`: all that is under the tips, less what the known commits hold."""
     return lines([*tips, *(f"^{oid}" for oid in known)])
-
-
-# Temporary folders.
 
 
 def temporary_folder() -> AbstractContextManager[str]:

@@ -6,13 +6,14 @@ Attributes, diff drivers, filters and config can each hide a change or run a pro
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from panelkit.git.repo import Objects, Repo
-from panelkit.git.runner import Git, lines, temporary_folder, without_git
+from panelkit.git.runner import Git, lines, revisions, temporary_folder, without_git, zero_ended
+from panelkit.model.change import ABSENT, Side
 
 ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"
 SIMPLE_PATTERN = re.compile(r"[A-Za-z0-9_.*?/-]+")
@@ -45,10 +46,25 @@ class Scratch(Git):
     def write_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", input=data)
 
-    def hand_over(self) -> None:
-        """Copy the objects that were made here into the repository."""
-        made = [path.parent.name + path.name for path in (self.cwd.parent / "git/objects").glob("??/*")]
-        self.repo.run("unpack-objects", "-q", input=self.run("pack-objects", "--stdout", input=lines(made)))
+    def edit_tree(self, tree: str, sides: Mapping[bytes, Side | None]) -> str:
+        """A tree with these paths replaced. No side, or an absent one, removes its path."""
+        if not sides:
+            return tree
+        rows = []
+        for path, side in sides.items():
+            mode, oid = side or (ABSENT, tree)
+            rows.append(f"{mode} {oid}\t".encode() + path)
+        with temporary_folder() as folder:  # an index of its own, as threads may share this directory
+            git = self.using(GIT_INDEX_FILE=Path(folder, "index"))
+            git.run("read-tree", tree)
+            git.run("update-index", "-z", "--index-info", input=zero_ended(rows))
+            return git.text("write-tree")
+
+    def hand_over(self, made: str, parents: Sequence[str] = ()) -> str:
+        """Give the repository a tree or commit that was made here. No ref holds it, so git prunes it in time."""
+        pack = self.run("pack-objects", "--revs", "--local", "--stdout", "--quiet", input=revisions([made], parents))
+        self.repo.run("unpack-objects", "-q", input=pack)
+        return made
 
     def matching(self, patterns: Sequence[str], paths: Iterable[bytes]) -> set[bytes]:
         """The paths that these gitignore patterns match."""
@@ -56,9 +72,9 @@ class Scratch(Git):
         if not any(_may_match(pattern, paths) for pattern in patterns):
             return set()
         (self.cwd.parent / "git/info/exclude").write_text("\n".join(patterns) + "\n", encoding="utf-8")
-        asked = b"".join(b"./" + path + b"\0" for path in paths)  # "./" keeps a leading ":" from being magic
-        found = self.run("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1))
-        return {path.removeprefix(b"./") for path in found.split(b"\0")[:-1]}
+        asked = zero_ended(b"./" + path for path in paths)  # "./" keeps a leading ":" from being magic
+        found = self.fields("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1))
+        return {path.removeprefix(b"./") for path in found}
 
 
 @contextmanager
@@ -92,8 +108,10 @@ def lay_out(git_dir: Path, repo: Repo, core: str = "", head: str = "ref: refs/he
     """Make a git directory that reads the objects of `repo`, those in a server's quarantine too."""
     for folder in ("objects/info", "refs", "info"):
         (git_dir / folder).mkdir(parents=True)
-    stores = filter(None, (repo.env.get("GIT_OBJECT_DIRECTORY"), str(repo.common_dir / "objects")))
-    (git_dir / "objects/info/alternates").write_bytes(b"".join(bytes(repo.cwd / store) + b"\n" for store in stores))
+    stores = [str(repo.common_dir / "objects")]
+    if quarantine := repo.env.get("GIT_OBJECT_DIRECTORY"):
+        stores.insert(0, str(repo.cwd / quarantine))
+    (git_dir / "objects/info/alternates").write_bytes(lines(stores))
     if (shallow := repo.common_dir / "shallow").exists():
         (git_dir / "shallow").write_bytes(shallow.read_bytes())
     (git_dir / "HEAD").write_text(f"{head}\n")

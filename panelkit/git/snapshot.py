@@ -1,15 +1,16 @@
-"""The copies of a change's files that reviewers read."""
+"""Copies of a tree on disk: the reviewers' snapshot, a fixer's copy of it, and checkouts for checks and scripts."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from panelkit.git.history import compare_trees
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, GitError, lines, temporary_folder, without_git
+from panelkit.git.runner import Git, GitError, lines, without_git, zero_ended
 from panelkit.git.scratch import Scratch, lay_out, scratch
-from panelkit.model.change import ABSENT, SUBMODULE, Entry, Side, decode
+from panelkit.model.change import SUBMODULE, Entry, Side, decode
 
 INERT = ".inert"
 # What coding agents obey or run when they come across it, and what would hide files from their searches.
@@ -17,6 +18,10 @@ AGENT_FILES = frozenset(
     b"agents.md agents.override.md claude.md claude.local.md context.md gemini.md opencode.json "
     b"opencode.jsonc .mcp.json .cursorrules .agent .agents .claude .codex .gemini .opencode "
     b".geminiignore .ignore .rgignore".split()
+)
+FULL_CHECKOUT = (
+    *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
+    *("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"),
 )
 
 
@@ -32,50 +37,37 @@ class File(NamedTuple):
     side: Side
 
 
+Masked = Mapping[bytes, File]  # what takes the place of some paths of a tree
+
+
 def inert(path: bytes) -> bytes:
     """The name that a path has in a snapshot."""
     return b"/".join(part + INERT.encode() if part.lower() in AGENT_FILES else part for part in path.split(b"/"))
 
 
-def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Mapping[bytes, File]) -> str:
-    """The head less its private files, with agent files renamed, and with other files in place of these paths."""
+def harmless_tree(git: Scratch, head: str, private: Sequence[str], masked: Masked) -> str:
+    """The head less its private files, with agent files renamed, and with other files in place of the masked ones."""
     git.run("read-tree", head)
     dropped = _matching(git, private, any_case=False)
     agent_files = _matching(git, [name.decode() for name in AGENT_FILES], any_case=True)
-    altered = {path: File(path, side) for path, side in agent_files.items()} | dict(masked)
-    if not dropped and not altered:
-        return head
-    added = [File(inert(file.path), file.side) for path, file in altered.items() if path not in dropped]
-    edit_index(git, [*dropped, *altered], added)
-    return git.text("write-tree")
+    altered = agent_files | dict(masked)
+    sides: dict[bytes, Side | None] = dict.fromkeys([*dropped, *altered])
+    for path, file in altered.items():
+        if path not in dropped:
+            sides[inert(file.path)] = file.side
+    return git.edit_tree(head, sides)
 
 
-def _matching(git: Scratch, patterns: Sequence[str], *, any_case: bool) -> dict[bytes, Side]:
+def _matching(git: Scratch, patterns: Sequence[str], *, any_case: bool) -> dict[bytes, File]:
     """The files of the index that these gitignore patterns match."""
     if not patterns:
         return {}
     ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored", "-z", "--stage")
     files = {}
-    for row in git.run(*ignored, *(f"--exclude={pattern}" for pattern in patterns)).split(b"\0")[:-1]:
-        meta, path = row.split(b"\t", 1)
-        files[path] = Side(*meta.decode().split()[:2])
+    for row in git.fields(*ignored, *(f"--exclude={pattern}" for pattern in patterns)):
+        details, path = row.split(b"\t", 1)
+        files[path] = File(path, Side(*details.decode().split()[:2]))
     return files
-
-
-def edit_index(git: Scratch, removed: Iterable[bytes], added: Iterable[File]) -> None:
-    any_oid = git.repo.tree(None).encode()
-    rows = [b"0 %s\t%s\0" % (any_oid, path) for path in removed]
-    rows += [f"{side.mode} {side.oid}\t".encode() + path + b"\0" for path, side in added]
-    git.run("update-index", "-z", "--index-info", input=b"".join(rows))
-
-
-def inert_tree(git: Scratch, files: Mapping[bytes, Side]) -> str:
-    """A tree of only these files, with agent files renamed."""
-    if not files:
-        return git.repo.tree(None)
-    git.run("read-tree", "--empty")
-    edit_index(git, [], [File(inert(path), side) for path, side in files.items()])
-    return git.text("write-tree")
 
 
 def fetch_missing(repo: Repo, tree: str) -> None:
@@ -102,12 +94,9 @@ def update_snapshot(git: Scratch, tree: str, folder: Path, index: Path) -> None:
 
 
 def _check_out(git: Scratch, tree: str, folder: Path, index: Path) -> None:
-    if folder.is_symlink() or not folder.is_dir():
-        remove(folder)
-        folder.mkdir()
+    ensure_folder(folder)
     remove(folder / ".git")
-    there = git.using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=index)
-    there.cwd = folder
+    there = git.at(folder, GIT_INDEX_FILE=index)
     if ignores_case(folder):
         tree = _without_case_clashes(git, tree)
         # Or `clean` takes the files of src/components for strays, as the disk lists them in src/Components.
@@ -124,24 +113,26 @@ def ignores_case(folder: Path) -> bool:
 
 def _without_case_clashes(git: Scratch, tree: str) -> str:
     """Of files whose names differ only in case, the later ones get a suffix, so that none overwrites another."""
-    rows = [row.split(b"\t", 1) for row in git.run("ls-tree", "-r", "-t", "-z", tree).split(b"\0")[:-1]]
-    taken = {decode(path).casefold() for meta, path in rows if b" tree " in meta}
-    files, renamed = [], False
-    for meta, path in rows:
-        if b" tree " in meta:
-            continue
+    folders = git.tree_files(tree, "-d")
+    taken = {decode(path).casefold() for path, side in folders.items() if side.mode != SUBMODULE}
+    moved: dict[bytes, Side | None] = {}
+    for path, side in git.tree_files(tree).items():
         name, number = path, 1
         while decode(name).casefold() in taken:
             number += 1
-            name, renamed = b"%s.case-%d" % (path, number), True
+            name = b"%s.case-%d" % (path, number)
         taken.add(decode(name).casefold())
-        files.append(meta + b"\t" + name + b"\0")
-    if not renamed:
-        return tree
-    with temporary_folder() as folder:
-        apart = git.using(GIT_INDEX_FILE=Path(folder, "index"))
-        apart.run("update-index", "-z", "--index-info", input=b"".join(files))
-        return apart.text("write-tree")
+        if name != path:
+            moved.setdefault(path, None)
+            moved[name] = side
+    return git.edit_tree(tree, moved)
+
+
+def ensure_folder(folder: Path) -> None:
+    """A reviewer may have left a file or a symlink in its place."""
+    if folder.is_symlink() or not folder.is_dir():
+        remove(folder)
+        folder.mkdir()
 
 
 def remove(path: Path | str) -> None:
@@ -156,11 +147,11 @@ def remove(path: Path | str) -> None:
             os.unlink(path)
 
 
-# A snapshot that is there to be edited, and reading the edits back.
-
-
 class Copy:
-    """`folder/tree` holds the files. Their index lies in `place`, out of the editor's reach."""
+    """A snapshot that is there to be edited. `folder/tree` holds the files.
+
+    Their index lies in `place`, out of the editor's reach.
+    """
 
     def __init__(self, git: Scratch, place: Path) -> None:
         self._git = git
@@ -178,81 +169,58 @@ class Copy:
         root = self.folder / "tree"
         if root.is_symlink() or not root.is_dir():
             raise GitError("its copy of the project is gone")
-        ours, users = (git.using(GIT_WORK_TREE=root, GIT_INDEX_FILE=self._index) for git in (self._git, self._git.repo))
-        ours.cwd = users.cwd = root
+        ours = self._git.at(root, GIT_INDEX_FILE=self._index)
+        users = self._git.repo.at(root, GIT_INDEX_FILE=self._index)
         ours.run("add", "--update")
-        found = users.run("-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard")
-        files = (path + b"\0" for path in found.split(b"\0")[:-1] if not path.endswith(b"/"))
-        ours.run("update-index", "--add", "--replace", "-z", "--stdin", input=b"".join(files))
-        old, new = contents(self._git, self._tree), contents(self._git, ours.text("write-tree"))
-        absent = Side(ABSENT, "0" * len(self._tree))
-        changed = sorted({path for path, _ in old.items() ^ new.items()})
-        return [Entry(path, old.get(path, absent), new.get(path, absent)) for path in changed]
-
-
-def contents(git: Scratch, tree: str) -> dict[bytes, Side]:
-    """Each path of a tree, with what it holds."""
-    rows = (row.split(b"\t", 1) for row in git.run("ls-tree", "-r", "-z", tree).split(b"\0")[:-1])
-    return {path: Side(*meta.decode().split()[::2]) for meta, path in rows}
-
-
-# A faithful checkout, for checks: real symlinks, line endings, filters and submodules.
-
-
-FULL = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "core.hooksPath=/dev/null")
+        found = users.fields("-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard")
+        files = [path for path in found if not path.endswith(b"/")]
+        ours.run("update-index", "--add", "--replace", "-z", "--stdin", input=zero_ended(files))
+        return sorted(compare_trees(ours, self._tree, ours.text("write-tree")))
 
 
 def check_out(repo: Repo, tree: str, commit: str | None, folder: Path) -> None:
-    """Fill a folder with `tree`. It is a repository of its own at `commit`, so git there cannot touch the user's."""
+    """Fill a folder with `tree` as git would, with symlinks, line endings, filters and submodules.
+
+    It is a repository of its own at `commit`, so git there cannot touch the user's.
+    """
     lay_out(folder / ".git", repo, head=commit or "ref: refs/heads/main")
-    git = repo.using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=folder / ".git/index")
-    git.cwd = folder
-    git.run(
-        *(f for setting in FULL for f in ("-c", setting)), "read-tree", "--reset", "-u", "--no-recurse-submodules", tree
-    )
-    for row in git.text("ls-files", "-z", "--stage").split("\0"):
-        if row.startswith(SUBMODULE):
-            meta, path = row.split("\t", 1)
-            pinned = meta.split()[1]
-            if (inner := submodule_clone(repo, path)) and inner.resolve(pinned):
-                check_out(inner, pinned, pinned, folder / path)
-
-
-def submodule_clone(repo: Repo, path: str) -> Repo | None:
-    """The user's own clone of a submodule, where it is initialised."""
-    if repo.root is None or not (repo.root / path / ".git").exists():
-        return None
-    git_dir = Path(Git(repo.root / path, without_git(os.environ)).text("rev-parse", "--absolute-git-dir"))
-    return Repo(repo.root / path, git_dir, git_dir, repo.object_format)
-
-
-# A checkout for code that must learn no more than a reviewer may: no `.git`, no filters, private files or secrets.
-
-
-MaskedFiles = Callable[[Scratch, str], Mapping[bytes, File]]  # what takes the place of some paths of a tree
+    git = repo.at(folder, GIT_INDEX_FILE=folder / ".git/index")
+    git.run(*FULL_CHECKOUT, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
+    for path, clone, pinned in _submodules(repo, repo.tree_files(tree)):
+        check_out(clone, pinned, pinned, folder / path)
 
 
 def export_tree(
-    repo: Repo, tree: str, folder: Path, private: Sequence[str], masked_files: MaskedFiles, prefix: bytes = b""
+    repo: Repo,
+    tree: str,
+    folder: Path,
+    private: Sequence[str],
+    masked_files: Callable[[Scratch, str], Masked],
+    prefix: str = "",
 ) -> None:
-    """Write a tree and its submodules into an empty folder. `prefix` is the folder's path in the top repository."""
+    """A checkout for code that must learn no more than a reviewer may: no `.git`, filters, private files or secrets.
+
+    `prefix` is the path of a submodule's folder in the top repository.
+    """
     with scratch(repo) as git:
         masked = masked_files(git, tree)
+        tree = git.edit_tree(tree, dict.fromkeys(masked) | dict(masked.values()))
+        files, above = git.tree_files(tree), os.fsencode(prefix)
+        for path in git.matching(private, [above + path for path in files]):
+            del files[path.removeprefix(above)]
         git.run("read-tree", tree)
-        edit_index(git, masked, masked.values())
-        entries = {}
-        for row in git.run("ls-files", "-z", "--stage").split(b"\0")[:-1]:
-            meta, path = row.split(b"\t", 1)
-            entries[path] = meta.decode().split()
-        left_out = git.matching(private, [prefix + path for path in entries])
-        kept = [path for path in entries if prefix + path not in left_out]
-        there = git.using(GIT_WORK_TREE=folder)
-        there.cwd = folder
-        paths = b"".join(path + b"\0" for path in kept)
-        there.run("-c", "core.symlinks=true", "checkout-index", "--force", "-z", "--stdin", input=paths)
+        checkout = ("-c", "core.symlinks=true", "checkout-index", "--force", "-z", "--stdin")
+        git.at(folder).run(*checkout, input=zero_ended(files))
+    for name, clone, pinned in _submodules(repo, files):
+        export_tree(clone, pinned, folder / name, private, masked_files, f"{prefix}{name}/")
 
-    for path in kept:
-        mode, commit, _ = entries[path]
-        inner = submodule_clone(repo, os.fsdecode(path)) if mode == SUBMODULE else None
-        if inner and inner.resolve(commit):
-            export_tree(inner, commit, folder / os.fsdecode(path), private, masked_files, prefix + path + b"/")
+
+def _submodules(repo: Repo, files: Mapping[bytes, Side]) -> Iterator[tuple[str, Repo, str]]:
+    """The path, the user's own clone and the commit of each submodule whose clone has that commit."""
+    for raw_path, side in files.items():
+        path = os.fsdecode(raw_path)
+        if side.mode == SUBMODULE and repo.root and (repo.root / path / ".git").exists():
+            git_dir = Path(Git(repo.root / path, without_git(os.environ)).text("rev-parse", "--absolute-git-dir"))
+            clone = Repo(repo.root / path, git_dir, git_dir, repo.object_format)
+            if clone.resolve(side.oid):
+                yield path, clone, side.oid

@@ -1,7 +1,6 @@
-"""Work that is not committed yet. The index is only ever read."""
+"""The user's index and work tree: the uncommitted work in them, and `apply_patch`, which alone writes to either."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +13,12 @@ from panelkit.git.history import entries_between
 from panelkit.git.merges import change_for_index
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, GitError, without_git
+from panelkit.git.runner import Git, GitError, without_git, zero_ended
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Change, Side, change_id, decode
+from panelkit.model.change import Change, change_id, decode
 from panelkit.model.errors import UsageError
 
+APPLY = ("apply", "--index", "--whitespace=nowarn")  # `apply.whitespace` would alter what was approved
 FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10}  # in the lines of `git status --porcelain=v2`: changed, and unmerged
 
 
@@ -56,9 +56,8 @@ def my_work(branch_rules: BranchRules, *, worktree: bool = False) -> Change:
     if unpushed is None:
         return uncommitted
     both = replace(unpushed, kind="commit", from_worktree=worktree)
-    if not unpushed.commits:
-        return with_head(branch_rules.repo, both, uncommitted.head, uncommitted.label)
-    return with_head(branch_rules.repo, both, uncommitted.head, f"{unpushed.label}, and {uncommitted.label}")
+    label = f"{unpushed.label}, and {uncommitted.label}" if unpushed.commits else uncommitted.label
+    return with_head(branch_rules.repo, both, uncommitted.head, label)
 
 
 def unpushed_under(branch_rules: BranchRules, uncommitted: Change) -> Change | None:
@@ -66,7 +65,8 @@ def unpushed_under(branch_rules: BranchRules, uncommitted: Change) -> Change | N
     if uncommitted.kind != "merge":
         with suppress(UsageError):
             unpushed = change_for_next_push(branch_rules)
-            return unpushed if unpushed.is_layer else None
+            if unpushed.is_layer:
+                return unpushed
     return None
 
 
@@ -75,7 +75,7 @@ def read_status(repo: Repo) -> Status:
     if repo.root is None:
         return status
     options = ["--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"]
-    for line in repo.run("--no-optional-locks", "status", *options).split(b"\0"):
+    for line in repo.fields("--no-optional-locks", "status", *options):
         if line.startswith(b"?") and line.endswith(b"/"):
             status.repositories.append(line[2:-1])
         elif line.startswith(b"?"):
@@ -110,11 +110,8 @@ def lender_of(repo: Repo, name: str) -> Path | None:
     main = repo.common_dir.parent.resolve()
     if repo.root is None or repo.common_dir.name != ".git" or not (main / name).exists():
         return None
-    there = Git(main, without_git(repo.env))
-    return None if there.run("--literal-pathspecs", "ls-files", "--", name) else main
-
-
-# Trees of our own making. They are built in a scratch directory, and enter the repository only when adopted.
+    is_tracked = Git(main, without_git(repo.env)).run("--literal-pathspecs", "ls-files", "--", name)
+    return None if is_tracked else main
 
 
 def current_tree(repo: Repo) -> str:
@@ -125,31 +122,10 @@ def current_tree(repo: Repo) -> str:
         return repo.tree(repo.head)
 
 
-def edited(git: Scratch, tree: str, sides: Mapping[bytes, Side]) -> str:
-    """A tree with these paths replaced. An absent side removes its path."""
-    git.run("read-tree", tree)
-    rows = (f"{side.mode} {side.oid}\t".encode() + path + b"\0" for path, side in sides.items())
-    git.run("update-index", "-z", "--index-info", input=b"".join(rows))
-    return git.text("write-tree")
-
-
-def adopt(git: Scratch, tree: str) -> str:
-    """Give the repository the objects of a tree that it lacks. No ref holds them, so git prunes them in time."""
-    pack = git.run("pack-objects", "--revs", "--local", "--stdout", "--quiet", input=f"{tree}\n".encode())
-    git.repo.run("unpack-objects", "-q", input=pack)
-    return tree
-
-
 def with_head(repo: Repo, change: Change, head: str, label: str) -> Change:
     """The change as it will be once this tree is committed. Its commits and branch stay, and so do its criteria."""
     entries = entries_between(repo, change.base, head)
     return replace(change, id=change_id(entries), head=head, entries=entries, label=label)
-
-
-# Making a patch, and applying it to the user's index and work tree: the only place that writes to either.
-
-
-APPLY = ("apply", "--index", "--whitespace=nowarn")  # `apply.whitespace` would alter what was approved
 
 
 def patch_between(git: Scratch, old: str, new: str) -> bytes:
@@ -168,7 +144,7 @@ def apply_patch(repo: Repo, patch: bytes, old: str, new: str) -> None:
     repo.call("update-index", "-q", "--refresh")  # or a file that was only touched counts as edited
     checked = repo.call(*APPLY, "--check", input=patch)
     if checked.returncode:
-        said = "; ".join(line.removeprefix("error: ") for line in decode(checked.stderr).splitlines())
+        said = "; ".join(decode(checked.stderr).replace("error: ", "").splitlines())
         raise GitError(f"your files have moved on ({said})")
     try:
         repo.run(*APPLY, input=patch)
@@ -180,10 +156,11 @@ def apply_patch(repo: Repo, patch: bytes, old: str, new: str) -> None:
 
 def _put_back(repo: Repo, old: str, new: str) -> None:
     """Undo a patch that was half written. Its files had no edits of the user's, so the index has all that was there."""
-    entries = entries_between(repo, old, new)
-    for entry in entries:
-        if not entry.old.is_blob:
+    restored = []
+    for entry in entries_between(repo, old, new):
+        if entry.old.is_blob:
+            restored.append(entry.raw_path)
+        else:
             with suppress(OSError):
                 (repo.cwd / os.fsdecode(entry.raw_path)).unlink()
-    paths = b"".join(entry.raw_path + b"\0" for entry in entries if entry.old.is_blob)
-    repo.call("checkout-index", "--force", "-z", "--stdin", input=paths)
+    repo.call("checkout-index", "--force", "-z", "--stdin", input=zero_ended(restored))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from panelkit.git.demo_repo import DemoRepo, demo_repo
+from panelkit.git.demo_repo import DemoRepo
 from panelkit.install.doctor import heading, styled
 from panelkit.install.shims import own_program, shipped
 from panelkit.model.errors import PanelError
@@ -30,8 +30,7 @@ OFFLINE = (
 def run_demo(board: str | None) -> None:
     """With a board, the user's own reviewers take the place of the offline ones."""
     folder = Path(tempfile.mkdtemp(prefix="git-panel-demo-")).resolve()
-    with demo_repo(folder / "shop", _environment(folder, offline=board is None)) as shop:
-        _play(shop, board)
+    _play(DemoRepo(folder / "shop", _environment(folder, offline=board is None)), board)
 
 
 def _play(shop: DemoRepo, board: str | None) -> None:

@@ -13,7 +13,7 @@ from panelkit.gate.redacted import RedactedChange
 from panelkit.git.changes import change_for_range
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import scratch
-from panelkit.git.worktree import adopt, apply_patch, patch_between
+from panelkit.git.worktree import apply_patch, patch_between
 from panelkit.report.progress import Progress
 from panelkit.secrets.masking import unmasked
 from tests.support.fakes import token
@@ -35,7 +35,7 @@ def edit(box, repo, opened):
             copy.reset(view.snapshot.tree)
             editor(Repo(box, copy.folder / "tree"))
             tree, dropped = take_edits(gate, view, copy)
-            apply_patch(git_repo, patch_between(git, change.head, adopt(git, tree)), change.head, tree)
+            apply_patch(git_repo, patch_between(git, change.head, git.hand_over(tree)), change.head, tree)
         assert not copy.folder.exists()
         assert repo.git("write-tree") == tree
         return dict(line.split(": ", 1) for line in dropped)
