@@ -1,4 +1,4 @@
-"""The prompts, which are the .md files beside this module."""
+"""What seats are told: the .md files in prompts/, and quoting, so that no text or file name passes for one of them."""
 
 import json
 import re
@@ -23,9 +23,6 @@ def prompt(name: str, **values: object) -> str:
 def instructions(kind: Kind) -> str:
     """What to judge, then how to answer. Approvals are keyed by this text, so an edit here asks every seat again."""
     return f"{prompt('document' if kind == 'document' else 'review')}\n\n{prompt('answer')}\n"
-
-
-# Quoting text and file names, so that they cannot pass for instructions in the bundle.
 
 
 def fenced(text: str, language: str = "text") -> str:

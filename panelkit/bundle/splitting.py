@@ -25,9 +25,12 @@ def file_header(diff: FileDiff) -> str:
     lines = [f"diff --git {old} {new}"]
     if diff.status != "modified" or diff.note:
         lines.append("# " + "; ".join(filter(None, (diff.status, diff.note))))
+    if diff.status == "added":
+        old = "/dev/null"
+    elif diff.status == "deleted":
+        new = "/dev/null"
     if diff.hunks:
-        lines.append(f"--- {'/dev/null' if diff.status == 'added' else old}")
-        lines.append(f"+++ {'/dev/null' if diff.status == 'deleted' else new}")
+        lines += [f"--- {old}", f"+++ {new}"]
     return "\n".join(lines) + "\n"
 
 

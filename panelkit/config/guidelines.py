@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -23,7 +24,8 @@ from panelkit.git.scratch import scratch
 from panelkit.model.change import SYMLINK, Change, decode
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.globs import compile_globs, has_wildcard, normalize
-from panelkit.model.texts import is_pointer
+from panelkit.model.review import Finding
+from panelkit.model.texts import is_pointer, read_text
 from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
@@ -394,3 +396,50 @@ def _expand_braces(glob: str) -> list[str]:
         else:
             expanded.append(current)
     return expanded
+
+
+# Adding the reason of a dismissal to REVIEW.md, where it becomes a rule for later reviews
+
+
+def remember_rule(root: Path | None, findings: Sequence[Finding], reason: str) -> list[Path]:
+    """Add the rule to the file nearest to each finding, and return those files."""
+    if root is None:
+        raise UsageError("there is no work tree with a REVIEW.md", "Leave out --remember.")
+    paths: dict[Path, list[str]] = {}
+    for finding in findings:
+        in_file = [finding.path] if finding.path and finding.located else []
+        paths.setdefault(_nearest_review_file(root, *in_file), []).extend(in_file)
+    additions = {}
+    for file, about in paths.items():
+        place = f" (in {', '.join(dict.fromkeys(about))})" if about else ""
+        additions[file] = _addition(file, " ".join(f"- {reason}{place}".split()))
+    for file, addition in additions.items():  # only now that none can be refused
+        with file.open("ab") as rules:
+            rules.write(addition)
+    return list(additions)
+
+
+def _nearest_review_file(root: Path, path: str = "REVIEW.md") -> Path:
+    for folder in Path(path).parents:
+        for file in sorted((root / folder).glob("*")):
+            if file.name.lower() == "review.md" and file.is_file():
+                target, top = file.resolve(), root.resolve()
+                if not target.is_relative_to(top) or ".git" in map(str.lower, target.relative_to(top).parts):
+                    raise UsageError(f"{file} is a link to a file outside the work tree", "Leave out --remember.")
+                return file
+    if (root / "REVIEW.md").is_symlink():
+        raise UsageError("REVIEW.md is a link to a file that does not exist", "Remove it, or leave out --remember.")
+    return root / "REVIEW.md"
+
+
+def _addition(file: Path, rule: str) -> bytes:
+    """The bytes to append, with the file's own line ends."""
+    if not file.exists():
+        return f"# Review rules\n\n{rule}\n".encode()
+    text = read_text(file)
+    if rule in text.split("\n"):
+        return b""
+    line_end = "\r\n" if b"\r\n" in file.read_bytes() else "\n"
+    if text and not text.endswith("\n"):
+        rule = line_end + rule
+    return (rule + line_end).encode()

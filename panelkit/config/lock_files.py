@@ -70,8 +70,10 @@ def _text(git: Scratch, side: Side) -> str:
 
 
 def _on_new_hosts(name: str, old: str, new: str) -> dict[str, str]:
-    known = set(_addresses(_for_tools(name, old)).values())
-    return {address: host for address, host in _addresses(_for_tools(name, new)).items() if host not in known}
+    old, new = _for_tools(name, old), _for_tools(name, new)
+    added = set(new.split("\n")).difference(old.split("\n"))
+    known = set(_addresses(old).values())
+    return {address: host for address, host in _addresses("\n".join([*added, ""])).items() if host not in known}
 
 
 def _for_tools(name: str, text: str) -> str:

@@ -42,7 +42,10 @@ class InvalidGherkin(ValueError):
 
 def starts_as_feature(lines: list[str]) -> bool:
     """Whether "Feature:" comes first, after comments and tags, in a text with no Markdown sections."""
-    content = [line.strip() for line in lines if line.strip() and not re.match(r" *(?:#(?!#+ )|@)", line)]
+    content = []
+    for line in lines:
+        if line.strip() and not re.match(r" *(?:#(?!#+ )|@)", line):
+            content.append(line.strip())
     if not content or any(line.startswith("##") for line in content):
         return False
     name = content[0].partition(":")[0].capitalize()
@@ -54,8 +57,9 @@ def read_scenarios(lines: list[str]) -> list[tuple[str, list[int]]]:
     language = _language(lines)
     keywords = _keywords(language, _SECTIONS + _STEPS)
     source = [_with_keyword_case(line.strip(), keywords) for line in lines]
-    openings = _keywords(language, _SECTIONS)
-    start = next((number for number, line in enumerate(source) if line.startswith(openings)), len(source))
+    openings, start = _keywords(language, _SECTIONS), 0
+    while start < len(source) and not source[start].startswith(openings):
+        start += 1
     features = _keywords(language, ["feature"])
     first_line = "" if "".join(source[start:]).startswith(features) else features[0]
     try:
@@ -74,7 +78,9 @@ def read_scenarios(lines: list[str]) -> list[tuple[str, list[int]]]:
 def _keywords(language: str, kinds: Sequence[str]) -> tuple[str, ...]:
     found = []
     for kind in kinds:
-        found += [word + ":" if kind in _SECTIONS else word for word in _DIALECTS[language][kind]]
+        colon = ":" if kind in _SECTIONS else ""
+        for word in _DIALECTS[language][kind]:
+            found.append(word + colon)
     return tuple(found)
 
 
@@ -114,14 +120,18 @@ def _scenario_lines(children: list[Any], background: list[int]) -> Iterator[list
 
 def _lines_of(node: Any) -> list[int]:
     """The indexes of the source lines of a part of the syntax tree, without its tags."""
+    numbers: set[int] = set()
     if isinstance(node, list):
-        return sorted({number for child in node for number in _lines_of(child)})
-    if not isinstance(node, dict):
-        return []
-    first = node["location"]["line"] - 2  # the parser counts from 1, and was given one more line
-    length = len(node["content"].splitlines()) + 2 if "delimiter" in node else 1
-    children = [child for name, child in node.items() if name not in ("location", "tags")]
-    return sorted({*range(first, first + length), *_lines_of(children)})
+        for child in node:
+            numbers.update(_lines_of(child))
+    elif isinstance(node, dict):
+        first = node["location"]["line"] - 2  # the parser counts from 1, and was given one more line
+        numbers.add(first)
+        if "delimiter" in node:  # a quoted text
+            numbers.update(range(first, first + len(node["content"].splitlines()) + 2))
+        for name in node.keys() - {"location", "tags"}:
+            numbers.update(_lines_of(node[name]))
+    return sorted(numbers)
 
 
 def is_jira(text: str) -> bool:

@@ -43,15 +43,15 @@ def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
     """The lines less their comments, and the blocks that they hold."""
     text = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", "\n".join(lines))
     lines = [line.rstrip() for line in text.split("\n")]
-    front = _FRONT_MATTER.match(text)
-    skipped = front[0].count("\n") + 1 if front else 0
-    source = [""] * skipped + lines[skipped:]
+    source = list(lines)
+    if front := _FRONT_MATTER.match(text):
+        length = front[0].count("\n") + 1
+        source[:length] = [""] * length
     code: set[int] = set()
     for token in _PARSER.parse("\n".join(source)):
         if token.type == "fence":
             code.update(_span(token))
-    marked = [line if n in code else _as_markdown(source, n) for n, line in enumerate(source)]
-    return lines, list(_blocks(_PARSER.parse("\n".join(_evenly_nested(marked, code))), source))
+    return lines, list(_blocks(_PARSER.parse("\n".join(_rewritten(source, code))), source))
 
 
 def without_fences(lines: list[str]) -> list[str]:
@@ -82,14 +82,19 @@ def _as_markdown(source: list[str], number: int) -> str:
     return f"###### {text}"
 
 
-def _evenly_nested(lines: list[str], code: set[int]) -> Iterator[str]:
-    """Indent each level of bullets by two, as Markdown would read a deeply indented list as one item."""
+def _rewritten(source: list[str], code: set[int]) -> Iterator[str]:
+    """As Markdown, with each level of bullets indented by two: a deeply indented list would be read as one item."""
     indents: list[int] = []
-    for number, line in enumerate(lines):
+    for number, line in enumerate(source):
+        if number not in code:
+            line = _as_markdown(source, number)
         text = line.lstrip(" ")
-        indent = len(line) - len(text)
         if text.startswith("- ") and number not in code:
-            indents = [*(outer for outer in indents if outer < indent), indent][:_MAX_DEPTH]
+            indent = len(line) - len(text)
+            while indents and indents[-1] >= indent:
+                indents.pop()
+            if len(indents) < _MAX_DEPTH:
+                indents.append(indent)
             line = "  " * (len(indents) - 1) + text
         elif line.startswith("#"):
             indents = []
@@ -145,7 +150,8 @@ def _gherkin(lines: list[str], first_line: int, depth: int) -> Iterator[Block]:
 def _heading(token: Token, text: str, source: list[str]) -> Iterator[Block]:
     lines = _span(token)
     underlined = token.markup in "=-"
-    if underlined and ("\n" in text or text.endswith(".") or patterns.BULLET.match(source[lines[0]])):
+    is_prose = "\n" in text or text.endswith(".") or patterns.BULLET.match(source[lines[0]])
+    if underlined and is_prose:
         above, _, last = text.rpartition("\n")
         if not _is_label(last):  # sentences above a rule
             yield from _plain_lines(text, lines, 0)
@@ -158,8 +164,9 @@ def _heading(token: Token, text: str, source: list[str]) -> Iterator[Block]:
 
 def _item(text: str, lines: range, depth: int) -> Iterator[Block]:
     """A list item, less a "Later:" line that Markdown would run into it."""
-    parts = text.split("\n")
-    end = next((n for n, part in enumerate(parts) if n and _starts_aside(part)), len(parts))
+    parts, end = text.split("\n"), 1
+    while end < len(parts) and not _starts_aside(parts[end]):
+        end += 1
     yield Block("item", tidy(" ".join(parts[:end])), lines[:end], depth)
     yield from _plain_lines("\n".join(parts[end:]), lines[end:], 0)
 
@@ -193,7 +200,8 @@ def _continues(sentence: str, previous: str, line: str) -> bool:
     if patterns.STEP.match(sentence) and patterns.STEP.match(line.lstrip()):
         return False
     indented = len(line) - len(line.lstrip()) > len(previous) - len(previous.lstrip())
-    return indented or (line.lstrip()[:1].islower() and (sentence[:1].isupper() or len(previous) >= 60))
+    may_be_wrapped = sentence[:1].isupper() or len(previous) >= 60
+    return indented or (may_be_wrapped and line.lstrip()[:1].islower())
 
 
 def _cells(row: str) -> list[str]:
@@ -202,8 +210,10 @@ def _cells(row: str) -> list[str]:
 
 
 def _row(columns: list[str], cells: list[str]) -> str:
-    pairs = zip_longest(columns, cells, fillvalue="")
-    kept = [(name, cell) for name, cell in pairs if cell and not _is_mark(name, cell)]
+    kept = []
+    for name, cell in zip_longest(columns, cells, fillvalue=""):
+        if cell and not _is_mark(name, cell):
+            kept.append((name, cell))
     if len(kept) == 1:
         return kept[0][1]
     if all(patterns.STEP.fullmatch(name) for name, _ in kept):

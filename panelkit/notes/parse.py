@@ -22,12 +22,12 @@ _ACCEPTANCE_LINE = re.compile(
 )
 _TEMPLATE_MARK = re.compile(r"\[[ xX]\] |<!--|<details")
 _TRAILER = re.compile(r"\s*(?:[a-z]+(?:-[a-z]+)+:\s|(?:fixes|closes|refs|resolves|see|cc):|\(cherry picked )", re.I)
+_TITLE_WORDS = 3
+_LONGEST_SCENARIO = 4000  # characters
 
 
 def parse_notes(text: str, *, is_pull_request: bool = False) -> tuple[list[str], str]:
     """The criteria of some notes, in order, and the text around them."""
-    from panelkit.notes.markdown import outline
-
     lines = _lines(text)
     if starts_as_feature(lines):
         with suppress(InvalidGherkin):
@@ -35,10 +35,10 @@ def parse_notes(text: str, *, is_pull_request: bool = False) -> tuple[list[str],
                 return _split(lines, scenarios)
     if is_jira("\n".join(lines)):
         lines = jira_to_markdown("\n".join(lines)).split("\n")
-    has_marks = any(map(_TEMPLATE_MARK.search, lines))
+    has_marks = bool(_TEMPLATE_MARK.search("\n".join(lines)))
     lines, blocks = outline(lines)
-    is_form = is_pull_request and (has_marks or any(block.kind == "heading" for block in blocks))
-    return _split(lines, [(block.text, block.lines) for block in find_criteria(blocks, is_form=is_form)])
+    is_form = is_pull_request and (has_marks or bool(_headings(blocks)))
+    return _split(lines, [(block.text, block.lines) for block in _find_criteria(blocks, is_form=is_form)])
 
 
 def parse_feature_file(text: str) -> tuple[list[str], str]:
@@ -83,7 +83,8 @@ def _below(lines: list[str], *, started: bool) -> list[str]:
         if _ACCEPTANCE_LINE.match(line) or _TRAILER.match(line):
             break
         bullet = bool(BULLET.match(line))
-        if line and started and taken[-1:] == [""] and not (listed and bullet):
+        is_new_paragraph = line and started and taken[-1:] == [""]
+        if is_new_paragraph and not (listed and bullet):
             break
         started, listed = started or bool(line), listed or bullet
         taken.append(line)
@@ -93,11 +94,7 @@ def _below(lines: list[str], *, started: bool) -> list[str]:
 # Which blocks of some notes are criteria, and which of them belong together.
 
 
-_TITLE_WORDS = 3
-_LONGEST_SCENARIO = 4000  # characters
-
-
-def find_criteria(blocks: list[Block], *, is_form: bool = False) -> list[Block]:
+def _find_criteria(blocks: list[Block], *, is_form: bool = False) -> list[Block]:
     """One block for each criterion. A form, such as a filled-in template, has them only under a heading for them."""
     blocks = [block for block in blocks if block.text]
     blocks = list(dropwhile(lambda block: block.kind == "line" and patterns.HEADER.match(block.text), blocks))
@@ -116,7 +113,7 @@ def _starts_with_title(first: Block, second: Block, *rest: Block) -> bool:
         return first.text.lower().rstrip(":") == "notes"
     if first.kind != "line" or first.text.endswith((".", "!", ":")):
         return False
-    if any(claim.match(first.text) for claim in (patterns.STEP, patterns.CONDITION, patterns.STATEMENT)):
+    if _step(first.text) or patterns.CONDITION.match(first.text) or patterns.STATEMENT.match(first.text):
         return False
     words = len(first.text.split())
     if second.kind != "line":
@@ -192,13 +189,16 @@ def _role(block: Block, *, is_form: bool) -> Role | None:
 def _is_form(blocks: list[Block]) -> bool:
     if any(block.text == "_No response_" for block in blocks):
         return True
-    headings = [block.text for block in blocks if block.kind == "heading"]
-    return sum(map(patterns.is_template_heading, headings)) > 1
+    return sum(patterns.is_template_heading(heading.text) for heading in _headings(blocks)) > 1
+
+
+def _headings(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if block.kind == "heading"]
 
 
 def _opens_with_context(blocks: list[Block]) -> bool:
     """Whether the first of several sections is one such as "Background", with no list above it."""
-    sections = [block for block in blocks if block.kind == "heading" and 1 < block.level < LABEL_LEVEL]
+    sections = [block for block in _headings(blocks) if 1 < block.level < LABEL_LEVEL]
     if len(sections) < 2 or role_of_heading(sections[0].text) != "context":
         return False
     return all(block.kind in ("heading", "line") for block in blocks[: blocks.index(sections[0])])
@@ -206,9 +206,11 @@ def _opens_with_context(blocks: list[Block]) -> bool:
 
 def _without_asides(blocks: Iterable[Block]) -> list[Block]:
     """Leave out empty fields, "Priority: High" and the like, and what starts with "Later:" with all nested in it."""
-    kept, aside = [], None
+    kept = []
+    aside: Block | None = None
     for block in blocks:
-        if aside and aside.kind == "item" and block.kind != "heading" and block.level > aside.level:
+        is_nested = aside is not None and aside.kind == "item" and block.level > aside.level
+        if is_nested and block.kind != "heading":
             continue
         aside = None
         if block.kind != "code" and is_aside(block.text):
@@ -234,7 +236,8 @@ def _joined(blocks: list[Block]) -> list[Block]:
                 last.text += f" `{line}`"
         elif block.kind == "code":
             inside = without_fences(block.text.splitlines())
-            joined += [Block("item", found.text, [], 1) for found in find_criteria(outline(inside)[1])]
+            for found in _find_criteria(outline(inside)[1]):
+                joined.append(Block("item", found.text, [], 1))
         elif last and block.kind != "heading" and _belongs(last, block):
             last.text, last.lines = f"{last.text} {block.text}", [*last.lines, *block.lines]
         else:
@@ -245,7 +248,7 @@ def _joined(blocks: list[Block]) -> list[Block]:
 def _step(text: str) -> str | None:
     """The kind of step with which a text starts."""
     found = patterns.STEP.match(text)
-    return found.lastgroup if found else None
+    return found and found.lastgroup
 
 
 def _belongs(last: Block, block: Block) -> bool:
@@ -263,7 +266,8 @@ def _belongs(last: Block, block: Block) -> bool:
     if step not in ("given", "when") or opening == "scenario":
         return bool(step)
     seen = {found.lastgroup for found in patterns.LATER_STEP.finditer(last.text)}
-    return opening == "given" and not ("then" in seen or (step == "given" and "when" in seen))
+    starts_anew = "then" in seen or (step == "given" and "when" in seen)
+    return opening == "given" and not starts_anew
 
 
 def _with_lead_ins(blocks: list[Block]) -> Iterator[Block]:
@@ -275,7 +279,8 @@ def _with_lead_ins(blocks: list[Block]) -> Iterator[Block]:
             continue
         while lead_ins and lead_ins[-1].level >= block.level:
             lead_ins.pop()
-        if block.text.endswith(":") and after and after.kind == "item" and after.level > block.level:
+        has_a_list = after and after.kind == "item" and after.level > block.level
+        if has_a_list and block.text.endswith(":"):
             if block.kind == "item" or (patterns.CONDITION.match(block.text) and "following" not in block.text):
                 lead_ins.append(block)
         else:

@@ -1,5 +1,6 @@
-"""Collecting a change's acceptance notes from their sources."""
+"""Collecting a change's acceptance notes from their sources. The parsers are imported only for a text that is new."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,11 +10,14 @@ from panelkit.config.load import Config
 from panelkit.config.policy import blob_text
 from panelkit.git.history import earlier_commits
 from panelkit.git.repo import Repo
+from panelkit.git.scratch import scratch
 from panelkit.model.change import Change, printable
 from panelkit.model.review import Criterion, Notes
 from panelkit.model.texts import read_text
 from panelkit.store.caches import Parsed, ParsedText
 from panelkit.store.files import digest
+
+PLAN_KEY = "panelPlan"  # beside a branch's description in git's config, so the two share their fate
 
 
 class _Source(NamedTuple):
@@ -37,7 +41,8 @@ def gather_notes(
     """
     parsed = {} if parsed is None else parsed
     criteria: dict[str, Criterion] = {}
-    contexts, notices = [], []
+    files, notices = _notes_files(config, change)
+    contexts = []
 
     def add(text: str, source: str, *, earlier: bool = False) -> None:
         if text and text not in criteria:
@@ -45,7 +50,7 @@ def gather_notes(
 
     for text in accept:
         add(" ".join(printable(text).split()), "--accept")
-    for source in _sources(config, change, file, pull_request_body):
+    for source in _sources(config, change, file, files, pull_request_body):
         key = digest(__version__, source.format, source.text)
         found = parsed[key] = parsed.get(key) or _parse(source)
         for text in found.criteria:
@@ -66,20 +71,28 @@ def is_partial(config: Config, change: Change) -> bool:
     return change.kind in config.settings.partial and not change.protected
 
 
-def _sources(config: Config, change: Change, file: Path | None, pull_request_body: str) -> Iterator[_Source]:
+def _sources(
+    config: Config, change: Change, file: Path | None, files: dict[str, str], pull_request_body: str
+) -> Iterator[_Source]:
     if file:
         yield _file_source(printable(str(file)), read_text(file))
-    for path, oid in _edited_files(config, change).items():
+    for path, oid in files.items():
         yield _file_source(path, blob_text(config.repo, oid, path))
     if pull_request_body.strip():
         yield _Source("the pull request's body", pull_request_body, "pull request")
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
         yield _Source(printable(f"the description of {change.branch}"), printable(description), "notes")
     for commit in change.commits:
-        if "acceptance" in commit.message.lower():
+        if may_state_criteria(commit.message):
             yield _Source(f"commit {commit.oid[:12]}", commit.message, "message")
     for commit in earlier_commits(config.branch_rules, change, mentioning="acceptance"):
-        yield _Source(f"commit {commit.oid[:12]}", commit.message, "message", earlier=True)
+        if may_state_criteria(commit.message):
+            yield _Source(f"commit {commit.oid[:12]}", commit.message, "message", earlier=True)
+
+
+def may_state_criteria(message: str) -> bool:
+    """This spares an ordinary commit message the parsers."""
+    return bool(re.search(r"(?i)acceptance.{0,40}:", message))
 
 
 def _file_source(name: str, text: str) -> _Source:
@@ -109,40 +122,49 @@ def _no_criteria(source: _Source, found: ParsedText) -> str:
     return f"No clear acceptance criteria were found in {source.name}, so it is sent only as context. {advice}"
 
 
-def _edited_files(config: Config, change: Change) -> dict[str, str]:
-    """The notes files that the change or its branch edits. Older ones were about other work."""
-    repo = config.repo
+def _notes_files(config: Config, change: Change) -> tuple[dict[str, str], list[str]]:
+    """Path to blob id for those that the change or its branch edits, and a notice for each that is `private`.
 
-    def notes_in(tree: str) -> dict[str, str]:
-        return {path: oid for glob in config.settings.notes for path, oid in repo.objects.find(tree, glob).items()}
+    Older ones were about other work.
+    """
+    present, at_the_fork = _notes_in(config, change.head), None
+    changed = {entry.path for entry in change.entries}
+    if present.keys() - changed and config.policy.tip and change.tip:
+        at_the_fork = _notes_in(config, config.repo.merge_base(config.policy.tip.oid, change.tip))
+    with scratch(config.repo) as git:
+        private = git.matching(config.settings.private, map(str.encode, present))
+    files, notices = {}, []
+    for path, oid in present.items():
+        is_edited = path in changed or (at_the_fork is not None and at_the_fork.get(path) != oid)
+        if is_edited and path.encode() in private:
+            notices.append(f"Reviewers do not get these notes: {path} is `private`.")
+        elif is_edited:
+            files[path] = oid
+    return files, notices
 
-    present = notes_in(change.head)
-    edited = {entry.path for entry in change.entries} & present.keys()
-    if edited != present.keys() and config.policy.tip and change.tip:
-        fork = repo.merge_base(config.policy.tip.oid, change.tip)
-        earlier = notes_in(fork) if fork else {}
-        edited |= {path for path, oid in present.items() if earlier.get(path) != oid}
-    return {path: oid for path, oid in present.items() if path in edited}
 
-
-# The criteria that `plan --save` put into a branch's description, and whether they still stand.
-
-
-PLAN_KEY = "panelPlan"  # beside the description in git's config, so the two share their fate
+def _notes_in(config: Config, tree: str | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    if tree:
+        for glob in config.settings.notes:
+            found |= config.repo.objects.find(tree, glob)
+    return found
 
 
 def fingerprints(description: str) -> list[str]:
     """One for each criterion. Layout, order and the text around them do not count."""
-    from panelkit.notes.parse import parse_notes
-
-    return [digest(text)[:12] for text in parse_notes(printable(description))[0]]
+    return [digest(text)[:12] for text in _parse(_Source("", printable(description), "notes")).criteria]
 
 
 def drift_notices(repo: Repo, branch: str | None) -> Iterator[str]:
-    """Says so where the goalposts have moved."""
+    """Says so where the criteria are no longer those that `plan --save` put into the branch's description."""
     if not branch or not (saved := set((repo.config(f"branch.{branch}.{PLAN_KEY}") or "").split())):
         return
     now = set(fingerprints(repo.config(f"branch.{branch}.description") or ""))
-    moves = ((len(saved - now), "dropped or reworded"), (len(now - saved), "new"))
-    if said := ", ".join(f"{number} {how}" for number, how in moves if number):
-        yield f"The criteria of {printable(branch)} have changed since `git panel plan --save`: {said}."
+    moves = []
+    if saved - now:
+        moves.append(f"{len(saved - now)} dropped or reworded")
+    if now - saved:
+        moves.append(f"{len(now - saved)} new")
+    if moves:
+        yield f"The criteria of {printable(branch)} have changed since `git panel plan --save`: {', '.join(moves)}."

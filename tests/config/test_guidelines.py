@@ -2,10 +2,12 @@
 
 import pytest
 
-from panelkit.config.guidelines import Guidelines
+from panelkit.config.guidelines import Guidelines, remember_rule
 from panelkit.config.policy import Policy
 from panelkit.config.schema import Settings
 from panelkit.git.repo import Repo
+from panelkit.model.errors import UsageError
+from panelkit.model.review import Finding
 from panelkit.store.files import Store
 
 
@@ -134,3 +136,13 @@ def test_the_tools_folders_may_be_links_and_hold_other_things_than_rules(rules):
     assert [line.partition(": ")[2] for line in found.skipped()] == [
         ".cursor/rules/* links to no file of the repository."
     ]
+
+
+@pytest.mark.parametrize("target", ["outside", "work/.git/hooks/pre-push"])
+def test_a_rule_is_not_added_through_a_link_that_leaves_the_work_tree(tmp_path, target):
+    (tmp_path / "work/.git/hooks").mkdir(parents=True)
+    (tmp_path / target).write_text("run\n")
+    (tmp_path / "work/REVIEW.md").symlink_to(f"../{target}")
+    with pytest.raises(UsageError, match="outside the work tree"):
+        remember_rule(tmp_path / "work", [Finding(severity="blocking", title="Slow", path="a.py")], "It is fine")
+    assert (tmp_path / target).read_text() == "run\n"

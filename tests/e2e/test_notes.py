@@ -46,7 +46,7 @@ def test_criteria_of_pushed_commits_stay_until_they_reach_a_protected_branch(wor
 def test_a_commit_that_is_not_pushed_yet_does_not_count_as_earlier(work):
     work.commit({"a.py": "a = 1\n"}, WITH_CRITERION)
     work.stage({"b.py": "b = 2\n"})
-    assert in_force(work) == []
+    assert in_force(work) == [("a is 1", False)]
 
 
 @pytest.mark.slow
@@ -130,3 +130,11 @@ def test_parsed_notes_are_kept_for_one_version_only(work, monkeypatch):
     stored.write_text(stored.read_text().replace("It adds up", "From the cache"))
     monkeypatch.setattr("panelkit.notes.sources.__version__", "99")
     assert work.review()["criteria"][0]["text"] == "It adds up"
+
+
+def test_a_private_notes_file_is_named_and_not_sent(box, work):
+    box.board("ann", notes=["*/plan.md"], private=["inner/"])
+    work.commit({"inner/plan.md": "- We buy them in May\n", "open/plan.md": "- It adds up\n"})
+    prompt = work.panel("review", "--dry-run", expect=0).stdout
+    assert "A1: It adds up" in prompt and "in May" not in prompt
+    assert notes(work)["notices"] == ["Reviewers do not get these notes: inner/plan.md is `private`."]

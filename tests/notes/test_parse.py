@@ -256,7 +256,6 @@ def test_commit_messages(message, expected):
 
 
 def test_an_ordinary_commit_message_loads_no_parser():
-    code = (
-        "import sys, panelkit.notes.parse as n; n.commit_criteria('Add\\n\\n- a'); print('markdown_it' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+    ask = "n.may_state_criteria('Add acceptance tests\\n\\nWhy: a'), n.may_state_criteria('**Acceptance notes** : a')"
+    code = f"import sys, panelkit.notes.sources as n; print({ask}, 'markdown_it' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False True False\n"

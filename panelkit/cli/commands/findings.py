@@ -19,11 +19,11 @@ from panelkit.cli.output import emit, print_json
 from panelkit.cli.reviewing import worst
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import SEATS_BOARD
+from panelkit.config.guidelines import remember_rule
 from panelkit.config.load import load_config
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
-from panelkit.gate.remember_rule import remember_rule
 from panelkit.gate.selection import FINDING_ID, RunIsGone, Selection, change_of_run, select
 from panelkit.gate.settle import Choice, checked_reason, record_reply, settle
 from panelkit.git.repo import Repo
