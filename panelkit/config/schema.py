@@ -54,48 +54,26 @@ class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class SeatTable(Table, frozen=True, kw_only=True):
     """One reviewer."""
 
-    harness: Annotated[
-        str,
-        doc(
-            "How to reach the model: codex, claude, claude-tui, agy, gemini, copilot, opencode, openai, "
-            "omnigent or command."
-        ),
-    ]
-    name: Annotated[
-        str,
-        doc("The seat's name in reports and for `--seat`. Defaults to the harness, with a number if that is taken."),
-    ] = ""
-    model: Annotated[str | None, doc("Any model that the harness can run. Defaults to the CLI's own.")] = None
-    effort: Annotated[Effort, doc("How hard the model thinks: `low`, `medium`, `high` or `max`.")] = "high"
-    lens: Annotated[str | None, doc("Free text for this seat's instructions, such as 'security'.")] = None
-    vendor: Annotated[
-        str | None, doc("Defaults to the model's vendor, or else the harness's. All unknown vendors count as one.")
-    ] = None
-    auth: Annotated[
-        Auth, doc("`subscription` uses the CLI's login. `api_key` gives the seat its own vendor's key instead.")
-    ] = "subscription"
+    harness: Annotated[str, doc("How to reach the model, such as `codex`, `claude`, `openai` or `command`.")]
+    name: Annotated[str, doc("For reports and `--seat`. Defaults to the harness, numbered if taken.")] = ""
+    model: Annotated[str | None, doc("Defaults to the CLI's own.")] = None
+    effort: Annotated[Effort, doc("`low`, `medium`, `high` or `max`.")] = "high"
+    lens: Annotated[str | None, doc("What to weigh most, such as 'security'.")] = None
+    vendor: Annotated[str | None, doc("Defaults to the model's, else the harness's. Unknown ones count as one.")] = None
+    auth: Annotated[Auth, doc("The CLI's login, or `api_key` for the vendor's key.")] = "subscription"
     url: Annotated[str | None, doc("The endpoint or gateway.")] = None
-    key_env: Annotated[str | None, doc("The variable that holds the API key. Defaults to the vendor's usual one.")] = (
-        None
-    )
-    command: Annotated[Words, doc("The program of a `command` seat, with its arguments.")] = ()
+    key_env: Annotated[str | None, doc("The API key's variable. Defaults to the vendor's.")] = None
+    command: Annotated[Words, doc("A `command` seat's program. Relative paths with a `/` start at the root.")] = ()
     args: Annotated[Words, doc("Added to the CLI's arguments.")] = ()
-    env: Annotated[dict[str, str], doc("Environment variables to set.")] = {}
-    pass_env: Annotated[Words, doc("Names of environment variables to pass on.")] = ()
-    timeout: Annotated[Seconds | None, doc("Seconds for one try. By default it grows with the size of the prompt.")] = (
-        None
-    )
-    optional: Annotated[bool, doc("An outage of this seat only warns. Its refusal still blocks.")] = False
-    proof: Annotated[
-        bool | None,
-        doc("An approval must show that the seat read the prompt. On by default, except for `command` seats."),
-    ] = None
+    env: Annotated[dict[str, str], doc("Variables to set.")] = {}
+    pass_env: Annotated[Words, doc("Variables to pass on.")] = ()
+    timeout: Annotated[Seconds | None, doc("Seconds a try. By default it grows with the prompt.")] = None
+    optional: Annotated[bool, doc("Its outage only warns. A refusal or malformed reply still blocks.")] = False
+    proof: Annotated[bool | None, doc("It must show that it read the prompt. On, except for `command`.")] = None
     reads_files: Annotated[
-        bool | None, doc("The seat can read its working folder, so later rounds send it only the edit.")
+        bool | None, doc("Later rounds send only the edit. On for CLIs, and for `command` with `proof`.")
     ] = None
-    fallback: Annotated[
-        str | None, doc("The reviewer to ask if this one has an outage, as `harness[:model][@effort]`.")
-    ] = None
+    fallback: Annotated[str | None, doc("Asked in an outage, as `harness[:model][@effort]`.")] = None
 
 
 def written_seat(table: SeatTable) -> Seat:
@@ -113,25 +91,20 @@ class BoardTable(Table, frozen=True, kw_only=True):
 class Check(Table, frozen=True, kw_only=True):
     """A command that must pass, in a checkout of the change, before any seat is asked."""
 
-    name: Annotated[str, doc("The name of the check in reports.")]
-    run: Annotated[Words, Meta(min_length=1), doc("The program and its arguments. No shell is used.")]
-    link: Annotated[Words, doc("Ignored folders that the checkout borrows from the work tree.")] = ()
-    timeout: Annotated[Seconds, doc("Seconds before the check fails.")] = 600
-    paths: Annotated[Words, doc("gitignore patterns. If given, it runs only for a change that touches them.")] = ()
+    name: Annotated[str, doc("For reports.")]
+    run: Annotated[Words, Meta(min_length=1), doc("The program and its arguments, with no shell.")]
+    link: Annotated[Words, doc("Ignored folders to borrow from the work tree.")] = ()
+    timeout: Annotated[Seconds, doc("Seconds.")] = 600
+    paths: Annotated[Words, doc("It runs only for changes to these, as gitignore patterns.")] = ()
 
 
 class Rule(Table, frozen=True, kw_only=True):
     """The board for some files. A file takes the last rule that matches it, else the top-level board."""
 
-    paths: Annotated[Words, Meta(min_length=1), doc("The files that the rule applies to, as gitignore patterns.")]
-    board: Annotated[str | None, doc("A built-in or configured board. Defaults to the top-level one.")] = None
-    min_vendors: Annotated[
-        Positive | None,
-        doc("How many vendors must answer. Defaults to the top-level value, up to what this board has."),
-    ] = None
-    needs_person: Annotated[
-        bool, doc("A coding agent may not push or merge these files. By itself, this chooses no board.")
-    ] = False
+    paths: Annotated[Words, Meta(min_length=1), doc("gitignore patterns.")]
+    board: Annotated[str | None, doc("Defaults to the top-level one.")] = None
+    min_vendors: Annotated[Positive | None, doc("Defaults to the top-level value, up to what the board has.")] = None
+    needs_person: Annotated[bool, doc("No coding agent may push or merge these. Alone, it chooses no board.")] = False
 
     @property
     def chooses_a_board(self) -> bool:
@@ -141,13 +114,13 @@ class Rule(Table, frozen=True, kw_only=True):
 class ReproTable(Table, frozen=True, kw_only=True):
     """Running, in a sandbox, the scripts with which reviewers show their findings."""
 
-    enabled: Annotated[bool, doc("Ask for scripts and run them in every review that has findings.")] = False
-    link: Annotated[Words, doc("Ignored folders that the checkout borrows from the work tree, read-only.")] = ()
-    tools: Annotated[Words, doc("Toolchains outside the system's folders, read-only. Their bin/ goes on PATH.")] = ()
-    hint: Annotated[str, doc("Tells reviewers how to build and run the project.")] = ""
-    timeout: Annotated[Seconds, doc("Seconds for one run of one script.")] = 120
-    max_memory_mb: Annotated[Positive, doc("Megabytes for all the processes of one script together.")] = 4096
-    max_processes: Annotated[Positive, doc("Processes that one script may have at once.")] = 256
+    enabled: Annotated[bool, doc("Run scripts in every review with findings.")] = False
+    link: Annotated[Words, doc("Ignored folders to borrow, read-only.")] = ()
+    tools: Annotated[Words, doc("Toolchains such as `~/go`, read-only. Their `bin/` goes on PATH.")] = ()
+    hint: Annotated[str, doc("Tells reviewers how to run the project.")] = ""
+    timeout: Annotated[Seconds, doc("Seconds for one run.")] = 120
+    max_memory_mb: Annotated[Positive, doc("For a script's processes together.")] = 4096
+    max_processes: Annotated[Positive, doc("For one script at once.")] = 256
 
     def __post_init__(self) -> None:
         for name in self.link:
@@ -162,72 +135,45 @@ class ReproTable(Table, frozen=True, kw_only=True):
 class Settings(Table, frozen=True, kw_only=True):
     """The configuration of git panel."""
 
-    requires: Annotated[str, doc("The oldest release that will do, such as `>=0.2`. An older one says to upgrade.")] = (
-        ""
-    )
+    requires: Annotated[str, doc("The oldest release that will do, such as `>=0.2`.")] = ""
     board: Annotated[str, doc("The board that reviews.")] = "auto"
-    mode: Annotated[
-        Mode, doc("`block` stops a change that has not passed. `warn` reports it, and stops only a secret.")
-    ] = "block"
+    mode: Annotated[Mode, doc("`warn` stops only a secret.")] = "block"
     min_vendors: Annotated[
-        Positive | None, doc("How many vendors must answer. Defaults to 2 for `auto`, and otherwise to 1.")
+        Positive | None, doc("Vendors that must answer: 1, or 2 for `auto` unless `install` found one.")
     ] = None
     strict: Annotated[bool, doc("PARTIALLY AGREE blocks too.")] = False
     fail_fast: Annotated[bool, doc("The first refusal stops the other seats.")] = False
-    protected: Annotated[Words, doc("The protected branches, as globs. The remote's default branch is always one.")] = (
-        "main",
-        "master",
-    )
-    skip_branches: Annotated[
-        Words, doc("Branches, as globs, whose pushes are only scanned for secrets. Never a protected branch.")
-    ] = ()
-    trusted_remotes: Annotated[Words, doc("Remotes whose commits need no review.")] = ("origin", "upstream")
-    exclude: Annotated[
-        Words, doc("Files to name in the review without showing them, as gitignore patterns. Replaces the default.")
-    ] = LOCK_FILES
-    extend_exclude: Annotated[
-        Words, doc("More patterns for `exclude`. The lists of all configuration files add up.")
-    ] = ()
-    private: Annotated[Words, doc("Like `exclude`, but reviewers cannot open these files either.")] = PRIVATE_FILES
-    notes: Annotated[Words, doc("The files with acceptance criteria, as globs.")] = ("ACCEPTANCE.md",)
-    require_notes: Annotated[bool, doc("Block a change that has no criteria.")] = False
+    protected: Annotated[Words, doc("Branches, as globs. The remote's default is always one.")] = ("main", "master")
+    skip_branches: Annotated[Words, doc("Unprotected branches, as globs, that are only scanned for secrets.")] = ()
+    trusted_remotes: Annotated[Words, doc("Their commits need no review.")] = ("origin", "upstream")
+    exclude: Annotated[Words, doc("Files to name but not show, as gitignore patterns.")] = LOCK_FILES
+    extend_exclude: Annotated[Words, doc("Adds to `exclude`, from every layer.")] = ()
+    private: Annotated[Words, doc("Files that reviewers cannot even open. Replaces the default.")] = PRIVATE_FILES
+    notes: Annotated[Words, doc("Files of criteria, as globs.")] = ("ACCEPTANCE.md",)
+    require_notes: Annotated[bool, doc("Block a change without criteria.")] = False
     partial: Annotated[
-        tuple[Stage, ...],
-        doc("The stages, `commit` or `push`, at which criteria are only context, except on protected branches."),
+        tuple[Stage, ...], doc("Where criteria are only context, off protected branches: `commit`, `push`.")
     ] = ()
-    guidelines: Annotated[Words, doc("The files with house rules, as globs. They are read from the policy commit.")] = (
-        GUIDELINES
-    )
-    part_bytes: Annotated[
-        int, Meta(ge=1000), doc("The most bytes of diff in one prompt. A longer diff is split into parts.")
-    ] = 200_000
-    max_parts: Annotated[Positive, doc("A change that needs more parts is refused before any call.")] = 8
-    parallel_parts: Annotated[Positive, doc("Parts that one seat is asked about at the same time.")] = 4
-    max_rounds: Annotated[Positive, doc("Refusals in a row after which the gate stops asking.")] = 5
-    budget_tokens: Annotated[Positive | None, doc("The most tokens that one run may use.")] = None
-    server: Annotated[
-        Server, doc("Whether a server's hook asks the board (`review`) or checks receipts (`verify`).")
-    ] = "review"
+    guidelines: Annotated[Words, doc("Files of house rules, as globs.")] = GUIDELINES
+    part_bytes: Annotated[int, Meta(ge=1000), doc("The most diff in one prompt.")] = 200_000
+    max_parts: Annotated[Positive, doc("A larger change is refused before any call.")] = 8
+    parallel_parts: Annotated[Positive, doc("Parts that a seat reads at once.")] = 4
+    max_rounds: Annotated[Positive, doc("Refusals in a row before the gate stops asking.")] = 5
+    budget_tokens: Annotated[Positive | None, doc("For one run: estimated at 4 bytes a token, then counted.")] = None
+    server: Annotated[Server, doc("With `verify`, a server's hook checks receipts instead.")] = "review"
     attest: Annotated[bool, doc("Each push signs and sends a receipt.")] = False
     notify: Annotated[
-        Words | None,
-        doc("A program to run when background work ends, with the decision on stdin. Defaults to the desktop's."),
+        Words | None, doc("Run after background work, with the decision on stdin. Defaults to the desktop's notifier.")
     ] = None
-    second_person: Annotated[
-        bool, doc("In `ci` and `verify`, an author's own dismissal, override or pause needs another person's word.")
-    ] = False
-    fix_deny: Annotated[Words, doc("gitignore patterns that `git panel fix` may not touch.")] = ()
+    second_person: Annotated[bool, doc("In `ci` and `verify`, an author's own waiver needs another's word.")] = False
+    fix_deny: Annotated[Words, doc("gitignore patterns that `fix` may not touch.")] = ()
     agent_overrides: Annotated[
-        bool,
-        doc(
-            "Whether a coding agent may use `dismiss`, `override`, `pause`, `push --now`, `--fresh`, `trust` and "
-            "`uninstall`. No other file lifts a `false` in the policy."
-        ),
+        bool, doc("Coding agents may dismiss, override and the like. No layer lifts the policy's `false`.")
     ] = False
     boards: Annotated[dict[str, BoardTable], doc("Named lists of seats.")] = {}
-    rules: Annotated[tuple[Rule, ...], doc("Other boards for some paths.")] = ()
-    checks: Annotated[tuple[Check, ...], doc("Commands that must pass before any seat is asked.")] = ()
-    repro: Annotated[ReproTable, doc("Settings for running the scripts that show findings.")] = ReproTable()
+    rules: Annotated[tuple[Rule, ...], doc("Boards for some paths.")] = ()
+    checks: Annotated[tuple[Check, ...], doc("Commands that must pass first.")] = ()
+    repro: Annotated[ReproTable, doc("Scripts that show findings.")] = ReproTable()
 
     def __post_init__(self) -> None:
         names = [check.name for check in self.checks]

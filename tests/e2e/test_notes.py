@@ -119,7 +119,7 @@ def test_a_file_without_criteria_is_named_and_sent_as_context(box, work, name, t
 def test_parsed_notes_are_kept_for_one_version_only(work, monkeypatch):
     work.commit({"ACCEPTANCE.md": "- It adds up\n"})
     change = work.review(expect=0)["change"]["id"]
-    stored = work.path / f".git/panel/changes/{change}/notes.json"
+    stored = work.path / f".git/panel/notes/{change}.json"
     stored.write_text(stored.read_text().replace("It adds up", "From the cache"))
     assert work.review()["criteria"][0]["text"] == "From the cache"
 
