@@ -7,12 +7,12 @@ import msgspec
 
 from panelkit.config.schema import Settings
 from panelkit.model.decision import Decision
-from panelkit.report import json
+from panelkit.report.escape import as_json
 from panelkit.spawn.seats import HARNESSES
 
 
 def _text(title: str, schema: dict[str, Any]) -> str:
-    return json.render({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title, **schema})
+    return as_json({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title, **schema})
 
 
 def schemas() -> dict[str, str]:

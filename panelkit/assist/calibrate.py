@@ -28,7 +28,7 @@ from panelkit.model.review import Finding
 from panelkit.model.rows import Raised
 from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
-from panelkit.report import json
+from panelkit.report.escape import as_json
 from panelkit.report.phrases import place, tone
 from panelkit.report.screen import Part, Screen
 from panelkit.secrets.detect import new_secrets
@@ -137,7 +137,7 @@ class Calibrator:
         result.approximate = drawn or any(task.sample.form != "whole" for task in self._tasks)
         result.reversed_fixes = sum(task.sample.form == "revert" for task in self._tasks)
         result.artifacts = printable(str(context.store.root))
-        context.store.write("calibration.json", json.render(result))
+        context.store.write("calibration.json", as_json(result))
         return result
 
     def _ask(self, task: _Task, budget: Budget) -> None:

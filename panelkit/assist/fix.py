@@ -31,7 +31,8 @@ from panelkit.model.review import Finding
 from panelkit.model.rows import Answer
 from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
-from panelkit.report import json, phrases
+from panelkit.report import phrases
+from panelkit.report.escape import as_json
 from panelkit.report.screen import Screen
 from panelkit.spawn.seats import Seat
 from panelkit.store.activity import remember
@@ -295,7 +296,7 @@ def _finish(race: Race, stop: Stop, order: Order) -> tuple[Fix, bytes]:
     session.obstacles += session.failures()
     decision = session.close(result.outcome, result.reason, result.summary, result.steps)
     result.legs, result.notices, result.artifacts = decision.legs, decision.notices, decision.artifacts
-    run.write("fix.json", json.render(msgspec.structs.replace(result, patch="")))
+    run.write("fix.json", as_json(msgspec.structs.replace(result, patch="")))
     return result, patch
 
 

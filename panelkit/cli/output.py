@@ -6,8 +6,9 @@ from typing import TextIO
 from panelkit.model.agent import current_agent
 from panelkit.model.decision import Decision
 from panelkit.model.review import Notes
-from panelkit.report import json, render
-from panelkit.report.terminal import print_decision
+from panelkit.report import render
+from panelkit.report.escape import as_json
+from panelkit.report.terminal import print_decision, print_notes
 
 
 def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False) -> None:
@@ -18,15 +19,13 @@ def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False)
     if format == "text":
         print_decision(decision, stream, full=full)
         if decision.manual and decision.criteria and not decision.change.files and not full:
-            from panelkit.report.terminal import print_notes
-
             print_notes(Notes(tuple(decision.criteria)), stream)  # with nothing to review yet, show what will be judged
     else:
         _write(render(decision, format), stream)
 
 
 def print_json(value: object) -> None:
-    _write(json.render(value), sys.stdout)
+    _write(as_json(value), sys.stdout)
 
 
 def _write(text: str, stream: TextIO) -> None:

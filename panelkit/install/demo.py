@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from panelkit.git.demo_repo import DemoRepo
-from panelkit.install.doctor import heading, styled
+from panelkit.install.doctor import heading, show
 from panelkit.install.shims import own_program, shipped
 from panelkit.model.errors import PanelError
 from panelkit.model.words import listed
@@ -120,7 +120,7 @@ def _fix_bug(shop: DemoRepo, step: int) -> None:
         click.echo(path)
         for line in lines:
             if line.startswith(("- ", "+ ")):
-                click.echo(styled(line, "red" if line[0] == "-" else "green"))
+                show((line, "bad" if line[0] == "-" else "good"))
     click.echo()
     message = "Count every earlier refund"
     _prompt(f'git commit -am "{message}"')
@@ -142,7 +142,7 @@ def _push(shop: DemoRepo, expected: str, surprise: str) -> None:
 def _close(shop: DemoRepo, board: str | None) -> None:
     _step(4 if board else 5, "Every prompt, reply and decision is kept")
     runs = shop.path / ".git/panel/runs"
-    click.echo(styled(f"{runs}/"))
+    show(f"{runs}/")
     for run in sorted(runs.glob("*/")):
         click.echo(f"  {run.name}/")
     _say(f"Each holds {listed(sorted(entry.name + '/' * entry.is_dir() for entry in run.iterdir()))}.")
@@ -153,7 +153,7 @@ def _close(shop: DemoRepo, board: str | None) -> None:
         steps["try your own AI CLIs"] = "git panel demo --board auto"
     steps["gate your repository"] = "git panel install"
     for words, command in steps.items():
-        click.echo(f"  {words + ':':22} {styled(command, 'cyan')}")
+        show(f"  {words + ':':22} ", (command, "code"))
 
 
 def _copy(stage: str, shop: DemoRepo) -> None:
@@ -177,4 +177,4 @@ def _step(number: int, title: str) -> None:
 
 
 def _prompt(command: str) -> None:
-    click.echo(styled(f"$ {command}", "cyan"))
+    show((f"$ {command}", "code"))

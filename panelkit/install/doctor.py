@@ -1,6 +1,6 @@
 """Everything that must hold for the gate to work, and the remedy for each thing that does not."""
 
-import os
+import sys
 from collections.abc import Iterator, Sequence
 
 import click
@@ -19,7 +19,8 @@ from panelkit.install.signing import receipt_problems
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
-from panelkit.report.escape import plain, plain_lines
+from panelkit.report.escape import plain_lines
+from panelkit.report.screen import Part, Screen
 from panelkit.report.terminal import describe_guideline
 from panelkit.repro.access import borrowed_folders, tool_folders
 from panelkit.repro.sandbox import NoSandbox, find_sandbox
@@ -161,20 +162,20 @@ def _repro(config: Config) -> ReproStatus:
     return status
 
 
-# The lines that `install` and `doctor` print. Without rich, which would take longer to load than `install` to run.
+# The lines that `install` and `doctor` print.
 
 
-MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
+MARKS = {"ok": "good", "note": "warn", "FAIL": "bad"}
 LOGINS = {"yes": "logged in", "no": "logged out", "unknown": "login not checked"}
 INDENT = " " * 8
 
 
-def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-    return plain(text) if os.environ.get("NO_COLOR") else click.style(plain(text), fg=colour, bold=bold or None)
+def show(*parts: Part) -> None:
+    Screen(sys.stdout).line(*parts)
 
 
 def heading(text: str) -> None:
-    click.echo(styled(text, bold=True))
+    show((text, "strong"))
 
 
 def print_hooks(statuses: Sequence[HookStatus]) -> None:
@@ -263,7 +264,12 @@ def _remarks(problems: Sequence[Problem], notes: Sequence[str]) -> None:
 
 def _item(mark: str, text: str, remedy: str | None = None) -> None:
     """A marked entry. The remedy's later lines are for copying, so they are never wrapped."""
-    click.echo(f"  {styled(f'{mark:4}', MARKS[mark])}  " + f"\n{INDENT}".join(plain_lines(text)))
+    first, *rest = plain_lines(text)
+    show("  ", (f"{mark:4}", MARKS[mark]), "  ", first)
+    for line in rest:
+        show(INDENT, line)
     if remedy:
         words, *to_copy = plain_lines(remedy)
-        click.echo("\n".join([f"{INDENT}fix: {words}", *(f"{INDENT}  {styled(line, 'cyan')}" for line in to_copy)]))
+        show(INDENT, f"fix: {words}")
+        for line in to_copy:
+            show(INDENT, "  ", (line, "code"))

@@ -91,6 +91,11 @@ class CheckResult(Struct, kw_only=True):
     seconds: float = 0.0
     reused: bool = False
 
+    @property
+    def key(self) -> str:
+        """The key of its obstacle, by which an override accepts it."""
+        return f"check:{self.name}"
+
 
 class Secret(Struct, kw_only=True):
     """A new secret. `where` is a path, or words such as "the commit message". Its value is never kept."""

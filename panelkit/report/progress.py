@@ -1,7 +1,5 @@
 """What the seats are doing, on stderr while a board is being asked."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TextIO
 
 from panelkit.report.escape import plain
 from panelkit.report.phrases import duration, tone
-from panelkit.report.screen import console_on, styled, width_of
+from panelkit.report.screen import Screen, column_widths, is_smart_terminal, padded
 from panelkit.spawn.causes import in_words
 
 if TYPE_CHECKING:
@@ -36,17 +34,21 @@ class SeatState:
 
     @property
     def elapsed(self) -> str:
-        return "" if self.began is None else duration((self.ended or time.monotonic()) - self.began)
+        if self.began is None:
+            return ""
+        return duration((self.ended or time.monotonic()) - self.began)
 
 
 class LiveSeats:
     """A line per seat that updates in place, and is gone when the board has finished."""
 
     def __init__(self, terminal: TextIO, seats: dict[str, SeatState]) -> None:
+        from rich.console import Console  # slow to import, and a push that has passed does without it
         from rich.live import Live
 
         self._seats = seats
-        self._console = console_on(terminal)
+        self._screen = Screen(terminal)
+        self._console = Console(file=terminal, width=self._screen.width, color_system="standard")
         self._frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._console.encoding.startswith("utf") else "|/-\\"
         self._live = Live(
             console=self._console,
@@ -66,20 +68,23 @@ class LiveSeats:
         self._live.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(styled(text), soft_wrap=True)
+        self._console.out(plain(text), highlight=False)
 
-    def _lines(self) -> Text:
+    def _lines(self) -> "Text":
         from rich.text import Text
 
-        seats, lines = list(self._seats.values()), []
-        width = max((width_of(seat.name) for seat in seats), default=0)
         frame = self._frames[int(time.monotonic() * FRAMES_A_SECOND) % len(self._frames)]
+        seats, lines = list(self._seats.values()), []
+        widths = column_widths([seat.name] for seat in seats)
         for seat in seats:
-            spinner = frame if seat.began and not seat.ended else " "
-            name = seat.name + " " * (width - width_of(seat.name) + 3)
-            state = (f"{seat.state:11} ", tone(seat.state) if seat.ended else "")
-            lines.append(styled((f"{spinner} ", "code"), name, state, (seat.elapsed, "quiet")))
-        return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+            spinner, style = " ", ""
+            if seat.ended:
+                style = tone(seat.state)
+            elif seat.began:
+                spinner = frame
+            name, state = padded([seat.name], widths, gap=3), (f"{seat.state:11} ", style)
+            lines.append(self._screen.painted((f"{spinner} ", "code"), *name, state, (seat.elapsed, "quiet")))
+        return Text.from_ansi("\n".join(lines), no_wrap=True, overflow="ellipsis")
 
 
 class Progress:
@@ -111,7 +116,7 @@ class Progress:
         with self._lock:
             self._say(text)
 
-    def event(self, event: Event) -> None:
+    def event(self, event: "Event") -> None:
         """Take in an event of the spawn core, from any thread."""
         with self._lock:
             if self._quiet:
@@ -147,18 +152,17 @@ class Progress:
             self._board.close()
 
     def _terminal(self) -> TextIO | None:
-        if os.environ.get("TERM") in ("dumb", "unknown"):
-            return None
         if not _inside_pre_commit():
-            return sys.stderr if sys.stderr.isatty() else None
+            return sys.stderr if is_smart_terminal(sys.stderr) else None
         with suppress(OSError):
             terminal = self._board.enter_context(open("/dev/tty", "w", errors="replace"))  # noqa: SIM115
-            if not self._seats:  # before the first board, the cursor is at the end of the framework's own line
-                terminal.write("\n")
-            return terminal
+            if is_smart_terminal(terminal):
+                if not self._seats:  # before the first board, the cursor is at the end of the framework's own line
+                    terminal.write("\n")
+                return terminal
         return None
 
-    def _narrate(self, seat: SeatState, event: Event) -> None:
+    def _narrate(self, seat: SeatState, event: "Event") -> None:
         if event.kind == "seat_started" and seat.name not in self._announced:
             self._say(f"asking {', '.join(name for name in self._seats if name not in self._announced)}")
             self._announced.update(self._seats)
@@ -178,8 +182,7 @@ class Progress:
             if self._live and not _inside_pre_commit():
                 self._live.say(f"panel: {text}")
             else:
-                sys.stderr.write(f"panel: {plain(text)}\n")
-                sys.stderr.flush()
+                Screen(sys.stderr).line(f"panel: {text}")
 
 
 def _inside_pre_commit() -> bool:
@@ -187,12 +190,13 @@ def _inside_pre_commit() -> bool:
     return os.environ.get("PRE_COMMIT") == "1"
 
 
-def _advance(seat: SeatState, event: Event) -> None:
+def _advance(seat: SeatState, event: "Event") -> None:
     if event.leg and event.kind == "seat_finished":
         leg = event.leg
         seat.state = (leg.verdict or "OK") if leg.usable else in_words(leg.status, leg.cause)
         seat.ended = time.monotonic()
     elif event.kind in _STATES:
-        detail = event.detail if event.kind != "seat_started" else ""
-        seat.state = _STATES[event.kind] + (f" ({detail})" if detail else "")
+        seat.state = _STATES[event.kind]
+        if event.detail and event.kind != "seat_started":
+            seat.state += f" ({event.detail})"
         seat.began = seat.began or time.monotonic()

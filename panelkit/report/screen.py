@@ -1,124 +1,150 @@
-"""Lines and tables on a stream. Text is only ever data here: it is never read as markup or as escapes.
-
-rich is slow to import, and a push that passes does not need it. So each function here imports what it uses.
-"""
-
-from __future__ import annotations
+"""Lines, prose and tables on a stream. Text is only ever data here: it is never read as markup or as escapes."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TextIO
+from itertools import groupby
+from operator import itemgetter
+from typing import TextIO
 
 from panelkit.report.escape import plain
-
-if TYPE_CHECKING:
-    from rich.console import Console
-    from rich.text import Text
 
 # A piece of a line: text, or text with one of STYLES.
 Part = str | tuple[str, str]
 
-STYLES = {
-    "": "",
-    "good": "green",
-    "bad": "bold red",
-    "warn": "yellow",
-    "quiet": "dim",
-    "strong": "bold",
-    "code": "cyan",
-}
+STYLES = {"good": "32", "bad": "1;31", "warn": "33", "quiet": "2", "strong": "1", "code": "36"}
 
 
-def console_on(stream: TextIO) -> Console:
-    """A console as wide as this stream's own terminal. With NO_COLOR it writes no styles at all."""
-    from rich.console import Console
-
-    width = None
-    with suppress(OSError, ValueError):
-        width = os.get_terminal_size(stream.fileno()).columns or None
-    colours = not os.environ.get("NO_COLOR")
-    return Console(file=stream, width=width, color_system="auto" if colours else None, highlight=False, markup=False)
-
-
-def styled(*parts: Part) -> Text:
-    from rich.text import Text
-
-    pairs = ((part, "") if isinstance(part, str) else part for part in parts)
-    return Text.assemble(*((plain(text), STYLES[style]) for text, style in pairs))
+def is_smart_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def width_of(*parts: Part) -> int:
-    return styled(*parts).cell_len
+    text = "".join(text for text, _ in _escaped(parts))
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # slow to import, and most reports do without it
+
+    return cell_len(text)
+
+
+def padded(cells: Sequence[Part], widths: Sequence[int], gap: int = 2) -> list[Part]:
+    """Each cell, followed by the spaces that fill its column."""
+    parts: list[Part] = []
+    for cell, width in zip(cells, widths, strict=False):
+        parts += [cell, " " * (max(width - width_of(cell), 0) + gap)]
+    return parts
+
+
+def column_widths(rows: Iterable[Sequence[Part]], limit: float = float("inf")) -> list[int]:
+    """The width of each column's widest cell, of those that are within the limit."""
+    widths = []
+    for column in zip(*rows, strict=True):
+        widths.append(max((width for width in map(width_of, column) if width <= limit), default=0))
+    return widths
+
+
+def heads(*names: str) -> list[Part]:
+    """The first row of a table."""
+    return [(name, "quiet") for name in names]
 
 
 class Screen:
     """Prose is wrapped on a terminal only, so that a log or a pipe gets whole lines."""
 
     def __init__(self, stream: TextIO) -> None:
-        self._console = console_on(stream)
-        self._gap = self._started = False
-        self.width = self._console.width if stream.isatty() else None
+        self.stream = stream
+        self.width = _columns(stream)
+        self.has_colour = is_smart_terminal(stream) and not os.environ.get("NO_COLOR")
+        self._has_written = self._owes_gap = False
+
+    def fits(self, *parts: Part) -> bool:
+        return self.width is None or width_of(*parts) <= self.width
+
+    def painted(self, *parts: Part) -> str:
+        """One line as it is written, without the spaces at its end."""
+        pieces = _escaped(parts)
+        while pieces and not pieces[-1][0].strip():
+            pieces.pop()
+        line = ""
+        for style, run in groupby(pieces, key=itemgetter(1)):
+            text = "".join(text for text, _ in run)
+            if style and self.has_colour:
+                text = f"\x1b[{STYLES[style]}m{text}\x1b[0m"
+            line += text
+        return line.rstrip()
 
     def gap(self) -> None:
         """One empty line, if anything came before and anything follows."""
-        self._gap = self._started
+        self._owes_gap = self._has_written
 
     def line(self, *parts: Part) -> None:
         """A line that is never broken, such as a command to copy."""
-        self._write(styled(*parts))
+        if self._owes_gap:
+            self.stream.write("\n")
+        self.stream.write(f"{self.painted(*parts)}\n")
+        self.stream.flush()
+        self._has_written, self._owes_gap = True, False
 
     def prose(self, *parts: Part, lead: Sequence[Part] = (), hang: int | None = None) -> None:
-        """Text after a lead, wrapped to line up under itself or at `hang`."""
-        start, text = styled(*lead), styled(*parts)
-        if self.width is None or start.cell_len + text.cell_len <= self.width:
-            self._write(start + text)
+        """Text after a lead, wrapped to line up under itself or at `hang`. A word, such as a path, is never broken."""
+        if self.width is None or self.fits(*lead, *parts):
+            self.line(*lead, *parts)
             return
-        hang = min(start.cell_len if hang is None else hang, self.width // 2)
-        first, *_ = (start + text).wrap(self._console, self.width)
-        self._write(first)
-        rest = (start + text)[len(first) :]
-        for line in rest[len(rest) - len(rest.plain.lstrip()) :].wrap(self._console, self.width - hang):
-            self._write(styled(" " * hang) + line)
+        indent = " " * min(hang or width_of(*lead), self.width // 2)
+        line = list(lead)
+        for text, style in _escaped(parts):
+            for word in re.findall(r"\S+\s*|\s+", text):
+                if not self.fits(*line, word.rstrip()) and word.strip() and self.painted(*line):
+                    self.line(*line)
+                    line = [indent]
+                line.append((word, style))
+        self.line(*line)
 
     def table(self, rows: Sequence[Sequence[Part]], *, indent: str = "  ", wrap: bool = True) -> None:
         """Rows in columns. With `wrap`, the last column is prose and wraps under itself."""
-        widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            lead: list[Part] = [indent]
-            for cell, width in zip(row[:-1], widths, strict=False):
-                lead += [cell, " " * (width - width_of(cell) + 2)]
+        widths = column_widths(rows)
+        for *cells, last in rows:
+            lead = [indent, *padded(cells, widths)]
             if wrap:
-                self.prose(row[-1], lead=lead)
+                self.prose(last, lead=lead)
             else:
-                self.line(*lead, row[-1])
+                self.line(*lead, last)
 
     def table_or_lines(self, rows: Sequence[Sequence[Part]]) -> None:
         """Rows in columns, whose last cell is never broken. A very long first cell gets a line of its own."""
         widest = (self.width or 200) // 3
-        widths = []
-        for column in zip(*rows, strict=True):
-            widths.append(max((width for width in map(width_of, column) if width <= widest), default=0))
+        widths = column_widths(rows, widest)
         for *cells, last in rows:
             if width_of(cells[0]) > widest:
                 self.line(cells[0])
                 cells[0] = "  "
-            padded: list[Part] = []
-            for cell, width in zip(cells, widths, strict=False):
-                padded += [cell, " " * (max(width - width_of(cell), 0) + 2)]
-            if self.width is None or width_of(*padded, last) <= self.width:
-                self.line(*padded, last)
+            parts = padded(cells, widths)
+            if self.fits(*parts, last):
+                self.line(*parts, last)
                 continue
-            self.prose(*padded[2:-1], lead=padded[:2], hang=4)
+            self.prose(*parts[2:-1], lead=parts[:2], hang=4)
             if width_of(last):
                 self.line("    ", last)
 
-    def _write(self, text: Text) -> None:
-        if self._gap:
-            self._console.print()
-        text.rstrip()
-        if self._console.color_system is None:  # rich's rendering is most of the time of a long report
-            print(text.plain, file=self._console.file, flush=True)
-        else:
-            self._console.print(text, soft_wrap=True)
-        self._gap, self._started = False, True
+
+def _columns(stream: TextIO) -> int | None:
+    """The width of this stream's own terminal, which need not be that of stdout."""
+    if not stream.isatty():
+        return None
+    with suppress(OSError, ValueError):
+        if columns := os.get_terminal_size(stream.fileno()).columns:
+            return columns
+    with suppress(KeyError, ValueError):
+        return int(os.environ["COLUMNS"])
+    return 80
+
+
+def _escaped(parts: Iterable[Part]) -> list[tuple[str, str]]:
+    pieces = []
+    for part in parts:
+        text, style = (part, "") if isinstance(part, str) else part
+        if text:
+            pieces.append((plain(text), style))
+    return pieces

@@ -7,16 +7,17 @@ from msgspec.structs import replace
 
 from panelkit.findings.afterwards import is_lifted, states_by_seat, with_later_decisions
 from panelkit.findings.standing import cases_of
-from panelkit.model.decision import Obstacle
+from panelkit.model.decision import CheckResult, Obstacle, Secret
 from panelkit.model.rows import Raised, Resolved, Settled, Version
 from panelkit.report import render
+from panelkit.report.agent import message_to_agent
 from panelkit.report.sarif import annotations
 from panelkit.report.stats import compute, print_stats
 from panelkit.report.terminal import print_decision, print_log
 from panelkit.store.files import Store
 from panelkit.store.record import Record
 from panelkit.store.runs import all_runs
-from tests.report.samples import SETTLED, blocked, finding, passed
+from tests.report.samples import SETTLED, blocked, finding, leg, passed
 from tests.support.sandbox import FIXTURES
 
 FORMATS = ["text", "markdown", "html", "sarif", "annotations"]
@@ -98,7 +99,7 @@ def test_runs_of_format_1_are_shown_whole(sealed, format):
     assert refused
     for run in refused:
         assert run.findings and all(each.title in shown(run, format) for each in run.findings)
-        in_prose = replace(run, findings=[], legs=[replace(leg, prose="It leaks") for leg in run.legs])
+        in_prose = replace(run, findings=[], legs=[replace(one, prose="It leaks") for one in run.legs])
         assert "It leaks" in shown(in_prose, format)
 
 
@@ -142,3 +143,25 @@ def test_each_finding_counts_once_for_each_of_its_seats(sealed):
         "agy          0        1 (100%)   0          0         0",
         "codex        1 (33%)  0          0          1 (33%)   1 (33%)",
     ]
+
+
+def test_a_finding_that_stands_on_the_protected_branch_is_no_error_and_its_seat_no_approver(sealed):
+    legs = [leg("codex", "DISAGREE", refuses=False), leg("claude")]
+    decision = passed(legs=legs, findings=[finding(landed=True)])
+    assert [each["level"] for each in json.loads(render(decision, "sarif"))["runs"][0]["results"]] == ["warning"]
+    assert annotations(decision).startswith("::warning")
+    assert "finding bad" not in render(decision, "html")
+    assert "Push passed: approved by claude." in shown(decision, "text")
+    assert "Push passed: no objection stands against it." in shown(replace(decision, legs=legs[:1]), "text")
+
+
+def test_what_a_person_has_accepted_is_no_error_while_something_else_blocks():
+    secret = Secret(rule="aws", fingerprint="f", masked="*", where="keys.py", line=1)
+    decision = blocked(secrets=[secret], checks=[CheckResult(name="lint", passed=False)])
+    decision.obstacles += [
+        Obstacle(reason="secret", key="secret:f", text="a new secret", override="a test key"),
+        Obstacle(reason="check", key="check:lint", text="the check lint failed", override="flaky"),
+    ]
+    assert [line.split()[0] for line in annotations(decision).splitlines()[:3]] == ["::error", "::notice", "::notice"]
+    message = message_to_agent(decision, "work", "git panel")
+    assert ("F1" in message, "keys.py" in message, "lint" in message) == (True, False, False)

@@ -21,7 +21,6 @@ from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.review import Finding
 from panelkit.model.words import listed
 from panelkit.report.escape import plain, plain_lines
-from panelkit.report.phrases import script_result
 from panelkit.repro.runner import Runner, ScriptJob
 from panelkit.repro.sandbox import NoSandbox, find_sandbox
 
@@ -100,8 +99,19 @@ def _reproduce(selection: Selection, chosen: list[Standing], reviewers: options.
     decision = review_and_report(context, change, sys.stdout)
     click.echo()
     for finding in _as_they_are_now(selection, chosen):
-        click.echo(plain(f"{finding.id} {script_result(finding)}"))
+        click.echo(plain(f"{finding.id} {_script_result(finding)}"))
     return decision.exit_code
+
+
+def _script_result(finding: Finding) -> str:
+    if not finding.script:
+        return "has no script"
+    if finding.repro is None:
+        return "was not run"
+    result = f"{finding.repro.status.replace('_', ' ')}: {finding.repro.defect or finding.repro.head_ending}"
+    if finding.state != "open":
+        result += f" (now {finding.state})"
+    return result
 
 
 def _as_they_are_now(selection: Selection, chosen: list[Standing]) -> list[Finding]:
