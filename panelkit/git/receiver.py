@@ -48,10 +48,12 @@ class Receiver:
         self.remote = remote
         self.did_not_answer = False
         self.is_tracked = remote is not None and _fetches_from(self.repo, remote, url)
-        self._address = remote if remote and self.is_tracked else url or _push_urls(self.repo, remote)[0]
+        if remote and self.is_tracked:
+            self._address, self._fetched = remote, self.repo.branches(remote)
+        else:
+            self._address, self._fetched = url or _push_urls(self.repo, remote)[0], {}
         if url and any(key.endswith(".pushinsteadof") for key in self.repo.settings):
             self._address = url  # it may be another repository than the one that the remote's name is fetched from
-        self._fetched = self.repo.branches(remote) if self.is_tracked else {}
         self._is_preview = is_preview
         self._is_clean = is_clean
         self._present: dict[tuple[str, str, str | None], list[str]] = {}
@@ -75,13 +77,14 @@ class Receiver:
 
     def _find_present(self, pushed_ref: str, new: str, old: str | None) -> list[str]:
         branch, presumed = pushed_ref.removeprefix(HEADS), dict(self.branches(pushed_ref, is_new=old is None).tips)
-        old_commit = self.repo.resolve(old) if old else None
-        if old is None or old_commit:  # git's word on the pushed ref beats ours: a secret may have been purged there
+        certain = []
+        if old and (old_commit := self.repo.resolve(old)):
+            certain.append(old_commit)
+        if old is None or certain:  # git's word on the pushed ref beats ours: a secret may have been purged there
             presumed.pop(branch, None)
         tips, tip = list(presumed.values()), self.repo.resolve(new)
         if self._is_preview or tip is None:
             return tips
-        certain = [old_commit] if old_commit else []
         # Where the new commits meet those that the receiver is presumed to have.
         walk = self.repo.text("rev-list", "--boundary", "--stdin", input=revisions([tip], [*certain, *tips])).split()
         bases = [oid[1:] for oid in walk if oid.startswith("-")] if walk else [tip]
@@ -103,7 +106,8 @@ class Receiver:
         if self._listing is None:
             return []
         default = self._listing.default or default_branch(self.repo, self.remote)
-        listed = {name: oid for name, oid in self._listing.tips.items() if name != besides}
+        listed = dict(self._listing.tips)
+        listed.pop(besides, None)
         for names in ([], [default or ""], _familiar_branches(self.repo)):
             tips = list(self._held_tips(listed, fetch=names).values())
             if not self._commits_beyond(bases, [*certain, *tips], limit=1):
@@ -153,10 +157,13 @@ class Receiver:
 
     def _held_tips(self, listed: dict[str, str], fetch: Collection[str]) -> dict[str, str]:
         held = _commits_held(self.repo, list(listed.values()))
-        moved = [name for name in fetch if name in listed and listed[name] not in held and name not in self._asked_for]
-        self._asked_for.update(moved)
-        if moved and self._connect(*FETCH, "--", self._address, refs=[HEADS + name for name in moved]) is not None:
-            held |= _commits_held(self.repo, [listed[name] for name in moved])
+        moved = {}
+        for name in fetch:
+            if name in listed and listed[name] not in held and name not in self._asked_for:
+                moved[HEADS + name] = listed[name]
+                self._asked_for.add(name)
+        if moved and self._connect(*FETCH, "--", self._address, refs=list(moved)) is not None:
+            held |= _commits_held(self.repo, list(moved.values()))
         return {name: oid for name, oid in listed.items() if oid in held}
 
     def _list(self, *patterns: str) -> str | None:
@@ -180,8 +187,8 @@ def _push_urls(repo: Repo, remote: str | None) -> list[str]:
 
 def _fetches_from(repo: Repo, remote: str, url: str | None) -> bool:
     """Whether the remote's tracking refs are those of the repository that is pushed to. Git fetches the first URL."""
-    fetch_url, push_urls = repo.config_all(f"remote.{remote}.url")[0], _push_urls(repo, remote)
-    return push_urls == [fetch_url] or (url or push_urls[0]) == fetch_url
+    fetch_url, push_urls = repo.config_all(f"remote.{remote}.url")[:1], _push_urls(repo, remote)
+    return fetch_url in (push_urls, [url or push_urls[0]])
 
 
 def _commits_held(repo: Repo, oids: list[str]) -> set[str]:

@@ -10,7 +10,7 @@ from panelkit.git.receipts import FETCH_ONLY
 from panelkit.git.repo import Repo
 from panelkit.git.runner import temporary_folder
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Commit, Entry, Side
+from panelkit.model.change import Commit, Entry, Side, raw_paths
 
 MAX_STEPS = 2000  # of one search
 MAX_FETCHES = 50
@@ -30,14 +30,14 @@ class ChangeIndex:
         self._leading_to: dict[Version, list[str]] = defaultdict(list)
         self._by_paths: dict[frozenset[bytes], list[str]] = defaultdict(list)
         for change, entries in changes.items():
-            self._by_paths[frozenset(entry.raw_path for entry in entries)].append(change)
+            self._by_paths[frozenset(raw_paths(entries))].append(change)
             for entry in entries:
                 self._leading_to[entry.raw_path, entry.new].append(change)
-        self._paths = {path for path, _ in self._leading_to}
+        self._paths: set[bytes] = set().union(*self._by_paths)
 
     def has_any(self, entries: Sequence[Entry]) -> bool:
         """Whether some change is to one of these files."""
-        return any(entry.raw_path in self._paths for entry in entries)
+        return not self._paths.isdisjoint(raw_paths(entries))
 
     def rebased_as(self, git: Scratch, target: Sequence[Entry]) -> Iterator[str]:
         """The changes that give `target` when git merges them, with no conflict, into what it starts from."""
@@ -97,12 +97,13 @@ def _is_rebased(git: Scratch, then: Entry, now: Entry) -> bool:
 def _merged(git: Scratch, ours: Side, base: Side, theirs: Side) -> str | None:
     """The id of the merged file; None where there is a conflict, or a version is missing."""
     with temporary_folder() as folder:
-        files = [Path(folder, name) for name in ("ours", "base", "theirs")]
-        for file, side in zip(files, (ours, base, theirs), strict=True):
-            found = git.objects.info(side.oid) if side.is_blob and side.oid.isalnum() else None
-            if found is None or found.size > MAX_MERGED_BYTES:
+        files = []
+        for name, side in {"ours": ours, "base": base, "theirs": theirs}.items():
+            found = side.is_blob and side.oid.isalnum() and git.objects.info(side.oid)
+            if not found or found.size > MAX_MERGED_BYTES:
                 return None
-            file.write_bytes(git.objects.read(side.oid))
+            files.append(Path(folder, name))
+            files[-1].write_bytes(git.objects.read(side.oid))
         merged = git.call("merge-file", "--stdout", *map(str, files))
     return None if merged.returncode else git.write_blob(merged.stdout)
 

@@ -55,8 +55,9 @@ def receipt_problems(config: Config) -> list[Problem]:
 
 def unlisted_key(config: Config) -> PublicKey | None:
     key = _public_key(config.repo)
-    is_listed = key and key.is_in(config.repo, "\n".join(config.policy.files([key.file]).values()))
-    return None if is_listed else key
+    if key and key.is_in(config.repo, "\n".join(config.policy.files([key.file]).values())):
+        return None
+    return key
 
 
 def _shortfall(config: Config) -> str | None:
@@ -116,9 +117,13 @@ def signing_fault(repo: Repo) -> str | None:
     kind = repo.config("gpg.format") or "openpgp"
     if kind == "ssh":
         return _ssh_fault(repo)
-    if kind == "openpgp":
-        return _gpg_fault(repo)
-    return f"gpg.format is {kind}, and a receipt needs an SSH or GPG signing key"
+    if kind != "openpgp":
+        return f"gpg.format is {kind}, and a receipt needs an SSH or GPG signing key"
+    if not shutil.which(program := _gpg_program(repo)):
+        return f"git has no signing key that it can use: {program} is not on PATH"
+    if not _gpg_key(repo):
+        return f"git has no signing key: {program} holds none for {repo.config('user.signingKey') or repo.user}"
+    return None
 
 
 def _ssh_fault(repo: Repo) -> str | None:
@@ -132,14 +137,6 @@ def _ssh_fault(repo: Repo) -> str | None:
     if not shutil.which(program):
         return f"{program}, which uses the signing key, is not on PATH"
     return None
-
-
-def _gpg_fault(repo: Repo) -> str | None:
-    program = _gpg_program(repo)
-    key = repo.config("user.signingKey") or repo.user
-    if not shutil.which(program):
-        return f"git has no signing key that it can use: {program} is not on PATH"
-    return None if _gpg_key(repo) else f"git has no signing key: {program} holds none for {key}"
 
 
 def _gpg_program(repo: Repo) -> str:

@@ -11,7 +11,7 @@ from panelkit.report.escape import plain, plain_lines
 from panelkit.report.phrases import joined, optional
 
 # A forge turns mentions, references and addresses into links even when they are escaped, but not inside code.
-_AS_CODE = re.compile(r"(`[^`]+`|(?<![^\s(])[^\s`(]*(?:@|://|www\.|#\d)[^\s`)]*)", re.I)
+_AS_CODE = re.compile(r"(`[^`]+`|(?<![^\s(])[^\s`(]*(?:@|://|www\.|#\d)[^\s`)]*(?<![.,;]))", re.I)
 _MARKUP = re.compile(
     r"[\\`*\[\]<>&~$@]|(?<![^\W_])_|_(?![^\W_])|^[#=+:-]|#$|(?<=\d)[.)](?=\s|$)|:(?=//)|(?<=www)\.", re.I
 )

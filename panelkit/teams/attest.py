@@ -214,11 +214,16 @@ class Attester:
             lower = with_commits(self.repo, lower, commits, change.label)
             return lower.id == part.change and self._has_receipt(lower)
 
-        heads = {row.version.head for row in record.find(Reviewed, [commit.tree for commit in change.commits])}
+        trees = [commit.tree for commit in change.commits]
+        heads = {row.version.head for row in record.find(Reviewed, trees)}
         ranges, uncovered, _ = history.cover_in_parts(Approvals(record.spans(), heads, has_passed))
         if not ranges:
             return None
-        return Coverage(ranges, [c for c in uncovered if not self._has_nothing_to_review(history.range_of(c))])
+        coverage = Coverage(ranges, [])
+        for commit in uncovered:
+            if not self._has_nothing_to_review(history.range_of(commit)):
+                coverage.uncovered.append(commit)
+        return coverage
 
     def _has_nothing_to_review(self, commits: CommitRange) -> bool:
         return len(self.judge.hidden.among(commits.entries)) == len(commits.entries)
@@ -428,9 +433,12 @@ def _raised(review: Review, findings: Sequence[Standing]) -> list[Raised]:
     """Those of this change, and of its earlier rounds. Other pushes of the branch have receipts of their own."""
     raised = []
     for standing in findings:
-        if any(each.version.base == review.change.base for each in standing.case.raised) or standing.raised:
-            seats = sorted({each.seat for each in standing.case.raised})
-            raised.append(Raised(key=standing.key, state=standing.state, seats=seats))
+        seats, bases = set(), set()
+        for each in standing.case.raised:
+            seats.add(each.seat)
+            bases.add(each.version.base)
+        if standing.raised or review.change.base in bases:
+            raised.append(Raised(key=standing.key, state=standing.state, seats=sorted(seats)))
     return raised
 
 

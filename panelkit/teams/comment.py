@@ -25,7 +25,7 @@ from panelkit.findings.old_formats import convert
 from panelkit.findings.standing import Case, as_last_seen
 from panelkit.findings.work import load_cases
 from panelkit.gate.context import ReviewContext
-from panelkit.model.decision import Decision
+from panelkit.model.decision import Decision, Override
 from panelkit.model.rows import Answer, AnyRow, Overridden, Raised, Reviewed, Settled
 from panelkit.model.versioned import Versioned
 from panelkit.store.record import Record
@@ -54,8 +54,12 @@ def is_ours(pull: PullRequest, comment: Comment) -> bool:
     return comment.author == pull.own_login and comment.body.startswith(MARKER)
 
 
+def own_comments(pull: PullRequest, comments: Sequence[Comment]) -> list[Comment]:
+    return [comment for comment in comments if is_ours(pull, comment)]
+
+
 def find_own_comment(pull: PullRequest, comments: list[Comment]) -> OwnComment | None:
-    ours = [comment for comment in comments if is_ours(pull, comment)]
+    ours = own_comments(pull, comments)
     if not ours:
         return None
     comment = ours[-1]
@@ -72,18 +76,16 @@ def find_own_comment(pull: PullRequest, comments: list[Comment]) -> OwnComment |
 
 def publish(pull: PullRequest, own: OwnComment | None, comments: list[Comment], body: str) -> None:
     """Leave exactly one comment of ours, with this body. `comments` are those that are there now."""
-    ours = [comment for comment in comments if is_ours(pull, comment)]
-    kept = next((comment for comment in ours if own and comment.id == own.comment.id), None)
-    if kept and own and own.editable:
-        pull.edit_comment(kept, body)
+    ours = {comment.id: comment for comment in own_comments(pull, comments)}
+    if own and own.editable and own.comment.id in ours:
+        pull.edit_comment(ours.pop(own.comment.id), body)
     else:
-        kept = _post(pull, body)
-    for comment in ours:
-        if comment.id != kept.id:
-            pull.delete_comment(comment)
+        _post(pull, body)
+    for comment in ours.values():
+        pull.delete_comment(comment)
 
 
-def _post(pull: PullRequest, body: str) -> Comment:
+def _post(pull: PullRequest, body: str) -> None:
     """Forges count in seconds, so an edit in a comment's first second leaves no trace. Look again after that second."""
     posted = pull.add_comment(body)
     time.sleep(1.1)
@@ -91,7 +93,6 @@ def _post(pull: PullRequest, body: str) -> Comment:
         if comment.id == posted.id and comment.body != posted.body:
             pull.delete_comment(comment)
             raise ForgeDown("somebody edited the comment as soon as it was posted")
-    return posted
 
 
 def comment_body(pull: PullRequest, report: str, footer: str, state: bytes) -> str:
@@ -168,18 +169,23 @@ def with_rows(state: JobState, record: Record, thread: str) -> JobState:
 
 
 def _ever_smaller(state: JobState, record: Record, cases: Sequence[Case]) -> Iterator[JobState]:
-    """To lose an answer costs a call. To lose a finding costs people's decisions, so those go last."""
+    """To lose an answer costs a call. To lose a finding costs people's decisions, so those go last.
+
+    What receipts say is left out. Each job reads that anew, as a key may have been removed since.
+    """
     state = replace(state, ids=record.ids(case.key for case in cases))
-    cases = [case for case in cases if not _is_only_from_receipts(case)]
-    statements = _statements(record, cases)
-    overrides = [row for row in record.find(Overridden, state.changes) if not row.override.signer]
+    keys, unresolved = [], []
+    for case in cases:
+        if not _is_only_from_receipts(case):
+            keys.append(case.key)
+            if as_last_seen(case).raised:
+                unresolved.append(case.key)
+    decisions = _unsigned([*record.statements(keys), *record.find(Overridden, state.changes)])
     for kept in range(len(state.changes), -1, -1):
         changes = state.changes[:kept]
         runs = [row for row in record.find(Reviewed, changes) if row.reason not in JUDGED_ANEW]
-        yield replace(state, changes=changes, rows=[*statements, *overrides, *record.find(Answer, changes), *runs])
-
-    unresolved = [case for case in cases if as_last_seen(case).raised]
-    yield replace(state, changes=[], rows=[_in_brief(row) for row in _statements(record, unresolved)])
+        yield replace(state, changes=changes, rows=[*decisions, *record.find(Answer, changes), *runs])
+    yield replace(state, changes=[], rows=[_in_brief(row) for row in _unsigned(record.statements(unresolved))])
     yield JobState(last_comment=state.last_comment)
 
 
@@ -188,10 +194,13 @@ def _is_only_from_receipts(case: Case) -> bool:
     return is_signed and not any(raised.seat_key for raised in case.raised)
 
 
-def _statements(record: Record, cases: Sequence[Case]) -> list[AnyRow]:
-    """Less what receipts say. Each job reads that anew, as a key may have been removed since."""
-    rows = record.statements(case.key for case in cases)
-    return [row for row in rows if not (isinstance(row, Settled) and row.signer)]
+def _unsigned(rows: Sequence[AnyRow]) -> list[AnyRow]:
+    kept = []
+    for row in rows:
+        said = row.override if isinstance(row, Overridden) else row
+        if not (isinstance(said, Settled | Override) and said.signer):
+            kept.append(row)
+    return kept
 
 
 def _in_brief(row: AnyRow) -> AnyRow:

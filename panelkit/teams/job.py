@@ -26,6 +26,7 @@ from panelkit.teams.comment import (
     find_own_comment,
     from_before_the_record,
     is_ours,
+    own_comments,
     publish,
     read_state,
     with_rows,
@@ -134,8 +135,8 @@ class PullRequestJob:
     def _write(self, decision: Decision, failed: Decision | None) -> str | None:
         """Returns why the comment was left as it is, if it was."""
         comments = self.pull.comments()
-        bodies = [each.body for each in comments if is_ours(self.pull, each)]
-        was_rewritten = bodies[-1:] != ([self.own.comment.body] if self.own else [])
+        latest = own_comments(self.pull, comments)[-1:]
+        was_rewritten = latest != ([self.own.comment] if self.own else [])
         if was_rewritten and self.pull.details().head.sha != self.details.head.sha:
             return "the job of a newer push has written it meanwhile."
 
@@ -153,11 +154,15 @@ class PullRequestJob:
     def _next_state(self, decision: Decision, failed: Decision | None, newest: int) -> JobState:
         """`newest` is the id of the newest comment. Whatever is shown for the first time now comes after it."""
         old = self.state
-        findings = [*decision.findings, *decision.settled]
+        keys, open_after = [], {}
+        for finding in (*decision.findings, *decision.settled):
+            keys.append(finding.key)
+            if finding.state == "open":
+                open_after[finding.id] = old.open_after.get(finding.id, newest)
         return replace(
             old,
-            ids=old.ids | self.context.record.ids(finding.key for finding in findings),
-            open_after={each.id: old.open_after.get(each.id, newest) for each in findings if each.state == "open"},
+            ids=old.ids | self.context.record.ids(keys),
+            open_after=open_after,
             waived_after={key: old.waived_after.get(key, newest) for key in self.check.waivers},
             failed=failed,
             failed_after=old.failed_after if _what_failed(old.failed) == _what_failed(failed) else newest,
@@ -245,8 +250,9 @@ def command_texts(body: str) -> list[str]:
     starts = list(paragraph_ends)
     texts = []
     for start, following in zip(starts, [*starts[1:], len(lines)], strict=False):
-        is_reply = lines[start].lower().split()[1:2] == ["reply"]
-        end = following if is_reply else min(following, paragraph_ends[start])
+        end = following
+        if lines[start].lower().split()[1:2] != ["reply"]:
+            end = min(following, paragraph_ends[start])
         texts.append("\n".join(lines[start:end]).strip())
     return texts
 
@@ -302,43 +308,43 @@ class Commands:
         return command
 
     def _carry_out(self, command: Command, comment: Comment) -> None:
-        who, state, reason = comment.author, self.state, " ".join(command.text.split())
-        keys = [self._key_of(name, command.verb, comment) for name in command.ids]
+        who, reason = comment.author, " ".join(command.text.split())
         if command.verb == "confirm":
             self._confirm(comment)
-            return
-        if command.verb == "reply":
-            self.record.add(Remarked(finding=key, remark=Remark(who, command.text), time=now()) for key in keys)
-            return
-        if command.verb == "override":
-            keys = self._override(comment, reason)
-        else:
-            settled = Settled(finding="", state=STATES[command.verb], reason=reason, who=who, time=now())
-            self.record.add(replace(settled, finding=key) for key in keys)
-        for key in keys:
-            state.confirmed.pop(key, None)
-            state.waived_after[key] = comment.id
+        elif command.verb == "override":
+            self._override(comment, reason)
+        for key in [self._key_of(name, command.verb, comment) for name in command.ids]:
+            if command.verb == "reply":
+                self.record.add([Remarked(finding=key, remark=Remark(who, command.text), time=now())])
+            else:
+                self.record.add([Settled(finding=key, state=STATES[command.verb], reason=reason, who=who, time=now())])
+                self._note_waiver(key, comment)
+
+    def _note_waiver(self, key: str, comment: Comment) -> None:
+        """Only a later comment can confirm it."""
+        self.state.confirmed.pop(key, None)
+        self.state.waived_after[key] = comment.id
 
     def _key_of(self, name: str, verb: str, comment: Comment) -> str:
         keys = [key for key, number in self.state.ids.items() if name == f"F{number}"]
-        cases = load_cases(self.record, keys)
+        case = next(iter(load_cases(self.record, keys)), None)
         if verb == "reopen":
-            if not any(case.settled and case.settled[-1].state != "open" for case in cases):
+            if not (case and case.settled) or case.settled[-1].state == "open":
                 raise Ignored(f"nobody has settled {name}, so there is nothing to reopen")
             self.state.open_after[name] = comment.id - 1
-        elif not cases or comment.id <= self.state.open_after.get(name, comment.id):
+        elif case is None or comment.id <= self.state.open_after.get(name, comment.id):
             raise Ignored(f"{name} was not an open finding when it was written")
-        elif cases[0].settlement():
+        elif case.settlement():
             raise Ignored(f"{name} is already settled")
-        return keys[0]
+        return case.key
 
-    def _override(self, comment: Comment, reason: str) -> list[str]:
-        """Returns the keys of what it accepts."""
+    def _override(self, comment: Comment, reason: str) -> None:
         failed = self.state.failed
         if failed is None or not self._is_reported or comment.id <= self.state.failed_after:
             raise Ignored("no failure of the last push had been reported when it was written")
-        override = accept_run(self.record, failed, reason, comment.author, None)
-        return [*(each.key for each in override.accepted), *(each.key for each in failed.blocking_findings)]
+        accept_run(self.record, failed, reason, comment.author, None)
+        for key in _what_failed(failed):
+            self._note_waiver(key, comment)
 
     def _confirm(self, comment: Comment) -> None:
         if self.pull.is_author(comment.author):

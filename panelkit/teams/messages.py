@@ -110,8 +110,10 @@ def for_the_job(decision: Decision, commits: str, *, has_page: bool, takes_recei
     blocking = [finding.id for finding in decision.blocking_findings]
     steps = [_own_step(decision, Step("fix the cause and run the job again"))]
     if decision.reason == "second_person":
-        confirm = Step("a writer who is not its author agrees, in a comment", "/panel confirm")
-        return advised(decision, [confirm, _second_receipt(commits)] if has_page else [_second_receipt(commits)])
+        steps = [_second_receipt(commits)]
+        if has_page:
+            steps.insert(0, Step("a writer who is not its author agrees, in a comment", "/panel confirm"))
+        return advised(decision, steps)
     if decision.reason in ("no_board", "leg", "vendors"):
         steps = [_keys_for_the_job()]
         if takes_receipts:
@@ -232,7 +234,8 @@ def print_team_stats(stats: TeamStats, stream: TextIO) -> None:
         screen.gap()
         screen.prose(("The first three columns count receipts, and the others findings.", "quiet"))
     if stats.signers:
-        screen.prose(f"Signed by {listed(f'{signer} ({number:,})' for signer, number in stats.signers.items())}.")
+        shares = [f"{signer} ({number:,})" for signer, number in stats.signers.items()]
+        screen.prose(f"Signed by {listed(shares)}.")
     if stats.nothing_to_review:
         screen.prose(f"{count(stats.nothing_to_review, 'commit')} with nothing to review.")
     if stats.uncovered:

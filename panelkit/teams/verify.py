@@ -17,7 +17,7 @@ from panelkit.git.receipts import fetch, stored
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.squashes import ChangeIndex, fetch_pull_requests, squashed_tip
-from panelkit.model.change import Change, Commit, Entry, Hidden, change_id, raw_paths
+from panelkit.model.change import Change, Commit, Entry, Hidden, Side, change_id, raw_paths
 from panelkit.model.versioned import Versioned
 from panelkit.teams.judge import ALWAYS_SIGNED_FOR, Judge
 from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Signed, Waiver, read_receipts
@@ -118,7 +118,7 @@ class Landings:
                 self.judges.append(Judge(Policy(git.repo, Tip(oid[:12], oid)), git))
         last = self.judges[-1]
         if last.broken and last is not first and last is self.of(history.tip):  # it may be for a newer release
-            raise last.broken.error
+            last.broken.require_repair(None)
 
     def of(self, oid: str) -> Judge:
         return self.judges[self._judge_of.get(oid, -1)]
@@ -300,6 +300,7 @@ class Verifier:
         """Succeeds where all files are hidden, or where changes with receipts add up to those that are not."""
         hidden = judge.hidden.among(own.entries)
         result = Verification(commits=1)
+        signed_for: set[tuple[bytes, Side]] = set()
         if len(hidden) < len(own.entries):
             parts = self._parts(own.entries, list(hidden), judge)
             if not parts:
@@ -307,10 +308,12 @@ class Verifier:
             for change in parts:
                 part = self._index.changes[change]
                 result.receipts += self._counted(own._replace(change=change, entries=part), [judge])
-                signed_for = {(entry.raw_path, entry.new) for entry in part}
-                hidden = {entry: why for entry, why in hidden.items() if (entry.raw_path, entry.new) not in signed_for}
-        if hidden:
-            files = {entry.path: why for entry, why in hidden.items()}
+                signed_for.update((entry.raw_path, entry.new) for entry in part)
+        files = {}
+        for entry, why in hidden.items():
+            if (entry.raw_path, entry.new) not in signed_for:
+                files[entry.path] = why
+        if files:
             result.nothing_to_review.append(Exempt(commit=own.tip, subject=subject, files=files))
         return result
 
