@@ -6,7 +6,7 @@ None of them is a gate; the push is. So where the Stop hook has no answer it let
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +17,11 @@ from msgspec.structs import replace
 from panelkit.cli.detach import become_worker, caller_has_left
 from panelkit.cli.output import print_json
 from panelkit.gate.command_name import program
-from panelkit.gate.turns import Failure, Turn, TurnReview, Turns, new_turn
+from panelkit.gate.turns import Failure, Turn, TurnReview, Turns, is_a_block, new_turn
 from panelkit.git.repo import Repo
 from panelkit.git.written import repo_at
 from panelkit.install.agent_guard import skipped_hooks
-from panelkit.install.agent_hosts import project_has_hook
+from panelkit.install.agent_hosts import Host
 from panelkit.install.hooks import Hooks
 from panelkit.model.agent import GENERAL_MARKER
 from panelkit.model.change import printable
@@ -55,11 +55,11 @@ class HookInput(Struct):
     tool_input: ToolInput = msgspec.field(default_factory=ToolInput)
 
     @property
-    def transcript(self) -> Path | None:
-        return Path(self.transcript_path) if self.transcript_path else None
+    def is_planning(self) -> bool:
+        return self.permission_mode == "plan"
 
 
-def run_agent_hook(host: str, hook: Callable[[str, HookInput], Reply]) -> None:
+def run_agent_hook(verb: str, host: str) -> None:
     """Always ends with exit 0: to a host, exit 2 means that the agent must go on."""
     if SEAT_MARKER in os.environ:  # this agent is one of our own reviewers or fixers
         return
@@ -70,12 +70,13 @@ def run_agent_hook(host: str, hook: Callable[[str, HookInput], Reply]) -> None:
         return
     if not given.cwd:
         return
+    hook = {"on-prompt": begin_turn, "on-command": check_command, "on-stop": end_turn}[verb]
     try:
         reply = hook(host, given)
     except PanelError as error:
         reply = _tell_person([f"the agent's work was not reviewed: {error.message}. {error.hint}"])
-    except OSError as error:
-        reply = _tell_person([f"the agent's work was not reviewed: {error}"])
+    except Exception as error:  # a host shows nothing of a hook that fails, which would look like a pass
+        reply = _tell_person([f"the agent's work was not reviewed: {error!r}"])
     if reply:
         print_json(reply)
 
@@ -93,7 +94,7 @@ def _project(host: str, given: HookInput) -> Repo | None:
         if turn and turn.is_open:
             return repo
     for repo in repos:
-        if project_has_hook(repo.cwd, host) or _firing_hooks(repo):
+        if Host(host, repo.cwd).has_our_hooks() or _firing_hooks(repo):
             return repo
     return None
 
@@ -111,7 +112,7 @@ def _firing_hooks(repo: Repo) -> set[str]:
     return {hook.name for hook in Hooks(repo).statuses() if hook.fires}
 
 
-def check_command(_host: str, given: HookInput) -> Reply:
+def check_command(host: str, given: HookInput) -> Reply:
     for skip in skipped_hooks(given.tool_input.command, Path(given.cwd)):
         repo = next(_repos_around(skip.folder), None)
         if repo and _firing_hooks(repo).intersection(skip.hooks):
@@ -132,10 +133,10 @@ def begin_turn(host: str, given: HookInput) -> Reply:
         turn = turns.load(given.session_id)
         if turn and turn.is_open:  # the last turn was cut short, and its edits are still to be reviewed
             turn = replace(turn, times_sent_back=0, last_block="", has_reported=False)
-            turn.is_planning &= given.permission_mode == "plan"
+            turn.is_planning &= given.is_planning
         else:
-            turn = new_turn(repo, given.session_id, given.transcript)
-            turn.is_open, turn.is_planning = True, given.permission_mode == "plan"
+            turn = new_turn(repo, given.session_id, given.transcript_path)
+            turn.is_open, turn.is_planning = True, given.is_planning
         turns.save(turn)
     return {}
 
@@ -148,39 +149,48 @@ def end_turn(host: str, given: HookInput) -> Reply:
     turns = Turns(repo)
     saved = turns.load(given.session_id)
     turn = saved or Turn(session=given.session_id, began=time.time(), home=printable(str(repo.cwd)))
-    work = TurnReview(repo, turn, given.transcript)
-    is_planning = given.permission_mode == "plan"
-    if is_planning and turn.is_planning:  # so whatever has changed is somebody else's
+    work = TurnReview(repo, turn, given.transcript_path)
+    if given.is_planning and turn.is_planning:  # so whatever has changed is somebody else's
         turns.save(replace(work.next_turn, is_planning=True))
         return {}
     if why := _reason_to_wait(given):
-        return _tell_person([f"the agent's work is reviewed once {why}."] if work.own_work else [])
+        return _tell_person([f"the agent's work is reviewed once {why}."]) if work.own_work else {}
 
     failures = work.failures()
     with turns.lock():
         if caller_has_left() or turns.load(turn.session) != saved:  # as when the hook is installed twice
             return {}
-        taken = {key for other in turns.beside(turn) for key in other.sent_back_for}
-        own = [failure for failure in failures if failure.own - taken and _is_a_block(failure)]
+        own, keys = _left_to_fix(failures, turns.beside(turn))
         if message := _send_back(turn, own, work.refused_commands(failures)):
-            turn.sent_back_for = sorted({key for failure in own for key in failure.own} - taken)
-            turns.save(replace(turn, is_open=True))
+            turns.save(replace(turn, is_open=True, sent_back_for=keys))
             return {"decision": "block", "reason": printable(message)}
-        turns.save(replace(work.next_turn, sent_back_for=turn.sent_back_for if own else []))
-    still_open = [
-        f"{_why_it_stops(turn, failure, own)}. {what_is_open(failure.decision, program())}" for failure in failures
-    ]
-    return _tell_person([*still_open, *work.unreviewed])
+        if own:
+            work.next_turn.sent_back_for = turn.sent_back_for
+        turns.save(work.next_turn)
+    still_open = []
+    for failure in failures:
+        still_open.append(f"{_why_it_stops(turn, failure, own)}. {what_is_open(failure.decision, program())}")
+    return _tell_person(still_open + work.unreviewed)
 
 
 def _reason_to_wait(given: HookInput) -> str | None:
-    if running := [task for task in given.background_tasks if task.status in ("running", "pending")]:
-        return f"nothing runs in the background; it still has {count(len(running), 'task')} there"
-    return "it has left plan mode" if given.permission_mode == "plan" else None
+    if running := sum(task.status in ("running", "pending") for task in given.background_tasks):
+        return f"nothing runs in the background; it still has {count(running, 'task')} there"
+    if given.is_planning:
+        return "it has left plan mode"
+    return None
 
 
-def _is_a_block(failure: Failure) -> bool:
-    return failure.decision.outcome == "blocked" and failure.decision.exit_code != 0
+def _left_to_fix(failures: Sequence[Failure], others: Sequence[Turn]) -> tuple[list[Failure], list[str]]:
+    """The blocks that are this agent's, and the keys of their causes. Only one session is sent back for each."""
+    taken, keys, own = set[str](), set[str](), []
+    for other in others:
+        taken.update(other.sent_back_for)
+    for failure in failures:
+        if is_a_block(failure.decision) and failure.own - taken:
+            own.append(failure)
+            keys |= failure.own - taken
+    return own, sorted(keys)
 
 
 def _send_back(turn: Turn, own: Sequence[Failure], refused: Sequence[Decision]) -> str | None:
@@ -204,7 +214,7 @@ def _is_out_of_rounds(turn: Turn, failure: Failure) -> bool:
 def _why_it_stops(turn: Turn, failure: Failure, own: Sequence[Failure]) -> str:
     if failure.decision.outcome == "incomplete":
         return "the review of the agent's work is incomplete"
-    if not _is_a_block(failure):
+    if not is_a_block(failure.decision):
         return 'the agent\'s work would be blocked, but mode is "warn"'
     if failure not in own:
         return f"the work in {failure.folder} is blocked, by what is not this agent's to fix"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, chdir, suppress
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,7 +17,16 @@ from panelkit.gate.context import Options, ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.git.repo import Repo
 from panelkit.git.worktree import work_trees
-from panelkit.git.written import State, Written, changes_of, newest_pushed, repo_at, state_of, written_between
+from panelkit.git.written import (
+    State,
+    Written,
+    changes_of,
+    pushed_commits,
+    repo_at,
+    state_of,
+    stray_commits,
+    written_between,
+)
 from panelkit.model.change import Commit, decode, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError
@@ -84,24 +93,23 @@ class Failure(NamedTuple):
     max_rounds: int
 
 
-def new_turn(repo: Repo, session: str, transcript: Path | None) -> Turn:
+def is_a_block(decision: Decision) -> bool:
+    """In warn mode a decision can be `blocked` and stop nothing."""
+    return decision.outcome == "blocked" and decision.exit_code != 0
+
+
+def new_turn(repo: Repo, session: str, transcript: str | None) -> Turn:
     turn = Turn(session=session, began=time.time(), home=_name(repo))
-    for tree, state in _states(repo):
-        turn.states[_name(tree)] = state
-    if transcript and transcript.is_file():
-        turn.transcript_size = transcript.stat().st_size
-    return turn
-
-
-def _states(repo: Repo) -> Iterator[tuple[Repo, State]]:
-    """Another work tree that git cannot read is left out: it must not stop the review of this one."""
     folders = work_trees(repo)
-    yield repo, state_of(repo, folders)
+    turn.states[turn.home] = state_of(repo, folders)
     for folder in folders:
-        with suppress(PanelError):
+        with suppress(PanelError):  # a work tree that git cannot read must not stop the review of this one
             if folder != repo.root:
                 other = repo_at(folder)
-                yield other, state_of(other, folders)
+                turn.states[_name(other)] = state_of(other, folders)
+    with suppress(OSError):
+        turn.transcript_size = os.path.getsize(transcript or os.devnull)
+    return turn
 
 
 def _name(repo: Repo) -> str:
@@ -111,43 +119,60 @@ def _name(repo: Repo) -> str:
 class TurnReview:
     """`repo` is the work tree in which the agent is now. A turn with no `states` is one whose start nobody saw."""
 
-    def __init__(self, repo: Repo, turn: Turn, transcript: Path | None) -> None:
+    def __init__(self, repo: Repo, turn: Turn, transcript: str | None) -> None:
         self._repo, self._turn, self._transcript = repo, turn, transcript
         self._shared = {other.home for other in Turns(repo).beside(turn)}
         self.next_turn = new_turn(repo, turn.session, transcript)
         self.unreviewed: list[str] = []  # a sentence on each piece of work that has got past the board
-        self.own_work = list(self._own_work())
-
-    def _own_work(self) -> Iterator[Written]:
+        self.own_work: dict[str, Written] = {}  # by work tree
+        if not turn.states:
+            self._claim(written_between(repo, None, self.next_turn.states[_name(repo)]))
+            return
         for name, now in self.next_turn.states.items():
-            start = self._turn.states.get(name, State()) if self._turn.states else None
-            if now == start or (start is None and name != _name(self._repo)):
-                continue
-            written = written_between(repo_at(Path(name)), start, now)
-            if written.repositories:
-                self._name_unreviewed(
-                    written.repositories, name, "a submodule or nested repository has its own reviews"
-                )
-            if own := self._own_paths(written):
-                yield written._replace(paths=own)
-            elif written.paths and (name == self._turn.home or name not in self._shared):
-                self._name_unreviewed(written.paths, name, "that may be somebody else's work")
+            start = turn.states.get(name, State())
+            if now != start:
+                self._claim(written_between(repo_at(Path(name)), start, now))
+        self._claim_strays(stray_commits(repo, since=turn.began))
+
+    def _claim(self, written: Written) -> None:
+        name = _name(written.repo)
+        if written.repositories:
+            self._name_unreviewed(written.repositories, name, "a submodule or nested repository has its own reviews")
+        if own := self._own_paths(written):
+            self.own_work[name] = written._replace(paths=own)
+        elif written.paths and (name == self._turn.home or name not in self._shared):
+            self._name_unreviewed(written.paths, name, "that may be somebody else's work")
+
+    def _claim_strays(self, strays: Written) -> None:
+        """Their work tree has gone, so they are reviewed in this one."""
+        own = strays.paths
+        if self._said or self._shared:
+            own = self._named_in_transcript(strays.paths)
+        if own:
+            here = self.own_work.get(_name(self._repo), Written(self._repo, set(), [], set(), set()))
+            both = here._replace(commits=strays.commits + here.commits, paths=own | here.paths)
+            self.own_work[_name(self._repo)] = both
+        elif strays.paths:
+            self._name_unreviewed(strays.paths, "a worktree that has gone", "that may be somebody else's work")
 
     def _own_paths(self, written: Written) -> set[str]:
         """Where somebody else may be at work, the agent's own files are those that its transcript names."""
-        name, folder, said = _name(written.repo), written.repo.cwd.name, self._transcript_text
+        name, folder, said = _name(written.repo), written.repo.cwd.name, self._said
         is_shared = name in self._shared
         if name == self._turn.home and is_shared and said:
-            return {path for path in written.paths if PurePosixPath(path).name in said}
+            return self._named_in_transcript(written.paths)
         if name == self._turn.home or any(f"{folder}/{path}" in said for path in written.paths):
             return written.paths
         has_made_it = name not in self._turn.states and folder in said
         is_likely = has_made_it or name == _name(self._repo) or not said
         return written.paths if is_likely and not is_shared else set()
 
+    def _named_in_transcript(self, paths: set[str]) -> set[str]:
+        return {path for path in paths if os.path.basename(path) in self._said}
+
     @cached_property
-    def _transcript_text(self) -> str:
-        """The host's log of this turn. It is only searched for names, as each host has a format of its own."""
+    def _said(self) -> str:
+        """The host's transcript of this turn. It is only searched for names, as each host has a format of its own."""
         with suppress(OSError), open(self._transcript or os.devnull, "rb") as log:
             log.seek(self._turn.transcript_size)
             return decode(log.read())
@@ -161,7 +186,7 @@ class TurnReview:
     def failures(self) -> list[Failure]:
         """Have the board read the agent's work. That is not what a bare `override` means: no person ran it."""
         failures: list[Failure] = []
-        for written in self.own_work:
+        for written in self.own_work.values():
             try:
                 with chdir(written.repo.cwd):
                     failures += self._review(written)
@@ -181,8 +206,9 @@ class TurnReview:
             if decision.outcome != "pass":
                 own = _own_obstacles(decision, written)
                 yield Failure(decision, _name(written.repo), own, config.settings.max_rounds)
-        if (pushed := newest_pushed(written)) and not has_passed(pushed):  # a fix that is only here leaves it there
-            self.unreviewed.append(f"The agent's commit {pushed.oid[:12]} is on a remote, and has not passed.")
+        pushed = pushed_commits(written)
+        if pushed and not has_passed(pushed[-1]):  # a fix that is only here leaves it there
+            self.unreviewed.append(f"The agent's commit {pushed[-1].oid[:12]} is on a remote, and has not passed.")
 
     def refused_commands(self, failures: Sequence[Failure]) -> list[Decision]:
         """The agent's last push or merge, if it was blocked in this turn and the agent has not mended that since."""
@@ -192,7 +218,7 @@ class TurnReview:
         for run in failed_last(Store.of(self._repo), self._repo):
             is_own = run.agent and not run.manual and datetime.fromisoformat(run.time).timestamp() >= self._turn.began
             is_news = run.reason == "needs_person" or not is_mended
-            if is_own and is_news and run.outcome == "blocked" and run.exit_code:
+            if is_own and is_news and is_a_block(run):
                 refused.append(run)
         return refused
 

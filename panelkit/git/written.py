@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import chdir, closing, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from panelkit.model.errors import PanelError
 from panelkit.model.words import count
 
 MOST_COMMITS = 50  # that count as new, where no reflog tells
+FETCHED = re.compile(r"(?:fetch|pull)\b.*: (?:storing|fast-forward|forced-update)")  # in a reflog
 
 
 class State(Struct, frozen=True):
@@ -81,15 +83,42 @@ def _digest(value: object) -> str:
 
 def written_between(repo: Repo, start: State | None, now: State) -> Written:
     """With no `start`, all that is uncommitted or unpushed counts."""
-    commits = [read_commit(repo, oid) for oid in _commits_made(repo, start)]
-    start = start or State()
-    edited = {path for path, _ in now.files.items() - start.files.items()}
-    repositories = {path for path, _ in now.repositories.items() - start.repositories.items()}
-    paths = set(edited)
-    for entries in entries_of(repo, [commit.oid for commit in commits]).values():
-        paths.update(entry.path for entry in entries)
-        repositories.update(entry.path for entry in entries if entry.new.mode == SUBMODULE)
-    return Written(repo, edited, commits, paths, repositories)
+    before = start or State()
+    edited = set(dict(now.files.items() - before.files.items()))
+    repositories = set(dict(now.repositories.items() - before.repositories.items()))
+    return _written(repo, _commits_made(repo, start), edited, repositories)
+
+
+def _written(repo: Repo, oids: Sequence[str], edited: set[str], repositories: set[str]) -> Written:
+    written = Written(repo, edited, [], set(edited), repositories)
+    for oid, entries in entries_of(repo, oids).items():
+        written.commits.append(read_commit(repo, oid))
+        for entry in entries:
+            written.paths.add(entry.path)
+            if entry.new.mode == SUBMODULE:
+                written.repositories.add(entry.path)
+    return written
+
+
+def stray_commits(repo: Repo, since: float) -> Written:
+    """The user's new commits that were neither fetched nor made in a work tree that is still there.
+
+    A worktree that is removed takes its reflog with it, but not the commits that it left on branches.
+    """
+    email = repo.text("var", "GIT_COMMITTER_IDENT", ok=(0, 128)).partition("<")[2].partition(">")[0]
+    own = ("--fixed-strings", f"--committer=<{email}>", f"--max-age={int(since)}")
+    listing = ("rev-list", "--reverse", "--ignore-missing", *own, "--stdin", "HEAD", "--branches", "--remotes")
+    if not repo.text(*listing):
+        return _written(repo, [], set(), set())
+    made, fetched = set(), set()
+    for ref, moves in read_reflogs(repo, ["--all"]).items():
+        for move in moves:
+            if ref.endswith("HEAD") and MADE.match(move.message):
+                made.add(move.commit)
+            elif FETCHED.match(move.message):
+                fetched.add(move.commit)
+    oids = repo.text(*listing, input=revisions([], fetched)).split()
+    return _written(repo, [oid for oid in oids if oid not in made], set(), set())
 
 
 def _commits_made(repo: Repo, start: State | None) -> list[str]:
@@ -112,18 +141,20 @@ def _commits_made(repo: Repo, start: State | None) -> list[str]:
 def changes_of(written: Written, branch_rules: BranchRules, has_passed: Callable[[Commit], bool]) -> list[Change]:
     """The work that is checked out, with any commits that were pushed unread; then each branch that was left."""
     repo, changes = written.repo, []
-    here = _under(repo, written.commits, repo.head) if repo.head else []
+    elsewhere = _not_under(written, repo.head) if repo.head else written.commits
+    here = _without(written.commits, elsewhere)
     if here or written.edited:
         work = my_work(branch_rules, worktree=True)
-        pushed = [commit for commit in here if commit not in work.commits]
+        pushed = _without(here, work.commits)
         if pushed and not has_passed(pushed[-1]) and work.kind != "merge":
             work = _reaching_back(repo, work, pushed)
         changes.append(work)
 
-    left = {commit.oid: commit for commit in written.commits if commit not in here and not has_passed(commit)}
+    left = {commit.oid for commit in elsewhere if not has_passed(commit)}
     for branch, tip in repo.branches().items():
-        if left.pop(tip, None):
-            commits = new_commits(repo, tip, built_on(_under(repo, written.commits, tip)))
+        if tip in left:
+            left.remove(tip)
+            commits = new_commits(repo, tip, built_on(_without(written.commits, _not_under(written, tip))))
             label = f"{count(len(commits), 'commit')} on {branch}"
             base = base_of(repo, commits)
             change = change_between(repo, base, tip, kind="push", label=label, commits=commits, tip=tip, branch=branch)
@@ -131,18 +162,19 @@ def changes_of(written: Written, branch_rules: BranchRules, has_passed: Callable
     return [change for change in changes if change.entries]
 
 
-def _under(repo: Repo, commits: Sequence[Commit], tip: str) -> list[Commit]:
-    """Those that the tip holds."""
-    asked = revisions([commit.oid for commit in commits], [tip])
-    others = set(repo.text("rev-list", "--stdin", input=asked).split())
-    return [commit for commit in commits if commit.oid not in others]
-
-
-def newest_pushed(written: Written) -> Commit | None:
-    """Of its commits, the last that a remote has."""
+def _not_under(written: Written, tips: str) -> list[Commit]:
+    """Of its commits, those that a tip does not hold. `tips` may be an option of rev-list."""
     asked = revisions([commit.oid for commit in written.commits], [])
-    local = written.repo.text("rev-list", "--stdin", "--not", "--remotes", input=asked).split()
-    return next((commit for commit in reversed(written.commits) if commit.oid not in local), None)
+    oids = set(written.repo.text("rev-list", "--stdin", "--not", tips, input=asked).split())
+    return [commit for commit in written.commits if commit.oid in oids]
+
+
+def _without(commits: Sequence[Commit], others: Sequence[Commit]) -> list[Commit]:
+    return [commit for commit in commits if commit not in others]
+
+
+def pushed_commits(written: Written) -> list[Commit]:
+    return _without(written.commits, _not_under(written, "--remotes"))
 
 
 def _reaching_back(repo: Repo, work: Change, pushed: Sequence[Commit]) -> Change:

@@ -10,11 +10,11 @@ from panelkit.config.boards import choose_board, pinned, routed_boards
 from panelkit.config.guidelines import Guideline
 from panelkit.config.load import Config, load_config
 from panelkit.config.policy import FILE
-from panelkit.git.hooks import git_version
 from panelkit.git.repo import Repo
 from panelkit.install.agent_hosts import AgentStatus, agent_statuses
 from panelkit.install.hooks import Hooks, HookStatus
 from panelkit.install.readiness import BoardStatus, Problem, SeatStatus, ask_each, board_status, probe_seats
+from panelkit.install.routes import git_version
 from panelkit.install.signing import receipt_problems
 from panelkit.model.errors import ConfigError, UsageError
 from panelkit.model.versioned import Versioned
@@ -25,8 +25,6 @@ from panelkit.report.terminal import describe_guideline
 from panelkit.repro.access import borrowed_folders, tool_folders
 from panelkit.repro.sandbox import NoSandbox, find_sandbox
 from panelkit.spawn.seats import HARNESSES, installed_harnesses
-
-OLDEST_GIT = (2, 39)
 
 
 class ReproStatus(Struct, kw_only=True):
@@ -103,8 +101,10 @@ def _problems(found: Diagnosis) -> Iterator[Problem]:
 
 def _git(repo: Repo) -> GitStatus:
     version = git_version(repo)
-    too_old = Problem("this git is too old", f"install git {'.'.join(map(str, OLDEST_GIT))} or later")
-    return GitStatus(version=".".join(map(str, version)), problems=[too_old] if version < OLDEST_GIT else [])
+    status = GitStatus(version=".".join(map(str, version)), problems=[])
+    if version < (2, 39):
+        status.problems.append(Problem("this git is too old", "install git 2.39 or later"))
+    return status
 
 
 def _config(config: Config) -> ConfigStatus:
@@ -125,17 +125,20 @@ def _board(config: Config, name: str | None, *, live: bool) -> BoardStatus:
     seats = probe_seats(choice.board.seats)
     if live and seats:
         ask_each(choice.board.seats, seats)
-    pin = pinned(config.store) if choice.board.name == "auto" else None
     notes = []
-    for harnesses in installed_harnesses():
-        if pin and set(pin).isdisjoint(harnesses):
-            notes.append(f"{harnesses[0]} is not seated; `git panel install` seats it if it works.")
+    if choice.board.name == "auto" and (pin := pinned(config.store)):
+        for harnesses in installed_harnesses():
+            if set(pin).isdisjoint(harnesses):
+                notes.append(f"{harnesses[0]} is not seated; `git panel install` seats it if it works.")
     return board_status(choice, seats, notes)
 
 
 def _rule_boards(config: Config, top: str) -> list[BoardStatus]:
-    by_name = {choice.board.name: choice for choice in routed_boards(config).values() if choice.board.name != top}
-    return [board_status(choice, probe_seats(choice.board.seats)) for choice in by_name.values()]
+    statuses: dict[str, BoardStatus] = {}
+    for choice in routed_boards(config).values():
+        if choice.board.name not in (top, *statuses):
+            statuses[choice.board.name] = board_status(choice, probe_seats(choice.board.seats))
+    return list(statuses.values())
 
 
 def _repro(config: Config) -> ReproStatus:
@@ -185,14 +188,18 @@ def print_hooks(statuses: Sequence[HookStatus]) -> None:
             _item("ok", f"{status.name:16}  {status.detail}")
         else:
             _item("FAIL", f"{status.name:16}  will not fire: {status.detail}", status.remedy)
-    _remarks([], list(dict.fromkeys(status.warning for status in statuses if status.warning)))
+    for warning in dict.fromkeys(status.warning for status in statuses):
+        if warning:
+            _item("note", warning)
 
 
 def print_board(board: BoardStatus, *, full: bool = False) -> None:
     heading(f"Board: {board.name}")
     width = max((len(seat.name) for seat in board.seats), default=0)
     for seat in board.seats:
-        text = f"{seat.name:{width}}  {_state(seat)}" + (_facts(seat) if full else "")
+        text = f"{seat.name:{width}}  {_state(seat)}"
+        if full:
+            text += _facts(seat)
         if seat.problem:
             _item("FAIL" if board.is_needed(seat) else "note", text, seat.remedy)
         else:
@@ -211,11 +218,14 @@ def print_diagnosis(found: Diagnosis) -> None:
     for agent in found.agents:
         if not agent.notes:
             _item("ok", f"{agent.host}: our hooks are in {agent.file}")
-        _remarks([], [f"{agent.host}: {note}" for note in agent.notes])
+        for note in agent.notes:
+            _item("note", f"{agent.host}: {note}")
     heading("Configuration")
     if found.config.policy:
         _item("ok", f"the policy branch is {found.config.policy}")
-    for source in found.config.sources or ([] if found.config.problems else ["only the defaults"]):
+    if not found.config.sources and not found.config.problems:
+        _item("ok", "in force: only the defaults")
+    for source in found.config.sources:
         _item("ok", f"in force: {source}")
     for guideline in found.config.guidelines:
         _item("ok", f"house rules: {describe_guideline(guideline)}")

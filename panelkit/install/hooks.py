@@ -14,7 +14,6 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from panelkit.git import hooks as git
 from panelkit.git import lfs
 from panelkit.git.repo import Repo
 from panelkit.install import shims
@@ -55,17 +54,18 @@ class Hooks:
     """All that this kind of repository can have. It keeps no state: each call looks at the files anew."""
 
     def __init__(self, repo: Repo) -> None:
-        if repo.root is None and not git.is_bare(repo):
+        if repo.root is None and repo.text("rev-parse", "--is-bare-repository") != "true":
             raise UsageError("this is the git directory of a work tree", "Run the command in the work tree.")
         self._repo = repo
+        has_folder_per_work_tree = not (repo.config("core.hooksPath") or "/").startswith(("/", "~"))
         if repo.root:
             self._names = [*CLIENT_HOOKS]
-        elif git.serves_work_trees(repo) and not git.has_relative_hooks_path(repo):
+        elif _serves_work_trees(repo) and not has_folder_per_work_tree:
             self._names = [*CLIENT_HOOKS, SERVER_HOOK]  # it may be a server too, with a checkout to deploy from
         else:
             self._names = [SERVER_HOOK]
         self._is_only_server = self._names == [SERVER_HOOK]
-        self._folder = git.hooks_folder(repo)
+        self._folder = _hooks_folder(repo)
 
     def _routes(self) -> list[Routes]:
         return [Routes(self._repo, hook, self._folder) for hook in self._names]
@@ -190,7 +190,7 @@ class Hooks:
             if routes.hook in wanted and (routes.has_shim() or not is_optional):
                 statuses.append(self._status(routes, wanted, repair=f"git panel install {options}".strip()))
         first = statuses[0]
-        if self._is_only_server and git.serves_work_trees(self._repo):
+        if self._is_only_server and _serves_work_trees(self._repo):
             detail = "core.hooksPath is relative, so each work tree has hooks of its own"
             remedy = "run this command in a work tree"
             statuses.append(HookStatus(name="pre-push", fires=False, detail=detail, remedy=remedy))
@@ -206,7 +206,7 @@ class Hooks:
             lacks_place = hook == "pre-push" and routes.file.obstacle(wanted)  # for the shim that the id needs
             if not lacks_place and (framework := self._framework_calling(hook)):
                 return HookStatus(name=hook, fires=True, detail=f"run by {framework}")
-            detail, remedy = _why_not(self._repo, routes, wanted, repair)
+            detail, remedy = _why_not(routes, wanted, repair)
             return HookStatus(name=hook, fires=False, detail=detail, remedy=remedy or repair)
         route, shim = reached
         if fault := _fault(route.shim, shim):
@@ -219,6 +219,25 @@ class Hooks:
         if not can_start(Path(shim.program)):
             warning = f"{shim.program} has gone, so the hooks use the git-panel on PATH; `{repair}` records it"
         return HookStatus(name=hook, fires=True, detail=detail, warning=warning)
+
+
+def _serves_work_trees(repo: Repo) -> bool:
+    """Whether a bare repository has linked work trees, or is laid out for them, with a `.git` that leads to it."""
+    if any(repo.common_dir.glob("worktrees/*/gitdir")):
+        return True
+    entry = repo.common_dir.parent / ".git"
+    if entry.is_file():
+        target = entry.read_text(errors="replace").removeprefix("gitdir:").strip()
+        return (entry.parent / target).resolve() == repo.common_dir.resolve()
+    return repo.common_dir.name == ".git"
+
+
+def _hooks_folder(repo: Repo) -> Path:
+    """The folder whose hooks git runs in this work tree, with `core.hooksPath` and symlinks followed."""
+    if repo.config("core.hooksPath") is None:
+        return Path(os.path.realpath(repo.common_dir / "hooks"))
+    setting = repo.maybe("config", "--type=path", "core.hooksPath") or os.devnull
+    return Path(os.path.realpath((repo.root or repo.git_dir) / setting))
 
 
 def _changed_at(path: Path) -> int:
@@ -261,12 +280,12 @@ def _describe(route: Route) -> tuple[str, str | None]:
     return ", ".join(order) or "installed", LEFTHOOK_WARNING if route.folder.has_lefthook() else None
 
 
-def _why_not(repo: Repo, routes: Routes, wanted: set[str], repair: str) -> tuple[str, str | None]:
+def _why_not(routes: Routes, wanted: set[str], repair: str) -> tuple[str, str | None]:
     """The cause, and its remedy where that is more than installing again."""
     obstacle = routes.file.obstacle(wanted)
-    if routes.config.shim.exists() and not git.has_config_hooks(repo):
+    if routes.config.shim.exists() and not routes.config.is_offered():
         return "it is in git's config, which this git is too old to run", None
-    if routes.config.shim.exists() and git.has_config_hook(repo, routes.config.name):
+    if routes.config.shim.exists() and routes.config.is_set():
         return "git's config switches it off", "unset its `enabled` key: see `git config --get-regexp ^hook`"
     if obstacle and routes.line.shim.exists():
         if routes.line.can_add_line():

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from panelkit.git import hooks as git
 from panelkit.git.repo import Repo
 from panelkit.install import shims
 from panelkit.install.shims import (
@@ -23,6 +22,14 @@ from panelkit.install.shims import (
     shipped,
 )
 
+CONFIG_HOOKS_SINCE = (2, 54)
+HOOK_NAMES = frozenset(
+    """
+    applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change post-merge
+    post-receive post-rewrite post-update pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase
+    pre-receive prepare-commit-msg proc-receive push-to-checkout reference-transaction sendemail-validate update
+    """.split()
+)
 # Not under panel/: clearing the store must not switch the gate off.
 OWN_FOLDER = "panel-hooks"
 # After a hook from its config has failed, git still runs the hook file, and from there Git LFS would upload.
@@ -33,6 +40,10 @@ ENDING_A_BLOCKED_LFS_PUSH = (
 
 # What may come before our line: blank lines, comments, shell options and the first line of husky 8.
 PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
+
+
+def git_version(repo: Repo) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", repo.text("version"))[:3])
 
 
 def _delete(repo: Repo, shim: Path) -> None:
@@ -100,18 +111,27 @@ class ConfigRoute:
         self.repo, self.hook, self.name = repo, hook, f"git-panel-{hook}"
         self.shim = repo.common_dir / OWN_FOLDER / "config" / hook
 
+    def is_offered(self) -> bool:
+        return git_version(self.repo) >= CONFIG_HOOKS_SINCE
+
+    def is_set(self) -> bool:
+        return self.repo.maybe("config", "--local", f"hook.{self.name}.command") is not None
+
     def is_connected(self) -> bool:
-        return git.runs_config_hook(self.repo, self.name, self.hook)
+        """Git's own answer. It lists a hook that is switched off with a label, which then is no match."""
+        return self.is_offered() and self.name in self.repo.text("hook", "list", self.hook, ok=(0, 1)).split("\n")
 
     def place(self, settings: ShimSettings) -> None:
         shims.write_shim(self.shim, self.hook, settings)
         command = f'"$(git rev-parse --git-common-dir)/{OWN_FOLDER}/config/{self.hook}"'
         if self.hook == "pre-push":
             command = ENDING_A_BLOCKED_LFS_PUSH.replace("SHIM", command)
-        git.add_config_hook(self.repo, self.name, self.hook, command)
+        for key, value in ("command", command), ("event", self.hook):
+            self.repo.run("config", "--local", "--replace-all", f"hook.{self.name}.{key}", value)
 
     def remove(self) -> None:
-        git.remove_config_hook(self.repo, self.name)
+        if self.is_set():
+            self.repo.run("config", "--local", "--remove-section", f"hook.{self.name}")
         _delete(self.repo, self.shim)
 
 
@@ -226,7 +246,7 @@ class LineRoute:
 
     def _serves_other_hooks(self) -> bool:
         """Whether hooks of several names are links to one script, which would then run our line for all of them."""
-        others = git.HOOK_NAMES - {self.script.name}
+        others = HOOK_NAMES - {self.script.name}
         return any(os.path.realpath(self.script.with_name(name)) == os.path.realpath(self.script) for name in others)
 
     def place(self, settings: ShimSettings) -> None:
@@ -244,7 +264,7 @@ class Routes:
     """All three for one hook."""
 
     def __init__(self, repo: Repo, hook: str, folder: Path) -> None:
-        self.repo, self.hook = repo, hook
+        self.hook = hook
         self.file = FileRoute(repo, hook, folder)
         self.config = ConfigRoute(repo, hook)
         self.line = LineRoute(repo, hook, folder)
@@ -266,7 +286,7 @@ class Routes:
         """Every git runs a hook file, so that comes first. The config serves where the file is not ours to hold."""
         file, config, line = self.file, self.config, self.line
         obstacle = file.obstacle(moving)
-        if (obstacle or file.folder.has_lefthook()) and not line.is_connected() and git.has_config_hooks(self.repo):
+        if (obstacle or file.folder.has_lefthook()) and not line.is_connected() and config.is_offered():
             config.place(settings)
             file.remove()
             line.remove()

@@ -163,25 +163,33 @@ def is_shell_script(text: str) -> bool:
     return "\0" not in text
 
 
-def write_script(path: Path, text: str, mode: int = 0o755) -> None:
-    """By rename, so that git never runs half a script, and a full disk cannot cost one."""
+def write_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """By rename, so that git never runs half a script, and a full disk cannot cost one. By default the mode stays."""
+    if mode is None and path.exists():
+        mode = path.stat().st_mode
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
+    draft = path.with_name(f".{path.name}.{os.getpid()}.new")
     try:
-        draft.write_bytes(os.fsencode(text))
-        draft.chmod(mode)
+        draft.touch(0o600 if mode else 0o666)  # an agent's settings may hold keys
+        draft.write_bytes(data)
+        if mode:
+            draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def read_script(path: Path) -> str:
-    return os.fsdecode(path.read_bytes())
+def write_script(path: Path, text: str) -> None:
+    write_file(path, os.fsencode(text), 0o755)
 
 
 def rewrite_script(path: Path, text: str) -> None:
     """It keeps its mode, and a symlink stays one."""
-    write_script(path.resolve(), text, path.stat().st_mode)
+    write_file(path.resolve(), os.fsencode(text))
+
+
+def read_script(path: Path) -> str:
+    return os.fsdecode(path.read_bytes())
 
 
 class HooksFolder:
@@ -208,7 +216,8 @@ class HooksFolder:
 
     def has_lefthook(self) -> bool:
         """Lefthook sets aside whatever it finds under the names in its configuration, which can grow at any time."""
-        return any(is_lefthook(path) for path in (*self.path.glob("*"), *self.keep.glob("*")) if not path.suffix)
+        files = [*self.path.glob("*"), *self.keep.glob("*")]
+        return any(is_lefthook(path) and not path.suffix for path in files)
 
     def links_to(self, hook: str) -> set[str]:
         """The other hooks that are links to this one, and so would run whatever took its place."""
@@ -224,8 +233,9 @@ class HooksFolder:
             for moved in self.shims(hook):  # the tool that took its place may call it
                 self._give_back(hook, moved)
             self._keep(hook, slot)
+        kept = self.path.name if self.kept(hook) else ""
         try:
-            write_shim(slot, hook, replace(settings, kept=self.path.name if self.kept(hook) else ""))
+            write_shim(slot, hook, replace(settings, kept=kept))
         finally:
             self._restore(hook)
             self._tidy()

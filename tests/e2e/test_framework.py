@@ -89,7 +89,7 @@ def test_a_push_that_our_own_hook_has_not_seen_is_stopped_once(box, repo, adopt,
     adopt()
     box.board(boards={"test": {"seats": [box.seat("ann")]}, "other": {"seats": [box.seat("bob")]}})
     config = documented_config(framework[1]).replace("id: panel-push\n", f"id: panel-push\n{args}")
-    repo.commit({".pre-commit-config.yaml": config})
+    repo.commit({".pre-commit-config.yaml": config, "fine.py": "x = 1\n"})
     repo.run(framework[0], "install", "-f", expect=0)
     done = repo.push(expect=1)
     assert "Push again" in done.stdout + done.stderr

@@ -24,7 +24,7 @@ def hooked(sealed, repo, monkeypatch):
 
 @pytest.fixture
 def old_git(monkeypatch):
-    monkeypatch.setattr("panelkit.git.hooks.CONFIG_HOOKS_SINCE", (99,))
+    monkeypatch.setattr("panelkit.install.routes.CONFIG_HOOKS_SINCE", (99,))
 
 
 @pytest.fixture
@@ -197,7 +197,7 @@ def test_a_config_hook_that_git_will_not_run_is_reported(hooked, new_git, monkey
         hooked.push()
         assert hooked.calls() == []
         hooked.repo.git("config", "--global", "--unset", key)
-    monkeypatch.setattr("panelkit.git.hooks.CONFIG_HOOKS_SINCE", (99,))
+    monkeypatch.setattr("panelkit.install.routes.CONFIG_HOOKS_SINCE", (99,))
     assert "too old" in hooked.status()["pre-push"].detail
 
 

@@ -208,6 +208,32 @@ def test_work_in_a_new_worktree_is_reviewed_there(gated, host):
     assert host.stop() == {}
 
 
+@pytest.mark.parametrize("merged", [False, True])
+def test_what_was_committed_in_a_worktree_that_has_gone_is_reviewed(box, gated, host, merged):
+    other = Host(gated, "two")
+    host.prompt()
+    other.prompt()
+    other.say("It adds the prices up.")
+    side = add_worktree(gated, "../side")
+    host.write(side, BUG)
+    side.commit({})
+    gated.git("worktree", "remove", side.path)
+    if merged:
+        gated.git("merge", "side")
+        gated.git("branch", "-d", "side")
+    assert "app.py (a worktree that has gone) was not reviewed" in other.stop()["systemMessage"]
+    assert "F1 app.py:1" in host.stop()["reason"]
+
+
+def test_what_the_user_pushed_from_another_clone_is_not_the_agents(box, gated, host):
+    host.prompt()
+    laptop = box.clone(gated.origin.path, "laptop")
+    laptop.commit(BUG)
+    laptop.push(expect=0)
+    gated.git("pull", "origin", "main")
+    assert (host.stop(), box.calls()) == ({}, 0)
+
+
 def test_other_peoples_work_in_other_worktrees_is_left_to_them(box, gated, host):
     persons, agents = add_worktree(gated, "../persons"), add_worktree(gated, "../agents")
     other = Host(agents, "two")

@@ -91,6 +91,12 @@ def test_doctor_says_why_a_hook_would_not_fire(project):
     assert "lacks our PreToolUse hook; run `git panel agents install claude`" in project.panel("doctor").stdout
 
 
+def test_doctor_finds_claudes_switch_in_another_of_its_files(project):
+    project.panel("agents", "install", "claude", expect=0)
+    project.write({".claude/settings.local.json": '{"disableAllHooks": true}'})
+    assert "settings.local.json sets `disableAllHooks`" in project.panel("doctor").stdout
+
+
 def test_an_agent_may_not_take_out_its_own_hooks(box, project):
     box.env["CLAUDECODE"] = "1"
     project.panel("agents", "install", "claude", expect=0)

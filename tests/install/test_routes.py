@@ -8,7 +8,7 @@ from tests.support.sandbox import Repo
 @pytest.fixture(autouse=True)
 def git_without_config_hooks(monkeypatch):
     """What these tests describe is the same on a newer git, once that way is shut."""
-    monkeypatch.setattr("panelkit.git.hooks.CONFIG_HOOKS_SINCE", (99,))
+    monkeypatch.setattr("panelkit.install.routes.CONFIG_HOOKS_SINCE", (99,))
 
 
 def line_of(status):

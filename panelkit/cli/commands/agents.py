@@ -1,16 +1,14 @@
 """git panel agents"""
 
 import shutil
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.git.repo import Repo
-from panelkit.install import agent_hosts
-from panelkit.install.agent_hosts import HOSTS, Places, PlannedWrite
+from panelkit.install.agent_hosts import EVENTS, HOSTS, Edits, Host
 from panelkit.model.agent import current_agent
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
@@ -42,14 +40,14 @@ def command() -> None:
 def install(names: tuple[str, ...], user: bool) -> None:
     """Place the skill and the hooks, for both agents unless you name one."""
     root = _project_root(user)
-    chosen = _places(names, root)
-    _apply({where: agent_hosts.edits_to_install(name, where) for name, where in chosen.items()}, root)
+    names = names or tuple(HOSTS)
+    _apply(names, root, Host.edits_to_install)
     click.echo("The skill and the hooks are in place.")
     if root:
         click.echo("You can commit these files: they do nothing for a colleague without git-panel.")
     else:
         click.echo("They act in each repository where you have run `git panel install`.")
-    if "codex" in chosen:
+    if "codex" in names:
         click.echo("Codex silently skips hooks until you approve them: start it, and approve ours under /hooks.")
     if not shutil.which("git-panel"):
         click.echo("git-panel is not on your PATH, and the hooks do nothing until it is.")
@@ -62,38 +60,22 @@ def uninstall(names: tuple[str, ...], user: bool) -> None:
     """Take the skill and the hooks out, for both agents unless you name one."""
     if current_agent():  # a person may run this outside any repository
         refuse_agent(Repo.discover(), "take out its own hooks")
-    root = _project_root(user)
-    edits = {where: agent_hosts.edits_to_uninstall(where) for where in _places(names, root).values()}
-    _apply(edits, root)
-    if not any(edits.values()):
+    if not _apply(names or tuple(HOSTS), _project_root(user), Host.edits_to_uninstall):
         click.echo("There was nothing to take out.")
 
 
-@command.command("on-prompt", hidden=True)
+@click.command(hidden=True)
 @click.argument("host", type=HOST)
-def on_prompt(host: str) -> None:
-    """The UserPromptSubmit hook."""
-    from panelkit.cli.agent_hooks import begin_turn, run_agent_hook
+@click.pass_context
+def hook(context: click.Context, host: str) -> None:
+    """One of the hooks that `agents install` places."""
+    from panelkit.cli.agent_hooks import run_agent_hook  # it loads the whole gate
 
-    run_agent_hook(host, begin_turn)
-
-
-@command.command("on-command", hidden=True)
-@click.argument("host", type=HOST)
-def on_command(host: str) -> None:
-    """The PreToolUse hook."""
-    from panelkit.cli.agent_hooks import check_command, run_agent_hook
-
-    run_agent_hook(host, check_command)
+    run_agent_hook(str(context.info_name), host)
 
 
-@command.command("on-stop", hidden=True)
-@click.argument("host", type=HOST)
-def on_stop(host: str) -> None:
-    """The Stop hook."""
-    from panelkit.cli.agent_hooks import end_turn, run_agent_hook
-
-    run_agent_hook(host, end_turn)
+for event in EVENTS.values():
+    command.add_command(hook, event.verb)
 
 
 def _project_root(user: bool) -> Path | None:
@@ -105,21 +87,19 @@ def _project_root(user: bool) -> Path | None:
     return root
 
 
-def _places(names: Sequence[str], root: Path | None) -> dict[str, Places]:
-    return {name: agent_hosts.places(name, root) for name in names or HOSTS}
-
-
-def _apply(edits: dict[Places, list[PlannedWrite]], root: Path | None) -> None:
-    """Every file has been read and checked before the first is written."""
-    if root:
-        for edit in chain.from_iterable(edits.values()):
-            agent_hosts.require_inside(root, edit)
-    for where, own_edits in edits.items():
-        for edit in own_edits:
-            agent_hosts.apply(edit, where.top)
-            click.echo(f"{'Removed' if edit.text is None else 'Wrote'} {_shown(edit.path, root)}")
-        if agent_hosts.has_edited_skill(where):
-            click.echo(f"Left {_shown(where.skill, root)} as it is, as somebody has edited it.")
+def _apply(names: Sequence[str], root: Path | None, plan: Callable[[Host], Edits]) -> bool:
+    """Every file is read and checked before the first is written. Says whether there was any to write."""
+    plans = {}
+    for name in dict.fromkeys(names):
+        host = Host(name, root)
+        plans[host] = plan(host)
+    for host, edits in plans.items():
+        for path, text in edits.items():
+            host.apply(path, text)
+            click.echo(f"{'Removed' if text is None else 'Wrote'} {_shown(path, root)}")
+        if host.has_edited_skill():
+            click.echo(f"Left {_shown(host.skill, root)} as it is, as somebody has edited it.")
+    return any(plans.values())
 
 
 def _shown(path: Path, root: Path | None) -> str:

@@ -27,4 +27,6 @@ def command(live: bool, board: str | None, format: str) -> int:
         print_json(found)
     else:
         print_diagnosis(found)
-    return 0 if found.ok else 2 if found.config.problems else 1
+    if found.config.problems:
+        return 2
+    return 0 if found.ok else 1
