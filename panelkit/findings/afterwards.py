@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from panelkit.findings.standing import Case, as_last_seen
+from panelkit.findings.standing import Case, as_last_seen, keys_of, latest_by_seat
 from panelkit.findings.work import load_cases
 from panelkit.model.decision import Decision, Step, in_one_line
 from panelkit.model.review import Finding, State
@@ -16,15 +16,16 @@ NOTICE = "Findings were dismissed, deferred or reopened after this run. Its outc
 
 def with_later_decisions(decision: Decision, record: Record, *, with_overrides: bool = True) -> Decision:
     """The run with its findings in the states that people have given them since."""
-    keys = [finding.key for finding in (*decision.findings, *decision.settled)]
-    cases = {case.key: case for case in load_cases(record, keys)} if keys else {}
+    before = [*decision.findings, *decision.settled]
+    if not before:
+        return decision
+    cases = {case.key: case for case in load_cases(record, keys_of(before))}
 
     def updated(findings: Iterable[Finding]) -> list[Finding]:
         return [_updated(finding, cases.get(finding.key), decision, with_overrides) for finding in findings]
 
     now = replace(decision, findings=updated(decision.findings), settled=updated(decision.settled))
-    states = [[finding.state for finding in (*each.findings, *each.settled)] for each in (decision, now)]
-    if states[0] != states[1]:
+    if any(old.state != new.state for old, new in zip(before, [*now.findings, *now.settled], strict=True)):
         now.notices = [*decision.notices, NOTICE]
     if is_lifted(decision, now):
         now.steps = [Step("no blocking finding is open now, so try again")]
@@ -59,6 +60,6 @@ def states_by_seat(cases: Iterable[Case], first_run: str = "") -> dict[str, Coun
             continue
         standing = as_last_seen(case)
         resolved = {each.seat: each.findings[case.key] for each in case.resolved if each.seat not in standing.holders}
-        for seat in {raised.seat for raised in case.raised}:
+        for seat in latest_by_seat(case.raised):
             states[seat][resolved.get(seat, standing.state)] += 1
     return states

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from panelkit.findings import matching
-from panelkit.findings.standing import Standing, is_under, resolves
+from panelkit.findings.standing import Standing, blocking, is_under, keys_of, latest_by_seat, resolves
 from panelkit.findings.work import Place, Work, load_cases
 from panelkit.model.decision import Leg
 from panelkit.model.review import SEVERITIES, Criterion, Finding, ParsedReply, Remark
@@ -38,11 +38,8 @@ class Question(NamedTuple):
     @property
     def owed(self) -> list[Standing]:
         """The blocking findings that the seat must keep or resolve."""
-        owed = []
-        for standing in self.shown:
-            if standing.blocks and any(raised.seat in self.speaks_for for raised in standing.objections):
-                owed.append(standing)
-        return owed
+        own = set(self.speaks_for)
+        return [standing for standing in blocking(self.shown) if not own.isdisjoint(standing.objectors)]
 
 
 def new_key() -> str:
@@ -59,7 +56,7 @@ def statements_of(
     leg = replace(leg, refuses=refuses, criteria=judged, prose=reply.prose)
 
     resolved = _resolved(leg, reply, question, work)
-    resolved_keys = {standing.key for standing in resolved}
+    resolved_keys = keys_of(resolved)
     kept = [standing for standing in question.owed if standing.key not in resolved_keys]
     statements: list[Statement] = list(_resolutions(leg, resolved, question, work))
 
@@ -76,8 +73,7 @@ def statements_of(
     raiser = Raiser(work, leg.run, leg.seat, question.seat_key, question.criteria)
     statements += raiser.raise_all(findings, _Earlier(work, record, findings, by_id, resolved_keys, leg.seat))
     for standing in kept:
-        own = [raised for raised in standing.objections if raised.seat in question.speaks_for]
-        if standing.key not in raiser.blocking and all(raised.version.head != work.change.head for raised in own):
+        if standing.key not in raiser.blocking and standing.kept_by(work.change.head).isdisjoint(question.speaks_for):
             statements.append(raiser.keep(standing))
     for standing in question.shown:
         if leg.seat in standing.unanswered_by:
@@ -90,11 +86,11 @@ def statements_of(
 
 
 def _resolved(leg: Leg, reply: ParsedReply, question: Question, work: Work) -> list[Standing]:
-    named, owed = set(reply.resolved), {standing.key for standing in question.owed}
+    named, owed = set(reply.resolved), keys_of(question.owed)
     approves = question.approval_resolves and not leg.refuses
     resolved = []
     for standing in question.shown:
-        own = [raised for raised in standing.raised if raised.seat in question.speaks_for]
+        own = standing.raised_by(question.speaks_for)
         is_implied = approves and standing.key in owed and _is_about(standing, work)
         if not own or not (standing.case.id in named or is_implied):
             continue
@@ -124,9 +120,8 @@ def _resolutions(leg: Leg, resolved: Sequence[Standing], question: Question, wor
     """One for each seat that it speaks for, and each tree in which those findings were last raised."""
     groups: dict[tuple[str, str], list[tuple[Standing, Raised]]] = defaultdict(list)
     for standing in resolved:
-        for seat, raised in {raised.seat: raised for raised in standing.raised}.items():
-            if seat in question.speaks_for:
-                groups[seat, raised.version.head].append((standing, raised))
+        for seat, raised in latest_by_seat(standing.raised_by(question.speaks_for)).items():
+            groups[seat, raised.version.head].append((standing, raised))
     for (seat, _), group in groups.items():
         fix = work.fix_since([raised for _, raised in group])
         code = {code for standing, _ in group for code in standing.case.code}
@@ -366,7 +361,7 @@ class Raiser:
         work = self._work
         if old is None:
             return work.code_of(finding, self._anchors)
-        own = [raised for raised in old.raised if raised.seat == self._seat] or old.raised
+        own = old.raised_by([self._seat]) or old.raised
         held = [code for raised in own for code in raised.code if work.position.head.holds(code)]
         is_own = self._seat in old.holders
         if held and is_own and SEVERITIES.index(finding.severity) >= SEVERITIES.index(old.severity):

@@ -64,7 +64,9 @@ def cases_of(statements: Iterable[Statement]) -> dict[str, Case]:
     cases: dict[str, Case] = {}
     for statement in statements:
         for key in finding_keys(statement):
-            case = cases.get(key) or cases.setdefault(key, Case(key))
+            if key not in cases:
+                cases[key] = Case(key)
+            case = cases[key]
             match statement:
                 case Raised():
                     case.raised.append(statement)
@@ -77,6 +79,10 @@ def cases_of(statements: Iterable[Statement]) -> dict[str, Case]:
                 case Scripted():
                     case.scripts.append(statement)
     return {key: case for key, case in cases.items() if case.raised}
+
+
+def latest_by_seat(said: Iterable[Raised]) -> dict[str, Raised]:
+    return {raised.seat: raised for raised in said}
 
 
 # The rules
@@ -110,14 +116,10 @@ def resolves(resolved: Resolved, case: Case, head: Tree) -> bool:
 
 def unresolved(case: Case, head: Tree) -> list[Raised]:
     """What the seats have said against this head and not taken back. Each seat resolves only its own."""
-    reaching = [raised for raised in case.raised if reaches(raised, head)]
-    if not reaching:
-        return []
-    holding = [resolved for resolved in case.resolved if resolves(resolved, case, head)]
-    standing = []
-    for raised in reaching:
-        if not any(resolved.seat == raised.seat and resolved.id not in raised.undoes for resolved in holding):
-            standing.append(raised)
+    standing = [raised for raised in case.raised if reaches(raised, head)]
+    for resolved in case.resolved:
+        if standing and resolves(resolved, case, head):
+            standing = [raised for raised in standing if not resolved.takes_back(raised)]
     return standing
 
 
@@ -131,20 +133,21 @@ def has_landed(case: Case, position: Position) -> bool:
 
 def standing_of(case: Case, position: Position) -> "Standing | None":
     """None where the finding has nothing to do with this head."""
-    was_resolved_here = any(position.head.follows(resolved.version.marks) for resolved in case.resolved)
-    if not was_resolved_here and not any(reaches(raised, position.head) for raised in case.raised):
-        return None
-    if standing := unresolved(case, position.head):
-        settlement = case.settlement(position.ids, {raised.seat for raised in standing})
+    head = position.head
+    if standing := unresolved(case, head):
+        settlement = case.settlement(position.ids, latest_by_seat(standing))
         return Standing(case, standing, settlement, is_landed=has_landed(case, position))
-    return Standing(case, [], case.settlement())
+    was_resolved_here = any(head.follows(resolved.version.marks) for resolved in case.resolved)
+    if was_resolved_here or any(reaches(raised, head) for raised in case.raised):
+        return Standing(case, [], case.settlement())
+    return None
 
 
 def as_last_seen(case: Case) -> "Standing":
     """With no head in mind: a seat holds the finding if it has raised it more recently than it has resolved it."""
-    latest = {raised.seat: raised for raised in case.raised}
+    latest = latest_by_seat(case.raised)
     for resolved in case.resolved:
-        if resolved.seat in latest and resolved.id not in latest[resolved.seat].undoes:
+        if resolved.seat in latest and resolved.takes_back(latest[resolved.seat]):
             del latest[resolved.seat]
     return Standing(case, list(latest.values()), case.settlement([case.raised[-1].version.change], latest))
 
@@ -165,7 +168,7 @@ class Standing:
     @property
     def holders(self) -> list[str]:
         """The seats that have raised it and not resolved it."""
-        return sorted({raised.seat for raised in self.raised})
+        return sorted(latest_by_seat(self.raised))
 
     @property
     def latest(self) -> Raised:
@@ -175,7 +178,9 @@ class Standing:
     def state(self) -> State:
         if self.settlement and (self.raised or self.settlement.state == "dismissed"):
             return self.settlement.state
-        return "open" if self.raised else self.case.resolved[-1].findings[self.key]
+        if self.raised:
+            return "open"
+        return self.case.resolved[-1].findings[self.key]
 
     @property
     def severity(self) -> Severity:
@@ -192,10 +197,23 @@ class Standing:
         return [raised for raised in self.raised if raised.words.severity == "blocking" and not self.is_landed]
 
     @property
+    def objectors(self) -> Collection[str]:
+        return latest_by_seat(self.objections).keys()
+
+    def kept_by(self, head: str) -> set[str]:
+        """The seats that have objected to this very tree."""
+        return {raised.seat for raised in self.objections if raised.version.head == head}
+
+    def raised_by(self, seats: Collection[str]) -> list[Raised]:
+        return [raised for raised in self.raised if raised.seat in seats]
+
+    @property
     def unanswered_by(self) -> list[str]:
         """The seats that have not answered the author's latest reply."""
+        if self.state != "open":
+            return []
         answered = set()
-        for remark in reversed(self.case.remarks if self.state == "open" else []):
+        for remark in reversed(self.case.remarks):
             if not remark.from_seat:
                 return [seat for seat in self.holders if seat not in answered]
             answered.add(remark.who)
@@ -209,7 +227,7 @@ class Standing:
     def as_finding(self) -> Finding:
         """The public record, at the place where it was last raised. It keeps its first words; other seats' follow."""
         case, last = self.case, self.latest.words
-        first_by_seat = {raised.seat: raised for raised in reversed(case.raised)}
+        first_by_seat = latest_by_seat(reversed(case.raised))
         first, *others = sorted(first_by_seat.values(), key=lambda raised: (raised.version.run[:15], raised.seat))
         remarks = []
         for other in others:
@@ -237,3 +255,15 @@ class Standing:
         elif not self.raised:
             finding.who = ", ".join(finding.seats)
         return finding
+
+
+def blocking(findings: Iterable[Standing]) -> list[Standing]:
+    return [standing for standing in findings if standing.blocks]
+
+
+def objectors_of(findings: Iterable[Standing]) -> set[str]:
+    return {seat for standing in findings for seat in standing.objectors}
+
+
+def keys_of(findings: Iterable[Standing | Finding]) -> set[str]:
+    return {finding.key for finding in findings}

@@ -13,6 +13,7 @@ from panelkit.bundle.instructions import instructions
 from panelkit.bundle.rendering import bundle_code
 from panelkit.findings.locations import locate
 from panelkit.findings.replies import Question, statements_of
+from panelkit.findings.standing import blocking
 from panelkit.gate import reuse
 from panelkit.gate.budget import estimate
 from panelkit.gate.context import ReviewContext
@@ -50,7 +51,7 @@ class Batch:
         self.waiting = {errand.seat.name: list(errand.prompts) for errand in self.errands}
 
 
-def batch_of(review: Review, planned: Plan) -> Batch | None:
+def _batch_of(review: Review, planned: Plan) -> Batch | None:
     """The calls that are owed. Where a limit forbids them, the review gets that obstacle instead."""
     builder = prompt_builder(review, planned.evidence.findings)
     if isinstance(builder, Obstacle):
@@ -79,6 +80,16 @@ def batch_of(review: Review, planned: Plan) -> Batch | None:
     return Batch(review, builder.bundle, errands, planned.evidence.departed)
 
 
+def ask_what_is_owed(context: ReviewContext, owing: Sequence[tuple[Review, Plan]]) -> None:
+    batches = []
+    for review, planned in owing:
+        context.config.require_trust(review.change)
+        if batch := _batch_of(review, planned):
+            batches.append(batch)
+    if batches:
+        ask(context, batches)
+
+
 def ask(context: ReviewContext, batches: Sequence[Batch]) -> None:
     _Asking(context, batches).run()
     context.stop_if_asked()
@@ -102,7 +113,9 @@ class _Asking:
         at_once = settings.parallel_parts if settings.budget_tokens is None else 1
         for batch in self._batches:
             for number in range(min(at_once, settings.max_parts)):
-                yield from ((batch, errand, number) for errand in batch.errands if number < len(errand.prompts))
+                for errand in batch.errands:
+                    if number < len(errand.prompts):
+                        yield batch, errand, number
 
     def run(self) -> None:
         board = self._batches[0].review.context.choice.board.name
@@ -215,7 +228,7 @@ class _Asking:
             leg, statements = statements_of(leg, reply, question, review.work, context.record)
             leg = structs.replace(leg, prose=leg.prose[:PROSE_KEPT])
             context.record.add([structs.replace(answer, leg=leg), *statements])
-        if leg.refuses and context.settings.fail_fast and any(standing.blocks for standing in review.findings()):
+        if leg.refuses and context.settings.fail_fast and blocking(review.findings()):
             self._cancel.set()
 
     def _skip(self, batch: Batch, errand: Errand, cause: str, detail: str, remedy: str | None = None) -> None:
@@ -261,11 +274,12 @@ def _question(batch: Batch, errand: Errand, part: int | None) -> Question:
 
 def _judged_in_other_parts(review: Review, errand: Errand, part: int | None) -> set[str] | None:
     """The criteria that are not unclear to the seat; None until this is the last part that it has to answer."""
-    reading = reuse.readings(review)[errand.seat.name]
-    others = [answer for number, answer in reading.parts.items() if number != part and answer.split == errand.split]
-    if len(others) < errand.parts - 1:
-        return None
-    return {name for answer in others for name, judgement in answer.leg.criteria.items() if judgement != "unclear"}
+    answered, judged = 0, set[str]()
+    for number, answer in reuse.readings(review)[errand.seat.name].parts.items():
+        if number != part and answer.split == errand.split:
+            answered += 1
+            judged.update(name for name, judgement in answer.leg.criteria.items() if judgement != "unclear")
+    return judged if answered >= errand.parts - 1 else None
 
 
 def _without_snapshot(result: LegResult) -> LegResult:

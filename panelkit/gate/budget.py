@@ -53,11 +53,14 @@ def with_usage(leg: Leg, results: "Sequence[LegResult]") -> Leg:
     """With what this run has spent on the seat. A leg that took no call keeps the figures of the run that asked."""
     if not results:
         return replace(leg, calls=0)
+    return replace(with_totals(leg, results), calls=sum(result.calls for result in results))
+
+
+def with_totals(leg: Leg, parts: "Sequence[Leg | LegResult]") -> Leg:
     return replace(
         leg,
-        calls=sum(result.calls for result in results),
-        seconds=round(sum(result.seconds for result in results), 2),
-        input_tokens=sum(result.input_tokens or 0 for result in results) or None,
-        output_tokens=sum(result.output_tokens or 0 for result in results) or None,
-        cost_usd=sum(result.cost_usd or 0 for result in results) or None,
+        seconds=round(sum(part.seconds for part in parts), 2),
+        input_tokens=sum(part.input_tokens or 0 for part in parts) or None,
+        output_tokens=sum(part.output_tokens or 0 for part in parts) or None,
+        cost_usd=sum(part.cost_usd or 0 for part in parts) or None,
     )

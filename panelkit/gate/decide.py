@@ -1,12 +1,13 @@
 """The decision: a pure function of the evidence. It gives an outcome, and the calls that are owed."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, blocking, latest_by_seat, objectors_of
 from panelkit.gate.reasons import REASONS, UNREAD
 from panelkit.model.decision import Excuse, Leg, Obstacle, Outcome, Reason
 from panelkit.model.rows import Raised
@@ -65,10 +66,7 @@ class Objection(NamedTuple):
 
 def decide(evidence: Evidence) -> Ruling:
     """A change passes when no blocking finding stands against it, and each seat has answered about its content."""
-    objections = list(_objections(evidence))
-    open_ones = [objection for objection in objections if objection.finding.blocks]
-    doubts = [objection for objection in objections if _is_in_doubt(objection, evidence)]
-    certain = [objection for objection in objections if not _is_in_doubt(objection, evidence)]
+    certain, doubts = _objections(evidence)
     refusals, lifted = _refusals(evidence, certain)
     obstacles = [*_accepted(evidence, evidence.obstacles), *refusals]
 
@@ -76,16 +74,19 @@ def decide(evidence: Evidence) -> Ruling:
     if calls and evidence.limit:
         obstacles += _accepted(evidence, [evidence.limit])
         calls = []
-    obstacles += _accepted(evidence, list(_failures(evidence, open_ones)))
-    if not _is_waived(evidence, obstacles) and not (_standing(obstacles) and unanswered(evidence)):
-        obstacles += _accepted(evidence, list(_shortfalls(evidence)))
+    obstacles += _accepted(evidence, _failures(evidence))
+    has_ended_early = bool(_standing(obstacles) and unanswered(evidence))
+    if not has_ended_early and not _is_waived(evidence, obstacles):
+        obstacles += _accepted(evidence, _shortfalls(evidence))
     if not _standing(obstacles):
         obstacles += _unanswered_doubts(doubts)
 
     obstacles.sort(key=lambda obstacle: list(REASONS).index(obstacle.reason))
     if standing := _standing(obstacles):
         return Ruling(REASONS[standing[0].reason].outcome, standing[0].reason, obstacles, calls, lifted)
-    return Ruling("pass", "overridden" if obstacles else evidence.excused or "approved", obstacles, calls, lifted)
+    if obstacles:
+        return Ruling("pass", "overridden", obstacles, calls, lifted)
+    return Ruling("pass", evidence.excused or "approved", obstacles, calls, lifted)
 
 
 def unanswered(evidence: Evidence) -> list[str]:
@@ -105,36 +106,45 @@ def failure(leg: Leg) -> Obstacle:
 # Findings
 
 
-def _objections(evidence: Evidence) -> Iterator[Objection]:
-    blocked_below, kept_below = set(), set()
+def _objections(evidence: Evidence) -> tuple[list[Objection], list[Objection]]:
+    """Those that are certain, and those in doubt: a finding that its seat could be asked about, and has not been.
+
+    Doubt is never a pass, nor a block that nobody was asked about: the seat is shown the finding.
+    """
+    blocked_below: dict[str, set[str]] = defaultdict(set)  # by finding, the seats
+    kept_below: dict[str, set[str]] = defaultdict(set)
     for head, findings in evidence.below:
-        for raised in (raised for finding in findings if finding.blocks for raised in finding.objections):
-            blocked_below.add((raised.finding, raised.seat))
-            if raised.version.head == head:
-                kept_below.add((raised.finding, raised.seat))
+        for finding in blocking(findings):
+            blocked_below[finding.key].update(finding.objectors)
+            kept_below[finding.key].update(finding.kept_by(head))
+
+    certain, doubts = [], []
     for finding in evidence.findings:
-        kept_here = {raised.seat for raised in finding.objections if raised.version.head == evidence.head}
-        for seat, raised in {raised.seat: raised for raised in finding.objections}.items():
-            is_kept = seat in kept_here or (finding.key, seat) in kept_below
-            is_kept |= seat in evidence.departed and bool(kept_here)
-            yield Objection(seat, finding, raised, is_kept, waits=(finding.key, seat) in blocked_below)
+        kept_here = finding.kept_by(evidence.head)
+        for seat, raised in latest_by_seat(finding.objections).items():
+            is_kept_by_a_successor = seat in evidence.departed and bool(kept_here)
+            is_kept = seat in kept_here or seat in kept_below[finding.key] or is_kept_by_a_successor
+            objection = Objection(seat, finding, raised, is_kept, waits=seat in blocked_below[finding.key])
+            if finding.blocks and not is_kept and _who_answers(seat, evidence):
+                doubts.append(objection)
+            else:
+                certain.append(objection)
+    return certain, doubts
 
 
-def _is_in_doubt(objection: Objection, evidence: Evidence) -> bool:
-    """Doubt is never a pass, nor a block that nobody was asked about: the seat is shown the finding."""
-    return objection.finding.blocks and not objection.is_kept and _who_answers(objection, evidence) is not None
-
-
-def _who_answers(objection: Objection, evidence: Evidence) -> str | None:
-    if objection.seat in evidence.departed and evidence.seats:
+def _who_answers(seat: str, evidence: Evidence) -> str | None:
+    if seat in evidence.departed and evidence.seats:
         return evidence.seats[0]
-    return objection.seat if objection.seat in evidence.seats else None
+    return seat if seat in evidence.seats else None
 
 
 def _refusals(evidence: Evidence, objections: Sequence[Objection]) -> tuple[list[Obstacle], list[str]]:
-    """An obstacle for each seat that objects, accepted where people have settled all that it objects to."""
+    """An obstacle for each seat that objects, accepted where people have settled all that it objects to.
+
+    With them come the keys of those that dismissals have lifted, with no override.
+    """
     legs = {leg.seat: leg for leg in evidence.legs}
-    by_seat: dict[str, list[Objection]] = {}
+    by_seat: dict[str, list[Objection]] = {seat: [] for seat in evidence.seats}
     for objection in objections:
         if objection.finding.blocks or _was_settled_for_this(objection, legs.get(objection.seat)):
             by_seat.setdefault(objection.seat, []).append(objection)
@@ -142,20 +152,25 @@ def _refusals(evidence: Evidence, objections: Sequence[Objection]) -> tuple[list
     obstacles, lifted = [], []
     for seat, own in by_seat.items():
         open_ones = [objection for objection in own if objection.finding.blocks]
-        is_milder = seat in legs and legs[seat].verdict in APPROVALS
-        text = f"{seat} does not approve it as it is" if is_milder else f"{seat} disagrees"
-        key = f"refusal:{seat}:{max(objection.raised.version.run for objection in own)}"
-        obstacle = Obstacle(reason="disagree", key=key, text=text, seat=seat)
-        if not open_ones:
-            settlements = [objection.finding.settlement for objection in own if objection.finding.settlement]
-            obstacle.override = "; ".join(dict.fromkeys(settlement.reason for settlement in settlements))
+        if any(objection.is_kept for objection in open_ones):
+            obstacles.append(_refusal(own, legs.get(seat)))
+        elif open_ones:
+            obstacles.append(_absence(seat, open_ones, evidence))
+        elif settlements := [objection.finding.settlement for objection in own if objection.finding.settlement]:
+            reasons = "; ".join(dict.fromkeys(settlement.reason for settlement in settlements))
+            obstacles.append(replace(_refusal(own, legs.get(seat)), override=reasons))
             if not any(settlement.only_for for settlement in settlements):
-                lifted.append(key)
-        elif not any(objection.is_kept for objection in open_ones):
-            obstacle = _absence(seat, open_ones, evidence)
-        obstacles.append(obstacle)
-    order = {seat: position for position, seat in enumerate(evidence.seats)}
-    return sorted(obstacles, key=lambda obstacle: order.get(obstacle.seat or "", len(order))), lifted
+                lifted.append(obstacles[-1].key)
+    return obstacles, lifted
+
+
+def _refusal(objections: Sequence[Objection], leg: Leg | None) -> Obstacle:
+    seat = objections[0].seat
+    last_run = max(objection.raised.version.run for objection in objections)
+    text = f"{seat} disagrees"
+    if leg and leg.verdict in APPROVALS:
+        text = f"{seat} does not approve it as it is"
+    return Obstacle(reason="disagree", key=f"refusal:{seat}:{last_run}", text=text, seat=seat)
 
 
 def _was_settled_for_this(objection: Objection, leg: Leg | None) -> bool:
@@ -188,14 +203,17 @@ def _calls(evidence: Evidence, obstacles: Sequence[Obstacle], doubts: Sequence[O
     standing = _standing(obstacles)
     if any(obstacle.reason not in ("disagree", "paused") for obstacle in standing):
         return []
-    goes_on = evidence.fresh or not standing
-    readers = _readers(evidence) if goes_on and not _is_waived(evidence, obstacles) else []
+    readers = []
+    if standing and not evidence.fresh:
+        doubts = []
+    elif not _is_waived(evidence, obstacles):
+        readers = _readers(evidence)
 
     calls = []
     for seat in evidence.seats:
         at_issue = {finding.key: finding for finding in evidence.findings if seat in finding.unanswered_by}
-        for doubt in doubts if goes_on else ():
-            if _who_answers(doubt, evidence) == seat and not doubt.waits:
+        for doubt in doubts:
+            if _who_answers(doubt.seat, evidence) == seat and not doubt.waits:
                 at_issue[doubt.finding.key] = doubt.finding
         if seat not in evidence.unreachable and (seat in readers or at_issue):
             calls.append(Call(seat, seat in readers, list(at_issue.values())))
@@ -217,9 +235,9 @@ def _is_waived(evidence: Evidence, obstacles: Sequence[Obstacle]) -> bool:
 # Answers
 
 
-def _failures(evidence: Evidence, objections: Sequence[Objection]) -> Iterator[Obstacle]:
+def _failures(evidence: Evidence) -> Iterator[Obstacle]:
     """While a seat has a blocking finding standing, it must answer even if it is optional."""
-    objectors = {objection.seat for objection in objections}
+    objectors = objectors_of(blocking(evidence.findings))
     for leg in evidence.legs:
         may_be_absent = leg.optional and leg.outage and leg.seat not in objectors
         if not _has_answered(leg) and leg.cause != "cancelled" and not may_be_absent:
@@ -245,7 +263,7 @@ def _has_answered(leg: Leg) -> bool:
     return leg.status == "OK" and leg.verdict in (*APPROVALS, "DISAGREE")
 
 
-def _accepted(evidence: Evidence, obstacles: Sequence[Obstacle]) -> list[Obstacle]:
+def _accepted(evidence: Evidence, obstacles: Iterable[Obstacle]) -> list[Obstacle]:
     return [replace(obstacle, override=evidence.accepted.get(obstacle.key)) for obstacle in obstacles]
 
 

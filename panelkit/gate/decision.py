@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, blocking, objectors_of
 from panelkit.gate.decide import Evidence, Ruling, unanswered
 from panelkit.gate.plan import Plan, earlier_rounds
 from panelkit.gate.reasons import REASONS, Situation, after_unread_hotfix, is_unread, is_unread_hotfix
@@ -14,7 +14,7 @@ from panelkit.gate.reuse import pass_key
 from panelkit.gate.review import Review
 from panelkit.model.agent import current_agent
 from panelkit.model.change import Change, FileChange, printable, raw_paths
-from panelkit.model.decision import ChangeSummary, Decision, Reason, in_one_line
+from panelkit.model.decision import ChangeSummary, Decision, Reason, Step, in_one_line
 from panelkit.model.review import Finding, worst_first
 from panelkit.model.versioned import Pause
 from panelkit.model.words import count, first_few, listed
@@ -85,22 +85,25 @@ def decision_of(review: Review, planned: Plan) -> Decision:
     decision.change.files = _with_unread_marked(decision)
     decision.notices = list(_notices(review, decision))
     if ruling.outcome != "pass":
-        objectors = {seat for finding in decision.blocking_findings for seat in finding.seats}
-        situation = Situation(decision, context.repo, change, _is_refused_elsewhere(review, evidence))
-        if ruling.reason in ("leg", "vendors"):
-            situation = situation._replace(spare_seats=_seats_to_spare(review, objectors))
-        first = next(obstacle for obstacle in ruling.obstacles if not obstacle.override)
-        steps_for = after_unread_hotfix if is_unread_hotfix(decision) else REASONS[first.reason].steps
-        decision.steps = steps_for(situation)
+        decision.steps = _next_steps(review, evidence, decision)
         decision.next = in_one_line(decision.steps)
     return decision
+
+
+def _next_steps(review: Review, evidence: Evidence, decision: Decision) -> list[Step]:
+    situation = Situation(decision, review.context.repo, review.change, _is_refused_elsewhere(review, evidence))
+    if is_unread_hotfix(decision):
+        return after_unread_hotfix(situation)
+    if decision.reason in ("leg", "vendors"):
+        situation = situation._replace(spare_seats=_seats_to_spare(review, objectors_of(blocking(evidence.findings))))
+    return REASONS[decision.unaccepted[0].reason].steps(situation)
 
 
 def _is_refused_elsewhere(review: Review, evidence: Evidence) -> bool:
     """Whether a seat that this board lacks, or has with other settings, has refused this very tree."""
     own = {"", *(review.context.seat_key(seat) for seat in review.context.seats_with_paused)}
-    for standing in evidence.findings:
-        for raised in standing.objections if standing.blocks else ():
+    for standing in blocking(evidence.findings):
+        for raised in standing.objections:
             if raised.version.head == evidence.head and raised.seat_key not in own:
                 return True
     return False
@@ -140,17 +143,19 @@ def _findings(review: Review, evidence: Evidence) -> tuple[list[Finding], list[F
 
 def _is_reported(standing: Standing, change: Change, is_in_its_files: bool, refusing: set[str]) -> bool:
     """A nit is shown once, with the change that it was raised about."""
-    versions = [raised.version for raised in standing.raised]
-    if standing.blocks or any(change.id == version.change or change.head == version.head for version in versions):
+    if standing.blocks:
         return True
+    for raised in standing.raised:
+        if raised.version.change == change.id or raised.version.head == change.head:
+            return True
     if standing.settlement:
-        return bool(standing.settlement.only_for) or any(raised.seat in refusing for raised in standing.objections)
+        return bool(standing.settlement.only_for) or not refusing.isdisjoint(standing.objectors)
     return standing.severity != "nit" and (is_in_its_files or not standing.is_landed)
 
 
 def _with_unread_marked(decision: Decision) -> list[FileChange]:
     files = decision.change.files
-    if any(obstacle.reason == "too_large" and not obstacle.override for obstacle in decision.obstacles):
+    if any(obstacle.reason == "too_large" for obstacle in decision.unaccepted):
         return [replace(file, reviewed=False, why=file.why or "too large") for file in files]
     if decision.outcome == "pass" and not decision.legs and is_unread(decision):
         return [replace(file, reviewed=False, why=file.why or "overridden") for file in files]
@@ -179,7 +184,9 @@ def _summary_after_dismissals(decision: Decision) -> str:
         return PASSES["overridden"]
     if dismissed and deferred:
         return f"{count(dismissed, 'finding')} dismissed and {deferred:,} deferred"
-    return f"{count(dismissed or deferred, 'finding')} {'dismissed' if dismissed else 'deferred'}"
+    if dismissed:
+        return f"{count(dismissed, 'finding')} dismissed"
+    return f"{count(deferred, 'finding')} deferred"
 
 
 def _notices(review: Review, decision: Decision) -> Iterator[str]:
@@ -208,7 +215,9 @@ def _notices(review: Review, decision: Decision) -> Iterator[str]:
 def _unclear_criteria(decision: Decision) -> Iterator[str]:
     """A criterion that a seat could not judge, or that none judged, passes only with a line that names it."""
     legs = [leg for leg in decision.legs if leg.status == "OK"]
-    for criterion in decision.criteria if legs else ():
+    if not legs:
+        return
+    for criterion in decision.criteria:
         if unsure := [leg.seat for leg in legs if leg.criteria.get(criterion.id) == "unclear"]:
             yield f"{criterion.id} is unclear to {listed(unsure)}: {criterion.text}"
         elif not any(criterion.id in leg.criteria for leg in legs):

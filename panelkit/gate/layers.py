@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from panelkit.findings.standing import Standing, unresolved
+from panelkit.findings.standing import Standing, blocking, keys_of, unresolved
 from panelkit.gate.budget import Budget
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.reuse import pass_key, passed_stretches
@@ -68,27 +68,25 @@ def _as_reviewed_before(review: Review) -> Change | None:
 
 def _with_refused_commits(review: Review) -> Change | None:
     """A seat that is to say whether its finding still stands must see the change in which it was raised."""
-    if review.context.settings.mode == "warn":
+    if review.context.settings.mode == "warn" or not (findings := blocking(review.findings())):
         return None
-    work = review.work
-    blocking = [standing for standing in review.findings() if standing.blocks]
-    if blocking:
-        read_below = {standing.key for lower in review.below for standing in lower.findings() if standing.blocks}
-        blocking = [standing for standing in blocking if standing.key not in read_below]
-    from_earlier = [standing for standing in blocking if unresolved(standing.case, work.position.base)]
-    widest = None
-    for starts in {_start_of(standing, review) for standing in from_earlier}:
-        wider = _reaching_back_to(review, starts)
-        if wider and len(wider.commits) > len(widest.commits if widest else ()):
-            widest = wider
-    return widest
+    read_below: set[str] = set()
+    for lower in review.below:
+        read_below |= keys_of(blocking(lower.findings()))
+    all_starts = set()
+    for standing in findings:
+        if standing.key not in read_below and unresolved(standing.case, review.work.position.base):
+            all_starts.add(_start_of(standing, review))
+    wider = [change for starts in all_starts if (change := _reaching_back_to(review, starts))]
+    return max(wider, key=lambda change: len(change.commits), default=None)
 
 
 def _start_of(standing: Standing, review: Review) -> tuple[str, ...]:
     """Where it was first raised from. After a rebase that lies under other people's work, which is left out."""
     starts, forks = standing.raised[0].version.builds_on, review.work.forks
-    is_in_a_fork = any(unresolved(standing.case, review.work.head_at(fork)) for fork in forks)
-    return starts if is_in_a_fork else (*starts, *forks)
+    if any(unresolved(standing.case, review.work.head_at(fork)) for fork in forks):
+        return starts
+    return (*starts, *forks)
 
 
 def _reaching_back_to(review: Review, starts: Sequence[str]) -> Change | None:

@@ -1,7 +1,7 @@
 """The way of a change: secrets, checks, the calls that `plan` says are owed, the decision."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 
 from panelkit.config.load import problems_in
@@ -43,8 +43,8 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
     """The same for the layers of a push, lower ones first. They are all read at the same time."""
     with ExitStack() as held:
         reviews: list[Review] = []
-        scratches = [held.enter_context(scratch(context.repo)) for _ in changes]
-        for change, git in zip(changes, scratches, strict=True):
+        for change in changes:
+            git = held.enter_context(scratch(context.repo))
             if change.entries:
                 context.config.require_trust(change)
                 held.enter_context(marked_as_running(context.store, change.id))
@@ -55,32 +55,28 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
             _require_person(reviews[-1], change)
 
         # A second run on the same change waits here, and then finds the answers.
-        for name in sorted({each.change.id for each in reviews if each.change.entries and not _is_urgent(each)}):
+        for name in sorted({each.change.id for each in reviews if _takes_its_turn(each)}):
             held.enter_context(context.store.lock(f"running/{name}.lock", _waiter(context)))
         try:
             for each in reviews:
                 run_before_the_board(each)
-            plans = _ask_what_is_owed(context, reviews)
+            plans = _consult_the_board(context, reviews)
         except UsageError:
             raise
         except KeyboardInterrupt:
-            for objects in (context.repo.objects, *(git.objects for git in scratches)):
-                objects.close()  # Ctrl-C has ended its git too; the next read starts another
-            decisions = _finish_early(reviews, INTERRUPTED)
-            if not context.options.background:
-                remember(context.store, context.repo, decisions)
+            _save_interrupted(context, reviews)
             raise
         except (PanelError, OSError) as error:
             return _finish_early(reviews, Obstacle(reason="fault", key=f"fault:{digest(str(error))}", text=str(error)))
         return [_finish(each, planned) for each, planned in zip(reviews, plans, strict=True)]
 
 
-def _is_urgent(review: Review) -> bool:
-    """Whether this is `push --now`, or the hook of its push. Neither waits for anything."""
-    if review.context.options.fresh:
+def _takes_its_turn(review: Review) -> bool:
+    """`push --now` and the hook of its push wait for nothing."""
+    if not review.change.entries:
         return False
-    overrides = review.context.record.overrides(review.change.id)
-    return review.change.goes_unread or PUSHED_NOW.key in accepted_obstacles(review, overrides)
+    is_urgent = review.change.goes_unread or PUSHED_NOW.key in accepted_obstacles(review)
+    return review.context.options.fresh or not is_urgent
 
 
 def _waiter(context: ReviewContext) -> Callable[[], None]:
@@ -123,7 +119,7 @@ def run_before_the_board(review: Review, *, runs_checks: bool = True) -> None:
     """The first obstacle ends it. Without `runs_checks`, only the checks that have passed before are listed."""
     if not review.change.entries:
         return
-    accepted = accepted_obstacles(review, review.context.record.overrides(review.change.id))
+    accepted = accepted_obstacles(review)
     if not is_stopped_early(review, accepted):
         for problem in problems_in(review.context.config, review.change):
             review.obstacles.append(Obstacle(reason="policy", key=f"policy:{digest(problem)}", text=problem))
@@ -156,50 +152,67 @@ def _check(review: Review, accepted: dict[str, str], runs_checks: bool) -> None:
     if due:
         from panelkit.gate.checks import earlier_passes, run_checks  # most projects have none
 
-        results += (run_checks if runs_checks else earlier_passes)(review.context, review.change, due)
+        results_of = run_checks if runs_checks else earlier_passes
+        results += results_of(review.context, review.change, due)
     review.checks = results
-    for name in (result.name for result in results if not result.passed):
-        review.obstacles.append(Obstacle(reason="check", key=f"check:{name}", text=f"the check {name} failed"))
+    for result in results:
+        if not result.passed:
+            text = f"the check {result.name} failed"
+            review.obstacles.append(Obstacle(reason="check", key=f"check:{result.name}", text=text))
 
 
 # The board
 
 
-def _ask_what_is_owed(context: ReviewContext, reviews: Sequence[Review]) -> list[Plan]:
+def _consult_the_board(context: ReviewContext, reviews: Sequence[Review]) -> list[Plan]:
     """Returns the plans that are left when no more is owed."""
-    plans = [plan(each) for each in reviews]
+
+    def planned_now() -> dict[Review, Plan]:
+        return {each: plan(each) for each in reviews}
+
+    plans = planned_now()
     runs_scripts = context.settings.repro.enabled or bool(context.options.reproduce)
-    if not runs_scripts and not any(planned.ruling.calls for planned in plans):
-        return plans
+    if not runs_scripts and not _owing(plans):
+        return list(plans.values())
 
     # A push that has passed does not come here, and is spared these imports.
-    from panelkit.gate.ask import ask, batch_of
+    from panelkit.gate.ask import ask_what_is_owed
     from panelkit.gate.reproductions import reproduce_findings, rerun_scripts
 
     if runs_scripts:
-        for each, planned in zip(reviews, plans, strict=True):
+        for each, planned in plans.items():
             rerun_scripts(each, planned)
-        plans = [plan(each) for each in reviews]
+        plans = planned_now()
     for _ in range(MOST_WAVES):
-        owing: dict[str, tuple[Review, Plan]] = {}
-        for each, planned in zip(reviews, plans, strict=True):
-            if planned.ruling.calls:  # where two refs bring the same change, the second finds the first's answers
-                owing.setdefault(each.change.id, (each, planned))
-        if not owing:
-            break
-        for each, _ in owing.values():
-            context.config.require_trust(each.change)
-        if batches := [batch for each, planned in owing.values() if (batch := batch_of(each, planned))]:
-            ask(context, batches)
-        plans = [plan(each) for each in reviews]
+        if owing := _owing(plans):
+            ask_what_is_owed(context, owing)
+            plans = planned_now()
     if runs_scripts:
         for each in reviews:
             reproduce_findings(each)
-        plans = [plan(each) for each in reviews]
-    return plans
+        plans = planned_now()
+    return list(plans.values())
+
+
+def _owing(plans: Mapping[Review, Plan]) -> list[tuple[Review, Plan]]:
+    """Where two refs bring the same change, the second waits, and finds the first's answers."""
+    by_change: dict[str, tuple[Review, Plan]] = {}
+    for each, planned in plans.items():
+        if planned.ruling.calls:
+            by_change.setdefault(each.change.id, (each, planned))
+    return list(by_change.values())
 
 
 # The end
+
+
+def _save_interrupted(context: ReviewContext, reviews: Sequence[Review]) -> None:
+    context.repo.objects.close()  # Ctrl-C has ended these gits too; the next read starts another
+    for each in reviews:
+        each.redacted.git.objects.close()
+    decisions = _finish_early(reviews, INTERRUPTED)
+    if not context.options.background:
+        remember(context.store, context.repo, decisions)
 
 
 def _finish_early(reviews: Sequence[Review], why: Obstacle) -> list[Decision]:
@@ -216,7 +229,8 @@ def _finish(review: Review, planned: Plan) -> Decision:
     decision = decision_of(review, planned)
     if (change.entries or change.commits) and not context.options.has_receipts:  # a key may be removed later
         row = _row_of(review, decision)
-        context.record.add([*planned.carried, row] if planned.carried or _is_news(review, row) else [])
+        if planned.carried or _is_news(review, row):
+            context.record.add([*planned.carried, row])
         if not context.scanner.saw_secrets:
             save_parsed(context.store, change.id, review.parsed_notes)
     for leg in decision.legs:
@@ -229,26 +243,29 @@ def _finish(review: Review, planned: Plan) -> Decision:
 
 
 def _row_of(review: Review, decision: Decision) -> Reviewed:
-    options, change = review.context.options, review.change
-    was_asked = any(review.results.values())
-    can_stop_someone = decision.mode == "block" and (options.holds_git or not options.background)
-    round_: Round = ""
-    if decision.reason == "disagree":
-        round_ = "counts" if was_asked and can_stop_someone else ""
-    elif was_asked and (decision.outcome == "pass" or options.fresh):
-        round_ = "resets"
+    change, passed = review.change, decision.outcome == "pass"
     return Reviewed(
-        version=review.work.version(review.run.id, is_objection=decision.outcome != "pass"),
+        version=review.work.version(review.run.id, is_objection=not passed),
         kind=change.kind,
         reason=decision.reason,
-        passed=decision.outcome == "pass",
+        passed=passed,
         rules=decision.rules,
         criteria={criterion_key(criterion): criterion.id for criterion in review.notes.criteria},
         span=span(change.entries),
         shown=tuple(path_digest(entry.raw_path) for entry in review.redacted.shown if decision.legs),
-        ids=() if decision.outcome == "pass" else review.work.ids,
-        round="" if options.is_trial else round_,
+        ids=() if passed else review.work.ids,
+        round=_round_of(review, decision),
     )
+
+
+def _round_of(review: Review, decision: Decision) -> Round:
+    options = review.context.options
+    if options.is_trial or not any(review.results.values()):
+        return ""
+    if decision.reason == "disagree":
+        can_stop_someone = decision.mode == "block" and (options.holds_git or not options.background)
+        return "counts" if can_stop_someone else ""
+    return "resets" if decision.outcome == "pass" or options.fresh else ""
 
 
 def _is_news(review: Review, row: Reviewed) -> bool:

@@ -3,20 +3,21 @@
 Nothing is run, asked or saved.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from panelkit.config.boards import SEATS_BOARD, routed_boards, seats_of
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, blocking, objectors_of
 from panelkit.gate import reuse
 from panelkit.gate.budget import with_usage
 from panelkit.gate.decide import Evidence, Ruling, decide, failure_key
 from panelkit.gate.reasons import BEFORE_THE_BOARD, PUSHED_NOW, UNREAD
 from panelkit.gate.review import Review
 from panelkit.model.change import raw_paths
-from panelkit.model.decision import Leg, Obstacle, Override
+from panelkit.model.decision import Leg, Obstacle
+from panelkit.model.review import Judgement
 from panelkit.model.rows import Answer, Reviewed
 from panelkit.model.words import count
 from panelkit.spawn.seats import Seat, vendor_of
@@ -31,8 +32,7 @@ class Plan(NamedTuple):
 
 
 def plan(review: Review) -> Plan:
-    overrides = review.context.record.overrides(review.change.id)
-    accepted = accepted_obstacles(review, overrides)
+    accepted = accepted_obstacles(review)
     if is_stopped_early(review, accepted):
         seats = [seat.name for seat in review.context.seats]
         evidence = Evidence(seats=seats, obstacles=review.obstacles, accepted=accepted)
@@ -58,13 +58,12 @@ def plan(review: Review) -> Plan:
         limit=_too_many_rounds(review, findings),
         fresh=context.options.fresh,
     )
-    unread = [seat for seat in context.seats if seat.name in readings and not readings[seat.name].is_complete]
-    unread = [seat for seat in unread if failure_key(seat.name) not in accepted and not review.failures[seat.name]]
+    unread = _seats_yet_to_read(review, readings, accepted)
     earlier, carried = None, []
     if context.options.has_receipts:
         evidence.excused = evidence.excused or "covered"
     elif unread and not context.options.fresh:
-        evidence.obstacles = [*evidence.obstacles, *_accepted_unread(overrides, evidence.obstacles)]
+        evidence.obstacles = [*evidence.obstacles, *_accepted_unread(review, evidence.obstacles)]
         if reuse.is_covered(review):
             evidence.excused = "covered"
         elif earlier := reuse.earlier_version(review):
@@ -73,13 +72,15 @@ def plan(review: Review) -> Plan:
     return Plan(evidence, decide(evidence), readings, earlier, carried)
 
 
-def accepted_obstacles(review: Review, overrides: Sequence[Override]) -> dict[str, str]:
+def accepted_obstacles(review: Review) -> dict[str, str]:
     """The key of each, with the reason given. An accepted secret is accepted wherever it turns up again."""
-    accepted: dict[str, str] = {}
-    for override in overrides:
-        accepted |= {obstacle.key: override.reason for obstacle in override.accepted}
+    record = review.context.record
+    accepted = {}
+    for override in record.overrides(review.change.id):
+        for obstacle in override.accepted:
+            accepted[obstacle.key] = override.reason
     for secret in review.secrets:
-        for override in review.context.record.overrides(secret.key):
+        for override in record.overrides(secret.key):
             accepted[secret.key] = override.reason
     return accepted
 
@@ -88,10 +89,13 @@ def is_stopped_early(review: Review, accepted: Mapping[str, str]) -> bool:
     return any(each.reason in BEFORE_THE_BOARD and each.key not in accepted for each in review.obstacles)
 
 
-def _accepted_unread(overrides: Sequence[Override], known: Sequence[Obstacle]) -> list[Obstacle]:
+def _accepted_unread(review: Review, known: Sequence[Obstacle]) -> list[Obstacle]:
     """What kept the board from reading this change when a person accepted it."""
-    settling = [override for override in overrides if override.settles]
-    obstacles = {each.key: each for override in settling for each in override.accepted if each.reason in UNREAD}
+    obstacles = {}
+    for override in review.context.record.overrides(review.change.id):
+        for obstacle in override.accepted:
+            if override.settles and obstacle.reason in UNREAD:
+                obstacles[obstacle.key] = obstacle
     for obstacle in known:
         obstacles.pop(obstacle.key, None)
     return list(obstacles.values())
@@ -100,14 +104,19 @@ def _accepted_unread(overrides: Sequence[Override], known: Sequence[Obstacle]) -
 # Seats
 
 
-def _objectors(findings: Sequence[Standing]) -> set[str]:
-    return {raised.seat for standing in findings if standing.blocks for raised in standing.objections}
+def _seats_yet_to_read(review: Review, readings: Mapping[str, reuse.Reading], accepted: Container[str]) -> list[Seat]:
+    seats = []
+    for seat in review.context.seats:
+        has_failed = failure_key(seat.name) in accepted or review.failures[seat.name]
+        if seat.name in readings and not readings[seat.name].is_complete and not has_failed:
+            seats.append(seat)
+    return seats
 
 
 def _recall_objectors(review: Review, findings: Sequence[Standing]) -> None:
     """A seat with a blocking finding joins the board, whatever `[[rules]]` say of the change's files."""
     choice = review.context.choice
-    recalled = _objectors(findings).union(choice.recalled)
+    recalled = objectors_of(blocking(findings)).union(choice.recalled)
     if review.router.follows_rules and not recalled <= {seat.name for seat in review.context.seats_with_paused}:
         review.context = review.router.context_for(raw_paths(review.change.entries), recalled=recalled)
 
@@ -131,8 +140,10 @@ def _lack_of_seats(review: Review, accepted: Mapping[str, str]) -> list[Obstacle
     if PUSHED_NOW.key in accepted and not context.options.fresh:  # only the review that follows needs seats
         return [PUSHED_NOW]
     text = f"the board has {count(vendors, 'vendor')}, and `min_vendors` is {needed}"
-    if not vendors:
-        text = "every seat of the board is paused" if context.choice.paused else "no reviewer is installed"
+    if not vendors and context.choice.paused:
+        text = "every seat of the board is paused"
+    elif not vendors:
+        text = "no reviewer is installed"
     return [Obstacle(reason="no_board", key="no_board", text=text)]
 
 
@@ -143,38 +154,37 @@ def _legs(review: Review, readings: dict[str, reuse.Reading], findings: Sequence
     """One for each seat that has read the change, or was called in this run."""
     legs = []
     for seat in review.context.seats:
-        reading, failures = readings.get(seat.name), review.failures[seat.name]
-        if not failures and not (reading and reading.is_complete):
+        reading = readings.get(seat.name, reuse.Reading({}, [], {}))
+        failures, results = review.failures[seat.name], review.results[seat.name]
+        if not failures and not reading.is_complete:
             continue
-        leg = reuse.whole_leg([*(reading.legs if reading else ()), *failures])
-        if reading and reading.follow_ups and not failures:
-            leg = _after_follow_ups(leg, reading.follow_ups[-1].leg)
-        if not any(raised.seat == seat.name for standing in findings for raised in standing.objections):
-            judged = {name: "unclear" if how == "unmet" else how for name, how in leg.criteria.items()}
-            leg = replace(leg, refuses=False, criteria=judged)  # it has taken that back, or it is not this change's
-        elif _has_kept_any(seat, findings, review.change.head):
-            leg = replace(leg, refuses=True)
-        is_reused = not failures and not review.results[seat.name]
-        leg = replace(leg, seat=seat.name, optional=seat.optional, reused=is_reused)
-        legs.append(with_usage(leg, review.results[seat.name]))
+        leg = reuse.whole_leg([*reading.legs, *failures])
+        if reading.follow_ups and not failures:
+            latest = reading.follow_ups[-1].leg
+            leg = replace(leg, verdict=latest.verdict, criteria=leg.criteria | latest.criteria, run=latest.run)
+        leg = replace(leg, seat=seat.name, optional=seat.optional, reused=not failures and not results)
+        legs.append(with_usage(_as_its_findings_stand(leg, findings, review.change.head), results))
     return legs
 
 
-def _after_follow_ups(leg: Leg, latest: Leg) -> Leg:
-    return replace(leg, verdict=latest.verdict, criteria=leg.criteria | latest.criteria, run=latest.run)
-
-
-def _has_kept_any(seat: Seat, findings: Sequence[Standing], head: str) -> bool:
-    objections = (raised for standing in findings for raised in standing.objections)
-    return any(raised.seat == seat.name and raised.version.head == head for raised in objections)
+def _as_its_findings_stand(leg: Leg, findings: Sequence[Standing], head: str) -> Leg:
+    """Only findings object. A seat may have taken its refusal back, or that may not be this change's."""
+    if leg.seat not in objectors_of(findings):
+        not_unmet: dict[str, Judgement] = {name: "unclear" for name, how in leg.criteria.items() if how == "unmet"}
+        return replace(leg, refuses=False, criteria=leg.criteria | not_unmet)
+    if any(leg.seat in standing.kept_by(head) for standing in findings):
+        return replace(leg, refuses=True)
+    return leg
 
 
 def _carry_over(
     review: Review, earlier: reuse.EarlierVersion, seats: Sequence[Seat], readings: dict[str, reuse.Reading]
 ) -> list[Answer]:
     """Give these seats their earlier answers, where every hunk is as they read it."""
+    if earlier.differing:
+        return []
     carried = []
-    for seat in seats if not earlier.differing else ():
+    for seat in seats:
         if not readings[seat.name].handbacks and (leg := reuse.carried_leg(review, earlier, seat)):
             answer = Answer(
                 version=review.work.version(review.run.id),
@@ -204,7 +214,7 @@ def earlier_rounds(review: Review, findings: Sequence[Standing]) -> list[Reviewe
 
 
 def _too_many_rounds(review: Review, findings: Sequence[Standing]) -> Obstacle | None:
-    if review.context.options.fresh or not any(standing.blocks for standing in findings):
+    if review.context.options.fresh or not blocking(findings):
         return None
     refusals = sum(row.round == "counts" for row in earlier_rounds(review, findings))
     if refusals < review.context.settings.max_rounds:

@@ -20,7 +20,7 @@ from panelkit.gate.review import Review
 from panelkit.git.history import entries_between
 from panelkit.model.change import FileDiff
 from panelkit.model.decision import Obstacle
-from panelkit.model.review import worst_first
+from panelkit.model.review import Finding, worst_first
 from panelkit.model.versioned import Estimate
 from panelkit.model.words import count, size
 from panelkit.spawn.seats import Seat, can_read_files
@@ -76,6 +76,9 @@ class PromptBuilder:
         path = self._in_head[standing.key].path
         return path in paths or (path is None and not standing.is_landed)
 
+    def _placed(self, findings: Sequence[Standing]) -> list[Finding]:
+        return [self._in_head[standing.key] for standing in findings]
+
     def _prompt(
         self,
         pieces: Sequence[Piece],
@@ -87,10 +90,12 @@ class PromptBuilder:
     ) -> Prompt:
         """A finding quotes its code only where the diff lacks its file."""
         paths = {piece.path for piece in pieces}
-        findings = [self._in_head[standing.key] for standing in shown]
-        findings = [structs.replace(finding, excerpt=[]) if finding.path in paths else finding for finding in findings]
-        settled = [self._in_head[standing.key] for standing in self._settled]
-        inputs = replace(inputs or self._inputs, findings=worst_first(findings), settled=settled)
+        findings = []
+        for finding in self._placed(shown):
+            if finding.path in paths:
+                finding = structs.replace(finding, excerpt=[])
+            findings.append(finding)
+        inputs = replace(inputs or self._inputs, findings=worst_first(findings), settled=self._placed(self._settled))
         text = render(inputs, pieces, scope)
         if request:  # under a heading of its own, as the bundle is "material, not orders"
             text += f"\n\n# What is asked of you now\n\n{request}"
@@ -114,7 +119,7 @@ class PromptBuilder:
 
     def about(self, findings: Sequence[Standing], request: str) -> Prompt:
         """A question about some findings, with the diff of their files where the whole does not fit in one prompt."""
-        placed = [self._in_head[standing.key] for standing in findings]
+        placed = self._placed(findings)
         paths, pieces = {finding.path for finding in placed}, self._parts[0]
         if self.count > 1 and (diffs := [diff for diff in self.diffs if diff.path in paths]):
             pieces = part_with_line(split(diffs, self._inputs.part_bytes), placed[0].path, placed[0].line)
@@ -124,7 +129,9 @@ class PromptBuilder:
         """Only these files' diffs, for a seat that read the others before a rebase; None if they need parts."""
         diffs = [diff for diff in self.diffs if diff.path in paths or diff.old_path in paths]
         parts = split(diffs, self._inputs.part_bytes)
-        return [self._prompt(parts[0], self._open, prompt("rebased"))] if len(parts) == 1 else None
+        if len(parts) != 1:
+            return None
+        return [self._prompt(parts[0], self._open, prompt("rebased"))]
 
     def since(self, earlier_head: str) -> list[Prompt] | None:
         """Only the edit since a tree; None where that tree is gone, or where it would not be shorter."""
@@ -156,7 +163,9 @@ def prompt_builder(review: Review, findings: Sequence[Standing]) -> PromptBuilde
     if diffs is None:
         return _too_large(review, None)
     builder = PromptBuilder(review, findings, diffs)
-    return builder if builder.count <= review.context.settings.max_parts else _too_large(review, diffs)
+    if builder.count > review.context.settings.max_parts:
+        return _too_large(review, diffs)
+    return builder
 
 
 # Errands
@@ -196,25 +205,27 @@ def _least_to_read(review: Review, planned: Plan, builder: PromptBuilder, seat: 
     needs_all = review.context.settings.strict and bool(review.notes.criteria) and not can_read_files(seat)
     if earlier is None or needs_all or planned.readings[seat.name].handbacks:
         return None
-    return builder.only(earlier.differing) if reuse.carried_leg(review, earlier, seat) else None
+    if not reuse.carried_leg(review, earlier, seat):
+        return None
+    return builder.only(earlier.differing)
 
 
 def _follow_up(review: Review, builder: PromptBuilder, seat: Seat, call: Call) -> Errand:
     """A reply that cannot be passed on can wait for the next run. A finding in doubt cannot."""
     is_reply = all(seat.name in standing.unanswered_by for standing in call.findings)
-    is_in_doubt = False
-    for standing in call.findings:
-        is_kept = any(raised.version.head == review.change.head for raised in standing.objections)
-        is_in_doubt |= standing.blocks and not is_kept
+    is_in_doubt = any(standing.blocks and not standing.kept_by(review.change.head) for standing in call.findings)
     question = builder.about(call.findings, prompt("reply" if is_reply else "recheck"))
     return Errand(seat, {None: question}, is_needed=is_in_doubt)
 
 
 def estimate_of(review: Review, errands: Sequence[Errand]) -> Estimate:
     preamble = instructions(review.change.kind)
-    texts = [preamble + each.text for errand in errands for each in errand.prompts.values()]
-    parts = max((errand.parts for errand in errands), default=0)
-    return Estimate(calls=len(texts), tokens=estimate(texts), parts=parts, seats=[each.seat.name for each in errands])
+    texts, parts, seats = [], 0, []
+    for errand in errands:
+        texts += [preamble + each.text for each in errand.prompts.values()]
+        parts = max(parts, errand.parts)
+        seats.append(errand.seat.name)
+    return Estimate(calls=len(texts), tokens=estimate(texts), parts=parts, seats=seats)
 
 
 # Saying why a change is too large
@@ -233,8 +244,10 @@ def _too_large(review: Review, diffs: Sequence[FileDiff] | None) -> Obstacle:
         limit = f"{count(settings.max_parts, 'part')} of {size(settings.part_bytes)}"
         least = settings.max_parts * settings.part_bytes // 10
     large = [(path, length) for path, length in sizes.most_common(MOST_NAMED) if length > least]
-    if large:
-        cause = f"the largest {'file is' if len(large) == 1 else 'files are'} {_with_sizes(large)}"
+    if len(large) == 1:
+        cause = f"the largest file is {_with_sizes(large)}"
+    elif large:
+        cause = f"the largest files are {_with_sizes(large)}"
     else:
         cause = f"it has {count(len(sizes), 'file')}, none of them large, in {_with_sizes(_largest_folders(sizes))}"
     text = f"the change is too large to review (the limit is {limit}); {review.context.scanner.mask_text(cause)}"

@@ -61,19 +61,20 @@ def after_no_notes(now: Situation) -> list[Step]:
 def after_refusal(now: Situation) -> list[Step]:
     decision, panel, run = now.decision, program(), _run_option(now)
     blocking = decision.blocking_findings
-    first, them = blocking[0].id, "it" if len(blocking) == 1 else "them"
+    first = blocking[0].id
+    them, one, accept = "them", "one", "or accept them all"
+    if len(blocking) == 1:
+        them, one, accept = "it", "it", "or accept it for this change only"
     steps = [Step(f"fix {them} and {now.again}, or go through {them}", f"{panel} triage{run}", person_only=True)]
     if {pause.seat for pause in decision.paused}.issuperset(blocking[0].seats):
         steps.append(_end_pause("its reviewer is paused, and must be back to read a fix or a reply"))
     elif now.refused_elsewhere:
         steps.append(Step("this was refused under another board or other settings, which this one cannot take back"))
     elif not any(obstacle.reason == "rounds" for obstacle in decision.obstacles):
-        one = "it" if len(blocking) == 1 else "one"
         steps.append(Step(f"if {one} is wrong, tell its reviewer", f'{panel} reply{run} {first} "..."'))
         if all(leg.reused for leg in decision.legs if leg.refuses):
             steps.append(Step("this was refused before; to ask again", _fresh_review(now), person_only=True))
-    steps.append(_dismiss(now))
-    return [*steps, _override("or accept them all" if len(blocking) > 1 else "or accept it for this change only")]
+    return [*steps, _dismiss(now), _override(accept)]
 
 
 def after_paused_objector(now: Situation) -> list[Step]:
@@ -141,10 +142,13 @@ def after_no_board(now: Situation) -> list[Step]:
 
 def after_failed_seat(now: Situation) -> list[Step]:
     retry = Step(f"{now.again}: only the seats that failed are asked")
-    failed = [leg for leg in now.decision.legs if leg.status != "OK" and leg.cause != "cancelled"]
-    out_of_quota = [leg for leg in failed if leg.cause == "out_of_quota"]
-    steps = [step for leg in out_of_quota for step in _after_quota(now, leg)]
-    if not failed or failed != out_of_quota:
+    steps, causes = [], set()
+    for leg in now.decision.legs:
+        if leg.status != "OK" and leg.cause != "cancelled":
+            causes.add(leg.cause)
+        if leg.cause == "out_of_quota":
+            steps += _after_quota(now, leg)
+    if causes != {"out_of_quota"}:
         steps.append(Step("find out what is wrong", f"{program()} doctor"))
     return [*steps, retry, _override()]
 

@@ -3,7 +3,7 @@
 None of this says that the content is good. That is for the findings to say.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from panelkit.bundle.instructions import instructions
 from panelkit.config.schema import PRIVATE_FILES, Settings
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, blocking
+from panelkit.gate.budget import with_totals
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure_key
 from panelkit.gate.review import Review, criterion_key, path_digest
@@ -41,7 +42,9 @@ def _question(house_rules: str, kind: Kind, criteria: Sequence[str], shown: Sequ
 def _asked_of(review: Review, shown: Sequence[bytes]) -> str:
     house_rules = review.context.config.house_rules.key(review.redacted.shown_paths)
     question = _question(house_rules, review.change.kind, review.criteria_keys, shown)
-    return digest(question, "strict") if review.context.settings.strict else question
+    if review.context.settings.strict:
+        return digest(question, "strict")
+    return question
 
 
 def question_key(review: Review) -> str:
@@ -133,10 +136,12 @@ def readings(review: Review) -> dict[str, Reading]:
     answers = answers_about(context, review.change.id)
     found = {}
     for seat in context.seats:
-        allowed = (None, seat.fallback and seat.fallback.spec)
-        usable = [answer for answer in answers if answer.handback or answer.leg.fallback in allowed]
-        if context.options.fresh:  # earlier answers only tell which replies are still to be restated
-            usable = [each if each.version.run == review.run.id else replace(each, question="") for each in usable]
+        usable = []
+        for answer in answers:
+            if context.options.fresh and answer.version.run != review.run.id:
+                answer = replace(answer, question="")  # it only tells whether a reply is still to be restated
+            if answer.handback or answer.leg.fallback in (None, seat.fallback and seat.fallback.spec):
+                usable.append(answer)
         found[seat.name] = reading_of(usable, context.seat_key(seat), question)
         debug_cache(f"the answer of {seat.name}", found[seat.name].is_complete)
     return found
@@ -145,34 +150,31 @@ def readings(review: Review) -> dict[str, Reading]:
 def whole_leg(legs: Sequence[Leg]) -> Leg:
     """The worst part counts: a failure for the status, a refusal for the verdict."""
     worst = max(legs, key=lambda leg: (leg.refuses, VERDICTS.index(leg.verdict)))
-    refusals = [leg for leg in legs if leg.refuses]
-    failures = [leg for leg in legs if leg.status != "OK"]
-    state = min(failures, key=lambda leg: leg.outage or leg.cause == "cancelled") if failures else worst
+    whole = worst
+    if failures := [leg for leg in legs if leg.status != "OK"]:
+        whole = min(failures, key=lambda leg: leg.outage or leg.cause == "cancelled")
+        whole = replace(whole, verdict=worst.verdict if worst.refuses else None)
     judged: dict[str, Judgement] = {}
     for leg in legs:
         for name, judgement in leg.criteria.items():
             judged[name] = max(judgement, judged.get(name, "unclear"), key=JUDGEMENTS.index)
-    stand_in = max([state, *legs], key=lambda leg: bool(leg.fallback or leg.model_mismatch))
+    refusals = [leg for leg in legs if leg.refuses]
+    stand_in = max([whole, *legs], key=lambda leg: bool(leg.fallback or leg.model_mismatch))
     return replace(
-        state,
+        with_totals(whole, legs),
         vendor=stand_in.vendor,  # the seat's own vendor has not read a part that another model answered
-        verdict=worst.verdict if worst.refuses or not failures else None,
         refuses=worst.refuses,
         run=max(leg.run for leg in refusals or legs),
-        prose="\n\n".join(leg.prose for leg in refusals) or state.prose,
+        prose="\n\n".join(leg.prose for leg in refusals) or whole.prose,
         criteria=dict(sorted(judged.items())),
         fallback=next((leg.fallback for leg in legs if leg.fallback), None),
-        seconds=round(sum(leg.seconds for leg in legs), 2),
-        input_tokens=sum(leg.input_tokens or 0 for leg in legs) or None,
-        output_tokens=sum(leg.output_tokens or 0 for leg in legs) or None,
-        cost_usd=sum(leg.cost_usd or 0 for leg in legs) or None,
     )
 
 
 def tree_last_read(review: Review, seat: Seat, findings: Sequence[Standing]) -> str | None:
     """The tree since which a seat need only be sent the edit. That is for the rounds after a block."""
     context, seat_key = review.context, review.context.seat_key(seat)
-    refused = {raised.version.head for standing in findings if standing.blocks for raised in standing.raised}
+    refused = {raised.version.head for standing in blocking(findings) for raised in standing.raised}
     if context.options.fresh or not refused or not can_read_files(seat):
         return None
     wanted = (seat_key, review.change.base, round_key(review))
@@ -192,26 +194,34 @@ def passed_criteria(context: ReviewContext, change: str, kind: Kind) -> set[str]
     """The digests of the criteria under which a change has passed this board or was overridden; None if it has not."""
     key, record = pass_key(context, kind), context.record
     overrides = record.overrides(change)
-    judged = [list(row.criteria) for row in record.find(Reviewed, [change]) if row.passed and row.rules == key]
-    judged += [override.criteria for override in overrides if override.settles and override.rules in (None, key)]
-    judged += [override.criteria for override in overrides if _is_for_these_seats(override, context)]
+    judged: list[Collection[str]] = []
+    for row in record.find(Reviewed, [change]):
+        if row.passed and row.rules == key:
+            judged.append(row.criteria)
+    for override in overrides:
+        if override.settles and (override.rules in (None, key) or _is_for_these_seats(override, context)):
+            judged.append(override.criteria)
     debug_cache(f"a pass of change {change[:10]}", bool(judged))
     if not judged:
         return None
-    accepted = {obstacle.key for override in overrides for obstacle in override.accepted}
-    answers = answers_about(context, change)
-    for seat in context.seats:
-        if reading_of(answers, context.seat_key(seat)).handbacks and failure_key(seat.name) not in accepted:
-            return None  # it has begun to object since
-    return {criterion for criteria in judged for criterion in criteria}
+    if any(reading.handbacks for reading in _unexcused_readings(context, change, overrides)):
+        return None  # a seat has begun to object since
+    return set[str]().union(*judged)
 
 
 def _is_for_these_seats(override: Override, context: ReviewContext) -> bool:
-    if not override.settles or override.rules != SAME_SEATS:
+    if override.rules != SAME_SEATS:
         return False
-    answers, accepted = answers_about(context, override.change), {obstacle.key for obstacle in override.accepted}
-    unread = [seat for seat in context.seats if not reading_of(answers, context.seat_key(seat)).is_complete]
-    return all(failure_key(seat.name) in accepted for seat in unread)
+    return all(reading.is_complete for reading in _unexcused_readings(context, override.change, [override]))
+
+
+def _unexcused_readings(context: ReviewContext, change: str, overrides: Sequence[Override]) -> Iterator[Reading]:
+    """Those of the seats whose failure none of these overrides has accepted."""
+    accepted = {obstacle.key for override in overrides for obstacle in override.accepted}
+    answers = answers_about(context, change)
+    for seat in context.seats:
+        if failure_key(seat.name) not in accepted:
+            yield reading_of(answers, context.seat_key(seat))
 
 
 def _passed_its_own_board(review: Review, stretch: str, entries: Sequence[Entry]) -> set[str] | None:
@@ -278,12 +288,13 @@ def earlier_version(review: Review) -> EarlierVersion | None:
         return None
     paths = {path_digest(entry.raw_path) for entry in change.entries}
     recent = context.record.latest_reviews(f"passed:{pass_key(context, change.kind)}", RECENT_PASSES)
-    best = None
-    for chain in islice(_chains(review, [row for row in recent if paths.intersection(row.shown)]), VERSIONS_TRIED):
+    related = [row for row in recent if paths.intersection(row.shown)]
+    best, to_read = None, len(review.redacted.shown)
+    for chain in islice(_chains(review, related), VERSIONS_TRIED):
         differing = _differing_paths(review, chain)
-        if differing is not None and len(differing) < len(best.differing if best else review.redacted.shown):
-            best = EarlierVersion(chain, differing)
-        if best and not best.differing:
+        if differing is not None and len(differing) < to_read:
+            best, to_read = EarlierVersion(chain, differing), len(differing)
+        if not to_read:
             break
     return best
 
@@ -312,9 +323,10 @@ def _differing_paths(review: Review, chain: Sequence[Reviewed]) -> set[str] | No
     old = {entry.raw_path: entry for entry in entries_between(repo, base, head)}
     was_shown = {path for row in chain for path in row.shown}
     is_changed = {entry.raw_path for entry in review.change.entries}
-    dropped = [entry for path, entry in old.items() if path not in is_changed and path_digest(path) in was_shown]
-    if not all(_is_in_base(review, entry) for entry in dropped):
-        return None
+    for path, entry in old.items():
+        is_dropped = path not in is_changed and path_digest(path) in was_shown
+        if is_dropped and not _is_in_base(review, entry):
+            return None
 
     differing = set()
     for entry in review.redacted.shown:

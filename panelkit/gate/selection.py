@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from panelkit.config.load import Config
 from panelkit.findings.migration import open_record
-from panelkit.findings.standing import Standing, as_last_seen
+from panelkit.findings.standing import Standing, as_last_seen, keys_of
 from panelkit.findings.work import Work, load_cases
 from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.review import finding_in_head
@@ -49,17 +49,18 @@ class Selection:
     @cached_property
     def _works(self) -> list[Work]:
         """The newest last."""
-        changes = _checked_out(self.config) if self.run is None else []
-        if self.run:
-            with suppress(RunIsGone):
-                changes = [change_of_run(self.config.repo, self.run)]
-        return [Work(self.config, self._git, change) for change in changes]
+        if self.run is None:
+            return [Work(self.config, self._git, change) for change in _checked_out(self.config)]
+        try:
+            return [Work(self.config, self._git, change_of_run(self.config.repo, self.run))]
+        except RunIsGone:
+            return []
 
     def findings(self) -> list[Standing]:
         """Settled ones too. One that stands against HEAD is listed even where an uncommitted edit has resolved it."""
         found: dict[str, Standing] = {}
         if self.run and not self._works:
-            keys = [finding.key for finding in (*self.run.findings, *self.run.settled)]
+            keys = keys_of([*self.run.findings, *self.run.settled])
             return [as_last_seen(case) for case in load_cases(self.record, keys)]
         for work in self._works:
             for standing in work.findings(self.record, everything=True):
@@ -96,7 +97,10 @@ class Selection:
         shown = []
         for standing in findings:
             work = self._work_of.get(standing.key)
-            shown.append(finding_in_head(standing, work, readers[work]) if work else standing.as_finding())
+            if work:
+                shown.append(finding_in_head(standing, work, readers[work]))
+            else:
+                shown.append(standing.as_finding())
         return shown
 
 

@@ -132,8 +132,8 @@ def failed_runs(store: Store, repo: Repo, run: str | None) -> list[Decision]:
 
 def acceptable(decision: Decision) -> list[Obstacle]:
     """What an override of this run would accept."""
-    if standing := [obstacle for obstacle in decision.obstacles if not obstacle.override]:
-        return standing
+    if decision.unaccepted:
+        return decision.unaccepted
     raise UsageError(f"run {decision.run} has nothing that an override could accept", decision.next)
 
 
@@ -160,7 +160,11 @@ def accept_run(record: Record, decision: Decision, reason: str, who: str, agent:
         criteria=[criterion_key(criterion) for criterion in decision.criteria],
     )
     ended = record.find(Reviewed, [decision.run])[:1]
-    ids = ended[0].ids if ended and ended[0].ids else (change.head, *([change.id] if change.files else []))
+    ids: tuple[str, ...] = (change.head,)
+    if ended and ended[0].ids:
+        ids = ended[0].ids
+    elif change.files:
+        ids += (change.id,)
     rows: list[AnyRow] = [Overridden(override=override), *(replace(row, round="resets") for row in ended)]
     by = Settled(finding="", state="dismissed", reason=reason, who=who, time=override.time, agent=agent)
     for finding in open_findings_of(record, decision):

@@ -188,27 +188,36 @@ def _layers_under(repo: Repo, tip: _Tip, destination: PushedRef | None, lower: S
         starts.update(ref.side_tips)
         if ref.update.ref.startswith(HEADS) and ref.update.old:
             starts.add(ref.update.old)
-    commits = _commits_after(repo, tip, starts)
+    commits = _commits_after(repo, tip, starts, tip.own)
     if destination is None and len(commits) > 1:
         commits = _commits_after(repo, tip, {*starts, *ref.former_tips()}, commits)
 
-    groups = [commits] if ref.open_changes is None or not commits else [[oid] for oid in commits]
+    groups = {count(len(commits), "commit"): commits}
+    if not commits:
+        groups = {"no new commits": []}
+    elif ref.open_changes is not None and len(commits) > 1:
+        groups = {f"commit {oid[:12]}": [oid] for oid in commits}
     layers, under = [], [oid for oid in lower if oid == tip.oid or oid in tip.own]
-    for group in groups:
-        end = group[-1] if group else tip.oid
-        base = base_of(repo, [read_commit(repo, oid) for oid in group]) if group else end
-        what = f"commit {end[:12]}" if len(groups) > 1 else count(len(group), "commit") if group else "no new commits"
-        layer = _change(repo, tip, base, end, group, f"{what} to {ref.where}")
-        onto = destination.onto if destination else None
-        layer = replace(layer, is_first_push=ref.is_first and base is None)
-        layers.append(replace(layer, is_layer=True, protected=bool(destination), onto=onto, lower_tips=tuple(under)))
-        under.append(end)
+    for what, group in groups.items():
+        layer = _layer(repo, tip, group, f"{what} to {ref.where}")
+        if destination:
+            layer = replace(layer, protected=True, onto=destination.onto)
+        layers.append(replace(layer, lower_tips=tuple(under)))
+        under += group[-1:]
     return layers
 
 
-def _commits_after(repo: Repo, tip: _Tip, starts: set[str], among: list[str] | None = None) -> list[str]:
+def _layer(repo: Repo, tip: _Tip, oids: Sequence[str], label: str) -> Change:
+    base: str | None = tip.oid
+    end = tip.oid
+    if oids:
+        base, end = base_of(repo, [read_commit(repo, oid) for oid in oids]), oids[-1]
+    layer = _change(repo, tip, base, end, oids, label)
+    return replace(layer, is_layer=True, is_first_push=tip.ref.is_first and base is None)
+
+
+def _commits_after(repo: Repo, tip: _Tip, starts: set[str], candidates: list[str]) -> list[str]:
     """A commit under a start is no start itself: reviewers have read only what its push came to."""
-    candidates = tip.own if among is None else among
     if starts.isdisjoint(candidates):
         return candidates
     return commit_ids(repo, tip.oid, [*tip.ref.landed, *starts.intersection(tip.own)])

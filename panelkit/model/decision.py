@@ -176,6 +176,11 @@ class Decision(Versioned, kw_only=True):
         return [finding for finding in self.findings if finding.blocks]
 
     @property
+    def unaccepted(self) -> list[Obstacle]:
+        """The obstacles that no person has accepted."""
+        return [obstacle for obstacle in self.obstacles if not obstacle.override]
+
+    @property
     def exit_code(self) -> int:
         if self.mode == "warn" and self.reason != "secret":
             return 0

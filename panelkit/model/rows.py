@@ -128,6 +128,9 @@ class Resolved(Row, frozen=True, kw_only=True):
     fix: tuple[Code, ...] = ()  # the hunks since it last raised them
     remaining: tuple[str, ...] = ()  # the digests of their code that was still there
 
+    def takes_back(self, raised: Raised) -> bool:
+        return raised.seat == self.seat and self.id not in raised.undoes
+
     def labels(self) -> Iterable[str]:
         labels = [*self.findings, *self.version.marks]
         if self.remaining:
