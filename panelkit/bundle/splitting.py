@@ -1,12 +1,13 @@
 """Dividing a diff into parts: by file, then by hunk, then by line. No changed line is ever left out."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from panelkit.bundle.instructions import name
 from panelkit.model.change import FileDiff
 
+T = TypeVar("T")
 HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 HEADER_BYTES = 64  # room for the "@@" line of a piece of a hunk
 LEAST_SUMMED_UP = 20  # fewer moved files than this are each shown by name
@@ -36,16 +37,7 @@ def file_header(diff: FileDiff) -> str:
 
 def split(diffs: Sequence[FileDiff], limit: int) -> list[list[Piece]]:
     """Parts whose pieces come to at most `limit` bytes each."""
-    parts: list[list[Piece]] = []
-    room = 0
-    for piece in _pieces(diffs, limit):
-        size = _bytes(piece.text)
-        if size > room:
-            parts.append([])
-            room = limit
-        parts[-1].append(piece)
-        room -= size
-    return parts
+    return list(_groups(_pieces(diffs, limit), limit, lambda piece: _bytes(piece.text)))
 
 
 def part_with_line(parts: Sequence[list[Piece]], path: str | None, line: int | None) -> list[Piece]:
@@ -101,19 +93,20 @@ def _fit(hunks: str, limit: int) -> list[str]:
             small.append(hunk)
         else:
             small += _divide_hunk(hunk, limit)
-    return list(map("".join, _groups(small, limit)))
+    return list(map("".join, _groups(small, limit, _bytes)))
 
 
-def _groups(texts: Iterable[str], limit: int) -> Iterator[list[str]]:
-    group: list[str] = []
+def _groups(items: Iterable[T], limit: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    group: list[T] = []
     used = 0
-    for text in texts:
-        if group and used + _bytes(text) > limit:
+    for item in items:
+        if group and used + size_of(item) > limit:
             yield group
             group, used = [], 0
-        group.append(text)
-        used += _bytes(text)
-    yield group
+        group.append(item)
+        used += size_of(item)
+    if group:
+        yield group
 
 
 def _divide_hunk(hunk: str, limit: int) -> Iterator[str]:
@@ -123,7 +116,7 @@ def _divide_hunk(hunk: str, limit: int) -> Iterator[str]:
     assert start, "git begins every hunk so"
     old, new = int(start[1]), int(start[2])
     room = limit - HEADER_BYTES
-    for group in _groups(_divide_lines(lines, room), room):
+    for group in _groups(_divide_lines(lines, room), room, _bytes):
         marks = [line[0] for line in group]
         olds, news = marks.count(" ") + marks.count("-"), marks.count(" ") + marks.count("+")
         yield f"@@ -{old},{olds} +{new},{news} @@\n" + "".join(group)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch
+from panelkit.model.texts import utf16_codec
 
 ATTRIBUTE = "linguist-generated"
 
@@ -53,9 +54,16 @@ def attribute_file_names(paths: Iterable[bytes]) -> list[bytes]:
 
 
 def marked_by(git: Scratch, attribute_files: Mapping[bytes, str], paths: Collection[bytes]) -> set[bytes]:
-    """The paths that these attributes files mark. No others count: not the work tree's, and not the user's."""
-    if not any(ATTRIBUTE.encode() in git.repo.objects.read(blob) for blob in attribute_files.values()):
+    """The paths that these attributes files mark. No others count: not the work tree's, and not the user's.
+
+    Nor do any where one is not plain text, as git would obey lines that its reviewers could not read.
+    """
+    texts = [git.repo.objects.read(blob) for blob in attribute_files.values()]
+    if ATTRIBUTE.encode() not in b"\n".join(texts):
         return set()
+    for text in texts:
+        if b"\0" in text or utf16_codec(text):
+            return set()
     index = git.cwd.parent / "attributes-index"
     index.unlink(missing_ok=True)
     apart = git.using(GIT_INDEX_FILE=index)

@@ -57,7 +57,12 @@ SOURCE_SUFFIXES = frozenset(
     rs scala sh sql svelte swift tf toml ts tsx txt vbs vue xml yaml yml zsh
     """.split()
 )
-SOURCE_NAMES = ("makefile", "dockerfile", "containerfile", "gemfile", "rakefile", "jenkinsfile", "justfile", ".envrc")
+SOURCE_NAMES = frozenset(
+    """
+    codeowners containerfile dockerfile gemfile jenkinsfile justfile makefile rakefile
+    .envrc .gitattributes .gitmodules .npmrc .panel-signers .panel-signers.asc .yarnrc
+    """.split()
+)
 
 
 def is_pointer(data: bytes) -> bool:

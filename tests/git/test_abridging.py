@@ -7,6 +7,7 @@ import random
 import pytest
 
 from panelkit.git.diffs import parse_hunks
+from panelkit.git.generated import GeneratedFiles
 from tests.git.test_redacted import last
 from tests.support.fakes import token
 
@@ -180,3 +181,14 @@ def test_only_the_value_is_left_out_of_wrapped_base64(shown):
     assert lines["string.py"][2:] == [f'{value[-1]}"""', "check()"]
     assert [(line[:11], line[-4:]) for line in lines["quoted.c"]] == [('  "[Base64,', ']" \\')]
     assert (len(lines["script.sh"]), lines["script.sh"][1]) == (3, command)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "marked"),
+    [(b"%s", {b"a.py"}), (b"%s#" + b"\0\1" * 50, set()), (b"\xff\xfe\n%s" + b"\n#" * 100, set())],
+    ids=["plain", "as binary", "as UTF-16"],
+)
+def test_attributes_are_always_shown_and_mark_files_only_as_plain_text(shown, inside, repo, attributes, marked):
+    assert list(shown({}, {".gitattributes": attributes % b"* linguist-generated\n"})) == [".gitattributes"]
+    git = inside.view(repo, last(inside, repo)).git
+    assert GeneratedFiles(git, "HEAD").among([b"a.py"]) == marked
