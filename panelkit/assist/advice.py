@@ -1,21 +1,18 @@
-"""What `ask` and `plan` share: the project that advisers read, what counts as advice, and how such a run ends."""
+"""`ask` and `plan`: each seat answers alone, and where needed one of them goes on from all the answers."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from panelkit.assist.documents import redacted_project
 from panelkit.assist.session import Complaint, Session
 from panelkit.bundle.instructions import fenced, prompt
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.workspaces import Workspaces
 from panelkit.git.branches import read_branch_setting, write_branch_setting
-from panelkit.git.history import entries_between
-from panelkit.git.repo import Repo
-from panelkit.git.scratch import Scratch, scratch
-from panelkit.git.worktree import current_tree
+from panelkit.git.scratch import scratch
 from panelkit.model.change import printable
 from panelkit.model.decision import Decision, Obstacle, Step
 from panelkit.model.errors import UsageError
@@ -24,6 +21,7 @@ from panelkit.model.words import count, listed
 from panelkit.notes.parse import parse_notes
 from panelkit.notes.patterns import BULLET, role_of_name, tidy
 from panelkit.notes.sources import PLAN_KEY, fingerprints
+from panelkit.report.phrases import joined, optional
 from panelkit.secrets.detect import secrets_in
 
 BANNER_LENGTH = 400
@@ -35,14 +33,6 @@ _BANNER = re.compile(
 )
 
 
-def redacted_project(context: ReviewContext, git: Scratch) -> RedactedChange:
-    """What is committed or staged. What differs from the default branch counts as the change."""
-    repo, policy = context.repo, context.config.policy.tip
-    tree = current_tree(repo)
-    fork = repo.merge_base(policy.oid, repo.head) if policy and repo.head else None
-    return RedactedChange(git, context.scanner, context.settings, entries_between(repo, repo.tree(fork), tree), tree)
-
-
 @contextmanager
 def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]:
     """A session over the project. It already has obstacles where this text cannot be sent."""
@@ -50,18 +40,14 @@ def advising(context: ReviewContext, label: str, text: str) -> Iterator[Session]
         redacted = redacted_project(context, git)
         with Workspaces(git, redacted.snapshot) as workspaces:
             session = Session(context, label, redacted.head, workspaces)
-            _screen(session, text)
+            for secret in secrets_in(context.scanner, text, "what you asked"):
+                if not context.record.overrides(secret.key):
+                    said = f"a secret in {secret.where} ({secret.rule})"
+                    session.obstacles.append(Obstacle(reason="secret", key=secret.key, text=said))
+                    session.secrets.append(secret)
             if not context.seats:
                 session.obstacles.append(Obstacle(reason="no_board", key="no_board", text="no adviser is installed"))
             yield session
-
-
-def _screen(session: Session, text: str) -> None:
-    for secret in secrets_in(session.context.scanner, text, "what you asked"):
-        if not session.context.record.overrides(secret.key):
-            said = f"a secret in {secret.where} ({secret.rule})"
-            session.obstacles.append(Obstacle(reason="secret", key=secret.key, text=said))
-            session.secrets.append(secret)
 
 
 def build_instructions(*names: str) -> str:
@@ -113,18 +99,19 @@ def conclude(session: Session, summary: str | None, criteria: Sequence[Criterion
     return session.close("blocked" if reason == "secret" else "incomplete", reason, texts, steps, criteria)
 
 
-# Independent advice from each seat.
+# Advice
 
 
 def ask(context: ReviewContext, question: str, *, deep: bool = False) -> Decision:
     with advising(context, f"ask: {question}", question) as session:
+        text = f"# The question\n\n{question}"
         if session.obstacles:
             return conclude(session, None)
-        text = f"# The question\n\n{question}"
         if deep:
             return conclude(session, _deep(session, text))
-        replies = session.ask(context.seats, build_instructions("ask"), text, complaint=banner)
-        return conclude(session, f"{listed(replies)} answered" if replies else None)
+        if replies := session.ask(context.seats, build_instructions("ask"), text, complaint=banner):
+            return conclude(session, f"{listed(replies)} answered")
+        return conclude(session, None)
 
 
 def assign_slices(seats: Sequence[str]) -> dict[str, list[str]]:
@@ -140,8 +127,9 @@ def _deep(session: Session, text: str) -> str | None:
     replies = session.ask(seats, build_instructions("ask"), text, own=own, complaint=banner)
     if not replies:
         return None
-    covered = {piece for seat in replies for piece in dealt[seat]}
-    omitted = list(dict.fromkeys(piece for slices in dealt.values() for piece in slices if piece not in covered))
+    omitted = prompt("slices").split("\n")
+    for seat in replies:
+        omitted = [piece for piece in omitted if piece not in dealt[seat]]
     text += quoted("The answer of", replies)
     if omitted:  # said by us too, as a model may not
         session.notices.append(f"Nobody answered on {listed(piece.partition(':')[0].lower() for piece in omitted)}.")
@@ -150,7 +138,7 @@ def _deep(session: Session, text: str) -> str | None:
     return synthesis and f"{listed(replies)} answered, and the synthesis comes last"
 
 
-# Acceptance criteria for a goal: a draft from each seat, then one merge.
+# Acceptance criteria for a goal
 
 
 HEADING = "## Acceptance criteria"
@@ -171,11 +159,12 @@ class Plan(NamedTuple):
 def read_plan(reply: str) -> Plan:
     """Criteria come from under their heading, else from a list. Bare prose, such as an apology, holds none."""
     reply = "\n".join(reply.splitlines())
-    wrapped = _WRAPPED.search(reply)
+    if wrapped := _WRAPPED.search(reply):
+        reply = wrapped[1]
     criteria: list[str] = []
     questions: list[str] = []
     into = criteria
-    for line in (wrapped[1] if wrapped else reply).split("\n"):
+    for line in reply.split("\n"):
         if role_of_name(line) == "criteria":
             into, line = criteria, HEADING
         elif opening := _QUESTIONS.match(line):
@@ -199,11 +188,12 @@ def _items(lines: list[str]) -> list[str]:
     """An indented line goes on from the one before."""
     items: list[str] = []
     for line in filter(str.strip, lines):
-        bullet = BULLET.match(line)
-        if items and line[0].isspace() and not bullet:
+        if bullet := BULLET.match(line):
+            items.append(tidy(line[bullet.end() :]))
+        elif items and line[0].isspace():
             items[-1] += f" {tidy(line)}"
         else:
-            items.append(tidy(line[bullet.end() :] if bullet else line))
+            items.append(tidy(line))
     return [item for item in items if not _NONE.fullmatch(item)]
 
 
@@ -221,51 +211,37 @@ def with_criteria(description: str, criteria: list[str]) -> str:
     if not new:
         return description
     for addition in (f"{HEADING}\n{bullets(new)}", bullets(new)):
-        text = f"{kept}\n\n{addition}" if kept else addition
+        text = joined("\n\n", kept, addition)
         if parse_notes(printable(text))[0] == [*old, *new]:
             return text
-    return f"{HEADING}\n{bullets([*old, *new])}" + (f"\n## Earlier notes\n{kept}\n" if kept else "")
+    return f"{HEADING}\n{bullets([*old, *new])}" + optional("\n## Earlier notes\n{}\n", kept)
 
 
-# Asking the board
-
-
-class Planned(NamedTuple):
-    decision: Decision
-    plan: Plan | None
-
-
-def plan(context: ReviewContext, goal: str, *, save: bool = False) -> Planned:
-    branch = context.repo.branch
+def plan(context: ReviewContext, goal: str, *, save: bool = False) -> tuple[Decision, Plan | None]:
+    """A draft from each seat, then one merge. `save` adds the criteria to the branch's description."""
+    repo, branch = context.repo, context.repo.branch
     if save and not branch:
         raise UsageError("--save needs a branch, and HEAD is detached", "Start one: `git switch -c NAME`.")
     with advising(context, f"plan: {goal}", goal) as session:
-        made = None if session.obstacles else _make(session, f"# The goal\n\n{goal}")
-        if made is None:
-            return Planned(conclude(session, None), None)
+        if session.obstacles or not (reply := _merged_drafts(session, f"# The goal\n\n{goal}")):
+            return conclude(session, None), None
+        made = read_plan(reply)
         session.run.write("plan.md", str(made))
         if save and branch:
-            _save_criteria(context.repo, branch, made.criteria)
+            description = with_criteria(read_branch_setting(repo, branch, "description"), made.criteria)
+            write_branch_setting(repo, branch, "description", description)
+            write_branch_setting(repo, branch, PLAN_KEY, " ".join(fingerprints(description)))
             session.notices.append(f"Saved in the description of {printable(branch)}: `git panel notes --edit`.")
         criteria = [Criterion(f"A{number}", text, "plan") for number, text in enumerate(made.criteria, 1)]
-        summary = f"a plan with {count(len(made.questions), 'open question')}"
-        return Planned(conclude(session, summary, criteria), made)
+        return conclude(session, f"a plan with {count(len(made.questions), 'open question')}", criteria), made
 
 
-def _save_criteria(repo: Repo, branch: str, criteria: list[str]) -> None:
-    """Add them to the branch's description, where reviews find them."""
-    description = with_criteria(read_branch_setting(repo, branch, "description"), criteria)
-    write_branch_setting(repo, branch, "description", description)
-    write_branch_setting(repo, branch, PLAN_KEY, " ".join(fingerprints(description)))
-
-
-def _make(session: Session, text: str) -> Plan | None:
+def _merged_drafts(session: Session, text: str) -> str | None:
     drafts = session.ask(session.context.seats, build_instructions("plan", "criteria"), text, complaint=_complaint)
-    reply = next(iter(drafts.values()), None)
-    if len(drafts) > 1:
-        text += quoted("The draft of", drafts)
-        reply = ask_one(session, drafts, build_instructions("merge", "criteria"), text, "merge", _complaint)
-    return read_plan(reply) if reply else None
+    if len(drafts) < 2:
+        return next(iter(drafts.values()), None)
+    text += quoted("The draft of", drafts)
+    return ask_one(session, drafts, build_instructions("merge", "criteria"), text, "merge", _complaint)
 
 
 def _complaint(reply: str) -> str | None:

@@ -1,10 +1,10 @@
 """Measuring a board: every seat on every labelled change, through the gate, in a store of its own."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from math import sqrt
-from typing import Literal, TextIO
+from typing import Literal, NamedTuple, TextIO
 
 import msgspec
 from msgspec import Struct
@@ -30,13 +30,21 @@ from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
 from panelkit.report.escape import as_json
 from panelkit.report.phrases import place, tone
-from panelkit.report.screen import Part, Screen
+from panelkit.report.screen import Screen, heads
 from panelkit.secrets.detect import new_secrets
 from panelkit.spawn.seats import Board, Seat
 from panelkit.store.files import Store
 
 FOLDER = "calibration"
 MOST_SEATS = 8  # which makes 255 combinations
+Z = 1.959964  # of a 95% interval
+APPROXIMATE = (
+    "Labels drawn from history are approximate: a commit may have been reverted or fixed for another reason than a "
+    "bug, a commit that nothing names may hold one, and a model may have seen public history in training."
+)
+
+
+# The result. These records are public JSON
 
 
 class Trial(Struct, kw_only=True):
@@ -83,13 +91,13 @@ class Calibration(Versioned, kw_only=True):
     artifacts: str = ""
 
 
-@dataclass
-class _Task:
+# Asking
+
+
+class _Task(NamedTuple):
     sample: Sample
     trial: Trial
-    due: list[Seat] = field(default_factory=list)
-    calls: int = 0
-    tokens: int = 0
+    due: list[Seat]
 
 
 class Calibrator:
@@ -103,15 +111,16 @@ class Calibrator:
         if not dry_run:
             context.config.require_trust()
         self._context = _apart(context)
-        self._tasks = [self._prepare(sample) for sample in samples]
-        self.calls = sum(task.calls for task in self._tasks)
-        self.tokens = sum(task.tokens for task in self._tasks)
-        self.reused = sum(len(task.trial.answers) for task in self._tasks)
+        self._tasks: list[_Task] = []
+        self.trials: list[Trial] = []
+        self.calls = self.tokens = self.reused = 0
+        for sample in samples:
+            self._prepare(sample)
 
-    def _prepare(self, sample: Sample) -> _Task:
+    def _prepare(self, sample: Sample) -> None:
         context, change = _as_of(self._context, sample), sample.change
-        trial = Trial(label=sample.label, what=printable(sample.what), change=change.id, note=sample.note)
-        task = _Task(sample, trial)
+        note = context.scanner.mask_text(sample.note)  # it may be a commit's subject
+        trial, due = Trial(label=sample.label, what=printable(sample.what), change=change.id, note=note), []
         with scratch(context.repo) as git:
             started = start_review(context, change, git)
             if not started.redacted.shown:
@@ -122,10 +131,13 @@ class Calibrator:
                 trial.skipped = "it is too large to review"
             else:
                 _record_stored_answers(trial, started)
-                task.due = [seat for seat in context.seats if seat.name not in trial.answers]
-                prompts = [instructions(change.kind) + part.text for part in builder.whole()] * len(task.due)
-                task.calls, task.tokens = len(prompts), estimate(prompts)
-        return task
+                due = [seat for seat in context.seats if seat.name not in trial.answers]
+                prompts = [instructions(change.kind) + part.text for part in builder.whole()] * len(due)
+                self.calls += len(prompts)
+                self.tokens += estimate(prompts)
+                self.reused += len(trial.answers)
+        self._tasks.append(_Task(sample, trial, due))
+        self.trials.append(trial)
 
     def run(self, *, drawn: bool) -> Calibration:
         context, due = self._context, [task for task in self._tasks if task.due]
@@ -133,9 +145,10 @@ class Calibrator:
         for number, task in enumerate(due, 1):
             context.progress.say(f"change {number} of {len(due)}: {task.trial.what}")
             self._ask(task, budget)
-        result = tally(context.choice.board.name, [seat.name for seat in context.seats], [t.trial for t in self._tasks])
-        result.approximate = drawn or any(task.sample.form != "whole" for task in self._tasks)
-        result.reversed_fixes = sum(task.sample.form == "revert" for task in self._tasks)
+        result = tally(context.choice.board.name, [seat.name for seat in context.seats], self.trials)
+        forms = [task.sample.form for task in self._tasks]
+        result.approximate = drawn or set(forms) != {"whole"}
+        result.reversed_fixes = forms.count("revert")
         result.artifacts = printable(str(context.store.root))
         context.store.write("calibration.json", as_json(result))
         return result
@@ -202,14 +215,7 @@ def _record(trial: Trial, leg: Leg) -> None:
         trial.failures[leg.seat] = leg.detail or leg.status
 
 
-# How often each seat, and each combination of seats, blocks known bugs and other changes. Public JSON.
-
-
-Z = 1.959964  # of a 95% interval
-APPROXIMATE = (
-    "Labels drawn from history are approximate: a commit may have been reverted or fixed for another reason than a "
-    "bug, a commit that nothing names may hold one, and a model may have seen public history in training."
-)
+# How often each seat, and each combination of seats, blocks known bugs and other changes
 
 
 def rate(blocked: int, total: int) -> Rate:
@@ -217,69 +223,67 @@ def rate(blocked: int, total: int) -> Rate:
         return Rate(blocked=0, total=0)
     centre = (blocked + Z * Z / 2) / (total + Z * Z)
     half = Z * sqrt(blocked * (total - blocked) / total + Z * Z / 4) / (total + Z * Z)
-    share, low, high = (round(abs(value), 4) for value in (blocked / total, centre - half, centre + half))
-    return Rate(blocked=blocked, total=total, rate=share, low=low, high=high)
+    low, high = round(abs(centre - half), 4), round(centre + half, 4)
+    return Rate(blocked=blocked, total=total, rate=round(blocked / total, 4), low=low, high=high)
 
 
 def tally(board: str, seats: Sequence[str], trials: Sequence[Trial]) -> Calibration:
     asked = [trial for trial in trials if not trial.skipped]
-    rows = [_row(group, asked) for size in range(1, len(seats) + 1) for group in combinations(seats, size)]
+    rows = []
+    for size in range(1, len(seats) + 1):
+        for group in combinations(seats, size):
+            rows.append(_row(group, asked))
     complete = bool(asked) and rows[-1].bugs.total + rows[-1].good.total == len(asked)
     return Calibration(board=board, complete=complete, rows=rows, changes=list(trials))
 
 
 def _row(seats: Sequence[str], trials: Sequence[Trial]) -> Row:
     """A refusal beside a failed leg is left out too: to count only refusals there would raise both rates."""
-    said = [(trial.label, {trial.answers.get(seat) for seat in seats}) for trial in trials]
-
-    def of(wanted: Label) -> Rate:
-        whole = [answers for label, answers in said if label == wanted and answers <= {"block", "pass"}]
-        return rate(sum("block" in answers for answers in whole), len(whole))
-
-    failed = sum("failed" in answers for _, answers in said)
-    return Row(seats=list(seats), bugs=of("block"), good=of("pass"), failed=failed)
+    blocks: dict[Label, list[bool]] = {"block": [], "pass": []}
+    failed = 0
+    for trial in trials:
+        answers = {trial.answers.get(seat) for seat in seats}
+        failed += "failed" in answers
+        if answers <= {"block", "pass"}:
+            blocks[trial.label].append("block" in answers)
+    bugs, good = blocks["block"], blocks["pass"]
+    return Row(seats=list(seats), bugs=rate(sum(bugs), len(bugs)), good=rate(sum(good), len(good)), failed=failed)
 
 
 def print_calibration(result: Calibration, stream: TextIO) -> None:
-    from panelkit.report.screen import Screen
-
-    screen = Screen(stream)
-    head: list[Part] = [(name, "quiet") for name in ("seats", "bugs blocked", "others blocked", "failed")]
-    rows: list[list[Part]] = [
-        [(" + ".join(row.seats), "strong"), _cell(row.bugs), _cell(row.good), str(row.failed)] for row in result.rows
-    ]
-    screen.table([head, *rows], indent="", wrap=False)
+    screen, rows = Screen(stream), [heads("seats", "bugs blocked", "others blocked", "failed")]
+    for row in result.rows:
+        rows.append([(" + ".join(row.seats), "strong"), _cell(row.bugs), _cell(row.good), str(row.failed)])
+    screen.table(rows, indent="", wrap=False)
     screen.gap()
     screen.prose(("In brackets: 95% intervals. Seats together block where any one of them does.", "quiet"))
-    bugs = [trial for trial in result.changes if trial.label == "block"]
-    others = [trial for trial in result.changes if trial.label == "pass"]
-    _print_trials(screen, "Bugs that a seat passed:", bugs, "pass")
-    _print_trials(screen, "Other changes that a seat blocked. It may be right, so judge each finding:", others, "block")
+    _print_surprises(screen, result, "pass", "Bugs that a seat passed:")
+    heading = "Other changes that a seat blocked. It may be right, so judge each finding:"
+    _print_surprises(screen, result, "block", heading)
     screen.gap()
     for note in _notes(result):
         screen.prose(note, lead=[("note: ", "warn")])
     screen.line(("artifacts: ", "quiet"), result.artifacts)
 
 
-def _print_trials(screen: Screen, heading: str, trials: Sequence[Trial], answer: str) -> None:
-    """The changes to which a seat gave this answer, each with that seat's findings."""
-    trials = [trial for trial in trials if answer in trial.answers.values()]
-    if not trials:
-        return
-    screen.gap()
-    screen.prose((heading, "strong"))
+def _print_surprises(screen: Screen, result: Calibration, answer: Label, heading: str) -> None:
+    """The changes to which a seat gave this answer against their label, each with that seat's findings."""
+    trials = [trial for trial in result.changes if trial.label != answer and answer in trial.answers.values()]
+    if trials:
+        screen.gap()
+        screen.prose((heading, "strong"))
     for trial in trials:
         screen.prose(trial.note, lead=["  ", (trial.what, "code"), "  "])
         for seat, given in trial.answers.items():
             if given == answer:
-                _print_findings_of(screen, seat, trial)
+                _print_findings(screen, seat, trial)
 
 
-def _print_findings_of(screen: Screen, seat: str, trial: Trial) -> None:
-    findings = trial.findings.get(seat)
+def _print_findings(screen: Screen, seat: str, trial: Trial) -> None:
+    findings = trial.findings.get(seat, [])
     if not findings:
         screen.line(f"    {seat}: no findings ", (f"(run {trial.runs[seat]})", "quiet"))
-    for finding in findings or []:
+    for finding in findings:
         severity = (finding.severity, tone(finding.severity))
         screen.prose(severity, " ", (place(finding), "code"), "  ", finding.title, lead=[f"    {seat}: "])
         if finding.scenario:
@@ -292,21 +296,31 @@ def _cell(found: Rate) -> str:
     return f"{found.blocked}/{found.total} {found.rate:.0%} ({found.low:.0%}-{found.high:.0%})"
 
 
-def _notes(result: Calibration) -> list[str]:
-    trials = result.changes
-    notes = [APPROXIMATE] if result.approximate else []
+def _notes(result: Calibration) -> Iterator[str]:
+    skipped: dict[str, list[str]] = {}
+    labels, failures, unasked = set(), {}, []
+    for trial in result.changes:
+        failures.update(trial.failures)
+        if trial.skipped:
+            skipped.setdefault(trial.skipped, []).append(trial.what)
+        else:
+            labels.add(trial.label)
+        if trial.unasked:
+            unasked.append(trial.unasked)
+
+    if result.approximate:
+        yield APPROXIMATE
     if result.reversed_fixes:
         fixes = count(result.reversed_fixes, "reversed fix", "reversed fixes")
-        notes.append(f"The bugs include {fixes}, a weaker label than a regression that a later commit names.")
+        yield f"The bugs include {fixes}, a weaker label than a regression that a later commit names."
     for label, rates in (("block", "bugs"), ("pass", "other changes")):
-        if not any(trial.label == label and not trial.skipped for trial in trials):
-            notes.append(f"There were no {rates} to measure on: add `{label}` lines to a list.")
-    for why in dict.fromkeys(trial.skipped for trial in trials if trial.skipped):
-        notes.append(f"Skipped, as {why}: {listed(trial.what for trial in trials if trial.skipped == why)}.")
-    failures = {seat: detail for trial in trials for seat, detail in trial.failures.items()}
-    notes += [f"{seat} failed: {detail}" for seat, detail in failures.items()]
-    if unasked := [trial.unasked for trial in trials if trial.unasked]:
-        notes.append(f"{count(len(unasked), 'change')} not asked: {unasked[0]}.")
+        if label not in labels:
+            yield f"There were no {rates} to measure on: add `{label}` lines to a list."
+    for why, changes in skipped.items():
+        yield f"Skipped, as {why}: {listed(changes)}."
+    for seat, detail in failures.items():
+        yield f"{seat} failed: {detail}"
+    if unasked:
+        yield f"{count(len(unasked), 'change')} not asked: {unasked[0]}."
     if failures or unasked:
-        notes.append("Those count in no rate. Run this again to ask only for what is missing.")
-    return notes
+        yield "Those count in no rate. Run this again to ask only for what is missing."

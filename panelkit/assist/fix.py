@@ -2,15 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal, NamedTuple, TextIO
 
-import msgspec
 from msgspec import Struct, structs
 
-from panelkit.assist.fixers import Fixer, Goal, denied, take_edits, throw_away_copy
+from panelkit.assist.fixers import Fixer, denied, take_edits, throw_away_copy
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
 from panelkit.gate.command_name import program
@@ -20,6 +20,7 @@ from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.selection import WHERE_TO_LOOK, select
 from panelkit.gate.status import planned_review
 from panelkit.git.diffs import count_lines, hunks_of
+from panelkit.git.history import entries_between
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.snapshot import Copy
@@ -28,22 +29,27 @@ from panelkit.model.change import Change, decode, printable
 from panelkit.model.decision import Decision, Leg, Outcome, Reason, Step
 from panelkit.model.errors import UsageError
 from panelkit.model.review import Finding
-from panelkit.model.rows import Answer
+from panelkit.model.rows import Reviewed
 from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, listed
 from panelkit.report import phrases
 from panelkit.report.escape import as_json
 from panelkit.report.screen import Screen
+from panelkit.report.terminal import print_steps
+from panelkit.secrets.trees import masked_files
 from panelkit.spawn.seats import Seat
 from panelkit.store.activity import remember
 from panelkit.store.caches import KeptFix, drop_fix, load_fix, save_fix
 from panelkit.store.files import digest
 from panelkit.store.runs import load_run
 
-DROPS_NAMED = 20
-
-
 Stop = Literal["approved", "attempts", "budget", "no_progress", "fixer_failed", "incomplete"]
+
+DROPS_NAMED = 20
+FIXABLE = ("check", "disagree", "rounds")
+
+
+# The result. These records are public JSON
 
 
 class Attempt(Struct, kw_only=True):
@@ -74,6 +80,97 @@ class Fix(Versioned, kw_only=True):
     artifacts: str = ""
 
 
+def print_fix(fix: Fix, stream: TextIO) -> None:
+    screen = Screen(stream)
+    for attempt in fix.attempts:
+        lead = phrases.optional("attempt {}", attempt.number) or "kept from before"
+        lead += f", {attempt.seat}"
+        if attempt.lines:
+            lead += f", {count(attempt.lines, 'line')}"
+        screen.prose((attempt.summary, phrases.tone(attempt.outcome or "-")), lead=[f"  {lead}: "], hang=4)
+        for dropped in attempt.dropped:
+            screen.prose(dropped, lead=[("    left out ", "warn")])
+    for leg in fix.legs:
+        if leg.status != "OK":
+            said = phrases.joined("; ", *phrases.remarks(leg), leg.remedy)
+            screen.prose(said, lead=[f"  {leg.seat} ", (f"{phrases.answer(leg)}: ", "warn")], hang=4)
+    for notice in fix.notices:
+        screen.line(("note: ", "warn"), notice)
+    screen.gap()
+    headline = "Fixed" if fix.outcome == "pass" else "Not fixed"
+    screen.prose((f"{headline}: {fix.summary}.", phrases.tone(fix.outcome)), hang=2)
+    print_steps(screen, fix.steps)
+
+
+# What is to be mended
+
+
+class Order(NamedTuple):
+    seats: Sequence[Seat]
+    attempts: int
+    apply: bool
+    fresh: bool
+    ids: Sequence[str] = ()  # the findings to mend; without any, all that blocks
+
+
+def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
+    """The result with its approved patch; or the gate's own decision, where no edit is called for."""
+    if order.apply and change.entries and not holds(context.repo, change.head):
+        hint = "Check that out, and commit or unstage anything else; or leave out --apply."
+        raise UsageError(f"--apply needs the work tree at the head of {change.label}", hint)
+    if not context.options.accept:
+        context = replace(context, options=replace(context.options, accept=_earlier_criteria(context, change)))
+    named = _named_findings(context, change, order.ids)
+    with scratch(context.repo) as git, ExitStack() as stack:
+        copies = {seat.name: stack.enter_context(throw_away_copy(git)) for seat in order.seats}
+        session = Session(context, f"fix: {change.label}", change.head, lambda seat: copies[seat.name].folder)
+        blocked = review(context, change, session.budget)
+        remember(context.store, context.repo, [blocked])
+        if blocked.reason not in FIXABLE and not (named and blocked.outcome == "pass"):
+            return blocked
+        race = Race(session, git, change, order, copies, named, blocked)
+        fixers = [Fixer(seat, change, blocked, named or blocked.blocking_findings) for seat in order.seats]
+        return race.finish(race.resume(fixers[0]) or race.run(fixers))
+
+
+def _earlier_criteria(context: ReviewContext, change: Change) -> list[str]:
+    """A refusal for a criterion given by `--accept` can only be fixed, and judged, with that criterion."""
+    heads = [change.head, context.repo.tree(change.tip)]  # what is staged may lie on the commit that was refused
+    for row in reversed(context.record.find(Reviewed, heads)):
+        if row.passed:
+            break
+        run = load_run(context.store, row.version.run)
+        if run and (texts := [criterion.text for criterion in run.criteria if criterion.source == "--accept"]):
+            return texts
+    return []
+
+
+def _named_findings(context: ReviewContext, change: Change, ids: Sequence[str]) -> list[Finding]:
+    if not ids:
+        return []
+    with select(context.config, None) as selection:
+        named = selection.find(ids)
+    standing, findings = _standing_against(context, change, {each.key for each in named}), []
+    for each in named:
+        finding = standing.get(each.key)
+        if finding is None:
+            raise UsageError(f"{each.case.id} does not stand against this work", "Check out its branch first.")
+        if finding.state not in ("open", "deferred"):
+            raise UsageError(f"{finding.id} is already {finding.state}", WHERE_TO_LOOK)
+        findings.append(finding)
+    return findings
+
+
+def _standing_against(context: ReviewContext, change: Change, keys: Collection[str]) -> dict[str, Finding]:
+    """These findings as the record has them for this change. Its decision lists only those that concern it."""
+    with planned_review(context, change) as (planned, _):
+        known = planned.work.findings(context.record, everything=True)
+        return {standing.key: planned.in_head(standing) for standing in known if standing.key in keys}
+
+
+# The rounds
+
+
 class Candidate(NamedTuple):
     attempt: Attempt
     change: Change
@@ -84,8 +181,7 @@ class Judged(NamedTuple):
     candidate: Candidate
     decision: Decision
 
-    @property
-    def distance(self) -> tuple[bool, int, int, int, int]:
+    def distance(self) -> tuple[int, ...]:
         """From an approval: the least is the best."""
         decision = self.decision
         return (
@@ -102,34 +198,38 @@ class Race:
     session: Session
     git: Scratch
     change: Change
+    order: Order
     copies: Mapping[str, Copy]
-    goal: Goal
+    named: list[Finding]
+    blocked: Decision  # on the user's change
     attempts: list[Attempt] = field(default_factory=list)
     judged: list[Judged] = field(default_factory=list)
 
-    @property
-    def _terms(self) -> str:
-        return digest(self.change.head, denied(self.session.context), *sorted(each.key for each in self.goal.named))
+    def __post_init__(self) -> None:
+        self.context = self.session.context
+        self._keys = sorted(finding.key for finding in self.named)
+        self._terms = digest(self.change.head, denied(self.context), *self._keys)
 
     def resume(self, fixer: Fixer) -> Stop | None:
         """Judge the candidate that an earlier call left unrefused. That costs nothing if it was approved."""
-        kept = load_fix(self.session.context.store, self.change.id, self._terms)
-        if kept is None or not self.git.repo.objects.info(kept.tree):
+        kept = load_fix(self.context.store, self.change.id, self._terms)
+        if self.order.fresh or kept is None or not self.git.repo.objects.info(kept.tree):
             return None
         self.attempts.append(Attempt(number=0, seat=kept.seat))
         return self._judge(self._candidate(self.attempts[0], kept.tree), fixer)
 
-    def run(self, fixers: Sequence[Fixer], rounds: int) -> Stop:
-        for number in range(1, rounds + 1):
-            self.session.context.progress.say(f"attempt {number} of {rounds}")
-            redacted_by_seat = {fixer.seat.name: self._redacted(fixer.change) for fixer in fixers}
-            finished = self._edit(fixers, redacted_by_seat, number)
+    def run(self, fixers: Sequence[Fixer]) -> Stop:
+        for number in range(1, self.order.attempts + 1):
+            self.context.progress.say(f"attempt {number} of {self.order.attempts}")
+            finished = self._edit(fixers, number)
             if not finished:
                 return "budget" if self.session.out_of_budget else "fixer_failed"
             fixers, candidates = [], []
-            for fixer in finished:
+            for fixer, redacted in finished:
                 attempt = Attempt(number=number, seat=fixer.seat.name)
-                if tree := self._take(fixer, redacted_by_seat[attempt.seat], attempt):
+                self.attempts.append(attempt)
+                tree = self._take(redacted, attempt)
+                if fixer.is_new(tree, attempt.dropped):
                     fixers.append(fixer)
                     if tree != fixer.change.head:
                         candidates.append((self._candidate(attempt, tree), fixer))
@@ -142,240 +242,185 @@ class Race:
         return "attempts"
 
     def _redacted(self, change: Change) -> RedactedChange:
-        context = self.session.context
-        return RedactedChange(self.git, context.scanner, context.settings, change.entries, change.head)
+        return RedactedChange(self.git, self.context.scanner, self.context.settings, change.entries, change.head)
 
-    def _edit(
-        self, fixers: Sequence[Fixer], redacted_by_seat: Mapping[str, RedactedChange], number: int
-    ) -> list[Fixer]:
-        """Returns those that finished. What a failed one wrote may be half done, and is not read."""
-        context, seats = self.session.context, [fixer.seat for fixer in fixers]
-        briefs = {fixer.seat.name: fixer.brief(context, redacted_by_seat[fixer.seat.name]) for fixer in fixers}
-        for seat, redacted in redacted_by_seat.items():
-            self.copies[seat].reset(redacted.snapshot.tree)
-        patterns = " ".join(f"`{pattern}`" for listed in denied(context).values() for pattern in listed)
+    def _edit(self, fixers: Sequence[Fixer], number: int) -> list[tuple[Fixer, RedactedChange]]:
+        """Returns those that finished, with what they started from. What a failed one wrote may be half done."""
+        seats, briefs, started = [], {}, {}
+        for fixer in fixers:
+            name, redacted = fixer.seat.name, self._redacted(fixer.change)
+            seats.append(fixer.seat)
+            briefs[name], started[name] = fixer.brief(self.context, redacted), (fixer, redacted)
+            self.copies[name].reset(redacted.snapshot.tree)
+        patterns = " ".join(f"`{pattern}`" for pattern in chain(*denied(self.context).values()))
         told, stage = prompt("fix", denied=patterns), f"attempt {number}"
         replies = self.session.ask(seats, told, briefs[seats[0].name], own=briefs, stage=stage, write=True)
-        return [fixer for fixer in fixers if fixer.seat.name in replies]
+        return [started[name] for name in replies]
 
-    def _take(self, fixer: Fixer, redacted: RedactedChange, attempt: Attempt) -> str | None:
-        """The tree to go on with; None where this fixer has got no further."""
-        self.attempts.append(attempt)
+    def _take(self, redacted: RedactedChange, attempt: Attempt) -> str:
+        """The tree with those of its edits that count. The attempt gets the others."""
         try:
-            tree, dropped = take_edits(self.session.context, redacted, self.copies[attempt.seat])
+            tree, dropped = take_edits(self.context, redacted, self.copies[attempt.seat])
         except GitError as error:
             tree, dropped = redacted.head, [redacted.scanner.mask_text(f"every edit: {error.message}")]
-        if tree != redacted.head and self._undoes_the_change(tree):
+        if tree != redacted.head and not self._redacted(self._with_head(self.git.hand_over(tree), attempt)).shown:
             tree, dropped = redacted.head, [*dropped, "every edit: together they undo the whole change"]
         if len(dropped) > DROPS_NAMED:
             dropped[DROPS_NAMED:] = [count(len(dropped) - DROPS_NAMED, "more file")]
         attempt.dropped = dropped
         attempt.summary = "it changed nothing" if tree == redacted.head else "it is back at an earlier attempt"
-        return tree if fixer.is_new(tree, dropped) else None
+        return tree
 
-    def _undoes_the_change(self, tree: str) -> bool:
-        change = with_head(self.git.repo, self.change, self.git.hand_over(tree), "")
-        return not self._redacted(change).shown
+    def _with_head(self, tree: str, attempt: Attempt) -> Change:
+        """Its findings follow this fixer's later attempts, and the user's own work only where that holds their code."""
+        change = with_head(self.git.repo, self.change, tree, f"{attempt.seat}'s fix of {self.change.label}")
+        return structs.replace(change, thread=f"fix {self.session.run.id} {attempt.seat}")
 
     def _candidate(self, attempt: Attempt, tree: str) -> Candidate:
         patch = patch_between(self.git, self.change.head, tree)
-        file_patches = re.split(r"(?<=\n)(?=diff --git )", decode(patch))
-        attempt.lines = sum(sum(count_lines(hunks_of(file_patch))) for file_patch in file_patches)
+        for file_patch in re.split(r"(?<=\n)(?=diff --git )", decode(patch)):
+            attempt.lines += sum(count_lines(hunks_of(file_patch)))
         attempt.summary = "not judged"
-        label = f"{attempt.seat}'s fix of {self.change.label}"
-        change = with_head(self.git.repo, self.change, tree, label)
-        # Its findings follow this fixer's later attempts, and the user's own work only where that holds their code.
-        return Candidate(attempt, structs.replace(change, thread=f"fix {self.session.run.id} {attempt.seat}"), patch)
+        return Candidate(attempt, self._with_head(tree, attempt), patch)
 
     def _judge(self, candidate: Candidate, fixer: Fixer) -> Stop | None:
         """Send it through the gate, as a trial that leaves the branch's rounds alone."""
-        context, attempt = self.session.context, candidate.attempt
+        context, (attempt, change, _) = self.context, candidate
         trial = replace(context, options=replace(context.options, is_trial=True))
         trial.scanner = context.scanner
-        save_fix(
-            context.store, self.change.id, KeptFix(terms=self._terms, tree=candidate.change.head, seat=attempt.seat)
-        )
-        decision = review(trial, candidate.change, self.session.budget)
-        is_met = self.goal.is_met_by(decision)
+        save_fix(context.store, self.change.id, KeptFix(terms=self._terms, tree=change.head, seat=attempt.seat))
+        decision = review(trial, change, self.session.budget)
+        to_mend = self._still_to_mend(change, decision)
+        only_findings_block = all(each.override or each.reason == "disagree" for each in decision.obstacles)
+        is_met = not to_mend and (decision.outcome == "pass" or (only_findings_block and not decision.unasked))
         if not is_met and (decision.outcome != "incomplete" or decision.reason == "too_large"):
             drop_fix(context.store, self.change.id)
+
         attempt.outcome, attempt.summary, attempt.run = decision.outcome, decision.summary, decision.run
-        context.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {decision.summary}")
+        if to_mend and decision.outcome == "pass":
+            attempt.outcome, attempt.summary = "blocked", f"it does not mend {_ids(to_mend)}"
+        context.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {attempt.summary}")
         if decision.reason == "secret":  # in a file's name, say: this patch is neither kept nor built on
             fixer.dropped = [f"every edit: {decision.summary}"]
             return None
-        self.session.run.write(f"attempts/{attempt.number}-{attempt.seat}.patch", candidate.patch)
+        self.session.run.write(f"attempts/{attempt.number}-{attempt.seat}.patch", self._fit_to_show(candidate))
         self.judged.append(Judged(candidate, decision))
         if is_met:
             return "approved"
         if decision.outcome != "incomplete":
-            fixer.learn(candidate.change, decision)
+            fixer.change, fixer.decision, fixer.to_mend = change, decision, to_mend
             return None
-        spent = decision.reason == "budget" or any(leg.cause == "budget" for leg in decision.legs)
-        return "budget" if spent else "incomplete"
+        if decision.reason == "budget" or any(leg.cause == "budget" for leg in decision.legs):
+            return "budget"
+        return "incomplete"
+
+    def _still_to_mend(self, change: Change, decision: Decision) -> list[Finding]:
+        """All that blocks. Or, where findings were named: those, and what blocks now and did not before."""
+        if not self.named:
+            return decision.blocking_findings
+        edited_paths = {entry.path for entry in entries_between(self.git.repo, self.change.head, change.head)}
+        left = []
+        for finding in _standing_against(self.context, change, self._keys).values():
+            # No seat is asked whether a nit or a deferred finding is mended, so an edit to its file has to do.
+            is_unasked = finding.severity == "nit" or finding.state == "deferred"
+            is_taken_as_mended = is_unasked and (finding.path is None or finding.path in edited_paths)
+            if finding.state in ("open", "deferred") and not is_taken_as_mended:
+                left.append(finding)
+        known = {finding.key for finding in (*self.named, *self.blocked.blocking_findings)}
+        return left + [finding for finding in decision.blocking_findings if finding.key not in known]
+
+    def _fit_to_show(self, candidate: Candidate) -> bytes:
+        """Its patch; or, where that would show a secret that the project already has, the same between masked files."""
+        scanner, trees = self.context.scanner, []
+        for tree in (self.change.head, candidate.change.head):
+            sides = {path: file.side for path, file in masked_files(scanner, self.git, tree).items()}
+            trees.append(self.git.edit_tree(tree, sides) if sides else tree)
+        masked = scanner.mask_known(patch_between(self.git, *trees))
+        blob_ids = re.compile(rb"^index .*", re.M)
+        if blob_ids.sub(b"", masked) == blob_ids.sub(b"", candidate.patch):
+            return candidate.patch
+        return masked
+
+    def finish(self, stop: Stop) -> tuple[Fix, bytes]:
+        session, run, approved = self.session, self.session.run, b""
+        result = Fix(run=run.id, reason=stop, summary=self._summary(stop), attempts=self.attempts)
+        if stop == "approved":
+            candidate, decision = self.judged[-1]
+            approved = self._fit_to_show(candidate)
+            result.outcome, result.change = "pass", decision.change.id
+            result.patch_file = self._save("fix.patch", approved)
+            self._deliver(candidate, result, is_masked=approved != candidate.patch)
+        else:
+            if self.judged:
+                candidate, decision = min(self.judged, key=Judged.distance)
+                result.patch_file = self._save("best.patch", self._fit_to_show(candidate))
+                result.steps.append(Step("the best attempt, which did not pass", shlex.quote(result.patch_file)))
+                result.steps.append(Step("what the gate said of it", f"{program()} show {decision.run}"))
+            result.steps.append(_advice(stop, run.id))
+        session.obstacles += session.failures()
+        closed = session.close(result.outcome, result.reason, result.summary, result.steps)
+        result.legs, result.notices, result.artifacts = closed.legs, closed.notices, closed.artifacts
+        run.write("fix.json", as_json(result))
+        result.patch = approved.decode(errors="replace")
+        return result, approved
+
+    def _save(self, name: str, patch: bytes) -> str:
+        self.session.run.write(name, patch)
+        return printable(str(self.session.run.folder / name))
+
+    def _summary(self, stop: Stop) -> str:
+        match stop:
+            case "approved":
+                (attempt, _, _), decision = self.judged[-1]
+                patch = f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}"
+                if decision.blocking_findings:
+                    return f"{patch} mends {_ids(self.named)}; still blocking: {_ids(decision.blocking_findings)}"
+                return f"{patch} passed"
+            case "attempts":
+                return f"no patch passed in {count(self.order.attempts, 'attempt')}"
+            case "budget":
+                budget = self.session.budget
+                return f"the next step would pass `budget_tokens` ({budget.spent:,} of {budget.limit:,} are spent)"
+            case "no_progress":
+                return "a round changed nothing"
+            case "fixer_failed":
+                return "the fixer failed"
+            case "incomplete":
+                return f"a patch could not be judged, as {self.judged[-1].decision.summary}"
+
+    def _deliver(self, candidate: Candidate, result: Fix, *, is_masked: bool) -> None:
+        repo, patch_file = self.git.repo, shlex.quote(result.patch_file or "")
+        old, new = self.change.head, candidate.change.head
+        # From a subfolder, git apply would skip the files outside it without a word.
+        git = "git" if repo.cwd.samefile(".") else f"git -C {shlex.quote(printable(str(repo.cwd)))}"
+        apply, undo = f"{git} apply --index {patch_file}", f"{git} apply --index --reverse {patch_file}"
+        if is_masked:
+            self.session.notices.append("A secret in the patch is masked, so git cannot apply it as it is shown.")
+            apply = f"{git} diff-tree -p --binary {old} {new} | {git} apply --index"
+            undo = f"{apply} --reverse"
+        if not self.order.apply:
+            result.steps = [Step("to apply and stage it", apply)]
+            return
+        try:
+            apply_patch(repo, candidate.patch, old, new)
+        except GitError as error:
+            result.outcome, result.reason = "blocked", "not_applied"
+            result.summary += f", but nothing was applied: {error.message}"
+            result.steps = [Step("put your own edits aside and run this again, or merge by hand", patch_file)]
+            return
+        result.applied = True
+        result.summary += ", and is applied and staged"
+        commit = Step("read it, commit and push; the answers are kept", "git diff --cached")
+        result.steps = [commit, Step("to undo it", undo)]
 
 
-# From the first review to the result
+def _ids(findings: Sequence[Finding]) -> str:
+    return listed(finding.id for finding in findings)
 
 
-FIXABLE = ("check", "disagree", "rounds")
-
-
-@dataclass(frozen=True)
-class Order:
-    seats: Sequence[Seat]
-    attempts: int
-    apply: bool
-    fresh: bool
-    ids: Sequence[str] = ()  # the findings to mend; without any, all that blocks
-
-
-def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, bytes] | Decision:
-    """The result with its approved patch; or the gate's own decision, where no edit is called for."""
-    if order.apply and change.entries and not holds(context.repo, change.head):
-        hint = "Check that out, and commit or unstage anything else; or leave out --apply."
-        raise UsageError(f"--apply needs the work tree at the head of {change.label}", hint)
-    context = _with_earlier_criteria(context, change)
-    named = _named_findings(context, change, order.ids)
-    with scratch(context.repo) as git, ExitStack() as stack:
-        copies = {seat.name: stack.enter_context(throw_away_copy(git)) for seat in order.seats}
-        session = Session(context, f"fix: {change.label}", change.head, lambda seat: copies[seat.name].folder)
-        blocked = review(context, change, session.budget)
-        remember(context.store, context.repo, [blocked])
-        if blocked.reason not in FIXABLE and not (named and blocked.outcome == "pass"):
-            return blocked
-        spared = {each.key for each in blocked.blocking_findings} - {each.key for each in named} if named else set()
-        goal = Goal(named, spared)
-        race = Race(session, git, change, copies, goal)
-        fixers = [Fixer(seat, change, blocked, goal) for seat in order.seats]
-        stop = (None if order.fresh else race.resume(fixers[0])) or race.run(fixers, order.attempts)
-        return _finish(race, stop, order)
-
-
-def _named_findings(context: ReviewContext, change: Change, ids: Sequence[str]) -> list[Finding]:
-    if not ids:
-        return []
-    with select(context.config, None) as selection, planned_review(context, change) as (planned, _):
-        here = {standing.key: standing for standing in planned.work.findings(context.record, everything=True)}
-        findings = []
-        for named in selection.find(ids):
-            standing = here.get(named.key)
-            if standing is None:
-                raise UsageError(f"{named.case.id} does not stand against this work", "Check out its branch first.")
-            if standing.state not in ("open", "deferred"):
-                raise UsageError(f"{named.case.id} is already {standing.state}", WHERE_TO_LOOK)
-            findings.append(planned.in_head(standing))
-        return findings
-
-
-def _with_earlier_criteria(context: ReviewContext, change: Change) -> ReviewContext:
-    """A refusal for a criterion given by `--accept` can only be fixed, and judged, with that criterion."""
-    refusals = [answer for answer in context.record.find(Answer, [change.id]) if answer.leg.refuses]
-    if context.options.accept or not refusals or not (run := load_run(context.store, refusals[-1].version.run)):
-        return context
-    accept = [criterion.text for criterion in run.criteria if criterion.source == "--accept"]
-    return replace(context, options=replace(context.options, accept=accept))
-
-
-def _finish(race: Race, stop: Stop, order: Order) -> tuple[Fix, bytes]:
-    session, run = race.session, race.session.run
-    candidates = race.judged[-1:] if stop == "approved" else race.judged
-    best = min(candidates, key=lambda judged: judged.distance, default=None)
-    result = Fix(run=run.id, reason=stop, summary=_summary(race, stop, order), attempts=race.attempts)
-    patch = b""
-    if best:
-        name = "fix.patch" if stop == "approved" else "best.patch"
-        run.write(name, best.candidate.patch)
-        result.patch_file = printable(str(run.folder / name))
-    if best and stop == "approved":
-        patch = best.candidate.patch
-        result.outcome, result.patch, result.change = "pass", patch.decode(errors="replace"), best.candidate.change.id
-        _deliver(race, best, result, order)
-    else:
-        result.steps = _after_failure(result, best)
-    session.obstacles += session.failures()
-    decision = session.close(result.outcome, result.reason, result.summary, result.steps)
-    result.legs, result.notices, result.artifacts = decision.legs, decision.notices, decision.artifacts
-    run.write("fix.json", as_json(msgspec.structs.replace(result, patch="")))
-    return result, patch
-
-
-def _summary(race: Race, stop: Stop, order: Order) -> str:
-    match stop:
-        case "approved":
-            attempt = race.judged[-1].candidate.attempt
-            patch = f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}"
-            if left := [finding.id for finding in race.judged[-1].decision.blocking_findings]:
-                return f"{patch} mends {listed(each.id for each in race.goal.named)}; still blocking: {listed(left)}"
-            return f"{patch} passed"
-        case "attempts":
-            return f"no patch passed in {count(order.attempts, 'attempt')}"
-        case "budget":
-            budget = race.session.budget
-            return f"the next step would pass `budget_tokens` ({budget.spent:,} of {budget.limit:,} are spent)"
-        case "no_progress":
-            return "a round changed nothing"
-        case "fixer_failed":
-            return "the fixer failed"
-        case "incomplete":
-            return f"a patch could not be judged, as {race.judged[-1].decision.summary}"
-
-
-def _deliver(race: Race, best: Judged, result: Fix, order: Order) -> None:
-    repo, patch_file = race.git.repo, shlex.quote(result.patch_file or "")
-    # From a subfolder, git apply would skip the files outside it without a word.
-    git = "git" if repo.cwd.samefile(".") else f"git -C {shlex.quote(printable(str(repo.cwd)))}"
-    if not order.apply:
-        result.steps = [Step("to apply and stage it", f"{git} apply --index {patch_file}")]
-        return
-    try:
-        apply_patch(repo, best.candidate.patch, race.change.head, best.candidate.change.head)
-    except GitError as error:
-        result.outcome, result.reason = "blocked", "not_applied"
-        result.summary += f", but nothing was applied: {error.message}"
-        result.steps = [Step("put your own edits aside and run this again, or merge by hand", patch_file)]
-        return
-    result.applied = True
-    result.summary += ", and is applied and staged"
-    result.steps = [
-        Step("read it, commit and push; the answers are kept", "git diff --cached"),
-        Step("to undo it", f"{git} apply --index --reverse {patch_file}"),
-    ]
-
-
-def _after_failure(result: Fix, best: Judged | None) -> list[Step]:
-    panel = program()
-    advice = {
+def _advice(stop: Stop, run: str) -> Step:
+    return {
         "attempts": Step("fix it by hand, allow more --attempts, or try another seat --with"),
         "budget": Step("raise `budget_tokens`, and run this again"),
-        "no_progress": Step("read what the fixer says", f"{panel} show {result.run}"),
-    }.get(result.reason, Step("find out what is wrong, then run this again", f"{panel} doctor"))
-    if best is None:
-        return [advice]
-    kept = Step("the best attempt, which did not pass", shlex.quote(result.patch_file or ""))
-    return [kept, Step("what the gate said of it", f"{panel} show {best.decision.run}"), advice]
-
-
-# What came of `git panel fix`. The records are public JSON.
-
-
-def print_fix(fix: Fix, stream: TextIO) -> None:
-    screen = Screen(stream)
-    for attempt in fix.attempts:
-        when = f"attempt {attempt.number}" if attempt.number else "kept from before"
-        size = f", {count(attempt.lines, 'line')}" if attempt.lines else ""
-        tone = phrases.tone(attempt.outcome or "-")
-        screen.prose((attempt.summary, tone), lead=[f"  {when}, {attempt.seat}{size}: "], hang=4)
-        for dropped in attempt.dropped:
-            screen.prose(dropped, lead=[("    left out ", "warn")])
-    for leg in fix.legs:
-        if leg.status != "OK":
-            said = phrases.joined("; ", *phrases.remarks(leg), leg.remedy)
-            screen.prose(said, lead=[f"  {leg.seat} ", (f"{phrases.answer(leg)}: ", "warn")], hang=4)
-    for notice in fix.notices:
-        screen.line(("note: ", "warn"), notice)
-    screen.gap()
-    headline = "Fixed" if fix.outcome == "pass" else "Not fixed"
-    screen.prose((f"{headline}: {fix.summary}.", phrases.tone(fix.outcome)), hang=2)
-    for step in fix.steps:
-        screen.line(f"  {step.text}{':  ' if step.command else ''}", (step.command, "code"))
+        "no_progress": Step("read what the fixer says", f"{program()} show {run}"),
+    }.get(stop, Step("find out what is wrong, then run this again", f"{program()} doctor"))

@@ -1,19 +1,18 @@
-"""Labelled changes to measure a board on, and the list that names them."""
+"""Labelled changes to measure a board on: from a list, or drawn from a branch's history."""
 
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import chain, cycle, islice
 from typing import Literal, NamedTuple
 
-import git
 from msgspec.structs import replace
 
 from panelkit.git.changes import change_between, change_for_range
 from panelkit.git.history import read_commit
 from panelkit.git.repo import Repo
-from panelkit.git.runner import GitError
 from panelkit.model.change import Change, Commit, change_id, decode
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import is_source
@@ -91,14 +90,15 @@ def is_code(path: str) -> bool:
 
 def _code_of(repo: Repo, commit: Commit, *, reverse: bool) -> Change:
     """A commit without its message, tests and docs, any of which would give a reversed fix away."""
-    parent = repo.tree(commit.first_parent)
-    base, head = (commit.tree, parent) if reverse else (parent, commit.tree)
-    whole = change_between(repo, base, head, kind="range", label=f"{commit.oid[:12]}{', reversed' * reverse}")
+    base, head, label = repo.tree(commit.first_parent), commit.tree, commit.oid[:12]
+    if reverse:
+        base, head, label = head, base, f"{label}, reversed"
+    whole = change_between(repo, base, head, kind="range", label=label)
     entries = tuple(entry for entry in whole.entries if is_code(entry.path))
     return replace(whole, id=change_id(entries), entries=entries)
 
 
-# Drawing labelled changes from a branch's history: bugs, and for each an unlabelled commit that looks like it.
+# What commit messages say of earlier commits
 
 
 _SHORTEST_HASH = 7
@@ -143,15 +143,19 @@ class Mentions:
         blamed, reverted = [], []
         for later in self._with_hashes:
             for pattern in _BLAME:
-                blamed += [Regression(commit, later, False) for commit in self._named(pattern, later)]
+                for commit in self._named(pattern, later):
+                    blamed.append(Regression(commit, later, reverted=False))
             undone = self._named(_REVERT, later)
             if len(undone) == 1:  # of several, we cannot tell which was at fault
-                reverted.append(Regression(undone[0], later, True))
+                reverted.append(Regression(undone[0], later, reverted=True))
         return blamed + reverted
 
     def mentioned(self) -> set[str]:
         """The ids of the commits whose hash is in any message, for whatever reason."""
-        return {commit.oid for later in self._with_hashes for commit in self._named(_ANY_HASH, later)}
+        ids: set[str] = set()
+        for later in self._with_hashes:
+            ids.update(commit.oid for commit in self._named(_ANY_HASH, later))
+        return ids
 
     def _named(self, pattern: re.Pattern[str], later: Commit) -> list[Commit]:
         """A hash that fits no commit, or several, names none."""
@@ -164,7 +168,7 @@ class Mentions:
         return named
 
 
-# Drawing samples
+# Drawing bugs, and for each an unlabelled commit that looks like it
 
 
 COMMITS_SEARCHED = 20_000
@@ -182,138 +186,113 @@ _NO_BUG = re.compile(
 _UNFINISHED_OR_REVERT = re.compile(r"revert|(?:fixup|squash|amend)!|wip\b", re.I)
 
 
-class RecentCommits:
-    """The latest commits of HEAD that have one parent, newest first.
-
-    Only GitPython's command runner is used: its object layer cannot read sha256 or reftable repositories.
-    """
-
-    def __init__(self, repo: Repo) -> None:
-        self._git = git.Git(repo.cwd)
-        self._git.update_environment(**repo.env)
-        self._lines: dict[str, dict[str, int]] = {}
-        self.commits = self._read_commits(repo.commit("HEAD"))
-
-    def _run(self, command: str, *args: str) -> str:
-        try:
-            return decode(getattr(self._git, command)(*args, stdout_as_string=False))
-        except git.GitCommandError as error:
-            raise GitError(f"cannot read the history: {error.stderr.strip()}", "Check it with `git fsck`.") from None
-
-    def _read_commits(self, tip: str) -> list[Commit]:
-        selection = ("--min-parents=1", "--max-parents=1", f"--max-count={COMMITS_SEARCHED}")
-        layout = ("--no-commit-header", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B")
-        commits = []
-        for record in self._run("rev_list", *selection, *layout, tip, "--").split("\0")[1:]:
-            ids, _, message = record.partition("\n")
-            oid, tree, parent = ids.split()
-            commits.append(Commit(oid, tree, (parent,), message.strip()))
-        return commits
-
-    def changed_lines(self, commit: Commit) -> dict[str, int]:
-        """The number of lines that a commit adds or removes in each text file."""
-        if commit.oid not in self._lines:
-            rows = self._run("diff_tree", "-r", "-z", "--numstat", "--no-renames", "--no-commit-id", commit.oid, "--")
-            lines = {}
-            for row in rows.split("\0")[:-1]:
-                added, removed, path = row.split("\t", 2)
-                if added.isdigit():
-                    lines[path] = int(added) + int(removed)
-            self._lines[commit.oid] = lines
-        return self._lines[commit.oid]
-
-    def code_lines(self, commit: Commit) -> list[int]:
-        return [lines for path, lines in self.changed_lines(commit).items() if is_code(path)]
-
-    def size(self, commit: Commit, form: Form) -> int:
-        """The changed lines that a reviewer is shown."""
-        return sum(self.changed_lines(commit).values() if form == "whole" else self.code_lines(commit))
-
-    def can_be_drawn(self, commit: Commit) -> bool:
-        """The same test for both labels, so that it does not tell them apart."""
-        if _UNFINISHED_OR_REVERT.match(commit.message):
-            return False
-        code = self.code_lines(commit)
-        is_small = len(code) <= MOST_CODE_FILES and 0 < sum(code) <= MOST_CODE_LINES
-        return is_small and self.size(commit, "whole") <= MOST_LINES
-
-
 def drawn_samples(repo: Repo, each: int) -> list[Sample]:
     """Up to so many of each label. The same history gives the same ones."""
-    return _Draw(repo).samples(each)
+    draw = _Draw(repo)
+    bugs = dict(islice(chain(draw.named_regressions(), draw.reversed_fixes()), each))
+    return [*bugs.values(), *islice(draw.others(bugs), each)]
+
+
+def _recent_commits(repo: Repo) -> list[Commit]:
+    """The latest commits of HEAD that have one parent, newest first."""
+    selection = ("--min-parents=1", "--max-parents=1", f"--max-count={COMMITS_SEARCHED}")
+    layout = ("--no-commit-header", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B")
+    commits = []
+    for record in decode(repo.run("rev-list", *selection, *layout, repo.commit("HEAD"), "--")).split("\0")[1:]:
+        ids, _, message = record.partition("\n")
+        oid, tree, parent = ids.split()
+        commits.append(Commit(oid, tree, (parent,), message.strip()))
+    return commits
+
+
+class Size(NamedTuple):
+    """What a commit adds and removes in text files."""
+
+    lines: int
+    code_lines: int
+    code_files: int
+
+    def shown(self, form: Form) -> int:
+        return self.lines if form == "whole" else self.code_lines
+
+
+def _size_of(repo: Repo, commit: Commit) -> Size:
+    rows = repo.run("diff-tree", "-r", "-z", "--numstat", "--no-renames", "--no-commit-id", commit.oid, "--")
+    lines, of_code = 0, []
+    for row in decode(rows).split("\0")[:-1]:
+        added, removed, path = row.split("\t", 2)
+        if added.isdigit():
+            lines += int(added) + int(removed)
+            if is_code(path):
+                of_code.append(int(added) + int(removed))
+    return Size(lines, sum(of_code), len(of_code))
 
 
 class _Draw:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._history = RecentCommits(repo)
-        mentions = Mentions(self._history.commits)
+        self._commits = _recent_commits(repo)
+        self._size = cache(partial(_size_of, repo))
+        mentions = Mentions(self._commits)
         self._regressions = mentions.regressions()
         # What is mentioned may be at fault in words that we do not know, and what names a bug gives that bug away.
         self._not_ordinary = mentions.mentioned() | {found.named_by.oid for found in self._regressions}
         self._drawn_commits: set[str] = set()
         self._drawn_changes: set[str] = set()
 
-    def samples(self, each: int) -> list[Sample]:
-        bugs = list(islice(chain(self._named_regressions(), self._reversed_fixes()), each))
-        others = list(islice(self._others(bugs), each))
-        return [sample for _, sample in bugs] + others
-
-    def _take(self, commit: Commit, sample: Sample) -> bool:
-        """Note a sample as drawn. False if its change already was, as after a cherry-pick."""
-        is_new = sample.change.id not in self._drawn_changes
+    def _take(self, label: Label, commit: Commit, form: Form, note: str) -> Sample | None:
+        """None if its change was already drawn, as after a cherry-pick."""
+        sample = sample_of(self._repo, label, commit, form, note)
         self._drawn_commits.add(commit.oid)
+        if sample.change.id in self._drawn_changes:
+            return None
         self._drawn_changes.add(sample.change.id)
-        return is_new
+        return sample
 
     def _is_available(self, commit: Commit) -> bool:
-        return commit.oid not in self._drawn_commits and self._history.can_be_drawn(commit)
+        """The same test for both labels, so that it does not tell them apart."""
+        if commit.oid in self._drawn_commits or _UNFINISHED_OR_REVERT.match(commit.message):
+            return False
+        size = self._size(commit)
+        has_little_code = 0 < size.code_lines <= MOST_CODE_LINES and size.code_files <= MOST_CODE_FILES
+        return has_little_code and size.lines <= MOST_LINES
 
-    def _named_regressions(self) -> Iterator[tuple[Commit, Sample]]:
+    def named_regressions(self) -> Iterator[tuple[Commit, Sample]]:
         for commit, later, reverted in self._regressions:
-            fixes_code = bool(self._history.code_lines(later))  # else the fault was in a test or in the docs
+            fixes_code = self._size(later).code_files  # else the fault was in a test or in the docs
             if fixes_code and self._is_available(commit):
                 note = f"{'reverted' if reverted else 'blamed'} by {later.oid[:12]}: {later.subject}"
-                sample = sample_of(self._repo, "block", commit, "whole", note)
-                if self._take(commit, sample):
+                if sample := self._take("block", commit, "whole", note):
                     yield commit, sample
 
-    def _reversed_fixes(self) -> Iterator[tuple[Commit, Sample]]:
+    def reversed_fixes(self) -> Iterator[tuple[Commit, Sample]]:
         counted = {found.named_by.oid for found in self._regressions if found.commit.oid in self._drawn_commits}
-        for commit in _shuffled(self._history.commits):
+        for commit in _shuffled(self._commits):
             is_fix = _FIX.search(commit.subject) and not _NO_BUG.search(commit.subject)
-            if is_fix and commit.oid not in counted and self._is_available(commit):
-                sample = sample_of(self._repo, "block", commit, "revert", commit.subject)
-                if self._take(commit, sample):
-                    yield commit, sample
+            if not is_fix or commit.oid in counted or not self._is_available(commit):
+                continue
+            if sample := self._take("block", commit, "revert", commit.subject):
+                yield commit, sample
 
-    def _others(self, bugs: list[tuple[Commit, Sample]]) -> Iterator[Sample]:
+    def others(self, bugs: dict[Commit, Sample]) -> Iterator[Sample]:
         """For each bug in turn, a commit of like age and size. Beside a reversed fix it has no message either."""
-        models: list[tuple[Commit, Form]] = [
-            (commit, "whole" if bug.form == "whole" else "code") for commit, bug in bugs
-        ]
-        if not models:
-            models = [(commit, "whole") for commit in _shuffled(self._history.commits)]
-        for model, form in cycle(models):
+        for model in cycle(bugs or _shuffled(self._commits)):
+            form: Form = "code" if bugs and bugs[model].form == "revert" else "whole"
             commit = self._most_alike(model, form)
             if commit is None:
                 return
-            sample = sample_of(self._repo, "pass", commit, form, commit.subject)
-            if self._take(commit, sample):
+            if sample := self._take("pass", commit, form, commit.subject):
                 yield sample
 
     def _most_alike(self, model: Commit, form: Form) -> Commit | None:
-        history = self._history
-        place, size = history.commits.index(model), history.size(model, form)
-        nearest_first = sorted(range(len(history.commits)), key=lambda index: abs(index - place))
+        place, size = self._commits.index(model), self._size(model).shown(form)
         neighbours = []
-        for index in nearest_first:
-            commit = history.commits[index]
+        for _, commit in sorted(enumerate(self._commits), key=lambda numbered: abs(numbered[0] - place)):
             if commit.oid not in self._not_ordinary and self._is_available(commit):
                 neighbours.append(commit)
                 if len(neighbours) == NEIGHBOURS:
                     break
-        return min(neighbours, key=lambda commit: abs(history.size(commit, form) - size), default=None)
+        return min(neighbours, key=lambda commit: abs(self._size(commit).shown(form) - size), default=None)
 
 
 def _shuffled(commits: list[Commit]) -> list[Commit]:

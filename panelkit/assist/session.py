@@ -9,11 +9,13 @@ from panelkit.gate.ask import leg_of, masked
 from panelkit.gate.budget import Budget, estimate
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import failure
+from panelkit.model.agent import current_agent
 from panelkit.model.change import printable
 from panelkit.model.decision import ChangeSummary, Decision, Leg, Obstacle, Outcome, Reason, Secret, Step, in_one_line
 from panelkit.model.review import Criterion
 from panelkit.model.words import shortened
 from panelkit.report import render
+from panelkit.report.phrases import optional
 from panelkit.spawn.causes import CAUSES
 from panelkit.spawn.invoke import invoke_board
 from panelkit.spawn.results import Event, LegResult
@@ -56,14 +58,16 @@ class Session:
     ) -> dict[str, str]:
         """The usable replies by seat, in seat order. `own` replaces the text for some; `stage` tells legs apart."""
         mask = self.context.scanner.mask_text
+        by_name, legs = {seat.name: seat for seat in seats}, {}
         text = mask(text)
-        texts = {seat.name: mask(own[seat.name]) if own and seat.name in own else text for seat in seats}
+        texts = dict.fromkeys(by_name, text)
+        for name, replacement in (own or {}).items():
+            texts[name] = mask(replacement)
         prompts = {name: f"{instructions}\n\n{sent}" for name, sent in texts.items()}
         if not self._affordable(estimate(prompts.values())):
             return {}
         if not self.legs:
             self.run.write_prompt(instructions, text)
-        by_name, legs = {seat.name: seat for seat in seats}, {}
 
         def keep(result: LegResult) -> None:
             judged = _judged(masked(result, mask), complaint)
@@ -79,18 +83,22 @@ class Session:
             workspace=self._workspace,
             on_leg=keep,
             cancel=self.context.stop,
-            may_retry=lambda used: self.budget.allows(used + max(estimate([sent]) for sent in prompts.values())),
+            may_retry=lambda used: self.budget.allows(used + estimate([max(prompts.values(), key=len)])),
             max_concurrency=self.context.options.jobs,
             sink=self._event,
         )
         self.context.stop_if_asked()
-        self.legs += [legs[name] for name in by_name]
-        return {name: legs[name].prose for name in by_name if legs[name].status == "OK"}
+        replies = {}
+        for name in by_name:
+            self.legs.append(legs[name])
+            if legs[name].status == "OK":
+                replies[name] = legs[name].prose
+        return replies
 
     def _affordable(self, tokens: int) -> bool:
         if self.budget.allows(tokens):
             return True
-        used = f", of which {self.budget.spent:,} are spent" if self.budget.spent else ""
+        used = optional(", of which {:,} are spent", self.budget.spent)
         text = f"the next step needs about {tokens:,} tokens, and `budget_tokens` is {self.budget.limit:,}{used}"
         self.obstacles.append(Obstacle(reason="budget", key="budget", text=text))
         return False
@@ -103,7 +111,7 @@ class Session:
         """What a failed leg printed stays in its folder, and is never shown as an answer."""
         self.budget.charge(result, prompt)
         leg = leg_of(result, seat, self.run.id)
-        leg.seat = f"{seat.name} ({stage})" if stage else seat.name
+        leg.seat = seat.name + optional(" ({})", stage)
         leg.prose = result.text.strip() if result.usable else ""
         self.run.write(f"legs/{leg.seat}/prompt.md", prompt)
         self.run.add_to_leg(leg.seat, result.text, result.log)
@@ -145,6 +153,7 @@ class Session:
             time=self.run.time,
             seconds=round(time.monotonic() - self._started, 2),
             board=context.choice.board.name,
+            agent=current_agent(),
             obstacles=self.obstacles,
             secrets=self.secrets,
             notices=self.notices,

@@ -11,11 +11,17 @@ from panelkit.report.escape import as_json
 from panelkit.report.terminal import print_decision, print_notes
 
 
-def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False) -> None:
+def for_its_reader(decision: Decision) -> Decision:
+    """A coding agent is not offered the steps that are for people."""
     if decision.steps and current_agent():
         from panelkit.report.agent import with_steps_for_agent
 
-        decision = with_steps_for_agent(decision)
+        return with_steps_for_agent(decision)
+    return decision
+
+
+def emit(decision: Decision, format: str, stream: TextIO, *, full: bool = False) -> None:
+    decision = for_its_reader(decision)
     if format == "text":
         print_decision(decision, stream, full=full)
         if decision.manual and decision.criteria and not decision.change.files and not full:

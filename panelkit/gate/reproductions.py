@@ -30,23 +30,23 @@ def rerun_scripts(review: Review, planned: Plan) -> None:
     """Before the board is asked: while a reproduced finding's script still shows the defect, nobody need be."""
     if review.context.options.fresh or review.change.kind == "document":
         return
-    in_doubt = {standing.key: standing for call in planned.ruling.calls for standing in call.findings}
-    due = []
-    for standing in in_doubt.values():
-        if standing.blocks and standing.as_finding().is_reproduced and not standing.unanswered_by:
-            due.append(standing)
+    due = {}
+    for call in planned.ruling.calls:
+        for standing in call.findings:
+            finding = standing.as_finding()
+            if finding.blocks and finding.is_reproduced and not standing.unanswered_by:
+                due[standing.key] = standing, finding
     if not due:
         return
 
     head = review.change.head
     review.context.progress.say(f"running {count(len(due), 'script')} again")
     try:
-        runs = _runner(review).run(ScriptJob(standing.as_finding().script, head) for standing in due)
+        runs = _runner(review).run(ScriptJob(finding.script, head) for _, finding in due.values())
     except NoSandbox as error:
         _note_no_sandbox(review, error)
         return
-    for standing in due:
-        finding = standing.as_finding()
+    for standing, finding in due.values():
         run = runs[ScriptJob(finding.script, head)]
         if finding.repro and run.shows_defect:
             repro = replace(finding.repro, defect=run.defect, head_output=run.output, tree=head)
@@ -86,14 +86,19 @@ def _kept_by_its_script(review: Review, standing: Standing) -> list[Raised]:
     return [Raiser(review.work, review.run.id, seat, seat_key).keep(standing) for seat, seat_key in holders.items()]
 
 
+def is_worth_reproducing(standing: Standing) -> bool:
+    """Nobody is asked for the script of a nit."""
+    is_own = standing.state == "open" and not standing.is_landed
+    return is_own and (standing.severity != "nit" or bool(standing.as_finding().script))
+
+
 def _chosen(review: Review) -> list[Standing]:
     """The open findings that the user named, or else those that the seats raise about this change."""
     named, chosen = review.context.options.reproduce, []
     for standing in review.findings():
         is_raised_here = any(raised.version.head == review.change.head for raised in standing.raised)
-        is_worth_it = standing.severity != "nit" or bool(standing.as_finding().script)
-        is_chosen = standing.key in named if named else is_raised_here and is_worth_it and not standing.is_landed
-        if standing.state == "open" and is_chosen:
+        is_named = standing.key in named and standing.state == "open"
+        if is_named or (not named and is_raised_here and is_worth_reproducing(standing)):
             chosen.append(standing)
     return chosen
 
@@ -118,19 +123,24 @@ def _ask_for_scripts(review: Review, runner: Runner) -> None:
 def _run_scripts(review: Review, runner: Runner, *, retry_crashes: bool) -> None:
     """On demand, a script that crashed gets another try, as the user may have installed what it lacked."""
     change, record = review.change, review.context.record
-    scripted = [(standing, finding) for standing in _chosen(review) if (finding := standing.as_finding()).script]
-    due = [(standing, finding) for standing, finding in scripted if retry_crashes or not _has_run(finding, change.head)]
+    due, jobs = [], []
+    for standing in _chosen(review):
+        finding = standing.as_finding()
+        if finding.script and (retry_crashes or not _has_run(finding, change.head)):
+            due.append((standing, finding))
+            jobs += [ScriptJob(finding.script, change.head), ScriptJob(finding.script, change.base)]
     if not due:
         return
     review.context.progress.say(f"running {count(len(due), 'script')}")
-    jobs = [ScriptJob(finding.script, tree) for _, finding in due for tree in (change.head, change.base)]
     runs = runner.run(jobs, retry_crashes=retry_crashes)
     for standing, finding in due:
         repro = repro_of(runs[ScriptJob(finding.script, change.head)], runs[ScriptJob(finding.script, change.base)])
         was_shown = bool(finding.repro and finding.repro.shown)
         repro = replace(repro, tree=change.head, script_id=digest(finding.script), shown=was_shown)
-        now_blocks = repro.status == "reproduced" and standing.severity != "blocking"
-        record.add([_ran(standing, repro), *(_kept_by_its_script(review, standing) if now_blocks else [])])
+        rows: list[Scripted | Raised] = [_ran(standing, repro)]
+        if repro.status == "reproduced" and standing.severity != "blocking":
+            rows += _kept_by_its_script(review, standing)
+        record.add(rows)
 
 
 def _has_run(finding: Finding, head: str) -> bool:

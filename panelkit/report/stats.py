@@ -73,7 +73,8 @@ def compute(
                 legs[leg.seat].append((leg, decision))
     for name in sorted({*legs, *findings}):
         seat = _seat_stats(name, legs[name], accepted)
-        seat.findings = FindingStats(**findings.get(name, {}))  # type: ignore[misc]
+        states = findings.get(name, Counter())
+        seat.findings = FindingStats(**{str(state): number for state, number in states.items()})
         stats.seats.append(seat)
         stats.calls += seat.calls
         stats.calls_saved += seat.reused

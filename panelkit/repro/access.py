@@ -1,4 +1,4 @@
-"""What a script may see and write, worked out from `link` and `tools`. Each sandbox turns this into its own rules."""
+"""What a script may see and write, worked out from `link` and `tools`. And that as each sandbox's own rules."""
 
 import errno
 import os
@@ -14,16 +14,7 @@ from panelkit.git.repo import Repo
 from panelkit.git.worktree import lender_of
 from panelkit.model.errors import ConfigError
 
-SYSTEM_PATH = (
-    "/home/linuxbrew/.linuxbrew/bin",
-    "/opt/homebrew/bin",
-    "/usr/local/bin",
-    "/usr/bin",
-    "/bin",
-    "/usr/sbin",
-    "/sbin",
-)
-
+SYSTEM_PATH = "/home/linuxbrew/.linuxbrew/bin:/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 PYTHON_FOLDERS = ("bin", "lib", "lib64", "include", "Python", "Resources")  # the last two in a macOS framework
 
 
@@ -47,7 +38,7 @@ class Access:
                 if (source / folder).is_dir():
                     path.append(checkout / name / folder)
         return {
-            "PATH": os.pathsep.join(map(str, [*path, *self.programs, *SYSTEM_PATH])),
+            "PATH": os.pathsep.join(map(str, [*path, *self.programs, SYSTEM_PATH])),
             "HOME": str(temp),
             "TMPDIR": str(temp),
             "LANG": "C.UTF-8",
@@ -273,7 +264,7 @@ def syscall_filter() -> bytes:
         return file.read()
 
 
-# The sandbox on macOS. It has never been run on a Mac; where the probe finds that it does not hold, it is not used.
+# The sandbox on macOS. It has never been run on a Mac; where the trial finds that it does not hold, it is not used.
 
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"

@@ -123,3 +123,11 @@ def test_an_interrupt_ends_the_seats_and_keeps_what_was_answered(box, advised):
     assert process.returncode == 130
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
+
+
+@pytest.mark.parametrize(("link", "target"), [(".env", "local.cfg"), ("notes.txt", "../.env")])
+def test_a_file_is_private_under_any_of_its_names(box, advised, link, target):
+    advised.write({target: "HOST=inner\n"})
+    (advised.path / link).symlink_to(target)
+    assert "is `private`" in advised.panel("ask", "--file", link, "Is this sound?", expect=2).stderr
+    assert box.calls() == 0

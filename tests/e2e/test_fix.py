@@ -90,11 +90,45 @@ def test_a_named_finding_is_mended_while_another_still_blocks(box, blocked):
     assert "no finding F9" in blocked.panel("fix", "F9", expect=2).stderr
 
 
-@pytest.mark.slow
-def test_a_named_finding_that_has_reached_main_can_be_mended(blocked):
+@pytest.mark.parametrize("state", ["on main", pytest.param("deferred", marks=pytest.mark.slow)])
+def test_a_named_finding_that_blocks_nothing_is_not_mended_by_any_patch_that_passes(box, blocked, state):
     blocked.review(expect=1)
+    if state == "deferred":
+        blocked.panel("dismiss", "F1", "--later", "--reason", "Next week", expect=0)
+    else:
+        blocked.push("origin", "HEAD:main", expect=0)
+    box.script("ann", "judge() if '+++ b/refund.py' in prompt and call > 2 else reply('AGREE', criteria={'A1': 'met'})")
+    seat_fixers(box, {"fay": f"write('other.py', 'x = 1\\n') if call == 1 else write('refund.py', {MENDED!r})"})
+    result = fixed(blocked, "F1", expect=0)
+    assert [attempt["summary"] for attempt in result["attempts"]] == ["it does not mend F1", "approved"]
+    assert "F1 at refund.py:2" in box.prompts("fay")[1] and "+    return abs(amount)" in result["patch"]
+
+
+@pytest.mark.slow
+def test_above_a_commit_that_has_passed_it_keeps_the_criteria_and_names_the_change_that_is_pushed(box, blocked):
+    blocked.commit({"refund.py": MENDED})
+    blocked.review(expect=0)
+    blocked.commit({"refund.py": BROKEN + "x = 1\n"})
+    blocked.review("--accept", "Cents are kept", expect=1)
+    seat_fixers(box, {"fay": f"write('refund.py', {MENDED!r} + 'x = 1\\n')"})
+    result, calls = fixed(blocked, "--apply", expect=0), box.calls()
+    assert "Cents are kept" in box.prompts("fay")[0]
+    blocked.git("commit", "-m", "Mend refunds")
+    assert (blocked.review(expect=0)["change"]["id"], box.calls()) == (result["change"], calls)
+
+
+def test_an_old_secret_beside_an_edit_is_neither_shown_nor_kept_nor_lost(box, blocked):
+    keys = f'TOKEN = "{token()}"\n'
+    blocked.commit({"refund.py": keys})
     blocked.push("origin", "HEAD:main", expect=0)
-    assert "+    return abs(amount)" in fixed(blocked, "F1", expect=0)["patch"]
+    blocked.commit({"refund.py": keys + "x = 1  # BUG\n"})
+    seat_fixers(box, {"fay": "write('refund.py', open('tree/refund.py').read().replace('  # BUG', ''))"})
+    result = fixed(blocked, expect=0)
+    assert ' TOKEN = "[secret masked]"\n-x = 1  # BUG\n+x = 1\n' in result["patch"]
+    assert "is masked" in result["notices"][0]
+    assert [path for path in blocked.store.rglob("*") if path.is_file() and token().encode() in path.read_bytes()] == []
+    blocked.run("sh", "-c", result["steps"][0]["command"], expect=0)
+    assert (blocked.path / "refund.py").read_text() == keys + "x = 1\n"
 
 
 def test_refused_attempts_leave_the_tree_the_rounds_and_the_override_alone(box, blocked):
@@ -191,7 +225,10 @@ def test_an_interrupt_leaves_no_copy_and_no_edit(box, blocked):
 
 def test_a_change_with_a_secret_reaches_no_fixer(box, blocked):
     blocked.commit({"keys.py": f'TOKEN = "{token()}"\n'})
-    assert (fixed(blocked, expect=1)["reason"], box.calls()) == ("secret", 0)
+    box.env["CLAUDECODE"] = "1"
+    result = fixed(blocked, expect=1)
+    assert (result["reason"], box.calls()) == ("secret", 0)
+    assert "override" not in str(result["steps"])  # that is for a person
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What `ask` and `plan` have in common: their board, and the text that they are given."""
+"""git panel ask, and git panel plan"""
 
 import sys
 from collections.abc import Sequence
@@ -7,9 +7,11 @@ from pathlib import Path
 import click
 import msgspec
 
+from panelkit.assist.advice import ask, plan
+from panelkit.assist.documents import read_named
 from panelkit.bundle.instructions import fenced, name
 from panelkit.cli import options
-from panelkit.cli.output import emit, print_json
+from panelkit.cli.output import emit, for_its_reader, print_json
 from panelkit.config.load import Config
 from panelkit.gate.context import ReviewContext
 from panelkit.git.repo import Repo
@@ -17,7 +19,6 @@ from panelkit.model.change import printable
 from panelkit.model.errors import UsageError
 from panelkit.model.texts import MAX_BYTES, as_text, check_size
 from panelkit.report.escape import plain_lines
-from panelkit.report.terminal import print_decision
 
 STDIN = "-"
 
@@ -55,12 +56,9 @@ def given_text(config: Config, words: Sequence[str], files: Sequence[Path], noun
 
 
 def _read(config: Config, path: Path) -> str:
-    from panelkit.assist.documents import read_named
-
-    return as_text(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin") if str(path) == STDIN else read_named(config, path)
-
-
-# git panel ask
+    if str(path) == STDIN:
+        return as_text(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin")
+    return read_named(config, path)
 
 
 @click.command("ask")
@@ -83,17 +81,12 @@ def ask_command(
       git panel ask --deep --board brainstorm "How could checkout get faster?"
       git panel ask --board doc-edit --file README.md "What would confuse a newcomer?"
     """
-    from panelkit.assist.advice import ask
-
     context = advice_context(reviewers)
     question = given_text(context.config, words, files, "question")
     with context.progress:
         decision = ask(context, question, deep=deep)
     emit(decision, format, sys.stdout, full=True)
     return decision.exit_code
-
-
-# git panel plan
 
 
 @click.command("plan")
@@ -115,17 +108,15 @@ def plan_command(
       git panel plan --save "Customers can refund part of a charge"
       git panel plan --file ticket.md > ACCEPTANCE.md
     """
-    from panelkit.assist.advice import plan
-
     context = advice_context(reviewers)
     goal = given_text(context.config, words, files, "goal")
     with context.progress:
         decision, made = plan(context, goal, save=save)
     if format == "json":
         more = {"questions": made.questions if made else [], "saved": bool(made and save)}
-        print_json(msgspec.to_builtins(decision) | more)
+        print_json(msgspec.to_builtins(for_its_reader(decision)) | more)
         return decision.exit_code
     if made:
         click.echo("\n".join(plain_lines(str(made))))
-    print_decision(decision, sys.stderr)
+    emit(decision, "text", sys.stderr)
     return decision.exit_code

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from panelkit.assist.calibrate import print_calibration
-from panelkit.assist.samples import FORMS, Sample, listed_samples
+from panelkit.assist.calibrate import Calibrator, print_calibration
+from panelkit.assist.samples import FORMS, Sample, drawn_samples, listed_samples
 from panelkit.cli import options
 from panelkit.cli.output import print_json
 from panelkit.config.agent_limits import refuse_agent
@@ -16,6 +16,7 @@ from panelkit.model.errors import UsageError
 from panelkit.model.texts import read_text
 from panelkit.model.words import count
 from panelkit.report.escape import plain
+from panelkit.report.phrases import optional
 from panelkit.report.progress import Progress
 
 EACH = 10
@@ -51,8 +52,6 @@ def command(
       git panel calibrate --sample 30 --dry-run > labels.txt
       git panel calibrate labels.txt --yes --format json
     """
-    from panelkit.assist.calibrate import Calibrator
-
     if labels and sample:
         raise UsageError("--sample and a list do not go together", "Give one or the other.")
     config = reviewers.load_config(Repo.discover())
@@ -64,16 +63,11 @@ def command(
             samples = listed_samples(config.repo, read_text(labels), str(labels))
         else:
             samples = _draw(config.repo, sample or EACH, progress)
-        calibrator, bugs = Calibrator(context, samples, dry_run=dry_run), sum(one.label == "block" for one in samples)
-        progress.say(
-            f"{count(bugs, 'bug')} and {count(len(samples) - bugs, 'other change')}, "
-            f"{count(len(context.seats), 'seat')}: "
-            f"{count(calibrator.calls, 'call')} to make, which send about {calibrator.tokens:,} tokens"
-            + (f"; {count(calibrator.reused, 'answer')} kept from before" if calibrator.reused else "")
-        )
+        calibrator = Calibrator(context, samples, dry_run=dry_run)
+        progress.say(_size_of_the_job(calibrator, len(context.seats)))
         if dry_run:
-            for one in samples:
-                click.echo(plain(f"{one.label:5} {one.what}" + (f"  # {one.note}" if one.note else "")))
+            for trial in calibrator.trials:
+                click.echo(plain(f"{trial.label:5} {trial.what}{optional('  # {}', trial.note)}"))
             return 0
         if calibrator.calls and not yes and not (sys.stdin.isatty() and click.confirm("Go ahead?", err=True)):
             raise UsageError("nobody was asked", "To make these calls without a question, add --yes.")
@@ -85,9 +79,17 @@ def command(
     return 0 if result.complete else EXIT_CODES["incomplete"]
 
 
-def _draw(repo: Repo, each: int, progress: Progress) -> list[Sample]:
-    from panelkit.assist.samples import drawn_samples  # this loads GitPython
+def _size_of_the_job(calibrator: Calibrator, seats: int) -> str:
+    labels = [trial.label for trial in calibrator.trials]
+    text = f"{count(labels.count('block'), 'bug')} and {count(labels.count('pass'), 'other change')}, "
+    text += f"{count(seats, 'seat')}: {count(calibrator.calls, 'call')} to make, "
+    text += f"which send about {calibrator.tokens:,} tokens"
+    if calibrator.reused:
+        text += f"; {count(calibrator.reused, 'answer')} kept from before"
+    return text
 
+
+def _draw(repo: Repo, each: int, progress: Progress) -> list[Sample]:
     progress.say("drawing changes from the history, whose labels are approximate")
     samples = drawn_samples(repo, each)
     if not samples:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from panelkit.assist.fix import Fix, print_fix
+from panelkit.assist.fix import Fix, Order, fix, print_fix
+from panelkit.assist.fixers import choose_fixers
 from panelkit.cli import options
-from panelkit.cli.output import print_json
-from panelkit.cli.reviewing import chosen_change
+from panelkit.cli.output import for_its_reader, print_json
+from panelkit.cli.reviewing import chosen_change, take_in_receipts
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.gate.selection import FINDING_ID
 from panelkit.git.repo import Repo
@@ -65,9 +66,6 @@ def command(
       git panel fix F1 --apply
       git panel fix --with codex --with claude:opus@max --attempts 2
     """
-    from panelkit.assist.fix import Order, fix
-    from panelkit.assist.fixers import choose_fixers
-
     if len(fixers) > (number or MOST_AT_ONCE):
         raise UsageError(f"--with is given {len(fixers)} times", f"Give it at most {number or MOST_AT_ONCE} times.")
     ids = [word for word in words if FINDING_ID.fullmatch(word)]
@@ -81,8 +79,11 @@ def command(
     context = reviewers.context(config, accept=accept, notes=notes_file, manual=True)
     order = Order(choose_fixers(context, fixers, number), attempts, apply, fresh, ids)
     with context.progress:
+        take_in_receipts(context, [change])
         done = fix(context, change, order)
-    return _unfixed(done, format) if isinstance(done, Decision) else _fixed(*done, format)
+    if isinstance(done, Decision):
+        return _unfixed(for_its_reader(done), format)
+    return _fixed(*done, format)
 
 
 def _fixed(result: Fix, patch: bytes, format: str) -> int:

@@ -12,6 +12,7 @@ from panelkit.cli.reviewing import review_and_report, worst
 from panelkit.findings.standing import Standing
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
+from panelkit.gate.reproductions import is_worth_reproducing
 from panelkit.gate.selection import Selection, select
 from panelkit.git.history import entries_between
 from panelkit.git.repo import Repo
@@ -57,8 +58,7 @@ def command(ids: tuple[str, ...], only_print: bool, run: str | None, reviewers: 
 
 
 def _worth_reproducing(selection: Selection) -> list[Standing]:
-    own = [standing for standing in selection.findings() if standing.state == "open" and not standing.is_landed]
-    return [standing for standing in own if standing.severity != "nit" or standing.as_finding().script]
+    return [standing for standing in selection.findings() if is_worth_reproducing(standing)]
 
 
 def _print_scripts(selection: Selection, ids: Sequence[str]) -> None:
@@ -120,13 +120,14 @@ def _as_they_are_now(selection: Selection, chosen: list[Standing]) -> list[Findi
 
 def _run_on_newer_code(context: ReviewContext, findings: list[Finding], run: Decision, tree: str) -> int:
     """No seat has read this tree, so the results are only shown."""
+    context.config.require_trust()
     changed = entries_between(context.repo, run.change.base, tree)
-    jobs = {finding.id: ScriptJob(finding.script, tree) for finding in findings if finding.script}
-    runs = Runner(context.config, context.scanner, changed).run(jobs.values(), retry_crashes=True)
+    jobs = [ScriptJob(finding.script, tree) for finding in findings if finding.script]
+    runs = Runner(context.config, context.scanner, changed).run(jobs, retry_crashes=True)
     click.echo("On what is now committed or staged:")
     codes = []
     for finding in findings:
-        done = runs[jobs[finding.id]] if finding.script else None
+        done = runs.get(ScriptJob(finding.script, tree))
         if done is None:
             click.echo(f"{finding.id} has no script")
         elif done.shows_defect:
