@@ -29,7 +29,8 @@ SHORT_NO_VERIFY = re.compile(r"-[aeiopqsvz]*n\w*")  # of `git commit` only
 
 # What can stand before the program's name.
 PREFIX = re.compile(
-    r"\w+=.*|-.*|[\d.]+[smh]?|[{!]|if|then|else|elif|do|while|until|env|export|command|exec|time|timeout|nohup|nice|sudo|xargs",
+    r"\w+=.*|-.*|[\d.]+[smh]?|[{!]|if|then|else|elif|do|while|until|env|export|command|exec|time|timeout|nohup|nice"
+    r"|sudo|xargs|uv|poetry|pipenv|pdm|pixi|run",
     re.DOTALL,
 )
 HERE_DOCUMENT = re.compile(r"""<<-?\s*['"\\]?(\w+)['"]?([^\n]*)\n.*?^\t*\1$""", re.DOTALL | re.MULTILINE)
@@ -85,8 +86,7 @@ def _simple_commands(line: str) -> list[list[str]]:
 
 def _moved(folder: Path, to: str) -> Path:
     """A path that only the shell could work out is taken to stay in the project."""
-    other = folder / os.path.expanduser(to)
-    return folder if "$" in to else other
+    return folder if "$" in to else folder / os.path.expanduser(to)
 
 
 def _in_git(args: list[str], folder: Path, switch: str | None) -> Iterator[Skip]:

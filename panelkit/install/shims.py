@@ -21,7 +21,7 @@ MARK = re.compile(r"^# git-panel shim, format (\d+)\. .*\n", re.M)
 INCLUDE = '. "${0%/*}/shared.sh"\n'
 SETTINGS = re.compile(r"(?<=^# settings\n).*?(?=^# end of settings\n)", re.M | re.S)
 SETTING = re.compile(r"""^(?:program|options|kept|framework|arguments)=(?:'[^']*'|"[^"]*"|[^'"\n])*\n""", re.M)
-# Code of earlier formats, with what it has become. It must not be taken for somebody's edit.
+# Code of released shims, with what it has become. A line that leaves hooks/ is else taken for somebody's edit.
 REWORDED = {
     'command -v "$program" >/dev/null && exec': "choose_program && exec",
     '"$refs"; } | "$kept_hook" "$@"': '"$refs"; } | "$@"',
@@ -134,6 +134,8 @@ def added_lines(shim: Path, hook: str) -> AddedLines:
     for kind, _, _, start, end in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
         if kind == "equal":
             continue
+        while start < end < len(theirs) and theirs[start] == theirs[end]:  # their `}` was taken for ours above it
+            start, end = start + 1, end + 1
         lines = NEEDS_SHIM.sub("# ", "".join(theirs[start:end]))
         if end == len(theirs) or after or PREEMPTS.search(lines):
             after += lines

@@ -68,6 +68,15 @@ def test_an_edit_of_our_own_code_is_kept_as_a_comment(hooked, changed):
     hooked.push()
 
 
+def test_a_function_that_was_put_among_ours_still_runs(hooked):
+    hooked.install()
+    hook = hooked.hooks / "pre-push"
+    edit(hook, "\n# The hook that was", f"\nlint() {{\n\techo lint >> {hooked.log}\n}}\n\n# The hook that was")
+    append(hook, "lint")
+    hooked.install()
+    assert ran_by_a_push(hooked) == ["panel", "lint"]
+
+
 def test_lines_that_an_earlier_hook_cannot_take_are_set_aside_and_named(hooked):
     script(hooked.repo.path / "check", hooked.logger("old"))
     (hooked.hooks / "pre-push").symlink_to("../../check")

@@ -124,6 +124,7 @@ def test_an_agent_may_not_take_out_its_own_hooks(box, project):
         "env SKIP=lint,panel-push git push",
         "git panel merge side -- --no-verify",
         "git send-pack ../origin.git main",
+        "uv run git commit --no-verify",
         "jj git push",
         "rm -f .git/hooks/pre-push",
         "rm .git/hooks/pre-push.legacy",

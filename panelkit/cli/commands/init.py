@@ -1,6 +1,7 @@
 """git panel init"""
 
 import json
+import os
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,39 +20,6 @@ from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 from panelkit.spawn.seats import builtin_seat
 from panelkit.store.files import Store
-
-
-@click.command("init")
-def command() -> None:
-    """Write a short .panel.toml for the reviewers found here.
-
-    The file is for sharing a policy with a team; the gate works without it. An existing one is never overwritten.
-    Until the default branch has the file, your edits of it are in force in this clone. A CLI that cannot tell
-    whether it is logged in is seated only after one tiny live review.
-
-    \b
-    Examples:
-      git panel init
-    """
-    repo = Repo.discover()
-    if repo.root is None:
-        raise UsageError(f"there is no work tree to write {FILE} into", "Run this in a clone.")
-    refuse_agent(repo, "put a new policy in force")
-    policy = Policy(repo, policy_tip(repo))
-    if policy.blob and not (repo.root / FILE).exists():
-        raise UsageError(f"there is already a {policy.source()}", "Merge that branch, and edit its file.")
-    refuse_existing(repo.root)  # before any live review is paid for
-    store = Store.of(repo)
-    found = pinned(store) or working_specs(announce=click.echo)
-    write_starter(repo.root, found)
-    click.echo(f"Wrote {FILE}, " + (f"seating {listed(found)}." if found else "with no seats: no reviewer was found."))
-    start_draft(store, policy, parse_layer(suggested_check(repo.root), FILE))
-    click.echo("It is in force in this clone, as your edits of it will be, the check that it suggests included.")
-    click.echo("Commit it for your team, and run `git panel install` in each clone.")
-
-
-# The `.panel.toml` that `init` writes.
-
 
 # A file that gives a project away, the command that tests it, and the ignored folder that the command needs.
 PROJECTS: tuple[tuple[str, list[str], list[str]], ...] = (
@@ -85,20 +53,48 @@ CHECK_COMMENT = """
 CHECK = '[[checks]]\nname = "tests"\nrun = {run}\nlink = {link}\n'
 
 
+@click.command("init")
+def command() -> None:
+    """Write a short .panel.toml for the reviewers found here.
+
+    The file is for sharing a policy with a team; the gate works without it. An existing one is never overwritten.
+    Until the default branch has the file, your edits of it are in force in this clone. A CLI that cannot tell
+    whether it is logged in is seated only after one tiny live review.
+
+    \b
+    Examples:
+      git panel init
+    """
+    repo = Repo.discover()
+    if repo.root is None:
+        raise UsageError(f"there is no work tree to write {FILE} into", "Run this in a clone.")
+    refuse_agent(repo, "put a new policy in force")
+    policy = Policy(repo, policy_tip(repo))
+    if policy.blob and not (repo.root / FILE).exists():
+        raise UsageError(f"there is already a {policy.source()}", "Merge that branch, and edit its file.")
+    if os.path.lexists(repo.root / FILE):
+        raise UsageError(f"{FILE} exists, and is left as it is", "Edit it, then run `git panel trust`.")
+    store = Store.of(repo)
+    found = pinned(store) or working_specs(announce=click.echo)
+    with (repo.root / FILE).open("x", encoding="utf-8") as file:
+        file.write(starter(repo.root, found))
+    click.echo(f"Wrote {FILE}, " + (f"seating {listed(found)}." if found else "with no seats: no reviewer was found."))
+    start_draft(store, policy, parse_layer(suggested_check(repo.root), FILE))
+    click.echo("It is in force in this clone, as your edits of it will be, the check that it suggests included.")
+    click.echo("Commit it for your team, and run `git panel install` in each clone.")
+
+
 def starter(root: Path, harnesses: Sequence[str]) -> str:
     """Checks are only suggested: they run the code under review, which is for the user to choose."""
-    board, seats = AUTO, ""
+    text = HEAD.format(board=TEAM.format(vendors=min(2, len(harnesses))) if harnesses else AUTO)
+    for spec in harnesses:
+        seat = builtin_seat(spec)
+        text += f'\n[[boards.team.seats]]\nharness = "{seat.harness}"\n'
+        if seat.model:
+            text += f'name = "{seat.name}"\nmodel = "{seat.model}"\n'
     if harnesses:
-        board, seats = TEAM.format(vendors=min(2, len(harnesses))), "".join(map(_seat_table, harnesses)) + SEAT_KEYS
-    return HEAD.format(board=board) + seats + CHECK_COMMENT + textwrap.indent(suggested_check(root), "# ")
-
-
-def _seat_table(spec: str) -> str:
-    seat = builtin_seat(spec)
-    table = f'\n[[boards.team.seats]]\nharness = "{seat.harness}"\n'
-    if seat.model:
-        table += f'name = "{seat.name}"\nmodel = "{seat.model}"\n'
-    return table
+        text += SEAT_KEYS
+    return text + CHECK_COMMENT + textwrap.indent(suggested_check(root), "# ")
 
 
 def suggested_check(root: Path) -> str:
@@ -106,14 +102,3 @@ def suggested_check(root: Path) -> str:
         if (root / marker).exists():
             return CHECK.format(run=json.dumps(run), link=json.dumps(link))
     return CHECK.format(run='["make", "test"]', link="[]")
-
-
-def refuse_existing(root: Path) -> None:
-    if (root / FILE).exists() or (root / FILE).is_symlink():
-        raise UsageError(f"{FILE} exists, and is left as it is", "Edit it, then run `git panel trust`.")
-
-
-def write_starter(root: Path, harnesses: Sequence[str]) -> None:
-    refuse_existing(root)
-    with (root / FILE).open("x", encoding="utf-8") as file:
-        file.write(starter(root, harnesses))
