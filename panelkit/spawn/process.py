@@ -84,10 +84,12 @@ def unwinding_on_signals() -> Iterator[None]:
         raise _Terminated
 
     is_main = threading.current_thread() is threading.main_thread()
-    ours = [n for n in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(n) is signal.SIG_DFL]
+    ours = []
     try:
-        for number in ours:
-            signal.signal(number, unwind)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if is_main and signal.getsignal(number) is signal.SIG_DFL:
+                ours.append(number)
+                signal.signal(number, unwind)
         yield
     finally:
         for number in ours:
@@ -180,26 +182,24 @@ def _guard() -> Iterator[Callable[[int], object]]:
 
 
 class _Capture:
-    """One stream: its tail in memory and, given a file, the whole of it on disk."""
+    """One stream: all of it up to a limit, and past that only its tail."""
 
-    def __init__(self, file: IO[bytes] | None = None) -> None:
-        self.file = file
-        self.tail = b""
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.kept = bytearray()
         self.size = 0
         self.heard = time.monotonic()
 
     def add(self, chunk: bytes) -> None:
-        self.tail = (self.tail + chunk)[-TAIL_BYTES:]
         self.size += len(chunk)
         self.heard = time.monotonic()
-        if self.file and self.size <= OUTPUT_LIMIT:
-            self.file.write(chunk)
+        if self.size > self.limit:
+            self.limit = TAIL_BYTES
+        self.kept += chunk
+        del self.kept[: -self.limit]
 
-    def text(self) -> str:
-        if self.file and self.size <= OUTPUT_LIMIT:
-            self.file.seek(0)
-            return self.file.read().decode(errors="replace")
-        return self.tail.decode(errors="replace")
+    def tail(self) -> bytes:
+        return bytes(self.kept[-TAIL_BYTES:])
 
 
 def run_process(
@@ -223,44 +223,52 @@ def run_process(
     `on_start` is given its process id.
     """
     started = time.monotonic()
-    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as kept:
-        source.write(stdin)  # a file, unlike a pipe, cannot block us when the program does not read it
-        source.seek(0)
-        out, err = _Capture(None if tail_only else kept), _Capture()
+    out, err = _Capture(TAIL_BYTES if tail_only else OUTPUT_LIMIT), _Capture(TAIL_BYTES)
 
-        def flooded() -> bool:
-            return not tail_only and out.size + err.size > OUTPUT_LIMIT
+    def is_flooded() -> bool:
+        return not tail_only and out.size + err.size > OUTPUT_LIMIT
 
-        def overrun() -> Ending | None:
-            now = time.monotonic()
-            if cancel and cancel.is_set():
-                return "cancelled"
-            if flooded():
-                return "flooded"
-            if now - started > timeout:
-                return "timeout"
-            if until and until(out.tail, err.tail):
-                return "abandoned"
-            return "stalled" if stall and now - out.heard > stall else None
+    def overrun() -> Ending | None:
+        now = time.monotonic()
+        if cancel and cancel.is_set():
+            return "cancelled"
+        if is_flooded():
+            return "flooded"
+        if now - started > timeout:
+            return "timeout"
+        if until and until(out.tail(), err.tail()):
+            return "abandoned"
+        return "stalled" if stall and now - out.heard > stall else None
 
-        errors = subprocess.STDOUT if tail_only else subprocess.PIPE
-        with (
-            process_group(argv, cwd=cwd, env=env, stdin=source, stdout=subprocess.PIPE, stderr=errors) as group,
-            selectors.DefaultSelector() as selector,
-        ):
-            if on_start:
-                on_start(group.process.pid)
-            for pipe, capture in ((group.process.stdout, out), (group.process.stderr, err)):
-                if pipe:
-                    selector.register(pipe, selectors.EVENT_READ, capture)
-            selector.register(group.exited, selectors.EVENT_READ)
-            ended = None
-            while group.exited in selector.get_map() and not (ended := overrun()):
-                _pump(selector)
-            group.end()
-            _drain(selector)
-        ended = ended or ("flooded" if flooded() else "exit")
-        return Finished(ended, group.process.returncode, out.text(), err.text(), time.monotonic() - started)
+    errors = subprocess.STDOUT if tail_only else subprocess.PIPE
+    with (
+        input_file(stdin) as source,
+        process_group(argv, cwd=cwd, env=env, stdin=source, stdout=subprocess.PIPE, stderr=errors) as group,
+        selectors.DefaultSelector() as selector,
+    ):
+        if on_start:
+            on_start(group.process.pid)
+        for pipe, capture in ((group.process.stdout, out), (group.process.stderr, err)):
+            if pipe:
+                selector.register(pipe, selectors.EVENT_READ, capture)
+        selector.register(group.exited, selectors.EVENT_READ)
+        ended = None
+        while group.exited in selector.get_map() and not (ended := overrun()):
+            _pump(selector)
+        group.end()
+        _drain(selector)
+    ended = ended or ("flooded" if is_flooded() else "exit")
+    stdout, stderr = out.kept.decode(errors="replace"), err.kept.decode(errors="replace")
+    return Finished(ended, group.process.returncode, stdout, stderr, time.monotonic() - started)
+
+
+@contextmanager
+def input_file(content: bytes) -> Iterator[IO[bytes]]:
+    """A file, unlike a pipe, cannot block us when the program does not read it."""
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
 
 
 def _pump(selector: selectors.BaseSelector) -> None:

@@ -1,6 +1,7 @@
 """git panel boards. Nothing is run, and no key, address or variable is shown."""
 
 import sys
+from collections import defaultdict
 
 import click
 from msgspec import Struct
@@ -51,18 +52,17 @@ def _listing(config: Config) -> Listing:
     if config.stands_in:  # nothing is run here, and people want to see a board before they trust it
         config = load_config(config.repo, at=config.policy.tip, board_given=True)
     restore_path(config.store)
-    in_force, rules = config.settings.board.lower(), [rule for rule in config.settings.rules if rule.chooses_a_board]
+    in_force = config.settings.board.lower()
+    rules = [rule for rule in config.settings.rules if rule.chooses_a_board]
+    paths: dict[str, list[str]] = defaultdict(list)
+    for rule in rules:
+        paths[rule.board or in_force] += rule.paths
     paused = {pause.seat: pause.until for pause in active_pauses(config.store)}
     entries = []
     for name, board in (all_boards(config) | _as_reviews_name_their_seats(config)).items():
-        entry = BoardEntry(
-            name=name,
-            builtin=name not in config.settings.boards,
-            seats=[_entry(seat, paused.get(seat.name)) for seat in board.seats],
-            problem=_problem(board),
-            paths=[path for rule in rules if (rule.board or in_force) == name for path in rule.paths],
-        )
-        entries.append(entry)
+        seats = [_entry(seat, paused.get(seat.name)) for seat in board.seats]
+        builtin = name not in config.settings.boards
+        entries.append(BoardEntry(name=name, builtin=builtin, seats=seats, problem=_problem(board), paths=paths[name]))
     entries.sort(key=lambda entry: (entry.name != in_force, not entry.paths, entry.builtin))
     return Listing(board=in_force, boards=entries, rules=rules)
 

@@ -10,17 +10,16 @@ import re
 import selectors
 import shlex
 import sys
-import tempfile
 import termios
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ..causes import Cause, classify
-from ..process import TAIL_BYTES, TICK, Ending, Finished, process_group
+from ..process import TAIL_BYTES, TICK, Ending, Finished, input_file, process_group
 from . import NETWORK, UNWATCHED_SECONDS, Call, Connection, Expiry, Failure, Login, Reply, api_key, json_lines
 from . import user_config as config
 from .cli import VendorCli, failed, model_option
@@ -234,29 +233,43 @@ class ClaudeCode(VendorCli):
 
 
 class Claude(ClaudeCode):
-    """`is_error` decides: `subtype` says "success" for errors too."""
+    """`is_error` decides: `subtype` says "success" for errors too.
+
+    The event `result` holds only the last piece of a reply that was resumed, which may be the end of "DISAGREE".
+    """
 
     def arguments(self, call: Call) -> list[str]:
         return [*_PRINT_FLAGS, *super().arguments(call)]
 
     def read(self, call: Call, done: Finished) -> Reply:
-        events = list(json_lines(done.stdout))
-        reply, error = Reply.of_turns(_turns(events)), ""
+        turns, streamed, model, error = [""], "", None, ""
         result: dict[str, Any] = {}
-        for event in events:
-            if event.get("type") == "result":
-                result = result or event
-            elif event.get("type") == "assistant" and not (error := event.get("error", "")):
-                reply = replace(reply, model=event["message"].get("model"))
+        for event in json_lines(done.stdout):
+            match event:
+                case {"type": "stream_event", "event": {"type": "message_start"}}:
+                    streamed = ""
+                case {"type": "stream_event", "event": {"delta": {"text": text}}}:
+                    streamed += text
+                case {"type": "assistant", "error": str(kind)} if kind:
+                    error = kind
+                case {"type": "assistant", "message": message}:
+                    streamed, model, error = "", message.get("model"), ""
+                    for block in message["content"]:
+                        turns[-1] += block.get("text", "")
+                        if block["type"] == "tool_use":
+                            turns.append("")
+                case {"type": "result"}:
+                    result = result or event
+        turns[-1] += streamed
+        reply = Reply.of_turns(turns, model=model, cost_usd=result.get("total_cost_usd"))
         if not result:
             return failed(done, reply)
-        reply = replace(reply, cost_usd=result.get("total_cost_usd"))
         if usage := result.get("usage"):
             read = sum(usage.get(kind) or 0 for kind in _INPUT_TOKENS)
             reply = replace(reply, input_tokens=read, output_tokens=usage.get("output_tokens"))
         if result.get("is_error", True):
             return _api_failure(reply, error, result.get("result") or "; ".join(result.get("errors", ())))
-        if not (reply.model or reply.earlier or reply.text):  # as with --output-format json
+        if not model and turns == [""]:  # as with --output-format json
             reply = replace(reply, text=result.get("result") or "")
         if result.get("stop_reason", "end_turn") != "end_turn":
             return reply.cut_off(result["stop_reason"])
@@ -272,28 +285,6 @@ def _api_failure(reply: Reply, kind: str, message: str) -> Reply:
     if cause == "crashed" and kind == "server_error":
         cause = "server_error"
     return reply.failing(cause, message)
-
-
-def _turns(events: Iterable[dict[str, Any]]) -> list[str]:
-    """What the model said between its tool calls.
-
-    The event `result` holds only the last piece of a reply that was resumed, which may be the end of "DISAGREE".
-    """
-    turns = [""]
-    unfinished: list[str] = []
-    for event in events:
-        if event.get("type") == "stream_event":
-            if event["event"]["type"] == "message_start":
-                unfinished = []
-            unfinished.append(event["event"].get("delta", {}).get("text", ""))
-        elif event.get("type") == "assistant" and not event.get("error"):
-            unfinished = []
-            for block in event["message"]["content"]:
-                turns[-1] += block.get("text", "")
-                if block["type"] == "tool_use":
-                    turns.append("")
-    turns[-1] += "".join(unfinished)
-    return turns
 
 
 def _settings_folder(call: Call) -> Path:
@@ -471,7 +462,11 @@ def _displayed_turns(events: Sequence[dict[str, Any]]) -> list[list[str]]:
             if event["message_id"] not in messages:
                 turns[-1].append(messages.setdefault(event["message_id"], {}))
             messages[event["message_id"]][event["index"]] = event["delta"]
-    return [["".join(pieces[index] for index in sorted(pieces)) for pieces in turn] for turn in turns]
+    return [[_in_order(pieces) for pieces in turn] for turn in turns]
+
+
+def _in_order(pieces: Mapping[int, str]) -> str:
+    return "".join(pieces[index] for index in sorted(pieces))
 
 
 def _with_status(reply: Reply, status: dict[str, Any]) -> Reply:
@@ -492,12 +487,10 @@ def _run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, ov
     with (
         open(ours, "rb", buffering=0) as screen,
         open(theirs, "wb", buffering=0) as terminal,
-        tempfile.TemporaryFile() as prompt,
+        input_file(call.prompt.encode()) as prompt,
         selectors.SelectSelector() as selector,  # macOS can watch a terminal in no other way
     ):
         termios.tcsetwinsize(terminal, _SIZE)
-        prompt.write(call.prompt.encode())
-        prompt.seek(0)
         launcher = [sys.executable, "-IS", "-c", _LAUNCHER, *argv]
         with process_group(launcher, cwd=call.folder, env=env, stdin=prompt, stdout=terminal, stderr=terminal) as group:
             selector.register(screen, selectors.EVENT_READ)

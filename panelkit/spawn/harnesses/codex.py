@@ -19,7 +19,7 @@ from typing import Any
 from ..process import Finished
 from . import UNWATCHED_SECONDS, Call, Connection, Expiry, Failure, Login, Reply, api_key, json_lines, paragraphs
 from . import user_config as config
-from .cli import VendorCli, failed, model_option
+from .cli import VendorCli, failed
 
 _FLAGS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules")
 _SETTINGS = {
@@ -76,7 +76,8 @@ class Codex(VendorCli):
             **self.connection(call).settings,
             "model_reasoning_effort": "xhigh" if seat.effort == "max" else seat.effort,
         }
-        return [*_FLAGS, *_overrides(settings), *model_option(seat), *seat.args, "-"]
+        model = ["--model", seat.model] if seat.model else []
+        return [*_FLAGS, *_overrides(settings), *model, *seat.args, "-"]
 
     def _permissions(self, call: Call) -> dict[str, Any]:
         """The sandbox shows the system's programs, codex itself and the working folder."""

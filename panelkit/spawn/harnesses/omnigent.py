@@ -6,7 +6,7 @@ import os
 import secrets
 import tarfile
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -19,6 +19,7 @@ from . import Call, Failure, Harness, Login, Reply, http, required_key
 from .user_config import table
 
 _TOKEN = "OMNIGENT_REMOTE_AUTH_TOKEN"  # the user's login to the server, which is no model's key
+_TURNS = count()  # of the whole process, as a caller may ask each seat as a board of its own
 
 # Omnigent's harnesses for a seat that names only a model, in order of preference.
 _USUAL = {"anthropic": ("claude-sdk",), "openai": ("codex", "openai-agents"), "google": ("antigravity",)}
@@ -60,7 +61,6 @@ _CLOSING = (
 class _Catalog:
     known: list[str]  # harnesses that the server lists; hosts also run some that it does not
     hosts: list[dict[str, Any]]  # those online
-    turns: "count[int]" = field(default_factory=count)
 
     def offering(self, harness: str, *states: object) -> list[str]:
         """The hosts on which the harness is in one of these states."""
@@ -116,7 +116,7 @@ class Omnigent(Harness):
         ready = (True, "needs-auth") if required_key(call.seat) else (True,)
         for harness in harnesses:
             if hosts := catalog.offering(harness, *ready):
-                return hosts[next(catalog.turns) % len(hosts)], harness
+                return hosts[next(_TURNS) % len(hosts)], harness
         raise _unplaced(catalog, harnesses[0], http.address(call))
 
     def _catalog(self, call: Call) -> _Catalog:

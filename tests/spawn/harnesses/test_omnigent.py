@@ -33,6 +33,13 @@ def test_a_board_fetches_the_catalog_once_and_spreads_over_the_hosts(gateway):
     assert sorted(gateway.deleted) == ["s1", "s2", "s3", "s4"]
 
 
+def test_seats_that_are_asked_one_by_one_spread_over_the_hosts_too(gateway):
+    gateway.hosts.append(host("h2", codex=True))
+    for _ in gateway.hosts:
+        leg_of(seat(gateway))
+    assert {session["host_id"] for session in gateway.sessions} == {"h1", "h2"}
+
+
 def test_a_model_alone_gets_its_vendors_harness(gateway):
     leg_of(seat(gateway, "opus", effort="max"))
     assert gateway.sessions[0]["executor"] == {"type": "omnigent", "model": "opus", "config": {"harness": "claude-sdk"}}
