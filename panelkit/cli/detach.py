@@ -10,6 +10,7 @@ They talk through a pipe, in the lines "pid N" and "exit N".
 """
 
 import os
+import re
 import select
 import signal
 import sys
@@ -49,7 +50,7 @@ def become_worker() -> None:
         if child := os.fork():
             os.close(writing)
             os.waitpid(child, 0)
-            sys.exit(_Front(reading, [_Relay(err, sys.stderr), _Relay(out, sys.stdout)]).wait())
+            sys.exit(_stay_in_front(reading, {err: sys.stderr, out: sys.stdout}))
         os.close(reading)
         os.setsid()
         os.dup2(out, sys.stdout.fileno())
@@ -91,55 +92,28 @@ def _supervise(worker: int) -> NoReturn:
         os._exit(0)
 
 
-class _Relay:
-    """Copies a growing file to a stream."""
-
-    def __init__(self, file: int, stream: TextIO) -> None:
-        self._file, self._stream, self._copied = file, stream, 0
-
-    def catch_up(self) -> None:
-        while data := os.pread(self._file, CHUNK, self._copied):
-            self._copied += len(data)
-            self._stream.buffer.write(data)
-            self._stream.buffer.flush()
-
-
-class _Front:
-    def __init__(self, pipe: int, relays: list[_Relay]) -> None:
-        self._pipe, self._relays = pipe, relays
-        self._received = b""
-        self._signals: list[int] = []
-
-    def wait(self) -> int:
-        """The worker's exit code. Ctrl-C is passed on to it; any other signal ends only the front."""
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, lambda received, _: self._signals.append(received))
-        while True:
-            is_open = self._listen()
-            for relay in self._relays:
-                relay.catch_up()
-            if (code := self._value(b"exit")) is not None:
-                return code
-            if not is_open:
-                raise PanelError("the review was killed, so nothing was approved", "Try again.")
-            worker = self._value(b"pid")
-            if not worker or not self._signals:
-                continue
-            if self._signals.pop(0) != signal.SIGINT:
+def _stay_in_front(pipe: int, outputs: dict[int, TextIO]) -> int:
+    """Returns the worker's exit code. Ctrl-C is passed on to it; any other signal ends only the front."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda received, _: signals.append(received))
+    heard, is_open, copied = b"", True, dict.fromkeys(outputs, 0)
+    while is_open:
+        if select.select([pipe], [], [], POLL_SECONDS)[0]:
+            news = os.read(pipe, CHUNK)
+            heard, is_open = heard + news, bool(news)
+        for file, stream in outputs.items():
+            while data := os.pread(file, CHUNK, copied[file]):
+                copied[file] += len(data)
+                stream.buffer.write(data)
+                stream.buffer.flush()
+        if ended := re.search(rb"exit (\d+)\n", heard):
+            return int(ended[1])
+        if signals and is_open and (worker := re.search(rb"pid (\d+)\n", heard)):
+            if signals.pop(0) != signal.SIGINT:
                 tell("stopped, but the review goes on.", f"The same command joins it, as does `{program()} status`.")
                 return INTERRUPTED
             with suppress(ProcessLookupError):
-                os.kill(worker, signal.SIGINT)
-
-    def _listen(self) -> bool:
-        """Wait a moment for news. Returns whether more can come."""
-        if not select.select([self._pipe], [], [], POLL_SECONDS)[0]:
-            return True
-        news = os.read(self._pipe, CHUNK)
-        self._received += news
-        return bool(news)
-
-    def _value(self, word: bytes) -> int | None:
-        words = self._received.split()
-        return int(words[words.index(word) + 1]) if word in words else None
+                os.kill(int(worker[1]), signal.SIGINT)
+    raise PanelError("the review was killed, so nothing was approved", "Try again.")

@@ -12,7 +12,7 @@ from panelkit.config.load import Config
 from panelkit.config.policy import SIGNERS
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.pipeline import review, review_layers
+from panelkit.gate.pipeline import review_layers
 from panelkit.git import changes, merges
 from panelkit.git.repo import Repo
 from panelkit.git.worktree import my_work, read_status, unpushed_under
@@ -68,10 +68,7 @@ def take_in_receipts(context: ReviewContext, changes: Sequence[Change], *, may_f
 
 def review_and_report(context: ReviewContext, change: Change, stream: TextIO, format: str = "text") -> Decision:
     """Review one change as a whole command, which `show` and `override` then refer to."""
-    with context.progress:
-        take_in_receipts(context, [change])
-        decision = review(context, change)
-    remember(context.store, context.repo, [decision])
+    [decision] = review_push(context, [change])
     emit(decision, format, stream)
     return decision
 

@@ -35,7 +35,7 @@ from panelkit.model.words import listed
 from panelkit.report import phrases, render
 from panelkit.report.escape import plain
 from panelkit.report.progress import Progress
-from panelkit.store.activity import leave_news, marked_as_running, remember, worktree_key
+from panelkit.store.activity import leave_news, marked_as_running, remember_unless_overtaken, worktree_key
 from panelkit.store.files import Store, digest
 from panelkit.store.record import Record
 from panelkit.store.runs import Run
@@ -65,6 +65,12 @@ def unattended(context: ReviewContext, changes: Sequence[Change]) -> Iterator[No
                 ended = _failure(context.store, error, summary_of(changes[-1], []))
                 ended.fresh = context.options.fresh
                 announce(context.repo, context.config, _saved(context.store, ended))
+
+
+def review_and_announce(context: ReviewContext, change: Change, lead: str = "") -> None:
+    decision = review(context, change)
+    remember_unless_overtaken(context.store, context.repo, [decision])
+    announce(context.repo, context.config, decision, lead + phrases.conclusion(decision))
 
 
 def _stop_unless(is_wanted: Callable[[], bool], context: ReviewContext) -> None:
@@ -155,9 +161,7 @@ class QueuedPush:
 
     def layers(self, *, is_preview: bool = False) -> list[Change]:
         """A preview does not ask the remote."""
-        url = None
-        if self.request.destination != self._remote:
-            url = self.request.destination
+        url = None if self.request.destination == self._remote else self.request.destination
         if not is_preview:
             self.request.ask_remote()
         receiver = Receiver(self.context.config.branch_rules, self._remote, url, is_preview=is_preview)
@@ -186,7 +190,7 @@ class QueuedPush:
         else:
             told = max(reversed(decisions), key=lambda decision: bool(decision.change.files))
             words = f"Pushed {listed(printable(update.name) for update in request.updates)} ({told.summary})."
-        remember(context.store, context.repo, decisions)
+        remember_unless_overtaken(context.store, context.repo, decisions)
         announce(context.repo, context.config, told, words)
 
     def _push(self) -> str:

@@ -86,6 +86,7 @@ def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
     protected = (is_for_gerrit or update.ref.startswith(HEADS)) and is_protected(branch)
     landed = rules.known(None, protected_only=True) + [oid for name, oid in theirs.tips.items() if is_protected(name)]
     gated = {name: oid for name, oid in theirs.tips.items() if not rules.skips(remote, name)}
+    is_first = not theirs.tips and update.old is None  # a remote's first branch becomes its default one
     return PushedRef(
         update,
         where,
@@ -96,8 +97,8 @@ def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
         present=receiver.present(update.ref, update.new, update.old),
         former_tips=partial(_former_tips, receiver, gated),
         open_changes=receiver.open_changes() if is_for_gerrit else None,
-        is_skipped=update.ref.startswith(HEADS) and not protected and rules.skips(remote, branch),
-        is_first=not theirs.tips and update.old is None,
+        is_skipped=update.ref.startswith(HEADS) and not (protected or is_first) and rules.skips(remote, branch),
+        is_first=is_first,
     )
 
 

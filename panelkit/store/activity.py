@@ -24,10 +24,11 @@ RETRY_SECONDS = 0.01
 
 
 class Recent(Versioned, kw_only=True):
-    """The runs of a command. Both fields are empty until it has a result."""
+    """The runs of a command. There are none until it has a result."""
 
     latest: str = ""
     failed: list[str] = []
+    process: int = 0  # that of the command, while it is under way
 
 
 def worktree_key(repo: Repo) -> str:
@@ -50,7 +51,13 @@ def failed_last(store: Store, repo: Repo) -> list[Decision]:
 
 def begin_command(store: Store, repo: Repo) -> None:
     """If this command ends without a result, an older run must not be taken for it."""
-    store.save(_name(repo, repo.branch), Recent())
+    store.save(_name(repo, repo.branch), Recent(process=os.getpid()))
+
+
+def remember_unless_overtaken(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:
+    """For the background. A person who has typed another command since means that one."""
+    if recent(store, repo) == Recent(process=os.getpid()):
+        remember(store, repo, decisions)
 
 
 def remember(store: Store, repo: Repo, decisions: Sequence[Decision]) -> None:

@@ -231,6 +231,7 @@ def test_now_pushes_first_and_then_has_it_read(desk, gated, branch):
     assert "Checkout is down" in gated.panel("log", "--overridden").stdout
     assert desk.overview() == {branch: ("passed" if branch == "main" else "blocked", 1, 0)}
     if branch == "feature":
+        assert gated.last()["reason"] == "disagree"  # so a bare `override` means this run
         gated.push("origin", "feature:main", expect=1)
 
 
@@ -337,6 +338,28 @@ def test_a_skipped_branch_vouches_for_nothing(desk, gated):
     gated.push("origin", "HEAD~1:refs/heads/wip/b", "HEAD:feature", expect=1)
     assert [file["path"] for file in gated.last()["change"]["files"]] == ["a.py", "b.py", "c.py"]
     gated.push("origin", "HEAD:main", expect=1)
+
+
+@pytest.mark.slow
+def test_the_first_branch_of_a_remote_is_never_skipped(box):
+    box.board("ann", skip_branches=["*"])
+    repo = box.init("new", "-b", "trunk")
+    repo.commit({"a.py": "BUG\n"})
+    repo.git("remote", "add", "origin", box.init("empty.git", "--bare", "-b", "trunk").path)
+    repo.panel("install", expect=0)
+    assert "ann disagrees" in repo.push(expect=1).stderr
+
+
+@pytest.mark.slow
+def test_an_override_means_the_command_that_was_typed_last(desk, gated):
+    desk.hold()
+    gated.commit({"a.py": "BUG\n"})
+    gated.panel("push", "origin", "HEAD", expect=0)
+    wait_for(desk.box.calls)
+    gated.stage({"k.py": f"key = {token()!r}\n"})
+    gated.panel("review", "--staged", expect=1)
+    desk.release()
+    assert (desk.told()["reason"], gated.last()["reason"]) == ("disagree", "secret")
 
 
 @pytest.mark.slow

@@ -13,10 +13,9 @@ from panelkit.cli.options import Reviewers
 from panelkit.cli.reviewing import print_refusal, review_push, worst
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.load import load_config
-from panelkit.gate.background import QueuedPush, announce, unattended
+from panelkit.gate.background import QueuedPush, review_and_announce, unattended
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
-from panelkit.gate.pipeline import review
 from panelkit.gate.reasons import PUSHED_NOW, is_unread
 from panelkit.gate.selection import change_of_run
 from panelkit.gate.settle import accept_run, checked_reason
@@ -30,7 +29,6 @@ from panelkit.model.change import Change, printable
 from panelkit.model.decision import Decision
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
-from panelkit.report import phrases
 from panelkit.store.activity import begin_command, find_run
 from panelkit.store.files import Store
 
@@ -153,8 +151,8 @@ def _review_afterwards(repo: Repo, pushed: Decision) -> None:
     if isinstance(obstacle := estimate_review(context, change), Decision):
         tell(f"no review follows: {obstacle.summary}.")
         return
+    begin_command(context.store, repo)
     with unattended(context, [change]):
         tell("the review follows in the background.")
         release_caller()
-        decision = review(context, change)
-        announce(repo, config, decision, f"After --now: {phrases.conclusion(decision)}")
+        review_and_announce(context, change, "After --now: ")

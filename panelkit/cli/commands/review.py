@@ -18,11 +18,10 @@ from panelkit.cli.output import emit, print_json
 from panelkit.cli.reviewing import chosen_change, review_and_report, take_in_receipts, unread_edits
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.load import load_config
-from panelkit.gate.background import announce, unattended
+from panelkit.gate.background import review_and_announce, unattended
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.overview import overview
-from panelkit.gate.pipeline import review
 from panelkit.gate.status import NO_ANSWER_YET, Pending, estimate_review, pending, preview, status_here, status_of
 from panelkit.git.merges import change_for_planned_merge
 from panelkit.git.repo import Repo
@@ -34,7 +33,7 @@ from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.versioned import Estimate
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.terminal import print_overview
-from panelkit.store.activity import begin_command, remember, running_reviews
+from panelkit.store.activity import begin_command, running_reviews
 from panelkit.store.files import Store
 
 POLL_SECONDS = 0.2
@@ -117,9 +116,7 @@ def review_command(
                 tell(notice)
             _print_pending(pending(change, [os.getpid()]), span, staged, worktree, format)
             release_caller()
-            decision = review(context, change)
-            remember(context.store, repo, [decision])
-            announce(repo, config, decision)
+            review_and_announce(context, change)
         return 0
     if is_real:
         return review_and_report(context, change, sys.stdout, format).exit_code

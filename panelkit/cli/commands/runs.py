@@ -183,11 +183,17 @@ def stats_command(span: str | None, since: datetime | None, fetch: bool, remote:
     refuse_together({"--since": since, "a range": span is not None})
     if span is None and (fetch or remote):
         raise UsageError("--fetch and --remote are for a range", "Name one: git panel stats --fetch A..B")
-    if span is None:
-        _own_stats(since, format)
-    else:
-        repo = Repo.discover()
+    repo = Repo.discover()
+    if span is not None:
         _team_stats(repo, span, chosen_remote(repo, remote) if fetch else None, format)
+        return
+    record = open_record(repo)
+    first_run = since.astimezone(UTC).strftime("%Y%m%d-%H%M%S") if since else ""
+    stats = compute(runs_since(record.store, since), record.overrides(), states_by_seat(load_cases(record), first_run))
+    if format == "json":
+        print_json(stats)
+    else:
+        print_stats(stats, sys.stdout)
 
 
 def _team_stats(repo: Repo, span: str, fetch_from: str | None, format: str) -> None:
@@ -198,17 +204,6 @@ def _team_stats(repo: Repo, span: str, fetch_from: str | None, format: str) -> N
     print_team_stats(stats, sys.stdout)
     if stats.uncovered and not fetch_from:
         click.echo("If their receipts are on a remote, add --fetch.")
-
-
-def _own_stats(since: datetime | None, format: str) -> None:
-    record = open_record(Repo.discover())
-    first_run = since.astimezone(UTC).strftime("%Y%m%d-%H%M%S") if since else ""
-    findings = states_by_seat(load_cases(record), first_run)
-    stats = compute(runs_since(record.store, since), record.overrides(), findings)
-    if format == "json":
-        print_json(stats)
-    else:
-        print_stats(stats, sys.stdout)
 
 
 @click.command("gc")
