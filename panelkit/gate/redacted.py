@@ -70,10 +70,15 @@ class RedactedChange:
     @cached_property
     def _encrypted(self) -> set[tuple[bytes, Side]]:
         """git-crypt's ciphertext. In new content its header alone is not enough: code could hide behind it."""
-        old = {entry.raw_path: entry.old for entry in self.entries if self._is_ciphertext(entry.old)}
-        new = {entry.raw_path: entry.new for entry in self.entries if self._is_ciphertext(entry.new)}
-        declared = given_to_git_crypt(self.git.repo, self.head, new)
-        return set(old.items()) | {(path, new[path]) for path in declared}
+        encrypted, claimed = set(), {}
+        for path, old, new in self.entries:
+            if self._is_ciphertext(old):
+                encrypted.add((path, old))
+            if self._is_ciphertext(new):
+                claimed[path] = new
+        for path in given_to_git_crypt(self.git.repo, self.head, claimed):
+            encrypted.add((path, claimed[path]))
+        return encrypted
 
     def _is_ciphertext(self, side: Side) -> bool:
         return side.is_blob and self.scanner.blob(side.oid).binary and is_ciphertext(self.git.repo, side.oid)
@@ -102,10 +107,9 @@ class RedactedChange:
         return self.scanner.mask_text(path) if self._names_hold_secrets else path
 
     def size(self, entry: Entry) -> int:
-        return max(self._length(entry, entry.old), self._length(entry, entry.new))
-
-    def _length(self, entry: Entry, side: Side) -> int:
-        return self.scanner.blob(side.oid).size if self._is_text(entry, side) else 0
+        """That of the larger of its texts."""
+        sizes = [self.scanner.blob(side.oid).size for side in (entry.old, entry.new) if self._is_text(entry, side)]
+        return max(sizes, default=0)
 
     def files(self, diffs: Sequence[FileDiff] = ()) -> list[FileChange]:
         """One for each changed path; a rename is two, as in the change id. Diffs add the line counts."""

@@ -151,13 +151,11 @@ class Scanner:
         self._seen: set[str] = set()
         self._unread: list[Source] = []  # a kept scan says that these hold secrets, but not which
 
-    def load_ahead(self, oids: Iterable[str]) -> bool:
-        """Where one of these is new, start to load kingfisher. Says whether it did."""
+    def load_ahead(self, oids: Iterable[str]) -> None:
+        """Where one of these is new, start to load kingfisher."""
         with self._lock:
-            if all(self.scans.get(oid) for oid in oids):
-                return False
-        self._engine.load_in_background()
-        return True
+            if not all(self.scans.get(oid) for oid in oids):
+                self._engine.load_in_background()
 
     def blob(self, oid: str, repo: Repo | None = None, *, keep_clean: bool = True) -> Scan:
         """Scan any git object. `repo` is for one of a submodule."""
@@ -168,10 +166,10 @@ class Scanner:
         pointer = self.blob(oid)
         if pointer.lfs_oid is None:
             return pointer
-        try:
-            scan = self._recall(pointer.lfs_oid, partial(_chunks_of, lfs.stored_file(self._repo, pointer.lfs_oid)))
-        except FileNotFoundError:
+        file = lfs.stored_file(self._repo, pointer.lfs_oid)
+        if not file.exists():
             return replace(pointer, why_incomplete="this clone does not have its Git LFS file")
+        scan = self._recall(pointer.lfs_oid, partial(_chunks_of, file))
         return replace(scan, hits=pointer.hits + scan.hits, binary=True)
 
     def text(self, text: str) -> Scan:

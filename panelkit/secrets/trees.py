@@ -43,16 +43,13 @@ def masked_text(scanner: Scanner, git: Scratch, oid: str) -> str:
 
 def _unsafe_files(scanner: Scanner, repo: Repo, tree: str) -> list[File]:
     """Those that show a secret, and those that repeat one where it does not look like a secret."""
-    last, changed = _since_last_scan(scanner, repo, tree)
-    changed_paths = {entry.raw_path for entry in changed}
-    suspects = [File(path, side) for path, side in last.files if path not in changed_paths] + _new_files(changed)
+    suspects, searched_for = _since_last_scan(scanner, repo, tree)
     scanner.text(decode(b"\n".join(file.path for file in suspects)))
     unsafe = {file for file in suspects if _is_unsafe(scanner, repo, file)}
 
-    wanted = {fingerprint(value) for value in scanner.known_values()}
-    if not wanted <= last.searched_for:
-        suspects = _new_files(entries_between(repo, repo.tree(None), tree))
-    if wanted:
+    if wanted := {fingerprint(value) for value in scanner.known_values()}:
+        if not wanted <= searched_for:
+            suspects = _edited({}, entries_between(repo, repo.tree(None), tree))
         for file in set(suspects) - unsafe:
             if scanner.mask_known(file.path) != file.path or scanner.repeats_a_secret(repo, file.side.oid):
                 unsafe.add(file)
@@ -60,16 +57,18 @@ def _unsafe_files(scanner: Scanner, repo: Repo, tree: str) -> list[File]:
     return sorted(unsafe)
 
 
-def _since_last_scan(scanner: Scanner, repo: Repo, tree: str) -> tuple[TreeScan, Sequence[Entry]]:
+def _since_last_scan(scanner: Scanner, repo: Repo, tree: str) -> tuple[list[File], set[str]]:
+    """The files that the last scan has not cleared, and the values of which it has cleared the others."""
     if last := scanner.scans.last_tree(repo):
         with suppress(GitError):  # `git gc` may have removed that tree
-            return last, entries_between(repo, last.tree, tree)
-    nothing = TreeScan(tree=repo.tree(None))
-    return nothing, entries_between(repo, nothing.tree, tree)
+            return _edited(dict(last.files), entries_between(repo, last.tree, tree)), last.searched_for
+    return _edited({}, entries_between(repo, repo.tree(None), tree)), set()
 
 
-def _new_files(entries: Sequence[Entry]) -> list[File]:
-    return [File(entry.raw_path, entry.new) for entry in entries if entry.new.is_blob]
+def _edited(files: dict[bytes, Side], entries: Sequence[Entry]) -> list[File]:
+    for entry in entries:
+        files[entry.raw_path] = entry.new
+    return [File(path, side) for path, side in files.items() if side.is_blob]
 
 
 def _is_unsafe(scanner: Scanner, repo: Repo, file: File) -> bool:

@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import json
+import shutil
 import string
 
 import kingfisher_sdk
@@ -11,7 +12,7 @@ import pytest
 
 from panelkit.git.repo import CHUNK_BYTES
 from panelkit.model.review import Criterion, Notes
-from panelkit.secrets.detect import new_secrets
+from panelkit.secrets.detect import new_secrets, scan_change
 from panelkit.secrets.masking import MASK
 from panelkit.secrets.trees import WITHHELD
 from tests.secrets.test_archives import zipped
@@ -73,6 +74,15 @@ def test_no_encoding_size_or_kind_of_file_hides_a_secret(found, feature):
     }
     feature.commit(files)
     assert found(feature) == [(name, 2) for name in sorted(files)]
+
+
+def test_an_lfs_file_that_was_pruned_after_its_scan_is_no_fault(inside, found, feature):
+    feature.commit({"large.csv": in_lfs(feature, token().encode())})
+    assert found(feature) == [("large.csv", 1)]
+    shutil.rmtree(feature.path / ".git/lfs/objects")
+    scanner = inside.scanner(feature)
+    [notice] = scan_change(inside.config(feature), scanner, *inside.push(feature), Notes()).notices
+    assert "large.csv was not scanned" in scanner.mask_text(notice)
 
 
 def test_a_secret_that_only_a_merge_held_is_found(found, feature, land_on_main):
