@@ -1,6 +1,5 @@
 """What seats are told: the .md files in prompts/, and quoting, so that no text or file name passes for one of them."""
 
-import json
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -33,7 +32,11 @@ def fenced(text: str, language: str = "text") -> str:
 
 def name(path: str) -> str:
     """A file name on one line: as it is, or as a JSON string where it holds something unprintable."""
-    return path if path.isprintable() and '"' not in path else json.dumps(path, ensure_ascii=not path.isprintable())
+    if path.isprintable() and '"' not in path:
+        return path
+    import json  # a passed push imports this module, and nothing else that needs json
+
+    return json.dumps(path, ensure_ascii=not path.isprintable())
 
 
 # What seats and fixers are told about the scripts of findings.
