@@ -1,11 +1,13 @@
 """Knowing some lines again in another tree, by a digest of their text."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
 from panelkit.git.scratch import Scratch
+from panelkit.model.change import Entry
 from panelkit.model.rows import Code
 from panelkit.model.texts import as_utf8, looks_binary
 
@@ -91,16 +93,29 @@ class Texts:
 
     def __init__(self, git: Scratch) -> None:
         self.git = git
+        self._raw_paths: dict[str, str] = {}
         self._blobs: dict[tuple[str, str], str] = {}
         self._texts: dict[str, Text] = {"": Text(b"")}
         self._edits: dict[tuple[str, str], list[tuple[range, range]]] = {}
 
+    def paths_of(self, entries: Iterable[Entry]) -> list[str]:
+        """As findings name them. From now on, one that is not UTF-8 is found by that name too."""
+        raw_paths = {entry.path: os.fsdecode(entry.raw_path) for entry in entries}
+        self._raw_paths |= raw_paths
+        return list(raw_paths)
+
     def blob(self, tree: str, path: str) -> str:
         """Its id; empty where the tree has no such file."""
         if (tree, path) not in self._blobs:
-            found = self.git.repo.objects.info(f"{tree}:{path}")
+            found = self.git.repo.objects.info(f"{tree}:{self._raw_paths.get(path, path)}")
             self._blobs[tree, path] = found.oid if found and found.kind == "blob" else ""
         return self._blobs[tree, path]
+
+    def mode(self, tree: str, path: str) -> str:
+        """What a tree says of a path beside its content: its mode or, for a submodule, its commit."""
+        listing = self.git.text("ls-tree", tree, "--", f":(literal){self._raw_paths.get(path, path)}")
+        mode, kind, oid, *_ = listing.split() or ("", "", "")
+        return oid if kind == "commit" else mode
 
     def text(self, blob: str) -> Text:
         """It has no lines where the blob is binary, too large or gone."""
@@ -127,18 +142,27 @@ class Texts:
         return self._edits[old, new]
 
     def hunks(self, old_tree: str, new_tree: str, paths: Sequence[str], by_line: int) -> list[Code]:
-        """What the new tree has in these files that the old one lacks. Past `by_line` files, each is one hunk."""
+        """What the new tree has at these paths that the old one lacks. Past `by_line` files, each is one hunk."""
         hunks: list[Code] = []
         for path in paths:
             old, new = self.blob(old_tree, path), self.blob(new_tree, path)
-            found: list[Code | None] = []
-            if old != new and new and len(paths) <= by_line and self.text(new).content:
-                found = [self.text(new).telling_code(path, lines, self.text(old)) for _, lines in self.edits(old, new)]
-            if found and all(found):
-                hunks += filter(None, found)
-            elif old != new:
+            if old == new:
+                hunks.append(Code(path, self.mode(new_tree, path), exact=True))
+            elif len(paths) <= by_line and self.text(new).content:
+                hunks += self.codes(path, old, new, [lines for _, lines in self.edits(old, new)])
+            else:
                 hunks.append(Code(path, new))
         return hunks
+
+    def codes(self, path: str, old: str, new: str, places: Sequence[range]) -> list[Code]:
+        """One for each of these places in the new blob; or the whole file, where lines cannot tell it from the old."""
+        codes = []
+        for lines in places:
+            code = self.text(new).telling_code(path, lines, self.text(old))
+            if code is None:
+                return [Code(path, new)]
+            codes.append(code)
+        return codes or [Code(path, new)]
 
     def lines_in(self, tree: str, lines: Iterable[bytes]) -> set[bytes]:
         """Those of these lines that any file of a tree has, less their indentation."""
@@ -163,9 +187,16 @@ class Head:
         return not self._marks.isdisjoint(marks)
 
     def holds(self, code: Code) -> bool:
-        if not code.size:
-            return self._texts.blob(self.tree, code.path) == code.digest
-        return next(self.copies(code), None) is not None
+        if code.size:
+            return next(self.copies(code), None) is not None
+        if code.exact:
+            return self._texts.mode(self.tree, code.path) == code.digest
+        return self._texts.blob(self.tree, code.path) == code.digest
+
+    def carries(self, code: Code) -> bool:
+        """Whether it brings a finding with it. A deletion or a mode counts only in work that made it."""
+        is_content = code.size or (code.digest and not code.exact)
+        return bool(is_content or code.path in self._paths) and self.holds(code)
 
     def copies(self, code: Code) -> Iterator[tuple[str, list[range]]]:
         """Each file that has the code, with its lines there. Its own file comes first."""

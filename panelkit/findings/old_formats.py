@@ -574,7 +574,6 @@ def _as_located(finding: Finding, work: Work) -> Finding:
 def _quoted_code(finding: Finding) -> Code | None:
     if not (finding.path and finding.line):
         return None
-    named = range(finding.line, (finding.end_line or finding.line) + 1)
-    lines = [each.text for each in finding.excerpt if each.line in named]
+    lines = [each.text for each in finding.excerpt if each.line in finding.lines]
     code = Text("\n".join(lines).encode()).code(finding.path, range(1, len(lines) + 1))
     return code if lines and code.size else None

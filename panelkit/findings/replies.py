@@ -34,6 +34,7 @@ class Question(NamedTuple):
     is_follow_up: bool = False
     strict: bool = False
     met_elsewhere: Collection[str] | None = None  # under `strict`, in its last part: the criteria judged in the others
+    left_open: Collection[str] = ()  # the keys of the findings that another part has kept, or is still to answer about
 
     @property
     def owed(self) -> list[Standing]:
@@ -58,6 +59,7 @@ def statements_of(
     resolved = _resolved(leg, reply, question, work)
     resolved_keys = keys_of(resolved)
     kept = [standing for standing in question.owed if standing.key not in resolved_keys]
+    resolved = [standing for standing in resolved if standing.key not in question.left_open]
     statements: list[Statement] = list(_resolutions(leg, resolved, question, work))
 
     by_id = {standing.case.id: standing for standing in question.shown}
@@ -73,7 +75,8 @@ def statements_of(
     raiser = Raiser(work, leg.run, leg.seat, question.seat_key, question.criteria)
     statements += raiser.raise_all(findings, _Earlier(work, record, findings, by_id, resolved_keys, leg.seat))
     for standing in kept:
-        if standing.key not in raiser.blocking and standing.kept_by(work.change.head).isdisjoint(question.speaks_for):
+        is_on_record = question.is_follow_up and not standing.kept_by(work.change.head).isdisjoint(question.speaks_for)
+        if standing.key not in raiser.blocking and not is_on_record:
             statements.append(raiser.keep(standing))
     for standing in question.shown:
         if leg.seat in standing.unanswered_by:
@@ -111,7 +114,7 @@ def _is_about(standing: Standing, work: Work) -> bool:
 
 def _may_take_back(raised: Raised, leg: Leg, question: Question, work: Work) -> bool:
     """Without an edit, only the very seat can: not its fallback, a namesake with other settings, or a successor."""
-    if raised.version.head != work.change.head:
+    if raised.version.head != work.change.head and raised.version.change != work.change.id:
         return True
     return raised.seat_key in ("", question.seat_key) and not leg.fallback
 
@@ -129,7 +132,7 @@ def _resolutions(leg: Leg, resolved: Sequence[Standing], question: Question, wor
             id=new_key(),
             findings={standing.key: _how_resolved(raised, fix, work) for standing, raised in group},
             seat=seat,
-            version=work.version(leg.run),
+            version=work.version_with_fix(leg.run),
             work=tuple(work.hunks),
             fix=tuple(fix),
             remaining=tuple(sorted(each.digest for each in code if work.position.head.holds(each))),
@@ -265,7 +268,8 @@ class _Earlier:
         if old.state == "open" and not old.is_landed:
             has_moved = not place.is_intact and self._seat in old.holders  # so its line is only a guess
             return is_named or (same_words and (has_moved or matching.is_near(place.finding, new)))
-        if old.is_landed and old.state == "open" and is_named and not self._names_something_new(old, new):
+        is_repeated = is_named and (same_words or new.path is None)
+        if old.is_landed and old.state == "open" and is_repeated and not self._names_something_new(old, new):
             return not _is_worse(new, old)
         return same_words and self._is_unchanged(old, new) and not _is_worse(new, old)
 
@@ -277,7 +281,8 @@ class _Earlier:
             return not seen.isdisjoint(work.ids) and matching.is_near(place.finding, new)
         if not (place.is_intact and new.located and matching.is_near(place.finding, new)):
             return False
-        names_older_lines = matching.gap(place.finding, new) == 0 or work.is_in(new, old.latest.blob)
+        is_within = place.finding.line is None or set(new.lines) <= set(place.finding.lines)
+        names_older_lines = is_within or work.is_in(new, old.latest.blob)
         return names_older_lines and not self._names_something_new(old, new)
 
     def _names_something_new(self, old: Standing, new: Finding) -> bool:
@@ -347,7 +352,7 @@ class Raiser:
             finding=key,
             seat=self._seat,
             seat_key=self._seat_key,
-            version=work.version(self._run, is_objection=True),
+            version=work.version_objected_to(self._run),
             words=replace(finding, id="", reopens="", script=""),
             code=self._code(finding, None if is_reopened else old),
             lines=work.named_lines(finding),

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from panelkit.findings.matching import same_words
 from panelkit.model.review import SEVERITIES, Finding, Remark, Severity, State
 from panelkit.model.rows import Code, Raised, Remarked, Resolved, Scripted, Settled, Statement, finding_keys
 
@@ -19,6 +20,8 @@ class Tree(Protocol):
     tree: str
 
     def holds(self, code: Code) -> bool: ...
+
+    def carries(self, code: Code) -> bool: ...
 
     def follows(self, marks: Iterable[str]) -> bool: ...
 
@@ -90,7 +93,8 @@ def latest_by_seat(said: Iterable[Raised]) -> dict[str, Raised]:
 
 def reaches(raised: Raised, head: Tree) -> bool:
     """A finding belongs to its code, and to the later versions of the work in which it was raised."""
-    return head.tree == raised.version.head or head.follows(raised.version.marks) or any(map(head.holds, raised.code))
+    is_that_work = head.tree == raised.version.head or head.follows(raised.version.marks)
+    return is_that_work or any(map(head.carries, raised.code))
 
 
 def is_under(resolved: Resolved, head: Tree) -> bool:
@@ -225,10 +229,13 @@ class Standing:
         return Standing(Case(self.key, self.case.id, raised), raised, None)
 
     def as_finding(self) -> Finding:
-        """The public record, at the place where it was last raised. It keeps its first words; other seats' follow."""
+        """The public record, at the place where it was last raised. It keeps its first words; any others follow."""
         case, last = self.case, self.latest.words
         first_by_seat = latest_by_seat(reversed(case.raised))
         first, *others = sorted(first_by_seat.values(), key=lambda raised: (raised.version.run[:15], raised.seat))
+        for seat, latest in latest_by_seat(self.raised).items():  # a seat may give a new defect an old id
+            if not same_words(first_by_seat[seat].words, latest.words):
+                others.append(latest)
         remarks = []
         for other in others:
             if (other.words.title, other.words.scenario) != (first.words.title, first.words.scenario):

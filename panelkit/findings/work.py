@@ -72,7 +72,9 @@ class Work:
         self.change = change
         self.texts = Texts(git)
         self._config = config
-        self._target = change.onto or (config.policy.tip.oid if config.policy.tip else None)
+        self._target = change.onto  # the tip of the protected branch that it is bound for
+        if not change.onto and config.policy.tip and not change.is_first_push:
+            self._target = config.policy.tip.oid
         self._found: tuple[object, list[Standing]] = None, []
         self._renames: dict[str, dict[str, str]] = {}
 
@@ -132,7 +134,7 @@ class Work:
     def _paths_since(self, tree: str) -> list[str]:
         change = self.change
         entries = change.entries if tree == change.base else entries_between(self.repo, tree, change.head)
-        return [entry.path for entry in entries]
+        return self.texts.paths_of(entries)
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -143,25 +145,38 @@ class Work:
             ids.append(change_id(entries))
         return tuple(ids)
 
-    def version(self, run: str, *, is_objection: bool = False) -> Version:
-        """An objection to uncommitted work follows whatever is made here next. A fix of it must be committed.
+    def version(self, run: str) -> Version:
+        """Descendants know it by its commit, or by its tree once that is committed."""
+        return self._version(run, [self.change.head])
 
-        An objection is not marked by its tree: a revert has that of an older commit, whose descendants are innocent.
+    def version_objected_to(self, run: str) -> Version:
+        """An objection to uncommitted work follows whatever is made here next.
+
+        It is not marked by its tree: a revert has that of an older commit, whose descendants are innocent.
         """
         change = self.change
-        marks = [*self._thread] if is_objection else [change.head, *self._thread]
-        if self._is_committed:
-            marks += self._tips
-        elif is_objection and change.kind == "merge":
+        marks = [f"change:{change.id}"] if change.entries else []
+        if change.kind == "merge":
             marks += self._tips[1:]
-        elif is_objection and self._is_uncommitted_here and not change.thread:
+        elif self._is_uncommitted_here and not change.thread:
             marks += [move.mark for move in self._versions.moves_here()[-1:]]
+        return self._version(run, marks)
+
+    def version_with_fix(self, run: str) -> Version:
+        """An uncommitted fix counts for the commit that gets its tree, but not for an older one that had it."""
+        if self._is_committed or self.change.head in self._versions.marks_under(self._tips):
+            return self._version(run, [])
+        return self.version(run)
+
+    def _version(self, run: str, marks: Sequence[str]) -> Version:
+        change = self.change
+        commits = self._tips if self._is_committed else []
         return Version(
             run=run,
             change=change.id,
             base=change.base,
             head=change.head,
-            marks=tuple(marks),
+            marks=(*marks, *self._thread, *commits),
             builds_on=change.builds_on,
         )
 
@@ -190,7 +205,7 @@ class Work:
 
     @cached_property
     def _differing_paths(self) -> list[str]:
-        paths = [entry.path for entry in self.change.entries]
+        paths = self._paths_since(self.change.base)
         if self._tips:
             paths += self._paths_since(self.repo.tree(self._landed[0]) if self._landed else self._start)
         return list(dict.fromkeys(paths))
@@ -315,7 +330,7 @@ class Work:
         if not (finding.path and finding.line and finding.located):
             return None
         text = self.texts.text(self.texts.blob(self.change.head, finding.path))
-        code = text.code(finding.path, range(finding.line, (finding.end_line or finding.line) + 1))
+        code = text.code(finding.path, finding.lines)
         return code if code.size else None
 
     @cached_property
@@ -323,37 +338,63 @@ class Work:
         return self.texts.hunks(self._start, self.change.head, self._paths, FILES_BY_LINE)
 
     def code_of(self, finding: Finding, anchors: Collection[bytes]) -> tuple[Code, ...]:
-        """The lines that it names, if the work has changed them; otherwise any hunk of the work."""
-        if not (changed := self._changed_lines(finding)):
-            return tuple(sorted(self.hunks, key=lambda hunk: hunk.path != finding.path)[:MOST_HUNKS])
-        assert finding.path and finding.line
-        old, new = (self.texts.blob(tree, finding.path) for tree in (self._start, self.change.head))
-        lines = range(finding.line, (finding.end_line or finding.line) + 1)
-        code = self.texts.text(new).telling_code(finding.path, lines, self.texts.text(old)) or Code(finding.path, new)
-        longest = max(changed, key=len)
-        return (replace(code, anchor=anchor_of(longest)) if longest in anchors and code.size else code,)
+        """The lines that it names, if the work has changed them; otherwise any hunk of the work.
+
+        Where the change that was read did not write those lines, it may be the cause, so its own hunks count too.
+        """
+        named = self._named_code(finding, anchors)
+        hunks: list[Code] = []
+        if self._start != self.change.base and not self._written(finding, since=self.change.base):
+            paths = self._paths_since(self.change.base)
+            hunks += self.texts.hunks(self.change.base, self.change.head, paths, FILES_BY_LINE)
+        if not named:
+            hunks += self.hunks
+        hunks.sort(key=lambda hunk: hunk.path != finding.path)
+        return tuple(dict.fromkeys([*named, *hunks]))[:MOST_HUNKS]
+
+    def _named_code(self, finding: Finding, anchors: Collection[bytes]) -> list[Code]:
+        """One for each run of changed lines, as other work may edit the lines between them."""
+        path, named = finding.path or "", []
+        old, new = self.texts.blob(self._start, path), self.texts.blob(self.change.head, path)
+        for lines in self._written(finding, since=self._start):
+            [code] = self.texts.codes(path, old, new, [lines])
+            longest = self._longest_line(path, lines)
+            if code.size and longest in anchors:
+                code = replace(code, anchor=anchor_of(longest))
+            named.append(code)
+        return named
 
     def anchors(self, findings: Sequence[Finding]) -> set[bytes]:
-        """Of each finding's longest changed line, those that the project had nowhere before this work."""
-        longest = [max(self._changed_lines(finding), key=len, default=b"") for finding in findings]
-        lines = [line for line in longest if len(line) >= SHORTEST_ANCHOR and b"\0" not in line][:MOST_ANCHORS]
-        return set(lines) - self.texts.lines_in(self._start, lines)
+        """Of the longest lines of these findings' code, those that the project had nowhere before this work."""
+        candidates = []
+        for finding in findings:
+            for lines in self._written(finding, since=self._start):
+                line = self._longest_line(finding.path or "", lines)
+                if len(line) >= SHORTEST_ANCHOR and b"\0" not in line:
+                    candidates.append(line)
+        del candidates[MOST_ANCHORS:]
+        return set(candidates) - self.texts.lines_in(self._start, candidates)
 
-    def _changed_lines(self, finding: Finding) -> list[bytes]:
-        """Those of its lines that the work has written, less their indentation."""
+    def _longest_line(self, path: str, lines: range) -> bytes:
+        """Less its indentation."""
+        text = self.texts.text(self.texts.blob(self.change.head, path))
+        return max((line.strip() for line in text.lines[lines.start : lines.stop]), key=len)
+
+    def _written(self, finding: Finding, *, since: str) -> list[range]:
+        """The runs of its lines that have been written since a tree."""
         if not (finding.path and finding.line and finding.located):
             return []
-        old, new = (self.texts.blob(tree, finding.path) for tree in (self._start, self.change.head))
-        edits, lines = self.texts.edits(old, new), self.texts.text(new).lines
-        changed = []
-        for number in range(finding.line, (finding.end_line or finding.line) + 1):
-            count = bisect_right(edits, number, key=lambda edit: edit[1].start)
-            if count and number in edits[count - 1][1]:
-                changed.append(lines[number].strip())
-        return changed
+        edits = self.texts.edits(self.texts.blob(since, finding.path), self.texts.blob(self.change.head, finding.path))
+        named, runs = finding.lines, []
+        for _, new in edits[bisect_right(edits, named.start, key=lambda edit: edit[1].stop) :]:
+            if new.start >= named.stop:
+                break
+            if lines := range(max(new.start, named.start), min(new.stop, named.stop)):
+                runs.append(lines)
+        return runs
 
     def has_written(self, finding: Finding) -> bool:
-        return bool(self._changed_lines(finding))
+        return bool(self._written(finding, since=self._start))
 
     def fix_since(self, raised: Sequence[Raised]) -> list[Code]:
         """The edits since the tree in which these were raised. What a rebase has brought counts only if that is all."""
@@ -362,7 +403,7 @@ class Work:
             return self.hunks
         own = {*self._paths, *(each.words.path for each in raised)}
         if self.repo.objects.info(earlier.base):
-            own.update(entry.path for entry in entries_between(self.repo, earlier.base, earlier.head))
+            own.update(self.texts.paths_of(entries_between(self.repo, earlier.base, earlier.head)))
         edited = self._paths_since(earlier.head)
         paths = [path for path in edited if path in own] or edited
         return self.texts.hunks(earlier.head, self.change.head, paths, FILES_BY_LINE)

@@ -13,7 +13,7 @@ from panelkit.bundle.instructions import instructions
 from panelkit.bundle.rendering import bundle_code
 from panelkit.findings.locations import locate
 from panelkit.findings.replies import Question, statements_of
-from panelkit.findings.standing import blocking
+from panelkit.findings.standing import blocking, keys_of
 from panelkit.gate import reuse
 from panelkit.gate.budget import estimate
 from panelkit.gate.context import ReviewContext
@@ -223,8 +223,8 @@ class _Asking:
         reply = read_reply(result.text)
         reply.findings = [locate(finding, review.read_lines) for finding in reply.findings]
         with context.record.locked():
-            if question.strict:
-                question = question._replace(met_elsewhere=_judged_in_other_parts(review, errand, part))
+            if part is not None:
+                question = _with_other_parts(question, review, errand, part)
             leg, statements = statements_of(leg, reply, question, review.work, context.record)
             leg = structs.replace(leg, prose=leg.prose[:PROSE_KEPT])
             context.record.add([structs.replace(answer, leg=leg), *statements])
@@ -272,14 +272,29 @@ def _question(batch: Batch, errand: Errand, part: int | None) -> Question:
     )
 
 
-def _judged_in_other_parts(review: Review, errand: Errand, part: int | None) -> set[str] | None:
-    """The criteria that are not unclear to the seat; None until this is the last part that it has to answer."""
-    answered, judged = 0, set[str]()
-    for number, answer in reuse.readings(review)[errand.seat.name].parts.items():
-        if number != part and answer.split == errand.split:
-            answered += 1
-            judged.update(name for name, judgement in answer.leg.criteria.items() if judgement != "unclear")
-    return judged if answered >= errand.parts - 1 else None
+def _with_other_parts(question: Question, review: Review, errand: Errand, part: int) -> Question:
+    """A seat resolves a finding only by doing so in every part that shows it, and judges a criterion in any."""
+    others = {}
+    if errand.parts > 1:
+        reading = reuse.readings(review)[errand.seat.name]
+        others = {number: each for number, each in reading.parts.items() if each.split == errand.split}
+        others.pop(part, None)
+
+    left_open: set[str] = set()
+    for number, prompt in errand.prompts.items():
+        if number != part and number not in others:
+            left_open |= keys_of(blocking(prompt.shown))
+    runs = {answer.version.run for answer in others.values()}
+    for standing in review.work.findings(review.context.record, give_ids=False):
+        if any(raised.seat == errand.seat.name and raised.version.run in runs for raised in standing.objections):
+            left_open.add(standing.key)
+    if not question.strict or len(others) < errand.parts - 1:
+        return question._replace(left_open=left_open)
+
+    judged: set[str] = set()
+    for answer in others.values():
+        judged.update(name for name, judgement in answer.leg.criteria.items() if judgement != "unclear")
+    return question._replace(left_open=left_open, met_elsewhere=judged)
 
 
 def _without_snapshot(result: LegResult) -> LegResult:

@@ -38,7 +38,7 @@ class Options:
     fresh: bool = False
     background: bool = False
     manual: bool = False
-    holds_git: bool = False  # the user's own push, merge or commit waits for the decision
+    holds_git: bool = False  # the decision is that of the user's own push, merge or commit
     is_trial: bool = False  # nobody's own work waits on it, so it has no rounds
     is_alone: bool = False  # a measurement, which must not know what any other run has found
     criteria: tuple[Criterion, ...] | None = None  # in place of those in the notes, to repeat an earlier run

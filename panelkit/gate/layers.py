@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from panelkit.findings.standing import Standing, blocking, keys_of, unresolved
+from panelkit.findings.standing import Standing, blocking, unresolved
 from panelkit.gate.budget import Budget
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.reuse import pass_key, passed_stretches
@@ -70,10 +70,7 @@ def _with_refused_commits(review: Review) -> Change | None:
     """A seat that is to say whether its finding still stands must see the change in which it was raised."""
     if review.context.settings.mode == "warn" or not (findings := blocking(review.findings())):
         return None
-    read_below: set[str] = set()
-    for lower in review.below:
-        read_below |= keys_of(blocking(lower.findings()))
-    all_starts = set()
+    read_below, all_starts = review.blocking_below(), set()
     for standing in findings:
         if standing.key not in read_below and unresolved(standing.case, review.work.position.base):
             all_starts.add(_start_of(standing, review))

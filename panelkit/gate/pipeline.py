@@ -51,8 +51,7 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
             context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob)
             below = [lower for lower in reviews if lower.change.tip in change.lower_tips]
             reviews.append(start_layer(context, change, git, budget, below))
-            scan_for_secrets(reviews[-1])
-            _require_person(reviews[-1], change)
+            inspect(reviews[-1], change)
 
         # A second run on the same change waits here, and then finds the answers.
         for name in sorted({each.change.id for each in reviews if _takes_its_turn(each)}):
@@ -96,7 +95,13 @@ def _waiter(context: ReviewContext) -> Callable[[], None]:
 # Before the board
 
 
-def scan_for_secrets(review: Review) -> None:
+def inspect(review: Review, brought: Change) -> None:
+    """`brought` is all that the layer brings. The review's own change may leave out the commits that have passed."""
+    _scan_for_secrets(review)
+    _require_person(review, brought)
+
+
+def _scan_for_secrets(review: Review) -> None:
     context = review.context
     review.secrets, notices = scan_change(context.config, context.scanner, review.change, review.written_notes)
     review.notices += notices
@@ -106,7 +111,6 @@ def scan_for_secrets(review: Review) -> None:
 
 
 def _require_person(review: Review, brought: Change) -> None:
-    """`brought` is all that the layer brings. The review's own change may leave out the commits that have passed."""
     if not review.context.options.holds_git or brought.kind == "commit" or not current_agent():
         return
     if kept := review.router.rules.kept_for_people(brought.entries):
@@ -244,8 +248,9 @@ def _finish(review: Review, planned: Plan) -> Decision:
 
 def _row_of(review: Review, decision: Decision) -> Reviewed:
     change, passed = review.change, decision.outcome == "pass"
+    version = review.work.version if passed else review.work.version_objected_to
     return Reviewed(
-        version=review.work.version(review.run.id, is_objection=not passed),
+        version=version(review.run.id),
         kind=change.kind,
         reason=decision.reason,
         passed=passed,

@@ -162,7 +162,8 @@ def _legs(review: Review, readings: dict[str, reuse.Reading], findings: Sequence
         if reading.follow_ups and not failures:
             latest = reading.follow_ups[-1].leg
             leg = replace(leg, verdict=latest.verdict, criteria=leg.criteria | latest.criteria, run=latest.run)
-        leg = replace(leg, seat=seat.name, optional=seat.optional, reused=not failures and not results)
+        is_optional = seat.optional and not reading.handbacks  # a seat that has begun to object must finish
+        leg = replace(leg, seat=seat.name, optional=is_optional, reused=not failures and not results)
         legs.append(with_usage(_as_its_findings_stand(leg, findings, review.change.head), results))
     return legs
 
@@ -214,10 +215,17 @@ def earlier_rounds(review: Review, findings: Sequence[Standing]) -> list[Reviewe
 
 
 def _too_many_rounds(review: Review, findings: Sequence[Standing]) -> Obstacle | None:
-    if review.context.options.fresh or not blocking(findings):
+    if review.context.options.fresh or not any(_is_still_at_issue(each, review) for each in blocking(findings)):
         return None
     refusals = sum(row.round == "counts" for row in earlier_rounds(review, findings))
     if refusals < review.context.settings.max_rounds:
         return None
     text = f"{count(refusals, 'round')} in a row were refused, so the board was not asked again"
     return Obstacle(reason="rounds", key="rounds", text=text)
+
+
+def _is_still_at_issue(standing: Standing, review: Review) -> bool:
+    """Otherwise the refused work has gone from here, and its rounds are not this change's."""
+    path = standing.latest.words.path
+    is_edited = path is None or any(entry.path == path for entry in review.change.entries)
+    return is_edited or any(map(review.work.position.head.holds, standing.case.code))

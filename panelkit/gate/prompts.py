@@ -63,7 +63,8 @@ class PromptBuilder:
         )
         self._in_head = {standing.key: review.in_head(standing) for standing in findings if standing.raised}
         paths = {entry.path for entry in review.change.entries}
-        self._open = [standing for standing in findings if self._goes_to_seats(standing, paths)]
+        below = review.blocking_below()
+        self._open = [each for each in findings if each.key not in below and self._goes_to_seats(each, paths)]
         self._settled = [standing for standing in findings if standing.raised and standing.case.settlement()]
         self.bundle = self._prompt([piece for part in self._parts for piece in part], self._open).text
 
@@ -103,7 +104,7 @@ class PromptBuilder:
         return Prompt(text, [*shown, *self._settled], "".join(piece.text for piece in pieces))
 
     def whole(self) -> list[Prompt]:
-        """Each finding goes with the parts that show its file, or else with the first."""
+        """Each finding goes with the parts that show its file. Otherwise: with all if it blocks, else the first."""
         if self.count == 1:
             return [self._prompt(self._parts[0], self._open)]
         prompts = []
@@ -112,7 +113,7 @@ class PromptBuilder:
             paths, shown = {piece.path for piece in part}, []
             for standing in self._open:
                 path = self._in_head[standing.key].path
-                if path in paths or (number == 1 and path not in all_paths):
+                if path in paths or (path not in all_paths and (standing.blocks or number == 1)):
                     shown.append(standing)
             prompts.append(self._prompt(part, shown, prompt("part", number=number, count=self.count)))
         return prompts

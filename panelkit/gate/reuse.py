@@ -138,13 +138,20 @@ def readings(review: Review) -> dict[str, Reading]:
     for seat in context.seats:
         usable = []
         for answer in answers:
-            if context.options.fresh and answer.version.run != review.run.id:
+            if answer.version.run != review.run.id and (
+                context.options.fresh or _has_lost_its_findings(answer, review)
+            ):
                 answer = replace(answer, question="")  # it only tells whether a reply is still to be restated
             if answer.handback or answer.leg.fallback in (None, seat.fallback and seat.fallback.spec):
                 usable.append(answer)
         found[seat.name] = reading_of(usable, context.seat_key(seat), question)
         debug_cache(f"the answer of {seat.name}", found[seat.name].is_complete)
     return found
+
+
+def _has_lost_its_findings(answer: Answer, review: Review) -> bool:
+    """Only findings object, so a refusal without them, as after damage to the record, would count as an approval."""
+    return answer.leg.refuses and not review.work.findings(review.context.record, give_ids=False)
 
 
 def whole_leg(legs: Sequence[Leg]) -> Leg:
@@ -204,9 +211,14 @@ def passed_criteria(context: ReviewContext, change: str, kind: Kind) -> set[str]
     debug_cache(f"a pass of change {change[:10]}", bool(judged))
     if not judged:
         return None
-    if any(reading.handbacks for reading in _unexcused_readings(context, change, overrides)):
-        return None  # a seat has begun to object since
+    if _has_unsettled_reply(context, change):
+        return None
     return set[str]().union(*judged)
+
+
+def _has_unsettled_reply(context: ReviewContext, change: str) -> bool:
+    """A seat has begun to object, in a reply that did not conform. No earlier pass outweighs that."""
+    return any(reading.handbacks for reading in _unexcused_readings(context, change, context.record.overrides(change)))
 
 
 def _is_for_these_seats(override: Override, context: ReviewContext) -> bool:
@@ -260,7 +272,7 @@ def is_covered(review: Review) -> bool:
     judged = _passed_its_own_board(review, change.id, change.entries)
     if judged is not None and wanted <= judged:
         return True
-    if len(change.commits) < 2:
+    if len(change.commits) < 2 or _has_unsettled_reply(review.context, change.id):
         return False
     coverage, judged = passed_stretches(review)
     if coverage.uncovered or not wanted <= judged:

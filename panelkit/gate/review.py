@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from panelkit.findings.locations import ReadLines, locate
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, blocking
 from panelkit.findings.work import Work
 from panelkit.gate.budget import Budget
 from panelkit.gate.context import ReviewContext, Router
@@ -60,6 +60,10 @@ class Review:
             return findings
         own = [standing.raised_in(self.run.id) for standing in findings]
         return [standing for standing in own if standing.raised]
+
+    def blocking_below(self) -> set[str]:
+        """The keys of the findings that block a lower layer. Their seats answer for them there."""
+        return {standing.key for lower in self.below for standing in blocking(lower.findings())}
 
     @cached_property
     def read_lines(self) -> ReadLines:

@@ -12,7 +12,7 @@ from panelkit.gate.context import ReviewContext
 from panelkit.gate.decide import Ruling
 from panelkit.gate.decision import decision_of, summary_of
 from panelkit.gate.layers import start_layer
-from panelkit.gate.pipeline import run_before_the_board, scan_for_secrets
+from panelkit.gate.pipeline import inspect, run_before_the_board
 from panelkit.gate.plan import Plan, is_stopped_early, plan
 from panelkit.gate.prompts import errands_of, estimate_of, prompt_builder
 from panelkit.gate.reasons import PUSHED_NOW, is_unread_hotfix
@@ -23,7 +23,6 @@ from panelkit.git.scratch import scratch
 from panelkit.git.worktree import edits, my_work
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Outcome
-from panelkit.model.rows import Reviewed
 from panelkit.model.versioned import Estimate, Versioned
 from panelkit.model.words import count
 from panelkit.store.activity import running_reviews
@@ -50,7 +49,7 @@ def planned_review(context: ReviewContext, change: Change) -> Iterator[tuple[Rev
     """A review as far as its first call, taking the checks that have not run for passed."""
     with scratch(context.repo) as git:
         review = start_layer(context, change, git)
-        scan_for_secrets(review)
+        inspect(review, change)
         run_before_the_board(review, runs_checks=False)
         yield review, plan(review)
 
@@ -94,7 +93,7 @@ def status_of_work(context: ReviewContext, unpushed: Change) -> WorkStatus:
     work = status_of_change(context, unpushed)
     if unpushed.entries or work.outcome not in ("pass", "none"):
         return work
-    pushed = _pushed_unread(context, unpushed)
+    pushed = _pushed_work(context, unpushed)
     return status_of_change(context, pushed[1])._replace(span=pushed[0]) if pushed else work
 
 
@@ -146,12 +145,10 @@ def _has_kept_it_unread(obstacle: Obstacle, planned: Plan) -> bool:
     return not is_accepted and obstacle.reason not in ("disagree", "paused", "rounds")
 
 
-def _pushed_unread(context: ReviewContext, unpushed: Change) -> tuple[str, Change] | None:
-    """The branch since the default one, as a range and as a change, where no run has passed its tip."""
+def _pushed_work(context: ReviewContext, unpushed: Change) -> tuple[str, Change] | None:
+    """The branch since the default one, as a range and as a change."""
     repo, default, tip = context.repo, context.config.policy.tip, unpushed.tip
     if default is None or tip is None:
-        return None
-    if any(row.passed for row in context.record.find(Reviewed, [repo.tree(tip)])):
         return None
     commits = new_commits(repo, tip, [default.oid])
     if not commits:

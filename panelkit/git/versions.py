@@ -128,7 +128,7 @@ class Versions:
         self._nodes |= read_nodes(self._repo, new, known, MOST_COMMITS)
 
     def _runs_of_head(self, entries: Sequence[ReflogEntry]) -> list[list[Move]]:
-        """A checkout starts other work. So may the rebase of a branch, which has its own log."""
+        """A checkout starts other work. So may a rebase, as its branch has its own log: its moves are a run apart."""
         worktree = os.path.relpath(self._repo.git_dir, self._repo.common_dir)
         runs: list[list[Move]] = [[]]
         rebase_start = 0
@@ -137,7 +137,7 @@ class Versions:
             if action.endswith("(start)"):
                 rebase_start = len(runs[-1])
             elif action.endswith(("(finish)", "(abort)")):
-                del runs[-1][rebase_start:]
+                runs[-1:] = runs[-1][:rebase_start], runs[-1][rebase_start:]
             if action == "checkout" or action.endswith(("(finish)", "(abort)")):
                 runs.append([])
                 rebase_start = 0

@@ -85,6 +85,13 @@ class Finding(Struct, kw_only=True):
     repro: Repro | None = None
 
     @property
+    def lines(self) -> range:
+        """The numbers of those that it names."""
+        if self.line is None:
+            return range(0)
+        return range(self.line, (self.end_line or self.line) + 1)
+
+    @property
     def blocks(self) -> bool:
         return self.state == "open" and self.severity == "blocking" and not self.landed
 

@@ -21,7 +21,7 @@ class Code(Struct, frozen=True, array_like=True):
     path: str
     digest: str  # with no size, the id of the whole file; empty where the file must be absent
     size: int = 0
-    exact: bool = False  # whether white space counts
+    exact: bool = False  # whether white space counts. With no size: the digest is a mode, or a submodule's commit
     anchor: str = ""  # the digest of a line that was new to the project. Such code is known in any file
 
     def labels(self) -> list[str]:

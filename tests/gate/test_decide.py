@@ -23,6 +23,8 @@ class Head(NamedTuple):
     def holds(self, code):
         return code in self.code
 
+    carries = holds
+
     def follows(self, marks):
         return self.tree in marks
 

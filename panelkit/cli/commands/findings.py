@@ -21,7 +21,7 @@ from panelkit.config.agent_limits import refuse_agent
 from panelkit.config.boards import SEATS_BOARD
 from panelkit.config.guidelines import remember_rule
 from panelkit.config.load import load_config
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, keys_of
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
 from panelkit.gate.selection import FINDING_ID, RunIsGone, Selection, change_of_run, select
@@ -36,7 +36,7 @@ from panelkit.model.words import first_few, listed
 from panelkit.report.escape import plain, plain_lines
 from panelkit.report.terminal import print_findings
 from panelkit.secrets.scanner import Scanner
-from panelkit.store.activity import remember
+from panelkit.store.activity import failed_last, remember
 from panelkit.store.runs import load_run
 
 IDS_NAMED = 10
@@ -151,9 +151,15 @@ def send_replies(selection: Selection, ids: Sequence[str], reviewers: options.Re
 
 
 def run_to_repeat(selection: Selection, findings: Sequence[Standing]) -> Decision:
+    """The run that these have just blocked, or else the one that last raised them."""
+    if selection.run:
+        return selection.run
+    for run in failed_last(selection.config.store, selection.config.repo):
+        if keys_of(findings) & keys_of(run.blocking_findings):
+            return run
     latest = max(findings, key=lambda standing: standing.latest.version.run)
-    if run := selection.run or load_run(selection.config.store, latest.latest.version.run):
-        return run
+    if raised_in := load_run(selection.config.store, latest.latest.version.run):
+        return raised_in
     raise RunIsGone(f"the run that raised {latest.case.id} was cut short, or is no longer kept")
 
 

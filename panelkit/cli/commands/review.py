@@ -163,7 +163,8 @@ def status_command(
     refuse_together({"--all": everything, "--wait": wait})
     if everything:
         return show_overview(Repo.discover(), config_file, format)
-    context = options.Reviewers().context(load_config(Repo.discover(), file=config_file), quiet=True, manual=True)
+    config = load_config(Repo.discover(), file=config_file)
+    context = options.Reviewers().context(config, quiet=True, manual=True, holds_git=span is None)
     if span is None and not staged:
         work = status_here(context, worktree=worktree)
         change, span = work.change, work.span
