@@ -97,11 +97,11 @@ def _waiter(context: ReviewContext) -> Callable[[], None]:
 
 def inspect(review: Review, brought: Change) -> None:
     """`brought` is all that the layer brings. The review's own change may leave out the commits that have passed."""
-    _scan_for_secrets(review)
+    scan_for_secrets(review)
     _require_person(review, brought)
 
 
-def _scan_for_secrets(review: Review) -> None:
+def scan_for_secrets(review: Review) -> None:
     context = review.context
     review.secrets, notices = scan_change(context.config, context.scanner, review.change, review.written_notes)
     review.notices += notices
