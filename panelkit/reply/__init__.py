@@ -9,15 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from panelkit.model.review import Judgement, ParsedReply
 from panelkit.reply import values
-from panelkit.reply.values import as_text, ids_in, is_nothing, read_judgement, read_severity, snake_case_keys
+from panelkit.reply.values import as_text, first_text, ids_in, read_severity, snake_case_keys
 from panelkit.spawn.results import terminal_verdict, without_verdict
-
-if TYPE_CHECKING:
-    from panelkit.reply.schema import WrittenFinding
 
 _BUNDLE_CODE = re.compile(r"^[^\w\n]{0,9}bundle code[^\w\n]{0,9}[0-9a-f]{8}[^\w\n]*$\n?", re.I | re.M)
 _WORST_FIRST = ("unmet", None, "unclear", "met")
@@ -44,7 +41,7 @@ _STILL_OPEN = re.compile(
 class Block:
     """One JSON block. `criteria` pairs each id with the model's own words for its judgement."""
 
-    findings: list["WrittenFinding"] = field(default_factory=list)
+    findings: list[dict[str, str]] = field(default_factory=list)
     criteria: list[tuple[str, str]] = field(default_factory=list)
     resolved: list[str] = field(default_factory=list)
 
@@ -57,10 +54,10 @@ def read_reply(text: str) -> ParsedReply:
     for block in blocks:
         resolved += block.resolved
         for written in block.findings:
-            if written.id and written.status.lower() in ("resolved", "fixed"):
-                resolved += ids_in(written.id, "F")
+            if written.get("id") and first_text(written, "status").lower() in ("resolved", "fixed"):
+                resolved += ids_in(written["id"], "F")
             else:
-                findings.append(written.to_finding(refused))
+                findings.append(values.read_finding(written, refused))
     return ParsedReply(
         prose=re.sub(r"\n{3,}", "\n\n", prose).strip(),
         findings=list({repr(finding): finding for finding in findings}.values()),
@@ -74,7 +71,7 @@ def _judgements(blocks: list[Block]) -> dict[str, Judgement]:
     worst: dict[str, Judgement | None] = {}
     for block in blocks:
         for name, words in block.criteria:
-            worst[name] = min(read_judgement(words), worst.get(name, "met"), key=_WORST_FIRST.index)
+            worst[name] = min(values.read_judgement(words), worst.get(name, "met"), key=_WORST_FIRST.index)
     return {name: judgement for name, judgement in worst.items() if judgement}
 
 
@@ -127,16 +124,18 @@ def _repair(source: str) -> Block:
         with suppress(ValueError, RecursionError):
             block = _read_block(json_repair.loads(source[:_MAX_REPAIRED])) or block
     block.resolved = []
+    repaired = []
     for finding in block.findings:
-        finding.script = finding.status = ""
+        finding["script"] = finding["status"] = ""
+        if severity := first_text(finding, *values.SEVERITY_KEYS):
+            repaired.append(read_severity(severity))
 
     # After a stray quote, json-repair can take all that follows for one string.
     block.criteria += _JUDGEMENT.findall(source)
     written = list(map(read_severity, _SEVERITY.findall(source)))
-    repaired = [read_severity(finding.severity) for finding in block.findings if finding.severity]
     if written.count("blocking") > repaired.count("blocking"):
         lost = {"severity": "blocking", "title": "A blocking finding in JSON that could not be read", "body": source}
-        block.findings.append(_read_finding(lost))
+        block.findings.append(lost)
     return block
 
 
@@ -165,16 +164,10 @@ def _is_finding(value: object) -> bool:
 
 def _block_of(fields: dict[str, Any]) -> Block:
     return Block(
-        findings=[_read_finding(finding) for finding in _list_findings(_under(fields, values.FINDINGS_KEYS))],
+        findings=_list_findings(_under(fields, values.FINDINGS_KEYS)),
         criteria=_list_judgements(_under(fields, values.CRITERIA_KEYS)),
         resolved=_list_resolved(_under(fields, values.RESOLVED_KEYS)),
     )
-
-
-def _read_finding(fields: dict[str, Any]) -> "WrittenFinding":
-    from panelkit.reply.schema import WrittenFinding  # pydantic is slow to import, and many replies have no findings
-
-    return WrittenFinding.model_validate(fields)
 
 
 def _under(fields: dict[str, Any], keys: Sequence[str]) -> list[Any]:
@@ -182,19 +175,20 @@ def _under(fields: dict[str, Any], keys: Sequence[str]) -> list[Any]:
     return [fields[key] for key in keys if key in fields]
 
 
-def _list_findings(value: object, **given: str) -> list[dict[str, Any]]:
+def _list_findings(value: object, **given: str) -> list[dict[str, str]]:
     """Findings may come in a list, alone, grouped under their severities or keyed by their ids."""
     findings = []
     fields = snake_case_keys(value)
     if isinstance(value, list):
         for item in value:
             findings += _list_findings(item, **given)
-    elif isinstance(value, str) and not is_nothing(value):
+    elif isinstance(value, str) and not values.is_nothing(value):
         findings.append({**given, "title": value})
     elif fields.keys() & _FINDING_KEYS:
         if isinstance(fields.get("location"), dict):
             fields = snake_case_keys(fields.pop("location")) | fields
-        findings.append(given | fields)
+        texts = {key: as_text(inner) for key, inner in fields.items()}
+        findings.append(given | texts | {"script": values.as_script(fields.get("script"))})
     else:
         for key, inner in fields.items():
             if isinstance(inner, list):
@@ -211,12 +205,12 @@ def _list_judgements(value: object) -> list[tuple[str, str]]:
     if isinstance(value, str):
         value = dict(re.findall(r"\b(A\d+)\W+(.+?)(?=[,;\n]\s*A\d|$)", value, re.S))
     fields = snake_case_keys(value)
-    if name := as_text(_under(fields, ("id", "criterion", "name"))[:1]):
+    if name := first_text(fields, "id", "criterion", "name"):
         fields = {name: fields}
     pairs = []
     for key, judgement in fields.items():
         if isinstance(judgement, dict):
-            judgement = as_text(_under(snake_case_keys(judgement), values.JUDGEMENT_KEYS)[:1])
+            judgement = first_text(snake_case_keys(judgement), *values.JUDGEMENT_KEYS)
         if names := ids_in(key.replace("_", " "), "A"):
             pairs.append((names[0], as_text(judgement)))
         elif isinstance(judgement, list):

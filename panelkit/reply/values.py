@@ -1,9 +1,9 @@
-"""The keys of a reply's JSON, and its single values: severities, judgements and ids."""
+"""The keys of a reply's JSON, and its single values: findings, severities, judgements and ids."""
 
 import re
 from typing import Any
 
-from panelkit.model.review import Judgement, Severity
+from panelkit.model.review import Finding, Judgement, Severity
 
 # The names that models give to the same thing. For a single value, the first that is there counts.
 FINDINGS_KEYS = ("findings", "issues", "problems", "defects", "finding")
@@ -14,6 +14,7 @@ TITLE_KEYS = ("title", "summary", "issue", "problem", "message", "finding")
 SCENARIO_KEYS = tuple("scenario failing_scenario failure_scenario description details detail explanation body".split())
 JUDGEMENT_KEYS = ("status", "judgement", "judgment", "result", "verdict", "state", "met")
 RESOLVED_KEYS = ("resolved", "resolved_findings", "fixed")
+_LINE_KEYS = ("line", "lines", "line_number", "line_range", "start_line", "line_start", "lineno")
 
 WARNING = "warning, warn, medium, moderate, minor, non blocking, nonblocking, not blocking, should fix, p2".split(", ")
 NIT = "nit, nitpick, low, info, informational, note, suggestion, style, trivial, cosmetic, p3, p4".split(", ")
@@ -27,6 +28,64 @@ UNCLEAR = (
 ).split(", ")
 
 _NOTHING = re.compile(r"(?:none|n/?a|no (?:\w+ )?(?:findings|issues|problems|defects)(?: found)?)?\W*", re.I)
+_PATH_WITH_LINE = re.compile(r"(.+?)(?::L?|#L|,? \(?lines? )(\d+(?:[-\u2013]L?\d+|:\d+)?)\)?")
+_LINE_NUMBER = re.compile(r"(?<!\d)(?<!\d:)(?<!^-)(?<!col )(?<!column )\d{1,9}(?!\d)")
+_FENCED = re.compile(r"\s*(`{3,})\w*[ \r]*\n(?P<code>.*\n)\1\s*", re.S)
+
+
+def read_finding(fields: dict[str, str], refused: bool) -> Finding:
+    """A finding as it is stored. `refused` is whether the reply's verdict is DISAGREE."""
+    lines = f"{first_text(fields, *_LINE_KEYS)} {first_text(fields, 'end_line', 'line_end')}"
+    path, line, end_line = _read_place(first_text(fields, *PATH_KEYS), lines)
+    name, scenario = first_text(fields, "id"), first_text(fields, *SCENARIO_KEYS, "reason")
+    first_sentence = re.split(r"(?<=[.!?])\s|\n", scenario)[0]
+    title = first_text(fields, *TITLE_KEYS) or first_sentence or "No title given"
+    return Finding(
+        id=name.upper() if re.fullmatch(r"[Ff]\d{1,9}", name) else "",
+        severity=_severity_of(fields, refused),
+        path=path,
+        line=line,
+        end_line=end_line,
+        title=" ".join(title.split()),
+        scenario="" if scenario == title else scenario,
+        criteria=ids_in(first_text(fields, *CRITERIA_KEYS, "criterion"), "A"),
+        script=fields.get("script", ""),
+        reopens=next(iter(ids_in(first_text(fields, "reopens"), "F")), ""),
+    )
+
+
+def _severity_of(fields: dict[str, str], refused: bool) -> Severity:
+    """Where the finding does not say, the verdict decides."""
+    flag = first_text(fields, "blocking", "is_blocking", "blocker").lower()
+    if flag in ("true", "yes"):
+        return "blocking"
+    if severity := first_text(fields, *SEVERITY_KEYS):
+        return read_severity(severity)
+    if flag in ("false", "no") or not (flag or refused):
+        return "warning"
+    return "blocking"
+
+
+def _read_place(path: str, lines: str) -> tuple[str | None, int | None, int | None]:
+    """The file, first line and last line. The lines may also be part of the path, as in `a.py:12-15`."""
+    path = path.strip("`")
+    numbers = _LINE_NUMBER.findall(lines)
+    if match := _PATH_WITH_LINE.fullmatch(path[:1000]):
+        path = match[1]
+        numbers = numbers or _LINE_NUMBER.findall(match[2])
+    first, last = min(map(int, numbers), default=0), max(map(int, numbers), default=0)
+    return None if is_nothing(path) else path, first or None, last if last > first > 0 else None
+
+
+def as_script(value: object) -> str:
+    """A script as it was written. It may come as a list of lines, or in a code fence, which sh would try to run."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    if not isinstance(value, str):
+        return ""
+    fenced = _FENCED.fullmatch(value)
+    script = fenced["code"] if fenced else value
+    return script.encode(errors="replace").decode()
 
 
 def read_severity(text: str) -> Severity:
@@ -60,6 +119,11 @@ def ids_in(text: str, letter: str) -> list[str]:
 def is_nothing(text: str) -> bool:
     """Whether the text only says "none", "N/A" or the like."""
     return _NOTHING.fullmatch(text) is not None
+
+
+def first_text(fields: dict[str, Any], *keys: str) -> str:
+    """The value under the first of these keys that is there."""
+    return next((as_text(fields[key]) for key in keys if key in fields), "")
 
 
 def as_text(value: object) -> str:
