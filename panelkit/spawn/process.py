@@ -8,18 +8,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import IO, Any, Literal, Protocol, TypeVar
+from typing import IO, Any, Literal, Protocol
 
 from .debug import debug
 
-T = TypeVar("T")
-
-TICK = 0.02  # seconds between looks at a cancel flag; results themselves are never polled for
+TICK = 0.02  # seconds between looks at a cancel flag
 OUTPUT_LIMIT = 16 * 2**20
 TAIL_BYTES = 64 * 2**10
 _GRACE = 1.0  # seconds between SIGTERM and SIGKILL, for a CLI to end helpers that left its group
@@ -46,28 +43,6 @@ class Stop(threading.Event):
 
     def is_set(self) -> bool:
         return super().is_set() or (self._outer is not None and self._outer.is_set())
-
-
-def within(work: Callable[[], T], timeout: float, cancel: Cancel) -> T:
-    """Do blocking work, or leave it behind with TimeoutError or CancelledError."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    if cancel.is_set():
-        raise CancelledError
-    threading.Thread(target=run, daemon=True).start()
-    deadline = time.monotonic() + timeout
-    while not wait([future], TICK).done:
-        if cancel.is_set():
-            raise CancelledError
-        if time.monotonic() > deadline:
-            raise TimeoutError
-    return future.result()
 
 
 class _Terminated(BaseException):
@@ -114,71 +89,38 @@ class Finished:
         return self.ended == "exit" and self.returncode == 0
 
 
-class Group:
-    """A program in a process group of its own. `exited` is a descriptor that turns readable when the program ends."""
-
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        self.process = process
-        self.exited, self._on_exit = os.pipe()
-        self._reaped = threading.Event()
-        self._ended = False
-        threading.Thread(target=self._reap, daemon=True).start()
-
-    def _reap(self) -> None:
-        self.process.wait()
-        os.close(self._on_exit)
-        self._reaped.set()
-
-    def end(self) -> None:
-        """End the program and all that it started."""
-        if self._ended:
-            return
-        try:
-            if not self._reaped.is_set():
-                self._signal(signal.SIGTERM)
-                self._reaped.wait(_GRACE)
-        finally:
-            self._signal(signal.SIGKILL)
-            self._reaped.wait()
-            self._ended = True
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # macOS says EPERM for a group of zombies
-            os.killpg(self.process.pid, number)
-
-
 @contextmanager
-def process_group(argv: Sequence[str], **options: Any) -> Iterator[Group]:
+def process_group(argv: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program with these options of Popen. Its whole group ends with the block, or with our own death."""
-    with _guard() as watch, subprocess.Popen(argv, start_new_session=True, **options) as process:
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": {}}
+    with ExitStack() as stack:
+        # The guard starts first, to shorten the time in which the program runs unwatched.
+        guard = subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, start_new_session=True, **quiet)
+        stack.enter_context(guard)
+        stack.callback(guard.kill)
+        assert guard.stdin
+        process = stack.enter_context(subprocess.Popen(argv, start_new_session=True, **options))
         try:
-            watch(process.pid)
+            os.write(guard.stdin.fileno(), b"%d\n" % process.pid)
             debug("launch", "started %r as process %d", os.path.basename(argv[0]), process.pid)
-            group = Group(process)
-        except BaseException:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise
-        try:
-            yield group
+            yield process
         finally:
-            group.end()
-            os.close(group.exited)
+            _end_group(process)
             debug("launch", "process %d ended with %s", process.pid, process.returncode)
 
 
-@contextmanager
-def _guard() -> Iterator[Callable[[int], object]]:
-    """It starts before the program does, to shorten the time in which the program runs unwatched."""
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
-    ) as guard:
-        assert guard.stdin
-        pipe = guard.stdin.fileno()
-        try:
-            yield lambda group: os.write(pipe, b"%d\n" % group)
-        finally:
-            guard.kill()
+def _end_group(process: subprocess.Popen[bytes]) -> None:
+    """End the program and all that it started."""
+    is_gone = (ProcessLookupError, PermissionError)  # macOS says EPERM for a group of zombies
+    try:
+        if process.poll() is None:
+            with suppress(*is_gone, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait(_GRACE)
+    finally:
+        with suppress(*is_gone):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 class _Capture:
@@ -243,23 +185,30 @@ def run_process(
     errors = subprocess.STDOUT if tail_only else subprocess.PIPE
     with (
         input_file(stdin) as source,
-        process_group(argv, cwd=cwd, env=env, stdin=source, stdout=subprocess.PIPE, stderr=errors) as group,
+        process_group(argv, cwd=cwd, env=env, stdin=source, stdout=subprocess.PIPE, stderr=errors) as process,
         selectors.DefaultSelector() as selector,
     ):
         if on_start:
-            on_start(group.process.pid)
-        for pipe, capture in ((group.process.stdout, out), (group.process.stderr, err)):
+            on_start(process.pid)
+        for pipe, capture in ((process.stdout, out), (process.stderr, err)):
             if pipe:
                 selector.register(pipe, selectors.EVENT_READ, capture)
-        selector.register(group.exited, selectors.EVENT_READ)
         ended = None
-        while group.exited in selector.get_map() and not (ended := overrun()):
+        while process.poll() is None and not (ended := overrun()):
+            if selector.get_map():
+                _pump(selector)
+            else:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(TICK)
+        _end_group(process)
+        deadline = time.monotonic() + _DRAIN
+        while selector.get_map():
             _pump(selector)
-        group.end()
-        _drain(selector)
+            if time.monotonic() > deadline:
+                break
     ended = ended or ("flooded" if is_flooded() else "exit")
     stdout, stderr = out.kept.decode(errors="replace"), err.kept.decode(errors="replace")
-    return Finished(ended, group.process.returncode, stdout, stderr, time.monotonic() - started)
+    return Finished(ended, process.returncode, stdout, stderr, time.monotonic() - started)
 
 
 @contextmanager
@@ -277,11 +226,3 @@ def _pump(selector: selectors.BaseSelector) -> None:
             key.data.add(chunk)
         else:
             selector.unregister(key.fileobj)
-
-
-def _drain(selector: selectors.BaseSelector) -> None:
-    deadline = time.monotonic() + _DRAIN
-    while selector.get_map():
-        _pump(selector)
-        if time.monotonic() > deadline:
-            break

@@ -12,16 +12,18 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from ..causes import CAUSES, USUAL_CAUSE, Cause, classify
-from ..process import TICK, Cancel, within
+from ..process import TICK, Cancel
 from ..seats import API_KEYS, HARNESSES, SEAT_MARKER, Seat, vendor_of
+
+T = TypeVar("T")
 
 STALL_SECONDS = 300
 PROBE_SECONDS = 15
@@ -62,9 +64,33 @@ class Call:
     cancel: Cancel
     write: bool = False
 
+    @property
+    def address(self) -> str:
+        """The seat's url as it may be shown."""
+        return shown_url(self.seat.url).rstrip("/")
+
     def stop_if_cancelled(self) -> None:
         if self.cancel.is_set():
             raise Failure("cancelled")
+
+    def wait_for(self, work: Callable[[], T], seconds: float | None = None) -> T:
+        """Do blocking work. It is left behind on a cancel, or with TimeoutError at the call's limit."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        self.stop_if_cancelled()
+        threading.Thread(target=run, daemon=True).start()
+        deadline = time.monotonic() + (seconds or self.timeout)
+        while not wait([future], TICK).done:
+            self.stop_if_cancelled()
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return future.result()
 
 
 @dataclass(frozen=True)
@@ -144,9 +170,9 @@ class Harness(ABC):
         """The seat that is really asked."""
         return seat
 
-    def locate(self, call: Call) -> str | None:
+    def locate(self, call: Call) -> str:
         """The path of its program or the address of its server. Raises Failure where there is none."""
-        return None
+        return call.address
 
     def version(self, call: Call) -> str | None:
         return None
@@ -208,11 +234,9 @@ class Injected(Harness):
 
     def ask(self, call: Call) -> Reply:
         try:
-            status, text = within(lambda: self.spawn(call.seat.name, call.prompt), call.timeout, call.cancel)
+            status, text = call.wait_for(lambda: self.spawn(call.seat.name, call.prompt))
         except TimeoutError:
             raise Failure("timeout") from None
-        except CancelledError:
-            raise Failure("cancelled") from None
         if not isinstance(text, str) or status not in ("OK", *USUAL_CAUSE):
             raise Failure("crashed", f"spawn must return a known status and a text, not {(status, text)!r}")
         if status == "OK":

@@ -492,11 +492,11 @@ def _run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, ov
     ):
         termios.tcsetwinsize(terminal, _SIZE)
         launcher = [sys.executable, "-IS", "-c", _LAUNCHER, *argv]
-        with process_group(launcher, cwd=call.folder, env=env, stdin=prompt, stdout=terminal, stderr=terminal) as group:
+        with process_group(launcher, cwd=call.folder, env=env, stdin=prompt, stdout=terminal, stderr=terminal) as child:
             selector.register(screen, selectors.EVENT_READ)
             ended: Ending | None = None
             while not ended:
-                exited = group.process.returncode is not None  # looked at first, so that its last words are read
+                exited = child.poll() is not None  # looked at first, so that its last words are read
                 chunk = _read(screen) if selector.select(TICK) else b""
                 drawn = (drawn + chunk)[-TAIL_BYTES:]
                 if (exited and not chunk) or over():
@@ -505,7 +505,7 @@ def _run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, ov
                     ended = "cancelled"
                 elif time.monotonic() - started > call.timeout:
                     ended = "timeout"
-            returncode = group.process.returncode or 0
+            returncode = child.returncode or 0
             screen.close()  # a program can hang on its way out while its terminal holds unread output
     return Finished(ended, returncode, "", _plain(drawn), time.monotonic() - started)
 

@@ -6,13 +6,13 @@ import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 from ..causes import Cause
-from ..process import Finished, process_group, within
+from ..process import Finished, process_group
 from . import PROBE_SECONDS, Call, Connection, Failure, Login, Reply, api_key, effort_of, json_lines
 from . import user_config as config
 from .cli import VendorCli, failed, model_option, with_status
@@ -128,17 +128,14 @@ class Copilot(VendorCli):
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": {}}).encode()
         argv = [self.locate(call), "--headless", "--stdio", "--no-auto-update"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        try:
-            with process_group(argv, cwd=call.scratch, env=self.environment(call), **pipes) as group:
-                stdin, stdout = group.process.stdin, group.process.stdout
-                assert stdin and stdout
-                stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-                stdin.flush()  # it stays open, as copilot exits at the end of its input without answering
-                return within(lambda: _result(stdout), min(call.timeout, PROBE_SECONDS), call.cancel)
-        except CancelledError as error:
-            raise Failure("cancelled") from error
-        except (OSError, ValueError):
-            return {}
+        env = self.environment(call)
+        with suppress(OSError, ValueError), process_group(argv, cwd=call.scratch, env=env, **pipes) as process:
+            stdin, stdout = process.stdin, process.stdout
+            assert stdin and stdout
+            stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+            stdin.flush()  # it stays open, as copilot exits at the end of its input without answering
+            return call.wait_for(lambda: _result(stdout), min(call.timeout, PROBE_SECONDS))
+        return {}
 
     def read(self, call: Call, done: Finished) -> Reply:
         events = list(json_lines(done.stdout))

@@ -5,31 +5,23 @@ import json
 import re
 import time
 import urllib.request
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
 from ..causes import Cause, classify
 from ..debug import debug
-from ..process import OUTPUT_LIMIT, within
-from . import STALL_SECONDS, Call, Failure, shown_url
-
-T = TypeVar("T")
+from ..process import OUTPUT_LIMIT
+from . import STALL_SECONDS, Call, Failure
 
 _CONNECT_SECONDS = 10
 _FETCH_SECONDS = 30
 _STATUS: dict[int, Cause] = {401: "logged_out", 402: "out_of_quota", 413: "context_too_long", 429: "out_of_quota"}
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-def address(call: Call) -> str:
-    """The seat's url as it may be shown: without a password or a query."""
-    return shown_url(call.seat.url).rstrip("/")
 
 
 @contextmanager
@@ -65,22 +57,14 @@ def labelled(call: Call) -> Iterator[None]:
         raise Failure("crashed", f"its url is not valid: {error}", "correct the seat's url") from error
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
         if proxy_for(httpx.URL(call.seat.url or "")):
-            raise Failure("no_network", f"cannot reach {address(call)} through the proxy: {error}") from error
-        raise Failure("no_gateway", f"cannot reach {address(call)}: {error}") from error
+            raise Failure("no_network", f"cannot reach {call.address} through the proxy: {error}") from error
+        raise Failure("no_gateway", f"cannot reach {call.address}: {error}") from error
     except (TimeoutError, httpx.TimeoutException) as error:
         raise Failure("timeout", f"no answer within {call.timeout:.4g} s, or none for {STALL_SECONDS} s") from error
-    except CancelledError as error:
-        raise Failure("cancelled") from error
     except httpx.TransportError as error:
         raise Failure("cut_off", f"the connection broke: {error}", "try again") from error
     except json.JSONDecodeError as error:
         raise Failure("crashed", "the server's answer is not JSON", "check the seat's url") from error
-
-
-def bounded(call: Call, work: Callable[[], T]) -> T:
-    """Do blocking work within the call's time limit, and until it is cancelled."""
-    with labelled(call):
-        return within(work, call.timeout, call.cancel)
 
 
 def fetch(client: httpx.Client, method: str, path: str, **options: Any) -> Any:
@@ -93,13 +77,13 @@ def fetch(client: httpx.Client, method: str, path: str, **options: Any) -> Any:
 
 def body(response: httpx.Response) -> str:
     """The whole of a streamed response."""
-    return "\n".join(_lines(response.iter_bytes(), whole=True))
+    return "\n".join(_lines(response, whole=True))
 
 
 def events(call: Call, response: httpx.Response) -> Iterator[Any]:
     """The JSON of each server-sent event. It hangs up once nobody waits for it, so that the server can stop too."""
     started = heard = time.monotonic()
-    for line in _lines(response.iter_bytes()):
+    for line in _lines(response):
         now = time.monotonic()
         call.stop_if_cancelled()
         if now - started > call.timeout or now - heard > STALL_SECONDS:
@@ -114,10 +98,10 @@ def events(call: Call, response: httpx.Response) -> Iterator[Any]:
                 yield event
 
 
-def _lines(chunks: Iterable[bytes], whole: bool = False) -> Iterator[str]:
+def _lines(response: httpx.Response, whole: bool = False) -> Iterator[str]:
     """httpx's own splitter has no limit, and also breaks at U+2028, which JSON may hold."""
     pending, total = bytearray(), 0
-    for chunk in chunks:
+    for chunk in response.iter_bytes():
         pending += chunk
         total += len(chunk)
         if (total if whole else len(pending)) > OUTPUT_LIMIT:

@@ -6,6 +6,7 @@ import os
 import secrets
 import tarfile
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -88,15 +89,10 @@ class Omnigent(Harness):
                 return replace(seat, harness=harness, model=_choice(seat)[1], url=None, args=())
         return seat
 
-    def locate(self, call: Call) -> str:
-        return http.address(call)
-
     def version(self, call: Call) -> str | None:
-        with http.connection(call, call.env.get(_TOKEN)) as client:
-            try:
-                return str(http.bounded(call, lambda: http.fetch(client, "GET", "api/version"))["version"])
-            except Failure:
-                return None
+        with suppress(Failure), http.connection(call, call.env.get(_TOKEN)) as client:
+            return str(call.wait_for(lambda: http.fetch(client, "GET", "api/version"))["version"])
+        return None
 
     def diagnose(self, call: Call) -> Login:
         self._place(call)
@@ -117,7 +113,7 @@ class Omnigent(Harness):
         for harness in harnesses:
             if hosts := catalog.offering(harness, *ready):
                 return hosts[next(_TURNS) % len(hosts)], harness
-        raise _unplaced(catalog, harnesses[0], http.address(call))
+        raise _unplaced(catalog, harnesses[0], call.address)
 
     def _catalog(self, call: Call) -> _Catalog:
         """Fetched once for a board, even where that fails."""
@@ -142,12 +138,12 @@ def _fetch_catalog(call: Call) -> _Catalog | Failure:
     try:
         with http.connection(call, call.env.get(_TOKEN)) as client:
             get = partial(http.fetch, client, "GET")
-            answers = http.bounded(call, lambda: (get("v1/harnesses"), get("v1/hosts")))
+            answers = call.wait_for(lambda: (get("v1/harnesses"), get("v1/hosts")))
     except Failure as failure:
         if failure.cause == "logged_out":
-            return Failure("logged_out", failure.detail, f"put a token for {http.address(call)} into {_TOKEN}")
+            return Failure("logged_out", failure.detail, f"put a token for {call.address} into {_TOKEN}")
         if failure.cause in ("server_error", "overloaded", "timeout", "cut_off"):
-            return Failure("no_gateway", f"{http.address(call)} is down: {failure.detail}")
+            return Failure("no_gateway", f"{call.address} is down: {failure.detail}")
         return failure
     match answers:
         case {"data": list(harnesses)}, {"hosts": list(hosts)}:
@@ -181,10 +177,11 @@ class OmnigentSession:
 
     def review(self, host: str, executor: dict[str, Any]) -> Reply:
         """Send the call's prompt to this executor on this host."""
-        workspace = http.bounded(self.call, lambda: self._workspace(host))
+        workspace = self.call.wait_for(lambda: self._workspace(host))
         self._create(host, workspace, executor)
         try:
-            reply = self._whole(http.bounded(self.call, self._turn))
+            with http.labelled(self.call):
+                reply = self._whole(self.call.wait_for(self._turn))
         except Failure as failure:
             reply = failure.after(self._reply("".join(self.said)))
         finally:

@@ -4,7 +4,6 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
@@ -29,15 +28,12 @@ class ChatCompletions(Harness):
 
     billing = "none: no key is sent"
 
-    def locate(self, call: Call) -> str:
-        return http.address(call)
-
     def diagnose(self, call: Call) -> Login:
         """A server may list its models to anyone, so only a refusal is telling."""
         with http.connection(call, required_key(call.seat)) as client:
-            status = http.bounded(call, lambda: client.get("models")).status_code
+            status = call.wait_for(lambda: client.get("models")).status_code
         if status == httpx.codes.UNAUTHORIZED:
-            raise Failure("logged_out", f"{http.address(call)} answers HTTP 401")
+            raise Failure("logged_out", f"{call.address} answers HTTP 401")
         return "unknown"
 
     def remedy(self, seat: Seat, cause: Cause) -> str:
@@ -49,7 +45,7 @@ class ChatCompletions(Harness):
         completion = _Completion()
         try:
             with http.connection(call, required_key(call.seat)) as client:
-                http.bounded(call, lambda: completion.gather(_chunks(client, call)))
+                call.wait_for(lambda: completion.gather(_chunks(client, call)))
                 _refuse_cut_prompt(client, call, completion)
         except Failure as failure:
             return failure.after(completion.so_far())
@@ -96,7 +92,7 @@ def _sleep(seconds: float, cancel: Cancel) -> None:
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         if cancel.is_set():
-            raise CancelledError
+            raise Failure("cancelled")
         time.sleep(TICK)
 
 
@@ -112,7 +108,7 @@ def _refuse_cut_prompt(client: httpx.Client, call: Call, completion: "_Completio
     was_cut = read < sent / 2 and sent - read > _UNNOTICED_TOKENS
     if completion.is_ollama and not was_cut:
         longer, recount = replace(call, prompt=f"{call.prompt}\nA few more words."), _Completion()
-        http.bounded(call, lambda: recount.gather(_chunks(client, longer, max_tokens=1)))
+        call.wait_for(lambda: recount.gather(_chunks(client, longer, max_tokens=1)))
         was_cut = recount.usage.get("prompt_tokens") == read
     if was_cut:
         remedy = "raise the server's context length (OLLAMA_CONTEXT_LENGTH in Ollama), or lower part_bytes"

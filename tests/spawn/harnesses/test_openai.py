@@ -2,13 +2,13 @@ import json
 import socketserver
 import threading
 import time
-from concurrent.futures import CancelledError
 from email.utils import formatdate
 
 import httpx
 import pytest
 
 from panelkit.spawn import Seat
+from panelkit.spawn.harnesses import Failure
 from panelkit.spawn.harnesses.http import proxy_for, refusal
 from panelkit.spawn.harnesses.openai import _sleep
 from panelkit.spawn.probe import probe
@@ -180,7 +180,7 @@ def test_a_long_wait_is_an_outage_that_says_how_long(pauses, header, timeout):
 def test_a_wait_can_be_cancelled():
     cancel = threading.Event()
     cancel.set()
-    with pytest.raises(CancelledError):
+    with pytest.raises(Failure, match="cancelled"):
         _sleep(600, cancel)
 
 
