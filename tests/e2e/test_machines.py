@@ -86,7 +86,7 @@ def test_on_a_terminal_install_offers_to_edit_huskys_scripts(box, repo, answer, 
 
 
 def test_a_projects_pythonpath_reaches_its_checks_and_replaces_no_module_of_ours(box, gated):
-    box.board("ann", checks=[{"name": "path", "run": ["sh", "-c", 'test -f "$PYTHONPATH/queue.py"']}])
+    box.board("ann", checks=[{"name": "path", "run": ["sh", "-c", 'test -f "${PYTHONPATH#*:}/queue.py"']}])
     gated.commit({f"src/{name}.py": "raise SystemExit(9)\n" for name in ("queue", "signal", "json", "msgspec")})
     gated.push(expect=0, env={"PYTHONPATH": str(gated.path / "src")})
     assert box.calls() == 1
