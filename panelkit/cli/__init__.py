@@ -5,14 +5,21 @@ import os
 import sys
 from gc import freeze, set_threshold
 
+# This file must load on any Python 3.8 or later and on any system, to be able to say these.
+WINDOWS = """panel: git panel does not run on Windows itself, as it needs POSIX signals and file locks.
+  Install it, and run git, inside WSL: `wsl --install` sets that up."""
+OLD_PYTHON = f"""panel: git panel needs Python 3.11 or later, and this is Python {sys.version.split()[0]}.
+  In its folder run `uv tool install --python 3.12 .` or `pipx install --python python3.12 .`"""
+
 
 def main() -> int:
     _put_pythonpath_last()
     import signal
     from contextlib import suppress
 
-    if problem := _unsupported_machine(has_hangup=hasattr(signal, "SIGHUP")):
-        print(f"panel: {problem}", file=sys.stderr)
+    has_signals = hasattr(signal, "SIGHUP")
+    if not has_signals or tuple(sys.version_info) < (3, 11):
+        print(OLD_PYTHON if has_signals else WINDOWS, file=sys.stderr)
         return 2
     set_threshold(100_000)  # imports make many objects and no garbage
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -40,21 +47,6 @@ def _put_pythonpath_last() -> None:
         if folder in sys.path:
             sys.path.remove(folder)
             sys.path.append(folder)
-
-
-def _unsupported_machine(has_hangup: bool) -> str:
-    """This file must load on any Python 3.8 or later and on any system, to be able to say so."""
-    if sys.platform == "win32" or not has_hangup:
-        return (
-            "git panel does not run on Windows itself, as it needs POSIX signals and file locks.\n"
-            "  Install it, and run git, inside WSL: `wsl --install` sets that up."
-        )
-    if tuple(sys.version_info) < (3, 11):
-        return (
-            f"git panel needs Python 3.11 or later, and this is Python {sys.version.split()[0]}.\n"
-            "  In its folder run `uv tool install --python 3.12 .` or `pipx install --python python3.12 .`"
-        )
-    return ""
 
 
 def _run(args: "list[str]") -> object:

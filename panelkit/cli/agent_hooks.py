@@ -36,14 +36,6 @@ from panelkit.store.files import digest
 Reply = Mapping[str, object]  # to the host; an empty one lets the agent go on as it meant to
 
 
-class Task(Struct):
-    status: str = "running"
-
-
-class ToolInput(Struct):
-    command: str = ""
-
-
 class HookInput(Struct):
     """What the host writes to stdin."""
 
@@ -51,8 +43,8 @@ class HookInput(Struct):
     cwd: str = "."
     transcript_path: str | None = None
     permission_mode: str = ""
-    background_tasks: list[Task] = []
-    tool_input: ToolInput = msgspec.field(default_factory=ToolInput)
+    background_tasks: list[dict[str, object]] = []
+    tool_input: dict[str, object] = {}
 
     @property
     def is_planning(self) -> bool:
@@ -113,7 +105,7 @@ def _firing_hooks(repo: Repo) -> set[str]:
 
 
 def check_command(host: str, given: HookInput) -> Reply:
-    for skip in skipped_hooks(given.tool_input.command, Path(given.cwd)):
+    for skip in skipped_hooks(str(given.tool_input.get("command", "")), Path(given.cwd)):
         repo = next(_repos_around(skip.folder), None)
         if repo and _firing_hooks(repo).intersection(skip.hooks):
             reason = (
@@ -167,14 +159,12 @@ def end_turn(host: str, given: HookInput) -> Reply:
         if own:
             work.next_turn.sent_back_for = turn.sent_back_for
         turns.save(work.next_turn)
-    still_open = []
-    for failure in failures:
-        still_open.append(f"{_why_it_stops(turn, failure, own)}. {what_is_open(failure.decision, program())}")
+    still_open = [f"{_why_it_stops(turn, each, own)}. {what_is_open(each.decision, program())}" for each in failures]
     return _tell_person(still_open + work.unreviewed)
 
 
 def _reason_to_wait(given: HookInput) -> str | None:
-    if running := sum(task.status in ("running", "pending") for task in given.background_tasks):
+    if running := sum(task.get("status", "running") in ("running", "pending") for task in given.background_tasks):
         return f"nothing runs in the background; it still has {count(running, 'task')} there"
     if given.is_planning:
         return "it has left plan mode"
@@ -183,9 +173,8 @@ def _reason_to_wait(given: HookInput) -> str | None:
 
 def _left_to_fix(failures: Sequence[Failure], others: Sequence[Turn]) -> tuple[list[Failure], list[str]]:
     """The blocks that are this agent's, and the keys of their causes. Only one session is sent back for each."""
-    taken, keys, own = set[str](), set[str](), []
-    for other in others:
-        taken.update(other.sent_back_for)
+    taken = {key for other in others for key in other.sent_back_for}
+    keys, own = set[str](), []
     for failure in failures:
         if is_a_block(failure.decision) and failure.own - taken:
             own.append(failure)

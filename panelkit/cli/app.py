@@ -20,11 +20,11 @@ VERBS = {
     "Teams": ("attest", "verify", "ci"),
     "Set-up": ("demo", "install", "uninstall", "agents", "init", "trust", "boards", "doctor", "completion"),
 }
-HIDDEN = ("hook",)
 # The modules of `commands` that hold several verbs. Any other verb has a module of its own name.
 SHARED_MODULES = {
     "advice": ("ask", "plan"),
     "findings": ("reply", "dismiss", "triage"),
+    "install": ("uninstall",),
     "override": ("pause",),
     "review": ("status", "merge"),
     "runs": ("show", "log", "stats", "gc"),
@@ -37,23 +37,18 @@ class Verbs(click.Group):
         return list(chain(*VERBS.values()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in (*self.list_commands(ctx), *HIDDEN):
-            return None
-        return _command(cmd_name)
+        if cmd_name in (*self.list_commands(ctx), "hook"):
+            return _command(cmd_name)
+        if not ctx.resilient_parsing:
+            near = get_close_matches(cmd_name, self.list_commands(ctx), n=1)
+            ctx.fail(f"No such command {cmd_name!r}." + "".join(f" Did you mean {verb!r}?" for verb in near))
+        return None
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click would exit 1, which here means "blocked"
             return PIPE_CLOSED
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if not self.get_command(ctx, args[0]) and not ctx.resilient_parsing:
-            near = get_close_matches(args[0], self.list_commands(ctx), n=1)
-            ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {verb!r}?" for verb in near))
-        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, verbs in VERBS.items():
@@ -107,15 +102,10 @@ def root(context: click.Context) -> object:
     return show_overview(repo)
 
 
-def _asks_for_json(args: list[str]) -> bool:
-    """Read without the parser, as its own errors must be JSON too."""
-    words = [arg.lower() for arg in args]
-    return "--format=json" in words or ("--format", "json") in pairwise(words)
-
-
 def dispatch(args: list[str]) -> object:
     """Run the verb that the arguments name, and return what it returns."""
-    JsonErrors.wanted = _asks_for_json(args)
+    words = [arg.lower() for arg in args]  # read without the parser, as its own errors must be JSON too
+    JsonErrors.wanted = "--format=json" in words or ("--format", "json") in pairwise(words)
     try:
         return root(args, prog_name="git panel", complete_var="_GIT_PANEL_COMPLETE", standalone_mode=False)
     except click.ClickException as error:

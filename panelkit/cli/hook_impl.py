@@ -125,10 +125,6 @@ def pre_commit(call: HookCall, resolve: Callable[[BranchRules], Change] = merges
     return run_gate(call.repo, review_index, lambda config: [resolve(config.branch_rules)])
 
 
-def pre_merge_commit(call: HookCall) -> int:
-    return pre_commit(call, merges.change_for_merge_commit)
-
-
 def pre_receive(call: HookCall) -> int:
     from panelkit.cli.pre_receive import receive
 
@@ -164,14 +160,14 @@ def framework_commit(call: HookCall, *, merges_only: bool = False) -> int:
     if not merges_only:
         return pre_commit(call)
     if merges.under_way(call.repo) or merges.incoming(call.repo):
-        return pre_merge_commit(call)
+        return pre_commit(call, merges.change_for_merge_commit)
     return 0
 
 
 HOOKS: dict[str, Callable[[HookCall], int]] = {
     "pre-push": pre_push,
     "pre-receive": pre_receive,
-    "pre-merge-commit": pre_merge_commit,
+    "pre-merge-commit": partial(pre_commit, resolve=merges.change_for_merge_commit),
     "pre-commit": pre_commit,
     "post-commit": post_commit,
     "panel-push": framework_push,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import click
 
@@ -16,8 +16,7 @@ from panelkit.git.repo import Repo
 from panelkit.report import FORMATS
 from panelkit.report.progress import Progress
 
-F = TypeVar("F", bound=Callable[..., Any])
-
+Command = Callable[..., object]
 FILE = click.Path(dir_okay=False, path_type=Path)
 _AGE = re.compile(r"(\d+)[ .]?(h|d|w|hours?|days?|weeks?)(?:[ .]ago)?", re.I)
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
@@ -39,7 +38,7 @@ staged = click.option("--staged", is_flag=True, help="Only what is staged.")
 worktree = click.option("--worktree", is_flag=True, help="With all that is uncommitted, new files too.")
 
 
-def formats(*names: str) -> Callable[[F], F]:
+def formats(*names: str) -> Callable[[Command], Command]:
     """`--format`, with text and these; with no names, every format of a run."""
     choice = click.Choice(["text", *(names or FORMATS)], case_sensitive=False)
     return click.option("--format", "format", type=choice, default="text", help="The form of the result.")
@@ -66,7 +65,7 @@ class Reviewers(NamedTuple):
         return ReviewContext(config, choose_board(config, self.board, self.seats), Progress(quiet=quiet), options)
 
 
-def reviewers(command: Callable[..., object]) -> Callable[..., object]:
+def reviewers(command: Command) -> Command:
     """Those four options, which the command gets as one argument, `reviewers`."""
 
     @wraps(command)

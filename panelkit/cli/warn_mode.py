@@ -44,7 +44,7 @@ def run_gate(
     except Exception as error:
         tell(f"the secret scan could not run either: {error}")
         all_scanned = False
-    secrets = [secret for secret in secrets if not _is_accepted(config, secret)]
+    secrets = [secret for secret in secrets if not open_record(repo).overrides(secret.key)]
     if not secrets and not all_scanned:
         hint = "Fix the error above, then try again. `git panel doctor` checks the set-up."
         tell('Stopped, though mode is "warn", as this could not be scanned for secrets.', hint)
@@ -57,7 +57,3 @@ def run_gate(
     hint = "Take it out of its commits. If it is no secret, fix the error above; the next try then offers an override."
     tell('Stopped for a secret, though mode is "warn".', hint)
     return BLOCKED
-
-
-def _is_accepted(config: Config, secret: Secret) -> bool:
-    return bool(open_record(config.repo).overrides(secret.key))

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -62,9 +63,8 @@ def unattended(context: ReviewContext, changes: Sequence[Change]) -> Iterator[No
             yield
         except (Exception, KeyboardInterrupt) as error:
             if not context.stop.is_set():  # else later work has taken its place
-                ended = _failure(context.store, error, summary_of(changes[-1], []))
-                ended.fresh = context.options.fresh
-                announce(context.repo, context.config, _saved(context.store, ended))
+                ended = _failure(context.store, error, summary_of(changes[-1], []), fresh=context.options.fresh)
+                announce(context.repo, context.config, ended)
 
 
 def review_and_announce(context: ReviewContext, change: Change, lead: str = "") -> None:
@@ -98,7 +98,7 @@ def review_in_background(repo: Repo) -> None:
         _review_next_push(config, f"{folder}/wanted")
     except Exception as error:
         unknown = ChangeSummary(id="", base="", head="", files=[], kind="range", label="background review")
-        announce(repo, config, _saved(store, _failure(store, error, unknown)))
+        announce(repo, config, _failure(store, error, unknown))
 
 
 def _wait_for_end_of_burst(repo: Repo, store: Store, name: str) -> bool:
@@ -215,12 +215,11 @@ def _not_pushed(store: Store, change: Change, output: str) -> Decision:
             causes.append(lines[-1].removeprefix("! "))
     cause = [*causes, *lines, "it gave no reason"][0]
     retry = Step("see to that, and push at a terminal; the review is kept", "git push")
-    ended = _ending(store, summary_of(change, []), "blocked", "not_pushed", f"git could not push it ({cause})", retry)
-    ended.notices = lines[-LINES_OF_GIT:]
-    return _saved(store, ended)
+    summary, notices = f"git could not push it ({cause})", lines[-LINES_OF_GIT:]
+    return _ending(store, summary_of(change, []), retry, "blocked", "not_pushed", summary=summary, notices=notices)
 
 
-def _failure(store: Store, error: BaseException, change: ChangeSummary) -> Decision:
+def _failure(store: Store, error: BaseException, change: ChangeSummary, fresh: bool = False) -> Decision:
     text = printable(str(error) or repr(error))
     obstacle = Obstacle(reason="fault", key=f"fault:{digest(text)}", text=text)
     step = Step("to see it in full", f"{program()} review")
@@ -228,20 +227,16 @@ def _failure(store: Store, error: BaseException, change: ChangeSummary) -> Decis
         step = Step(error.hint)
     elif isinstance(error, KeyboardInterrupt):
         obstacle, step = INTERRUPTED, Step("start it again; answers that were complete are kept")
-    ended = _ending(store, change, "incomplete", obstacle.reason, obstacle.text, step)
-    ended.obstacles = [obstacle]
-    return ended
+    reason, summary = obstacle.reason, obstacle.text
+    return _ending(store, change, step, "incomplete", reason, summary=summary, obstacles=[obstacle], fresh=fresh)
 
 
-def _ending(
-    store: Store, change: ChangeSummary, outcome: Outcome, reason: Reason, summary: str, step: Step
-) -> Decision:
+def _ending(store: Store, change: ChangeSummary, step: Step, outcome: Outcome, reason: Reason, **more: Any) -> Decision:
     run = Run(store)
-    return Decision(
+    ended = Decision(
         run=run.id,
         outcome=outcome,
         reason=reason,
-        summary=summary,
         steps=[step],
         next=in_one_line([step]),
         change=change,
@@ -251,18 +246,12 @@ def _ending(
         artifacts=printable(str(run.folder)),
         time=run.time,
         background=True,
+        **more,
     )
-
-
-def _saved(store: Store, ended: Decision) -> Decision:
-    change, run = ended.change, Run(store)
     if change.id:  # so that `status` can tell of it
         version = Version(run=ended.run, change=change.id, base=change.base, head=change.head, marks=(change.head,))
-        row = Reviewed(
-            version=version, kind=change.kind, reason=ended.reason, passed=False, rules="", criteria={}, span=0
-        )
+        row = Reviewed(version=version, kind=change.kind, reason=reason, passed=False, rules="", criteria={}, span=0)
         Record.of(store).add([row])
-    run.stand_for(ended.run)
     run.finish(ended, render(ended, "markdown"))
     return ended
 

@@ -36,9 +36,9 @@ class ReproStatus(Struct, kw_only=True):
     notes: list[str] = []
 
 
-class GitStatus(Struct, kw_only=True):
+class GitStatus(Struct):
     version: str
-    problems: list[Problem]
+    problems: list[Problem] = []
 
 
 class ConfigStatus(Struct, kw_only=True):
@@ -66,7 +66,10 @@ class Diagnosis(Versioned, kw_only=True):
 
 
 def diagnose(repo: Repo, *, live: bool, board_name: str | None) -> Diagnosis:
-    found = Diagnosis(git=_git(repo), hooks=Hooks(repo).statuses(), config=ConfigStatus())
+    version = git_version(repo)
+    found = Diagnosis(git=GitStatus(".".join(map(str, version))), hooks=Hooks(repo).statuses(), config=ConfigStatus())
+    if version < (2, 39):
+        found.git.problems.append(Problem("this git is too old", "install git 2.39 or later"))
     if repo.root:
         found.agents = list(agent_statuses(repo.root))
     try:
@@ -97,14 +100,6 @@ def _problems(found: Diagnosis) -> Iterator[Problem]:
         yield from board.problems
     if found.repro:
         yield from found.repro.problems
-
-
-def _git(repo: Repo) -> GitStatus:
-    version = git_version(repo)
-    status = GitStatus(version=".".join(map(str, version)), problems=[])
-    if version < (2, 39):
-        status.problems.append(Problem("this git is too old", "install git 2.39 or later"))
-    return status
 
 
 def _config(config: Config) -> ConfigStatus:
@@ -188,9 +183,8 @@ def print_hooks(statuses: Sequence[HookStatus]) -> None:
             _item("ok", f"{status.name:16}  {status.detail}")
         else:
             _item("FAIL", f"{status.name:16}  will not fire: {status.detail}", status.remedy)
-    for warning in dict.fromkeys(status.warning for status in statuses):
-        if warning:
-            _item("note", warning)
+    for warning in dict.fromkeys(status.warning for status in statuses if status.warning):
+        _item("note", warning)
 
 
 def print_board(board: BoardStatus, *, full: bool = False) -> None:

@@ -51,7 +51,7 @@ class HookStatus(Struct, kw_only=True):
 
 
 class Hooks:
-    """All that this kind of repository can have. It keeps no state: each call looks at the files anew."""
+    """All that this kind of repository can have. Each call looks at the files anew."""
 
     def __init__(self, repo: Repo) -> None:
         if repo.root is None and repo.text("rev-parse", "--is-bare-repository") != "true":
@@ -59,25 +59,21 @@ class Hooks:
         self._repo = repo
         has_folder_per_work_tree = not (repo.config("core.hooksPath") or "/").startswith(("/", "~"))
         if repo.root:
-            self._names = [*CLIENT_HOOKS]
+            names = [*CLIENT_HOOKS]
         elif _serves_work_trees(repo) and not has_folder_per_work_tree:
-            self._names = [*CLIENT_HOOKS, SERVER_HOOK]  # it may be a server too, with a checkout to deploy from
+            names = [*CLIENT_HOOKS, SERVER_HOOK]  # it may be a server too, with a checkout to deploy from
         else:
-            self._names = [SERVER_HOOK]
-        self._is_only_server = self._names == [SERVER_HOOK]
+            names = [SERVER_HOOK]
+        self._is_only_server = names == [SERVER_HOOK]
         self._folder = _hooks_folder(repo)
-
-    def _routes(self) -> list[Routes]:
-        return [Routes(self._repo, hook, self._folder) for hook in self._names]
+        self._routes = [Routes(repo, hook, self._folder) for hook in names]
 
     def _wanted(self, options: str) -> set[str]:
-        if "--background" in options:
-            return set(self._names)
-        return set(self._names) - {BACKGROUND_HOOK}
+        return {routes.hook for routes in self._routes if routes.hook != BACKGROUND_HOOK or "--background" in options}
 
     def options(self) -> str:
         """The flags that `install` was last given."""
-        for routes in self._routes():
+        for routes in self._routes:
             for path in routes.shim_paths():
                 if shim := read_shim(path):
                     return shim.options
@@ -89,7 +85,7 @@ class Hooks:
             raise UsageError("nobody commits in a bare repository", f"Run `git panel install` without {options}.")
         settings, wanted = ShimSettings(program=shims.own_program(), options=options), self._wanted(options)
         with self._locked():
-            for routes in self._routes():
+            for routes in self._routes:
                 if routes.hook not in wanted:
                     routes.remove()
                     continue
@@ -99,11 +95,10 @@ class Hooks:
 
     def uninstall(self) -> list[str]:
         """Returns the names of the hooks that were there."""
-        removed = []
         with self._locked():
-            for routes in self._routes():
-                if routes.remove():
-                    removed.append(routes.hook)
+            removed = [routes.hook for routes in self._routes if routes.has_shim()]
+            for routes in self._routes:
+                routes.remove()
         if "pre-push" in removed and lfs.is_used(self._repo):
             lfs.add_hooks(self._repo)  # ours did the uploading, and the next push must not go without
         return removed
@@ -122,13 +117,13 @@ class Hooks:
 
     def scripts_lacking_line(self) -> Iterator[Path]:
         """Those that `edit_hooks` would have to edit or create before their hooks fire."""
-        for routes in self._routes():
+        for routes in self._routes:
             if routes.line.shim.exists() and routes.line.can_add_line():
                 yield routes.line.script
 
     def edited_scripts(self) -> Iterator[Path]:
         """Those that hold a line which `edit_hooks` added."""
-        for routes in self._routes():
+        for routes in self._routes:
             yield from routes.line.edited_scripts()
 
     def scripts_set_aside(self) -> list[Path]:
@@ -185,7 +180,7 @@ class Hooks:
     def statuses(self) -> list[HookStatus]:
         options = self.options()
         wanted, statuses = self._wanted(options), []
-        for routes in self._routes():
+        for routes in self._routes:
             is_optional = routes.hook == SERVER_HOOK and not self._is_only_server
             if routes.hook in wanted and (routes.has_shim() or not is_optional):
                 statuses.append(self._status(routes, wanted, repair=f"git panel install {options}".strip()))

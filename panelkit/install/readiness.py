@@ -1,12 +1,13 @@
 """Whether the seats of a board can be asked, by a probe or a tiny real review, and so what `auto` means here."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+import click
 from msgspec import Struct
 
 from panelkit.bundle.instructions import instructions
@@ -171,29 +172,23 @@ def _workspace(folder: Path) -> Path:
     return folder
 
 
-def pin_auto_board(config: Config, announce: Callable[[str], None]) -> BoardStatus:
+def pin_auto_board(config: Config) -> BoardStatus:
     """Check the board in force. For a built-in one, first pin the CLIs that work."""
-    name, found = config.settings.board.lower(), []
+    name, found, pin = config.settings.board.lower(), [], pinned(config.store) or []
     if name in BUILTIN_BOARDS and name not in config.settings.boards:
-        found = _try_all(announce)
-        pin_auto(config.store, _working(found))
-    else:
-        pin_auto(config.store, pinned(config.store) or [])
+        found = try_all()
+        pin = working(found)
+    pin_auto(config.store, pin)
     choice = choose_board(config)
     known = {builtin_seat(status.spec): status for status in found}
     seats = [known[seat] for seat in choice.board.seats if seat in known]
     seats += probe_seats([seat for seat in choice.board.seats if seat not in known])
     routed = [status.harness for status in seats if status.note == ONLY_EXPORTED]
-    pin_auto(config.store, pinned(config.store) or [], routed)
+    pin_auto(config.store, pin, routed)
     return board_status(choice, seats, _pin_notes(found))
 
 
-def working_specs(announce: Callable[[str], None]) -> list[str]:
-    """The seats that `install` would pin here."""
-    return _working(_try_all(announce))
-
-
-def _try_all(announce: Callable[[str], None]) -> list[SeatStatus]:
+def try_all() -> list[SeatStatus]:
     """For each vendor, try its CLIs until one works. Then copilot, for one missing vendor or, alone, for two."""
     vendors = installed_harnesses()
     probed = {status.harness: status for status in probe_seats(list(map(Seat, chain(*vendors))))}
@@ -201,34 +196,34 @@ def _try_all(announce: Callable[[str], None]) -> list[SeatStatus]:
     for harnesses in vendors:
         for harness in harnesses:
             tried.append(probed[harness])
-            _ask_if_unsure(probed[harness], announce)
+            _ask_if_unsure(probed[harness])
             if not probed[harness].problem:
                 break
-    own = _working(tried)
+    own = working(tried)
     for spec in copilot_specs(own):
         status = _probe(builtin_seat(spec))
         tried.append(status)
-        _ask_if_unsure(status, announce)
-        if status.login == "no" or len(_working(tried)) == max(2, len(own) + 1):
+        _ask_if_unsure(status)
+        if status.login == "no" or len(working(tried)) == max(2, len(own) + 1):
             break
     return tried
 
 
-def _working(statuses: Sequence[SeatStatus]) -> list[str]:
+def working(statuses: Sequence[SeatStatus]) -> list[str]:
     return [status.spec for status in statuses if not status.problem]
 
 
-def _ask_if_unsure(status: SeatStatus, announce: Callable[[str], None]) -> None:
+def _ask_if_unsure(status: SeatStatus) -> None:
     """claude's login is only looked up in its files, and a wrapper script may keep those elsewhere."""
     is_unchecked = status.login == "unknown" and not status.problem
     if is_unchecked or (status.harness == "claude" and status.login == "no"):
         what = "one tiny live review, of a made-up line"
-        announce(f"{status.name} cannot tell whether it is logged in, so it gets {what}.")
+        click.echo(f"{status.name} cannot tell whether it is logged in, so it gets {what}.")
         ask_each([Seat(status.harness, status.model, effort="low", timeout=LIVE_SECONDS)], [status])
 
 
 def _pin_notes(found: Sequence[SeatStatus]) -> list[str]:
-    ready = _working(found)
+    ready = working(found)
     if not ready:
         return []
     alone = ", a single vendor" if len(ready) == 1 else ""

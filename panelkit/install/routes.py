@@ -64,10 +64,8 @@ class FileRoute:
         self.hook = hook
         self.folder = HooksFolder(folder)
         self.git_dir = repo.common_dir.resolve()
-        self.own_folders = []
-        for path in dict.fromkeys([folder, (self.git_dir / "hooks").resolve()]):
-            if self.git_dir in path.parents:
-                self.own_folders.append(HooksFolder(path))
+        paths = dict.fromkeys([folder, (self.git_dir / "hooks").resolve()])
+        self.own_folders = [HooksFolder(path) for path in paths if self.git_dir in path.parents]
 
     @property
     def shim(self) -> Path:
@@ -85,10 +83,7 @@ class FileRoute:
 
     def shims(self) -> list[Path]:
         """Every copy, whether git reaches it or not."""
-        found = []
-        for folder in self.own_folders:
-            found += folder.shims(self.hook)
-        return found
+        return [shim for folder in self.own_folders for shim in folder.shims(self.hook)]
 
     def is_connected(self) -> bool:
         return True
@@ -298,10 +293,7 @@ class Routes:
         elif obstacle or line.shim.exists():  # it stays for when core.hooksPath leads to that line again
             line.place(settings)
 
-    def remove(self) -> bool:
-        """Says whether there was a shim."""
-        had_shim = self.has_shim()
+    def remove(self) -> None:
         self.line.undo_edits()
         for route in (self.file, self.config, self.line):
             route.remove()
-        return had_shim

@@ -110,9 +110,7 @@ def can_start(program: Path) -> bool:
 
 def write_shim(path: Path, hook: str, settings: ShimSettings) -> None:
     """Lines that somebody added to the shim at this path stay."""
-    assignments = ""
-    for name, value in asdict(settings).items():
-        assignments += f"{name}={shlex.quote(value)}\n"
+    assignments = "".join(f"{name}={shlex.quote(value)}\n" for name, value in asdict(settings).items())
     code = SETTINGS.sub(lambda _: assignments, _template(hook))
     write_script(path, added_lines(path, hook).around(code))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from panelkit.cli.agent_hooks import run_agent_hook
 from panelkit.config.agent_limits import refuse_agent
 from panelkit.git.repo import Repo
 from panelkit.install.agent_hosts import EVENTS, HOSTS, Edits, Host
@@ -14,7 +15,7 @@ from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 
 HOST = click.Choice(list(HOSTS), case_sensitive=False)
-hosts = click.argument("names", metavar="[claude] [codex]", nargs=-1, type=HOST)
+host_names = click.argument("names", metavar="[claude] [codex]", nargs=-1, type=HOST)
 user = click.option("--user", is_flag=True, help="In your own settings, for every repository that has the git hooks.")
 
 
@@ -35,7 +36,7 @@ def command() -> None:
 
 
 @command.command("install")
-@hosts
+@host_names
 @user
 def install(names: tuple[str, ...], user: bool) -> None:
     """Place the skill and the hooks, for both agents unless you name one."""
@@ -54,7 +55,7 @@ def install(names: tuple[str, ...], user: bool) -> None:
 
 
 @command.command("uninstall")
-@hosts
+@host_names
 @user
 def uninstall(names: tuple[str, ...], user: bool) -> None:
     """Take the skill and the hooks out, for both agents unless you name one."""
@@ -69,8 +70,6 @@ def uninstall(names: tuple[str, ...], user: bool) -> None:
 @click.pass_context
 def hook(context: click.Context, host: str) -> None:
     """One of the hooks that `agents install` places."""
-    from panelkit.cli.agent_hooks import run_agent_hook  # it loads the whole gate
-
     run_agent_hook(str(context.info_name), host)
 
 
@@ -89,10 +88,8 @@ def _project_root(user: bool) -> Path | None:
 
 def _apply(names: Sequence[str], root: Path | None, plan: Callable[[Host], Edits]) -> bool:
     """Every file is read and checked before the first is written. Says whether there was any to write."""
-    plans = {}
-    for name in dict.fromkeys(names):
-        host = Host(name, root)
-        plans[host] = plan(host)
+    hosts = [Host(name, root) for name in dict.fromkeys(names)]
+    plans = {host: plan(host) for host in hosts}
     for host, edits in plans.items():
         for path, text in edits.items():
             host.apply(path, text)

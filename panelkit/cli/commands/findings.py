@@ -14,7 +14,7 @@ import click
 from panelkit.assist.documents import as_document
 from panelkit.cli import options
 from panelkit.cli.detach import outlive_agent
-from panelkit.cli.errors import refuse_together, report
+from panelkit.cli.errors import refuse_together, report, tell
 from panelkit.cli.output import emit, print_json
 from panelkit.cli.reviewing import worst
 from panelkit.config.agent_limits import refuse_agent
@@ -78,9 +78,9 @@ def findings_command(everything: bool, run: str | None, format: str) -> None:
     elif findings:
         print_findings(findings, sys.stdout)
     elif known:
-        click.echo("panel: there are no open findings; --all lists the nits and the settled ones.", err=True)
+        tell("there are no open findings; --all lists the nits and the settled ones.")
     else:
-        click.echo("panel: there are no open findings.", err=True)
+        tell("there are no open findings.")
 
 
 def _is_open(standing: Standing) -> bool:
@@ -110,12 +110,10 @@ def reply_command(words: tuple[str, ...], run: str | None, reviewers: options.Re
         save_reply(selection, ids, " ".join(words[len(ids) :]), reviewers)
         decisions = send_replies(selection, ids, reviewers)
     code = worst(decision.exit_code for decision in decisions)
+    if format != "text":  # the other formats hold only one
+        decisions = [decision for decision in decisions if decision.exit_code == code][:1]
     for decision in decisions:
-        if format == "text":
-            emit(decision, format, sys.stdout)
-        elif decision.exit_code == code:  # the other formats hold only one
-            emit(decision, format, sys.stdout)
-            break
+        emit(decision, format, sys.stdout)
     return code
 
 
@@ -206,16 +204,12 @@ def dismiss_command(
     refuse_together({"--undo": undo, "--remember": remember})
     if reason is None and not undo:
         raise UsageError("a dismissal needs a reason", 'Add --reason "..."; reviewers and your team can read it later.')
-    state: Choice = "dismissed"
-    if undo:
-        state = "open"
-    elif later:
-        state = "deferred"
+    state: Choice = "deferred" if later else "dismissed"
     names = " ".join(ids).replace(",", " ").split()  # a list may be typed with commas
     if not names:
         raise UsageError("the finding's id is empty", "`git panel findings` lists them.")
     with select(load_config(Repo.discover()), run) as selection:
-        dismiss(selection, names, state, reason or "", remember=remember)
+        dismiss(selection, names, "open" if undo else state, reason or "", remember=remember)
         click.echo(what_is_left(selection))
 
 
@@ -290,9 +284,17 @@ def _ask_about(selection: Selection, finding: Finding, position: str) -> str:
     while True:
         letter = _read(question, at_end_of_input="q")[:1].lower()
         try:
-            if _act(selection, finding, letter):
-                return letter
-            click.echo(ACTIONS)
+            if letter == "e":
+                _open_editor(selection.config.repo, finding)
+            elif letter in ("d", "l"):
+                dismiss(selection, [finding.id], "dismissed" if letter == "d" else "deferred", _read("Reason"))
+            elif letter == "r":
+                save_reply(selection, [finding.id], _read("Your reply"), options.Reviewers())
+                click.echo("It is sent with the others, at the end.")
+            elif letter not in ("s", "q"):
+                click.echo(ACTIONS)
+                continue
+            return letter
         except PanelError as error:
             report(error)
 
@@ -301,23 +303,6 @@ def _read(question: str, at_end_of_input: str = "") -> str:
     click.echo(f"{question} > ", nl=False)
     line = sys.stdin.readline()
     return line.strip() if line else at_end_of_input
-
-
-def _act(selection: Selection, finding: Finding, letter: str) -> bool:
-    """Returns whether the letter is an action."""
-    match letter:
-        case "e":
-            _open_editor(selection.config.repo, finding)
-        case "d":
-            dismiss(selection, [finding.id], "dismissed", _read("Reason"))
-        case "l":
-            dismiss(selection, [finding.id], "deferred", _read("Reason"))
-        case "r":
-            save_reply(selection, [finding.id], _read("Your reply"), options.Reviewers())
-            click.echo("It is sent with the others, at the end.")
-        case _:
-            return letter in ("s", "q")
-    return True
 
 
 def _send_and_show(selection: Selection, ids: list[str]) -> None:

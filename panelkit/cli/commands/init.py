@@ -1,6 +1,5 @@
 """git panel init"""
 
-import json
 import os
 import textwrap
 from collections.abc import Sequence
@@ -15,18 +14,19 @@ from panelkit.config.policy import FILE, Policy
 from panelkit.config.trust import start_draft
 from panelkit.git.branches import policy_tip
 from panelkit.git.repo import Repo
-from panelkit.install.readiness import working_specs
+from panelkit.install.readiness import try_all, working
 from panelkit.model.errors import UsageError
 from panelkit.model.words import listed
 from panelkit.spawn.seats import builtin_seat
 from panelkit.store.files import Store
 
 # A file that gives a project away, the command that tests it, and the ignored folder that the command needs.
-PROJECTS: tuple[tuple[str, list[str], list[str]], ...] = (
-    ("pyproject.toml", [".venv/bin/python", "-m", "pytest", "-q"], [".venv"]),
-    ("package.json", ["npm", "test"], ["node_modules"]),
-    ("Cargo.toml", ["cargo", "test"], ["target"]),
-    ("go.mod", ["go", "test", "./..."], []),
+PROJECTS = (
+    ("pyproject.toml", '[".venv/bin/python", "-m", "pytest", "-q"]', '[".venv"]'),
+    ("package.json", '["npm", "test"]', '["node_modules"]'),
+    ("Cargo.toml", '["cargo", "test"]', '["target"]'),
+    ("go.mod", '["go", "test", "./..."]', "[]"),
+    (".", '["make", "test"]', "[]"),  # any other
 )
 HEAD = """\
 # The policy of `git panel` for this repository. It is read from the default branch.
@@ -50,7 +50,6 @@ CHECK_COMMENT = """
 # A check runs before any reviewer is asked, and its failure blocks.
 # After you name any other program or address in this file, run `git panel trust`.
 """
-CHECK = '[[checks]]\nname = "tests"\nrun = {run}\nlink = {link}\n'
 
 
 @click.command("init")
@@ -75,7 +74,7 @@ def command() -> None:
     if os.path.lexists(repo.root / FILE):
         raise UsageError(f"{FILE} exists, and is left as it is", "Edit it, then run `git panel trust`.")
     store = Store.of(repo)
-    found = pinned(store) or working_specs(announce=click.echo)
+    found = pinned(store) or working(try_all())
     with (repo.root / FILE).open("x", encoding="utf-8") as file:
         file.write(starter(repo.root, found))
     click.echo(f"Wrote {FILE}, " + (f"seating {listed(found)}." if found else "with no seats: no reviewer was found."))
@@ -98,7 +97,5 @@ def starter(root: Path, harnesses: Sequence[str]) -> str:
 
 
 def suggested_check(root: Path) -> str:
-    for marker, run, link in PROJECTS:
-        if (root / marker).exists():
-            return CHECK.format(run=json.dumps(run), link=json.dumps(link))
-    return CHECK.format(run='["make", "test"]', link="[]")
+    run, link = next((run, link) for marker, run, link in PROJECTS if (root / marker).exists())
+    return f'[[checks]]\nname = "tests"\nrun = {run}\nlink = {link}\n'

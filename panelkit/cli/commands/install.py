@@ -1,11 +1,10 @@
-"""git panel install"""
+"""git panel install and uninstall"""
 
 import sys
 
 import click
 
 from panelkit.cli.commands.trust import accept
-from panelkit.cli.commands.uninstall import print_set_aside
 from panelkit.cli.errors import tell
 from panelkit.config.agent_limits import is_restricted_agent, refuse_agent
 from panelkit.config.load import load_config
@@ -26,7 +25,7 @@ from panelkit.report.escape import plain
 @click.option("--background", is_flag=True, help="Start a review after each commit, so that the push need not wait.")
 @click.option("--edit-hooks", is_flag=True, help="Under husky or core.hooksPath, add our line to your hook scripts.")
 @click.option("--repair", is_flag=True, help="Only put back a hook that another tool has overwritten.")
-def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -> None:
+def install_command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -> None:
     """Place the hooks in this repository, and check the reviewers.
 
     Hooks that are already there keep running. Run it again to change the options, to repair the hooks or to seat a
@@ -55,7 +54,7 @@ def command(on_commit: bool, background: bool, edit_hooks: bool, repair: bool) -
     if dropped:
         click.echo(f"Switched off, as you left it out this time: {' '.join(sorted(dropped))}")
     _grant_trust(repo)
-    print_board(pin_auto_board(load_config(repo), announce=click.echo))
+    print_board(pin_auto_board(load_config(repo)))
     _offer_to_join(repo)
     if silent := [status.name for status in statuses if not status.fires]:
         raise UsageError(f"{listed(silent)} will not fire yet", "Do what is shown above, then run `git panel doctor`.")
@@ -73,7 +72,7 @@ def _place(hooks: Hooks, options: str, edit_hooks: bool) -> None:
     for script in hooks.edited_scripts():
         if script not in edited_before:
             click.echo(plain(f"Added our line to {script}; `git panel uninstall` takes it out."))
-    print_set_aside(hooks)
+    _print_set_aside(hooks)
 
 
 def _repair(hooks: Hooks) -> None:
@@ -87,7 +86,7 @@ def _repair(hooks: Hooks) -> None:
             tell(f"the {status.name} hook will not fire: {status.detail}", status.remedy or "")
         elif status.name in silent:
             tell(f"the {status.name} hook had been replaced, and is back ({status.detail}).")
-    print_set_aside(hooks)
+    _print_set_aside(hooks)
 
 
 def _grant_trust(repo: Repo) -> None:
@@ -131,3 +130,28 @@ def _offer_to_join(repo: Repo) -> None:
         with file.open("a", encoding="utf-8") as stream:
             stream.write(f"\n{key.entry}" if signers and not signers.endswith("\n") else key.entry)
     click.echo(f"Commit {key.file} and push it. Your receipts count once the default branch has it.")
+
+
+@click.command("uninstall")
+def uninstall_command() -> None:
+    """Remove the hooks, and put back the ones that were there before.
+
+    The evidence under .git/panel stays. Lines that `install --edit-hooks` added are taken out; one that you added
+    yourself stays, and now does nothing.
+    """
+    repo = Repo.discover()
+    refuse_agent(repo, "remove the hooks")
+    hooks = Hooks(repo)
+    edited = list(hooks.edited_scripts())
+    removed = hooks.uninstall()
+    click.echo(f"Removed {', '.join(removed)}." if removed else "No panel hooks are installed here.")
+    _print_set_aside(hooks)
+    for script in edited:
+        click.echo(plain(f"Took our line out of {script}."))
+    if edited:
+        click.echo("Any other clone that relies on those lines needs `git panel install --edit-hooks`.")
+
+
+def _print_set_aside(hooks: Hooks) -> None:
+    for script in hooks.scripts_set_aside():
+        click.echo(plain(f"A script of yours was replaced and no longer runs. Use it or delete it: {script}"))

@@ -137,7 +137,7 @@ def _marked_if_unread(context: ReviewContext, layer: Change) -> Change:
 
 
 def _stops_it_even_now(decision: Decision) -> bool:
-    others = [each for each in decision.obstacles if not each.override and each.reason not in LACK_OF_ANSWERS]
+    others = [each for each in decision.unaccepted if each.reason not in LACK_OF_ANSWERS]
     return decision.exit_code != 0 and bool(others or decision.blocking_findings)
 
 

@@ -12,7 +12,7 @@ import click
 
 from panelkit.cli import options
 from panelkit.cli.commands.verify import chosen_remote, remote_option
-from panelkit.cli.errors import refuse_together
+from panelkit.cli.errors import refuse_together, tell
 from panelkit.cli.output import emit, print_json
 from panelkit.config.load import load_config
 from panelkit.findings.afterwards import is_lifted, states_by_seat, with_later_decisions
@@ -82,7 +82,7 @@ def show_command(names: tuple[str, ...], format: str, browse: bool) -> None:
     page = store.path(name).absolute()
     click.echo(plain(str(page)))
     if not webbrowser.open(page.as_uri()):
-        click.echo("panel: found no browser; open that file yourself, or name one in BROWSER.", err=True)
+        tell("found no browser; open that file yourself, or name one in BROWSER.")
 
 
 def _is_a_finding(store: Store, name: str) -> bool:
@@ -140,11 +140,11 @@ def log_command(
     shown = list(islice(runs, limit or SCREENFUL))
     print_log(shown, record.overrides(), sys.stdout)
     if not record.store.names("runs"):
-        click.echo("panel: there are no runs yet.", err=True)
+        tell("there are no runs yet.")
     elif not shown:
-        click.echo("panel: no run matches.", err=True)
+        tell("no run matches.")
     elif not limit and next(runs, None):
-        click.echo(f"panel: these are the latest {SCREENFUL}; -n shows more.", err=True)
+        tell(f"these are the latest {SCREENFUL}; -n shows more.")
 
 
 def _matching_runs(
