@@ -143,7 +143,7 @@ def _policy_checkout(policy: Policy, store: Store) -> Path:
     It goes by one name whatever the commit, so that a seat stays the same seat when the default branch moves.
     """
     current = store.path("policy/current", create=True)
-    tree = policy.repo.tree(policy.tip and policy.tip.oid)
+    tree = policy.repo.tree(policy.commit)
     with store.lock("policy/lock", lambda: time.sleep(0.05)):
         if not current.exists() or os.readlink(current) != tree:
             _switch_checkout(policy, current, tree)
@@ -159,7 +159,7 @@ def _switch_checkout(policy: Policy, current: Path, tree: str) -> None:
             remove(old)
     remove(draft)
     if not folder.exists():
-        check_out(policy.repo, tree, policy.tip and policy.tip.oid, draft)
+        check_out(policy.repo, tree, policy.commit, draft)
         draft.rename(folder)
     draft.symlink_to(tree)
     draft.replace(current)
@@ -219,15 +219,15 @@ def seat_boards(
     if any(_is_all_paused(choice, pauses) for choice in wanted):
         boards.append(top)
     own, known = seats_of(boards), seats_of(configured)
-    own_names = {seat.name for seat in own}
-    extra = [seat for seat in known if seat.name in recalled and seat.name not in own_names]
+    only_recalled = set(recalled) - {seat.name for seat in own}
+    extra = [seat for seat in known if seat.name in only_recalled]
     seats, paused = [], []
     for seat in (*own, *extra):
         if seat.name in pauses:
             paused.append((seat, pauses[seat.name]))
         else:
             seats.append(seat)
-    lost_vendors = {vendor_of(seat) for seat in own} - {vendor_of(seat) for seat in own if seat in seats}
+    lost_vendors = set(map(vendor_of, own)) - {vendor_of(seat) for seat in own if seat in seats}
 
     lacks_a_board = any(not choice.board.seats for choice in wanted)
     if lacks_a_board or (top in boards and _is_all_paused(top, pauses)):

@@ -132,29 +132,28 @@ class Guidelines:
         lines = [f"Reviewers do not get these rules: {file.skipped}." for file in self._covering(paths) if file.skipped]
         return list(dict.fromkeys(lines))
 
-    def unreadable_in(self, change: Change) -> list[str]:
+    def unreadable_in(self, change: Change) -> Iterator[str]:
         """A line for each rules file that this change brings, and that will be skipped once it is in force."""
-        pattern, lines = compile_globs(self._patterns), []
+        pattern = compile_globs(self._patterns)
         for entry in change.entries:
             if entry.new.is_blob and pattern.fullmatch(entry.path) and _may_hold_rules(entry.path):
                 try:
                     _read_rules(self._repo, entry.new.oid, entry.path)
                 except UsageError as error:
-                    lines.append(f"Reviewers will not get these rules: {error.message}.")
-        return lines
+                    yield f"Reviewers will not get these rules: {error.message}."
 
     def _covering(self, paths: Sequence[str] | None) -> list[RulesFile]:
         return [file for file in self._files if paths is None or file.covers(paths)]
 
 
 def _rules_files(policy: Policy, store: Store, settings: Settings) -> list[RulesFile]:
-    if policy.tip is None or not settings.guidelines:
+    if policy.commit is None or not settings.guidelines:
         return []
-    key = digest(__version__, policy.tip.oid, settings.guidelines, settings.private, RulesFile.__struct_fields__)
+    key = digest(__version__, policy.commit, settings.guidelines, settings.private, RulesFile.__struct_fields__)
     if (index := store.load(INDEX, RulesIndex)) and index.key == key:
         return index.files
 
-    files = list(Search(policy.repo, policy.tip.oid, settings).rules_files())
+    files = list(Search(policy.repo, policy.commit, settings).rules_files())
     if not any(file.may_come_later for file in files):
         with suppress(PanelError):  # it only saves time
             store.save(INDEX, RulesIndex(key=key, files=files))
@@ -361,7 +360,7 @@ def split_front_matter(text: str) -> tuple[tuple[str, ...], str]:
     if not block or not re.search(KEY, block["keys"]):
         return (), text.strip()
     keys = {key.lower(): value for key, value in re.findall(KEY, block["keys"])}
-    globs = []
+    globs: list[str] = []
     for key in GLOB_KEYS:
         globs += _globs(keys.get(key, ""))
     always = keys.get("alwaysapply", "").strip(" \n\"'").lower().startswith("true")
@@ -370,17 +369,15 @@ def split_front_matter(text: str) -> tuple[tuple[str, ...], str]:
     return tuple(globs), text[block.end() :].strip()
 
 
-def _globs(value: str) -> list[str]:
+def _globs(value: str) -> Iterator[str]:
     """Read `a, b`, `"a,b"`, `[a, b]` or a list with dashes."""
     value = re.sub(r"(^|\s)#.*", "", value).strip().lstrip(">|")
     if value.startswith("[") and value.endswith("]"):
         value = value[1:-1]
-    globs = []
     for item in re.findall(GLOB, value):
         glob = item.strip().removeprefix("- ").strip(" \"'")
         if glob not in ("", "-", "null", "~") and not glob.startswith("!"):
-            globs += _expand_braces(glob)
-    return globs
+            yield from _expand_braces(glob)
 
 
 def _expand_braces(glob: str) -> list[str]:

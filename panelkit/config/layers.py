@@ -66,7 +66,7 @@ def _require_release(wanted: str, source: str) -> None:
 
 
 def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]+", version)]
+    return list(map(int, re.findall("[0-9]+", version)))
 
 
 def readable_keys(data: bytes) -> Layer:
@@ -101,7 +101,7 @@ def merge(layers: Iterable[Layer]) -> Settings:
     return msgspec.convert(merged, Settings)
 
 
-def without(table: Layer, keys: Container[str]) -> Layer:
+def without(table: Layer, keys: Container[object]) -> Layer:
     return {key: value for key, value in table.items() if key not in keys}
 
 
@@ -137,7 +137,7 @@ def _tidy_value(key: str, value: Any, where: str) -> Any:
 
 
 def _advice(key: str, kind: type[Table]) -> str:
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # a passed push does without it
 
     if key in Settings.__struct_fields__:
         return "it is a top-level key, so move it above the first [table]"

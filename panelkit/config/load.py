@@ -142,7 +142,7 @@ def _load(policy: Policy, file: Path | None, *, is_named: bool, board_given: boo
     for name, board in without(layer.get("boards", {}), settings.boards_in_use).items():
         by_board[name] = trust.lacking(grants({"boards": {name: board}}, policy))
     below, above = _own_files(store, file)
-    sources = [str(name) for name in (*below, *source, *above)]
+    sources = [*map(str, below), *source, *map(str, above)]
     return Config(policy.repo, store, policy, settings, sources, untrusted, notices, own, broken, by_board)
 
 
@@ -175,7 +175,7 @@ def _own_files(store: Store, file: Path | None = None) -> tuple[list[Path], list
 
 def own_layers(store: Store, file: Path | None = None) -> OwnLayers:
     below, above = _own_files(store, file)
-    return OwnLayers([read_layer(path) for path in below], [read_layer(path) for path in above])
+    return OwnLayers(list(map(read_layer, below)), list(map(read_layer, above)))
 
 
 def _edit_notices(policy: Policy, in_force: str | None) -> list[str]:
@@ -206,8 +206,7 @@ def _written_mode(store: Store, policy: Policy, *, with_edit: bool) -> Settings:
     """The defaults, with the `mode` that can still be read in the files."""
     shared = policy.first_bytes()
     with suppress(PanelError):
-        trust = load_trust(store)
-        if with_edit and (edit := edit_in_force(policy, trust)) is not None:
+        if with_edit and (edit := edit_in_force(policy, load_trust(store))) is not None:
             shared = edit.encode()
     below, above = _own_files(store)
     keys: Layer = {}
@@ -228,12 +227,10 @@ def problems_in(config: Config, change: Change) -> list[str]:
         return []
     arriving = Policy.of_tree(config.repo, change.head)
     try:
-        layer = arriving.layer()
+        layer = arriving.layer
     except ConfigError as error:
         return [error.message]
-    problems = []
-    if edits(change, FILE):
-        problems += problems_on_any_machine(layer, config.own)
-    if layer.get("server") == "verify" and not arriving.files(SIGNERS.values()):
+    problems = problems_on_any_machine(layer, config.own) if edits(change, FILE) else []
+    if layer.get("server") == "verify" and not any(map(arriving.blobs, SIGNERS.values())):
         problems.append(f'`server` is "verify", but there is no {SIGNERS["SSH"]}, so no receipt could count')
     return [f"{FILE}: {problem}" for problem in problems]

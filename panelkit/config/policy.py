@@ -4,7 +4,7 @@ Where its `.panel.toml` is broken, the last version that worked stands in, so th
 """
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from contextlib import closing
 from functools import cached_property
 from typing import NamedTuple
@@ -45,7 +45,7 @@ class Policy:
     def __init__(self, repo: Repo, tip: Tip | None) -> None:
         self.repo = repo
         self.tip = tip
-        self._layer: Layer | None = None
+        self.commit = tip.oid if tip else None
 
     @classmethod
     def of_tree(cls, repo: Repo, tree: str) -> "Policy":
@@ -53,24 +53,20 @@ class Policy:
         return cls(repo, Tip("", tree))
 
     def blobs(self, pattern: str) -> dict[str, str]:
-        return self.repo.objects.find(self.tip.oid, pattern) if self.tip else {}
+        return self.repo.objects.find(self.commit, pattern) if self.commit else {}
 
-    def files(self, patterns: Iterable[str]) -> dict[str, str]:
-        """Path to text, for the files of the policy commit that match. An odd byte in one does not spoil the rest."""
-        texts = {}
-        for pattern in patterns:
-            for path, oid in self.blobs(pattern).items():
-                texts[path] = self._lenient_text(oid)
-        return texts
+    def text(self, path: str) -> str:
+        """A file of the policy commit; empty where there is none. An odd byte in it does not spoil the rest."""
+        return "\n".join(map(self._lenient_text, self.blobs(path).values()))
 
     def _lenient_text(self, blob: str) -> str:
         return self.repo.objects.read(blob).decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def follow_links(self, path: str) -> str | None:
         """The id of the file at this path; None where there is nothing, and other text where a link leads nowhere."""
-        if self.tip is None:
+        if self.commit is None:
             return None
-        request = os.fsencode(f"{self.tip.oid}:{path}\n")
+        request = os.fsencode(f"{self.commit}:{path}\n")
         answer = self.repo.text("cat-file", "--batch-check=%(objectname)", "--follow-symlinks", input=request)
         return None if answer.endswith(" missing") else answer
 
@@ -80,18 +76,17 @@ class Policy:
     @cached_property
     def blob(self) -> str:
         """The id of its `.panel.toml`; empty where it has none."""
-        return self._blob_in(self.tip and self.tip.oid)
+        return self._blob_in(self.commit)
 
+    @cached_property
     def layer(self) -> Layer:
         """The keys of its `.panel.toml`. Raises ConfigError where that cannot be read."""
         if not self.blob:
             return {}
-        if self._layer is None:
-            try:
-                self._layer = parse_layer(blob_text(self.repo, self.blob, self.source()), self.source())
-            except UsageError as error:
-                raise ConfigError(error.message, REPAIR) from None
-        return self._layer
+        try:
+            return parse_layer(blob_text(self.repo, self.blob, self.source()), self.source())
+        except UsageError as error:
+            raise ConfigError(error.message, REPAIR) from None
 
     def first_bytes(self) -> bytes:
         """Its `.panel.toml` as it is, up to the size that such a file may have."""
@@ -112,20 +107,18 @@ class Policy:
 
     def _fork(self, commit: str | None) -> str | None:
         """Where that commit left the policy's branch."""
-        return self.tip and commit and self.repo.merge_base(self.tip.oid, commit)
+        return self.commit and commit and self.repo.merge_base(self.commit, commit)
 
     def was_edited_since(self, commit: str) -> bool:
         """Whether its `.panel.toml` has been touched since then. An empty `commit` stands for the start of history."""
-        if self.tip is None or self.tip.oid == commit:
+        if self.commit is None or self.commit == commit:
             return False
         since = [f"^{commit}"] if commit else []
-        return bool(self.repo.maybe("rev-list", "-1", "--first-parent", self.tip.oid, *since, "--", PATHSPEC))
+        return bool(self.repo.maybe("rev-list", "-1", "--first-parent", self.commit, *since, "--", PATHSPEC))
 
     def another_branch_holds(self, text: str) -> bool:
-        for name, commit in self.repo.branches().items():
-            if name != self.repo.branch and self._holds(commit, text):
-                return True
-        return False
+        others = without(self.repo.branches(), [self.repo.branch])
+        return any(self._holds(commit, text) for commit in others.values())
 
     def own_edit(self) -> str | None:
         """The work tree's `.panel.toml`, unless it is the policy's, an older branch point's or somebody else's."""
@@ -133,7 +126,7 @@ class Policy:
         if repo.root is None or not (repo.root / FILE).is_file():
             return None
         text = read_text(repo.root / FILE)
-        if self._holds(self.tip and self.tip.oid, text) or self._holds(self._fork(repo.head), text):
+        if self._holds(self.commit, text) or self._holds(self._fork(repo.head), text):
             return None
         is_theirs = self._holds(repo.head, text) and not last_edit_is_own(repo, FILE)
         return None if is_theirs else text
@@ -150,8 +143,8 @@ class Policy:
 
     def older_versions(self) -> Iterator["Policy"]:
         """Those on its own branch, newest first. Side branches were never in force."""
-        if self.tip:
-            history = ("rev-list", "--first-parent", f"--max-count={MAX_VERSIONS}", self.tip.oid)
+        if self.commit:
+            history = ("rev-list", "--first-parent", f"--max-count={MAX_VERSIONS}", self.commit)
             for commit in self.repo.text(*history, "--", PATHSPEC).split():
                 yield Policy.of_tree(self.repo, commit)
 
@@ -179,10 +172,8 @@ def problems_on_any_machine(layer: Layer, own: OwnLayers) -> list[str]:
     """The file may name a board that this machine defines. No other key of this machine hides a fault from others."""
     own_boards = [{"boards": each.get("boards", {})} for each in own.layers]
     settings = merge([*own_boards, layer])
-    problems = []
-    for name in dict.fromkeys([settings.board, *layer.get("boards", {})]):
-        if problem := board_problem(settings, name):
-            problems.append(problem)
+    boards = dict.fromkeys([settings.board, *layer.get("boards", {})])
+    problems = [problem for name in boards if (problem := board_problem(settings, name))]
     keys = set(layer)
     if "board" not in keys:  # each machine may then choose its own
         keys.discard("min_vendors")
@@ -231,7 +222,7 @@ def written_board(settings: Settings, name: str) -> Board:
 def most_vendors(settings: Settings, name: str) -> int:
     """How many vendors a valid board can have on any machine."""
     if name in settings.boards:
-        return len({vendor_of(seat) for seat in written_board(settings, name).seats})
+        return len(set(map(vendor_of, written_board(settings, name).seats)))
     return 1 if name == "solo" else len(missing_vendors([]))
 
 
@@ -255,11 +246,11 @@ def policy_layer(policy: Policy, own: OwnLayers) -> tuple[Layer, BrokenPolicy | 
     """The keys of `.panel.toml`; or, where it is broken, those of its stand-in, and what is broken."""
     problem = _policy_problem(policy, own)
     if problem is None:
-        return policy.layer(), None
+        return policy.layer, None
     layer: Layer = {}
     for older in policy.older_versions():
         if not _policy_problem(older, own):
-            layer = without(older.layer(), FROM_THE_BROKEN_FILE)
+            layer = without(older.layer, FROM_THE_BROKEN_FILE)
             break
     layer |= without(readable_keys(policy.first_bytes()), FROM_THE_WORKING_FILE)
     return layer, BrokenPolicy(policy, own, problem)
@@ -268,7 +259,7 @@ def policy_layer(policy: Policy, own: OwnLayers) -> tuple[Layer, BrokenPolicy | 
 def _policy_problem(policy: Policy, own: OwnLayers) -> str | None:
     """Why no change can pass on this machine, where `.panel.toml` is to blame."""
     try:
-        layer = policy.layer()
+        layer = policy.layer
     except ConfigError as error:
         return error.message
     if own.untrusted_in and own.untrusted_in(layer):

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from panelkit.model.versioned import Versioned
 from panelkit.store.files import Store, digest
 
 GUARDED = ("command", "url", "env", "pass_env", "args", "auth", "key_env")
+Programs = Literal["released", "tracked", "all"]  # those that the policy commit has, those and tracked ones, or any
 
 
 class Grant(NamedTuple):
@@ -34,7 +35,7 @@ class Grant(NamedTuple):
         return "sha256" in self.values
 
     def __str__(self) -> str:
-        import json
+        import json  # a passed push does without it
 
         return f"{self.what}: " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.values.items())
 
@@ -54,7 +55,7 @@ def load_trust(store: Store) -> Trust:
     return store.load("trust.json", Trust) or Trust()
 
 
-def grants(layer: Layer, policy: Policy, *, untracked: bool = False) -> list[Grant]:
+def grants(layer: Layer, policy: Policy, programs: Programs = "tracked") -> list[Grant]:
     """What `.panel.toml` needs consent for. A program that is not tracked needs none until it is."""
     found = [Grant("check", check) for check in layer.get("checks", ())]
     if layer.get("notify"):
@@ -66,21 +67,15 @@ def grants(layer: Layer, policy: Policy, *, untracked: bool = False) -> list[Gra
         if seat.keys() & GUARDED:
             # Vendor and model decide whose key a seat gets, so consent to a url does not carry over to other ones.
             keys = (*GUARDED, "vendor", "model") if "auth" in seat else GUARDED
-            found.append(
-                Grant(f"board {board}, {seat['harness']} seat", {key: seat[key] for key in keys if key in seat})
-            )
-    for program in _edited_programs(policy, layer):
-        if program.is_released or untracked or _is_tracked(policy.repo, program.file):
-            found.append(program.grant)
-    return found
+            values = {key: seat[key] for key in keys if key in seat}
+            found.append(Grant(f"board {board}, {seat['harness']} seat", values))
+    return [*found, *_edited_programs(policy, layer, programs)]
 
 
 def rewritten_programs(layers: Iterable[Layer], policy: Policy) -> Iterator[Grant]:
     """The user's own files need no trust, but a program of the policy commit that they name is not the user's own."""
     for layer in layers:
-        for program in _edited_programs(policy, layer):
-            if program.is_released:
-                yield program.grant
+        yield from _edited_programs(policy, layer, "released")
 
 
 def is_relative(word: str) -> bool:
@@ -100,13 +95,7 @@ def _seats(layer: Layer) -> Iterator[tuple[str, Layer]]:
             yield name, seat
 
 
-class _Program(NamedTuple):
-    grant: Grant
-    file: Path
-    is_released: bool  # whether the policy commit has anything at its path
-
-
-def _edited_programs(policy: Policy, layer: Layer) -> Iterator[_Program]:
+def _edited_programs(policy: Policy, layer: Layer, programs: Programs) -> Iterator[Grant]:
     """A program runs from the work tree, where the change under review may have rewritten it, or a link to it."""
     repo = policy.repo
     if repo.root is None:
@@ -119,10 +108,13 @@ def _edited_programs(policy: Policy, layer: Layer) -> Iterator[_Program]:
         if path.startswith("../") or not (repo.cwd / path).is_file():
             continue
         released = policy.follow_links(path)
-        if released is None or released != repo.text("hash-object", "--", path):
+        if released is not None:
+            needs_consent = released != repo.text("hash-object", "--", path)
+        else:
+            needs_consent = programs == "all" or (programs == "tracked" and _is_tracked(repo, repo.cwd / path))
+        if needs_consent:
             content = hashlib.sha256((repo.cwd / path).read_bytes()).hexdigest()
-            grant = Grant(f"the program {word}, which differs from the policy commit's", {"sha256": content})
-            yield _Program(grant, repo.cwd / path, released is not None)
+            yield Grant(f"the program {word}, which differs from the policy commit's", {"sha256": content})
 
 
 def _is_tracked(repo: Repo, file: Path) -> bool:
@@ -143,7 +135,7 @@ def accept(store: Store, policy: Policy, own: OwnLayers) -> tuple[list[Grant], L
         layers = [edited]
     needed = []
     for layer in layers:
-        needed += grants(layer, policy, untracked=True)
+        needed += grants(layer, policy, "all")
     needed += rewritten_programs(own.layers, policy)
     granted = {grant.key: grant for grant in needed}
     before = load_trust(store)
@@ -151,7 +143,7 @@ def accept(store: Store, policy: Policy, own: OwnLayers) -> tuple[list[Grant], L
         accepted=sorted({*before.accepted, *granted}),
         edit=edit,
         edit_of=policy.blob,
-        edit_at=policy.tip.oid if policy.tip else "",
+        edit_at=policy.commit or "",
         drafting=before.drafting and edit is not None and not policy.blob,
     )
     store.save("trust.json", trust)

@@ -55,7 +55,7 @@ def receipt_problems(config: Config) -> list[Problem]:
 
 def unlisted_key(config: Config) -> PublicKey | None:
     key = _public_key(config.repo)
-    if key and key.is_in(config.repo, "\n".join(config.policy.files([key.file]).values())):
+    if key and key.is_in(config.repo, config.policy.text(key.file)):
         return None
     return key
 

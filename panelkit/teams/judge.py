@@ -36,7 +36,7 @@ class Judge:
         self.forbids_agents = layer.get("agent_overrides") is False  # under the default, a member may allow theirs
         self.requirements = Requirements(self.settings, git, policy.tip.oid if policy.tip else None)
         self.hidden = HiddenFiles(git, self.settings, self.requirements.generated)
-        self.signers = {scheme: "\n".join(policy.files([path]).values()) for scheme, path in SIGNERS.items()}
+        self.signers = {scheme: policy.text(path) for scheme, path in SIGNERS.items()}
         self.keys = Keys(git, self.signers["SSH"], self.signers["PGP"])
 
     def signer(self, signed: Signed) -> str | None:
