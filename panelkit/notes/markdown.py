@@ -39,9 +39,9 @@ class Block:
     level: int = 0  # a heading's rank, or how deep in lists anything else is
 
 
-def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
+def outline(text: str) -> tuple[list[str], list[Block]]:
     """The lines less their comments, and the blocks that they hold."""
-    text = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", "\n".join(lines))
+    text = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text)
     lines = [line.rstrip() for line in text.split("\n")]
     source = list(lines)
     if front := _FRONT_MATTER.match(text):
@@ -54,9 +54,9 @@ def outline(lines: list[str]) -> tuple[list[str], list[Block]]:
     return lines, list(_blocks(_PARSER.parse("\n".join(_rewritten(source, code))), source))
 
 
-def without_fences(lines: list[str]) -> list[str]:
-    """The inside of a code block, to be read as notes, in which no further code block can open."""
-    return [re.sub("```+|~~~+", "", line) for line in lines]
+def blocks_in_code(code: str) -> list[Block]:
+    """The inside of a code block, read as notes, in which no further code block can open."""
+    return outline(re.sub("```+|~~~+", "", code))[1]
 
 
 def _span(token: Token) -> range:
@@ -108,7 +108,8 @@ def _is_label(line: str) -> bool:
         return True
     if not text or line.startswith(" ") or patterns.STEP.match(text):
         return False
-    return bool(_EMPHASISED.fullmatch(line) or re.fullmatch(r"[A-Z][\w-]*(?: [\w-]+)?:", text)) and text[-1] != "."
+    is_set_off = _EMPHASISED.fullmatch(line) or re.fullmatch(r"[A-Z][\w-]*(?: [\w-]+)?:", text)
+    return bool(is_set_off) and not text.endswith(".")
 
 
 def _blocks(tokens: list[Token], source: list[str]) -> Iterator[Block]:
@@ -127,7 +128,7 @@ def _blocks(tokens: list[Token], source: list[str]) -> Iterator[Block]:
         elif token.type == "paragraph_open":
             yield from _plain_lines(tokens[index + 1].content, lines, depth)
         elif token.type == "fence" and token.info.strip().lower() in ("gherkin", "feature", "cucumber"):
-            yield from _gherkin(token.content.splitlines(), lines[0] + 1, depth)
+            yield from _gherkin(token.content, lines[0] + 1, depth)
         elif token.type == "fence":
             yield Block("code", token.content, lines, depth)
         elif token.type == "tr_open" and tokens[index - 1].type == "thead_open":
@@ -136,13 +137,13 @@ def _blocks(tokens: list[Token], source: list[str]) -> Iterator[Block]:
             yield Block("row", _row(columns, _cells(source[lines[0]])), lines, depth)
 
 
-def _gherkin(lines: list[str], first_line: int, depth: int) -> Iterator[Block]:
+def _gherkin(code: str, first_line: int, depth: int) -> Iterator[Block]:
     """Steps that make no valid scenario are read like any other text."""
     try:
-        blocks = [Block("item", text, numbers, 1) for text, numbers in read_scenarios(lines)]
+        blocks = [Block("item", text, numbers, 1) for text, numbers in read_scenarios(code.splitlines())]
     except InvalidGherkin:
         blocks = []
-    for block in blocks or outline(without_fences(lines))[1]:
+    for block in blocks or blocks_in_code(code):
         level = LABEL_LEVEL if block.kind == "heading" else depth + block.level
         yield Block(block.kind, block.text, [first_line + number for number in block.lines], level)
 
@@ -179,7 +180,7 @@ def _starts_aside(line: str) -> bool:
     return is_aside(text) and not line.strip().isalpha()
 
 
-def _plain_lines(text: str, lines: range, depth: int) -> Iterator[Block]:
+def _plain_lines(text: str, lines: range, depth: int) -> list[Block]:
     """Each line of a paragraph, with those that were only wrapped joined up again."""
     found: list[Block] = []
     previous = ""
@@ -189,7 +190,7 @@ def _plain_lines(text: str, lines: range, depth: int) -> Iterator[Block]:
         else:
             found.append(Block("line", tidy(line), range(number, number + 1), depth))
         previous = line
-    yield from found
+    return found
 
 
 def _continues(sentence: str, previous: str, line: str) -> bool:

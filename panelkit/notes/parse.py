@@ -13,7 +13,7 @@ from itertools import dropwhile, zip_longest
 
 from panelkit.notes import patterns
 from panelkit.notes.formats import InvalidGherkin, is_jira, jira_to_markdown, read_scenarios, starts_as_feature
-from panelkit.notes.markdown import LABEL_LEVEL, Block, outline, without_fences
+from panelkit.notes.markdown import LABEL_LEVEL, Block, blocks_in_code, outline
 from panelkit.notes.patterns import BULLET, Role, is_aside, role_of_heading, tidy
 
 _UNSEEN = re.compile(r"[\ufeff\u200b\0\x1a]|\x1b\[[\d;]*m")  # what saving and pasting leave behind
@@ -33,11 +33,11 @@ def parse_notes(text: str, *, is_pull_request: bool = False) -> tuple[list[str],
         with suppress(InvalidGherkin):
             if scenarios := read_scenarios(lines):
                 return _split(lines, scenarios)
-    if is_jira("\n".join(lines)):
-        lines = jira_to_markdown("\n".join(lines)).split("\n")
-    has_marks = bool(_TEMPLATE_MARK.search("\n".join(lines)))
-    lines, blocks = outline(lines)
-    is_form = is_pull_request and (has_marks or bool(_headings(blocks)))
+    text = "\n".join(lines)
+    if is_jira(text):
+        text = jira_to_markdown(text)
+    lines, blocks = outline(text)
+    is_form = is_pull_request and bool(_TEMPLATE_MARK.search(text) or _headings(blocks))
     return _split(lines, [(block.text, block.lines) for block in _find_criteria(blocks, is_form=is_form)])
 
 
@@ -98,11 +98,11 @@ def _find_criteria(blocks: list[Block], *, is_form: bool = False) -> list[Block]
     """One block for each criterion. A form, such as a filled-in template, has them only under a heading for them."""
     blocks = [block for block in blocks if block.text]
     blocks = list(dropwhile(lambda block: block.kind == "line" and patterns.HEADER.match(block.text), blocks))
-    blocks = _with_stated_headings(blocks)
+    blocks = list(_with_stated_headings(blocks))
     if len(blocks) > 1 and _starts_with_title(*blocks):
         del blocks[0]
-    blocks = _without_asides(_in_criteria_sections(blocks, is_form=is_form or _is_form(blocks)))
-    return list(_with_lead_ins(_joined(blocks)))
+    sections = _in_criteria_sections(blocks, is_form=is_form or _is_form(blocks))
+    return list(_with_lead_ins(_joined(_without_asides(sections))))
 
 
 def _starts_with_title(first: Block, second: Block, *rest: Block) -> bool:
@@ -120,20 +120,19 @@ def _starts_with_title(first: Block, second: Block, *rest: Block) -> bool:
         return words <= 2 * _TITLE_WORDS
     if words > _TITLE_WORDS or second.lines[0] <= first.lines[-1] + 1:
         return False
-    return second.text.endswith((".", ":")) or (bool(rest) and second.lines[-1] + 1 in rest[0].lines)
+    goes_on_below = bool(rest) and second.lines[-1] + 1 in rest[0].lines
+    return second.text.endswith((".", ":")) or goes_on_below
 
 
-def _with_stated_headings(blocks: list[Block]) -> list[Block]:
+def _with_stated_headings(blocks: list[Block]) -> Iterator[Block]:
     """Add an item, at depth 0, below each heading that is itself a criterion."""
-    result: list[Block] = []
     for block, following in zip_longest(blocks, blocks[1:]):
         if block.kind != "heading":
-            result.append(block)
+            yield block
             continue
-        result.append(replace(block, text=tidy(block.text)))
+        yield replace(block, text=tidy(block.text))
         if _is_criterion(block, following, is_first=block is blocks[0]):
-            result.append(Block("item", tidy(block.text), block.lines))
-    return result
+            yield Block("item", tidy(block.text), block.lines)
 
 
 def _is_criterion(heading: Block, following: Block | None, *, is_first: bool) -> bool:
@@ -166,7 +165,8 @@ def _in_criteria_sections(blocks: list[Block], *, is_form: bool) -> Iterator[Blo
             while sections[-1][0] >= level:
                 sections.pop()
             outer = sections[-1][1]
-            if outer == "report" or (outer == "later" and not (is_label and role == opening)):
+            reopens = is_label and role == opening
+            if outer == "report" or (outer == "later" and not reopens):
                 role = outer
             elif role == opening:
                 role = "criteria"
@@ -204,9 +204,8 @@ def _opens_with_context(blocks: list[Block]) -> bool:
     return all(block.kind in ("heading", "line") for block in blocks[: blocks.index(sections[0])])
 
 
-def _without_asides(blocks: Iterable[Block]) -> list[Block]:
+def _without_asides(blocks: Iterable[Block]) -> Iterator[Block]:
     """Leave out empty fields, "Priority: High" and the like, and what starts with "Later:" with all nested in it."""
-    kept = []
     aside: Block | None = None
     for block in blocks:
         is_nested = aside is not None and aside.kind == "item" and block.level > aside.level
@@ -216,8 +215,7 @@ def _without_asides(blocks: Iterable[Block]) -> list[Block]:
         if block.kind != "code" and is_aside(block.text):
             aside = block
         elif block.kind in ("heading", "code") or not _states_nothing(block):
-            kept.append(block)
-    return kept
+            yield block
 
 
 def _states_nothing(block: Block) -> bool:
@@ -226,7 +224,7 @@ def _states_nothing(block: Block) -> bool:
     return bool(patterns.UNFILLED.fullmatch(block.text))
 
 
-def _joined(blocks: list[Block]) -> list[Block]:
+def _joined(blocks: Iterable[Block]) -> list[Block]:
     """Make one block of the steps of a scenario, and of a criterion and its example."""
     joined: list[Block] = []
     for block in blocks:
@@ -235,8 +233,7 @@ def _joined(blocks: list[Block]) -> list[Block]:
             for line in filter(None, map(str.strip, block.text.splitlines())):
                 last.text += f" `{line}`"
         elif block.kind == "code":
-            inside = without_fences(block.text.splitlines())
-            for found in _find_criteria(outline(inside)[1]):
+            for found in _find_criteria(blocks_in_code(block.text)):
                 joined.append(Block("item", found.text, [], 1))
         elif last and block.kind != "heading" and _belongs(last, block):
             last.text, last.lines = f"{last.text} {block.text}", [*last.lines, *block.lines]
@@ -281,7 +278,8 @@ def _with_lead_ins(blocks: list[Block]) -> Iterator[Block]:
             lead_ins.pop()
         has_a_list = after and after.kind == "item" and after.level > block.level
         if has_a_list and block.text.endswith(":"):
-            if block.kind == "item" or (patterns.CONDITION.match(block.text) and "following" not in block.text):
+            is_condition = patterns.CONDITION.match(block.text) and "following" not in block.text
+            if block.kind == "item" or is_condition:
                 lead_ins.append(block)
         else:
             yield replace(block, text=" ".join(part.text for part in [*lead_ins, block]))

@@ -82,12 +82,9 @@ def _sources(
         yield _Source("the pull request's body", pull_request_body, "pull request")
     if change.branch and (description := config.repo.config(f"branch.{change.branch}.description")):
         yield _Source(printable(f"the description of {change.branch}"), printable(description), "notes")
-    for commit in change.commits:
+    for commit in (*change.commits, *earlier_commits(config.branch_rules, change, mentioning="acceptance")):
         if may_state_criteria(commit.message):
-            yield _Source(f"commit {commit.oid[:12]}", commit.message, "message")
-    for commit in earlier_commits(config.branch_rules, change, mentioning="acceptance"):
-        if may_state_criteria(commit.message):
-            yield _Source(f"commit {commit.oid[:12]}", commit.message, "message", earlier=True)
+            yield _Source(f"commit {commit.oid[:12]}", commit.message, "message", earlier=commit not in change.commits)
 
 
 def may_state_criteria(message: str) -> bool:
@@ -129,8 +126,8 @@ def _notes_files(config: Config, change: Change) -> tuple[dict[str, str], list[s
     """
     present, at_the_fork = _notes_in(config, change.head), None
     changed = {entry.path for entry in change.entries}
-    if present.keys() - changed and config.policy.tip and change.tip:
-        at_the_fork = _notes_in(config, config.repo.merge_base(config.policy.tip.oid, change.tip))
+    if present.keys() - changed and config.policy.commit and change.tip:
+        at_the_fork = _notes_in(config, config.repo.merge_base(config.policy.commit, change.tip))
     with scratch(config.repo) as git:
         private = git.matching(config.settings.private, map(str.encode, present))
     files, notices = {}, []
