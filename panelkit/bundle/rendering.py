@@ -122,10 +122,10 @@ def file_list(files: Sequence[FileChange], part_bytes: int) -> list[str]:
 
     hidden = [file for file in files if not file.reviewed]
     named: list[str] = []
-    for file in hidden[:HIDDEN_NAMED]:
-        if _size([*named, _file_line(file)]) > room:
+    for line in map(_file_line, hidden[:HIDDEN_NAMED]):
+        if _size([*named, line]) > room:
             break
-        named.append(_file_line(file))
+        named.append(line)
     return lines + named + _by_folder(hidden[len(named) :], room, 1)
 
 

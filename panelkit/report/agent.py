@@ -31,8 +31,7 @@ def with_steps_for_agent(decision: Decision) -> Decision:
 
 
 def is_up_to_a_person(decision: Decision) -> bool:
-    standing = {obstacle.reason for obstacle in decision.obstacles if not obstacle.override}
-    return "rounds" in standing or decision.reason == "needs_person"
+    return decision.reason == "needs_person" or any(each.reason == "rounds" for each in decision.unaccepted)
 
 
 def message_to_agent(decision: Decision, folder: str, program: str) -> str:

@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
-from typing import NamedTuple
+from itertools import chain
 
 from panelkit.git.diffs import parse_hunks
 from panelkit.model.change import FileDiff
@@ -159,12 +159,6 @@ def _replies(decision: Decision) -> Iterator[Html]:
 # The diff, with findings at their lines
 
 
-class Line(NamedTuple):
-    old: int | None
-    new: int | None
-    text: str  # it begins with its sign
-
-
 def _changes(decision: Decision) -> tuple[list[Html], set[str]]:
     """Every file of the change, and the ids of the findings that stand at a line of the diff."""
     diffs = {diff.path: diff for diff in read_diff(decision)}
@@ -181,7 +175,7 @@ def _changes(decision: Decision) -> tuple[list[Html], set[str]]:
         if not diff.hunks:
             parts.append(tag("div", *title, class_="file bare"))
             continue
-        rows, ids = _diff_rows(list(_numbered(diff.hunks)), groups_by_path[file.path])
+        rows, ids = _diff_rows(diff.hunks, groups_by_path[file.path])
         columns = Html('<colgroup><col class="number" span="2"><col></colgroup>')
         content = tag("summary", *title), tag("table", columns, *rows, class_="diff")
         parts.append(tag("details", *content, class_="file", open=bool(ids) or len(rows) <= OPEN_LINES))
@@ -189,17 +183,10 @@ def _changes(decision: Decision) -> tuple[list[Html], set[str]]:
     return parts, pinned
 
 
-def _numbered(hunks: str) -> Iterator[Line]:
-    for hunk in parse_hunks(hunks):
-        ranges = f"-{hunk.source_start},{hunk.source_length} +{hunk.target_start},{hunk.target_length}"
-        yield Line(None, None, f"@@ {ranges} @@ {hunk.section_header}".rstrip())
-        for line in hunk:
-            yield Line(line.source_line_no, line.target_line_no, str(line).removesuffix("\n").removesuffix("\r"))
-
-
-def _diff_rows(lines: list[Line], groups: list[Group]) -> tuple[list[Html], set[str]]:
+def _diff_rows(patch: str, groups: list[Group]) -> tuple[list[Html], set[str]]:
     """Each group stands under the last of its lines that the diff shows. With the rows come the ids of those."""
-    shown = [line.new for line in lines if line.new]
+    hunks = parse_hunks(patch)
+    shown = [line.target_line_no for line in chain(*hunks) if line.target_line_no]
     under: dict[int | None, list[Group]] = defaultdict(list)
     marked, ids = set[int](), set[str]()
     for group in groups:
@@ -209,25 +196,30 @@ def _diff_rows(lines: list[Line], groups: list[Group]) -> tuple[list[Html], set[
             marked.update(own)
             ids.update(finding.id for finding in group)
     rows = []
-    for line in lines:
-        rows.append(_code_row(line, is_marked=line.new in marked))
-        for group in under.get(line.new, ()):
-            parts = [tag("div", *_heading(finding, ()), *_paragraphs(finding), id=finding.id) for finding in group]
-            rows.append(tag("tr", tag("td", _card(group, parts), colspan="3")))
+    for hunk in hunks:
+        ranges = f"-{hunk.source_start},{hunk.source_length} +{hunk.target_start},{hunk.target_length}"
+        rows.append(_code_row(None, None, f"@@ {ranges} @@ {hunk.section_header}".rstrip(), marked))
+        for line in hunk:
+            text = str(line).removesuffix("\n").removesuffix("\r")
+            rows.append(_code_row(line.source_line_no, line.target_line_no, text, marked))
+            for group in under.get(line.target_line_no, ()):
+                parts = [tag("div", *_heading(each, ()), *_paragraphs(each), id=each.id) for each in group]
+                rows.append(tag("tr", tag("td", _card(group, parts), colspan="3")))
     return rows, ids
 
 
-def _code_row(line: Line, *, is_marked: bool) -> Html:
-    sign, text = line.text[:1], line.text[1:].expandtabs(4)
-    old, new = tag("td", str(line.old or ""), class_="number"), tag("td", str(line.new or ""), class_="number")
-    classes = phrases.joined(" ", LINE_CLASSES.get(sign), "marked" if is_marked else "")
-    return tag("tr", old, new, tag("td", sign + text, class_="code"), class_=classes)
+def _code_row(old: int | None, new: int | None, line: str, marked: Container[int | None]) -> Html:
+    """The line begins with its sign."""
+    sign, text = line[:1], line[1:].expandtabs(4)
+    numbers = tag("td", str(old or ""), class_="number"), tag("td", str(new or ""), class_="number")
+    classes = phrases.joined(" ", LINE_CLASSES.get(sign), "marked" if new in marked else "")
+    return tag("tr", *numbers, tag("td", sign + text, class_="code"), class_=classes)
 
 
 # Findings
 
 
-def _cards(groups: list[Group], in_the_diff: Collection[str]) -> Iterator[Html]:
+def _cards(groups: list[Group], in_the_diff: Container[str]) -> Iterator[Html]:
     """With the code and the scripts. Findings whose ids are `in_the_diff` link to their place there."""
     for group in groups:
         parts = []
@@ -246,7 +238,7 @@ def _card(group: Group, parts: list[Html]) -> Html:
     return tag("article", *parts, class_=f"finding {phrases.finding_tone(group[0])}")
 
 
-def _heading(finding: Finding, in_the_diff: Collection[str]) -> Iterator[Html]:
+def _heading(finding: Finding, in_the_diff: Container[str]) -> Iterator[Html]:
     grade = badge(f"{finding.id} {phrases.grade(finding)}", phrases.finding_tone(finding))
     yield tag("h3", grade, " ", prose(finding.title))
     place = tag("code", phrases.place(finding))
@@ -260,7 +252,7 @@ def _heading(finding: Finding, in_the_diff: Collection[str]) -> Iterator[Html]:
 def _excerpt(group: Group) -> Iterator[Html]:
     rows, marked = [], phrases.lines_of(group)
     for code in phrases.shared_excerpt(group):
-        rows.append(_code_row(Line(None, code.line, f" {code.text}"), is_marked=code.line in marked))
+        rows.append(_code_row(None, code.line, f" {code.text}", marked))
     if rows:
         yield tag("table", *rows, class_="diff")
 

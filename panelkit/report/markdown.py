@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from panelkit.bundle.instructions import fenced
 from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
 from panelkit.model.words import count, shortened
@@ -180,19 +181,13 @@ def _code(untrusted: str) -> str:
     text = plain(untrusted)
     if "`" not in text:
         return optional("`{}`", text)
-    ticks = _ticks_around(text, least=2)
+    ticks = "`" + max(re.findall("`+", text), key=len)
     return f"{ticks} {text} {ticks}"
 
 
 def _fenced(untrusted: str) -> str:
     text = "\n".join(plain_lines(untrusted))
-    ticks = _ticks_around(text, least=3)
-    return text and f"{ticks}text\n{text}\n{ticks}"
-
-
-def _ticks_around(text: str, least: int) -> str:
-    longest = max(re.findall("`+", text), key=len, default="")
-    return "`" * max(least, len(longest) + 1)
+    return text and fenced(f"{text}\n")
 
 
 def _quoted(untrusted: str) -> str:

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TextIO
 
 from panelkit.report.escape import plain
@@ -13,7 +14,7 @@ from panelkit.report.screen import Screen, column_widths, is_smart_terminal, pad
 from panelkit.spawn.causes import in_words
 
 if TYPE_CHECKING:
-    from rich.text import Text
+    from rich.live import Live
 
     from panelkit.spawn import Event
 
@@ -23,14 +24,14 @@ FRAMES_A_SECOND = 5
 _STATES = {"seat_started": "reading", "seat_retry": "asked again", "seat_fallback": "falling back"}
 
 
+@dataclass
 class SeatState:
     """One seat of the board that is being asked."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.state = "waiting"
-        self.began: float | None = None
-        self.ended: float | None = None
+    name: str
+    state: str = "waiting"
+    began: float | None = None
+    ended: float | None = None
 
     @property
     def elapsed(self) -> str:
@@ -38,53 +39,48 @@ class SeatState:
             return ""
         return duration((self.ended or time.monotonic()) - self.began)
 
+    def advance(self, event: "Event") -> None:
+        if (leg := event.leg) and event.kind == "seat_finished":
+            self.state = (leg.verdict or "OK") if leg.usable else in_words(leg.status, leg.cause)
+            self.ended = time.monotonic()
+        elif event.kind in _STATES:
+            self.state = _STATES[event.kind]
+            if event.detail and event.kind != "seat_started":
+                self.state += f" ({event.detail})"
+            self.began = self.began or time.monotonic()
 
-class LiveSeats:
+
+def _live_lines(terminal: TextIO, seats: dict[str, SeatState]) -> "Live":
     """A line per seat that updates in place, and is gone when the board has finished."""
+    from rich.console import Console  # slow to import, and a push that has passed does without it
+    from rich.live import Live
+    from rich.text import Text
 
-    def __init__(self, terminal: TextIO, seats: dict[str, SeatState]) -> None:
-        from rich.console import Console  # slow to import, and a push that has passed does without it
-        from rich.live import Live
+    screen = Screen(terminal)
+    console = Console(file=terminal, width=screen.width, color_system="standard")
+    frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if console.encoding.startswith("utf") else "|/-\\"
 
-        self._seats = seats
-        self._screen = Screen(terminal)
-        self._console = Console(file=terminal, width=self._screen.width, color_system="standard")
-        self._frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._console.encoding.startswith("utf") else "|/-\\"
-        self._live = Live(
-            console=self._console,
-            get_renderable=self._lines,
-            refresh_per_second=FRAMES_A_SECOND,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-
-    def __enter__(self) -> Self:
-        self._live.start()
-        self._console.show_cursor()  # or a killed process would leave it hidden
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._live.stop()
-
-    def say(self, text: str) -> None:
-        self._console.out(plain(text), highlight=False)
-
-    def _lines(self) -> "Text":
-        from rich.text import Text
-
-        frame = self._frames[int(time.monotonic() * FRAMES_A_SECOND) % len(self._frames)]
-        seats, lines = list(self._seats.values()), []
-        widths = column_widths([seat.name] for seat in seats)
-        for seat in seats:
+    def draw() -> Text:
+        shown, lines = list(seats.values()), []
+        widths = column_widths([seat.name] for seat in shown)
+        for seat in shown:
             spinner, style = " ", ""
             if seat.ended:
                 style = tone(seat.state)
             elif seat.began:
-                spinner = frame
+                spinner = frames[int(time.monotonic() * FRAMES_A_SECOND) % len(frames)]
             name, state = padded([seat.name], widths, gap=3), (f"{seat.state:11} ", style)
-            lines.append(self._screen.painted((f"{spinner} ", "code"), *name, state, (seat.elapsed, "quiet")))
+            lines.append(screen.painted((f"{spinner} ", "code"), *name, state, (seat.elapsed, "quiet")))
         return Text.from_ansi("\n".join(lines), no_wrap=True, overflow="ellipsis")
+
+    return Live(
+        console=console,
+        get_renderable=draw,
+        refresh_per_second=FRAMES_A_SECOND,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
 
 
 class Progress:
@@ -97,11 +93,11 @@ class Progress:
         """The `hint` is said once, to somebody who has been kept waiting."""
         self._hint = hint
         self._quiet = quiet
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._board = ExitStack()  # whatever must end with the board
         self._seats: dict[str, SeatState] = {}
         self._announced: set[str] = set()
-        self._live: LiveSeats | None = None
+        self._live: Live | None = None
         self._board_is_running = False
 
     def __enter__(self) -> Self:
@@ -113,8 +109,13 @@ class Progress:
 
     def say(self, text: str) -> None:
         """Print a line that stays."""
-        with self._lock:
-            self._say(text)
+        if self._quiet:
+            return
+        with self._lock, suppress(OSError):
+            if self._live and not _inside_pre_commit():
+                self._live.console.out(plain(f"panel: {text}"), highlight=False)
+            else:
+                Screen(sys.stderr).line(f"panel: {text}")
 
     def event(self, event: "Event") -> None:
         """Take in an event of the spawn core, from any thread."""
@@ -127,7 +128,7 @@ class Progress:
                 self._end_board()
             elif event.seat and self._board_is_running:  # a cancelled leg may still report when its board is over
                 seat = self._seats.setdefault(event.seat, SeatState(event.seat))
-                _advance(seat, event)
+                seat.advance(event)
                 if not self._live:
                     self._narrate(seat, event)
 
@@ -140,7 +141,8 @@ class Progress:
             self._board.callback(timer.cancel)
             timer.start()
         if terminal:
-            self._live = self._board.enter_context(LiveSeats(terminal, self._seats))
+            self._live = self._board.enter_context(_live_lines(terminal, self._seats))
+            self._live.console.show_cursor()  # or a killed process would leave it hidden
         else:
             over = threading.Event()
             self._board.callback(over.set)
@@ -164,39 +166,18 @@ class Progress:
 
     def _narrate(self, seat: SeatState, event: "Event") -> None:
         if event.kind == "seat_started" and seat.name not in self._announced:
-            self._say(f"asking {', '.join(name for name in self._seats if name not in self._announced)}")
+            self.say(f"asking {', '.join(name for name in self._seats if name not in self._announced)}")
             self._announced.update(self._seats)
         elif event.kind in ("seat_retry", "seat_fallback"):
-            self._say(f"{seat.name} {seat.state}")
+            self.say(f"{seat.name} {seat.state}")
 
     def _beat(self, over: threading.Event) -> None:
         while not over.wait(HEARTBEAT_SECONDS):
             with self._lock:
                 if not over.is_set():
-                    self._say("; ".join(f"{s.name} {s.state} {s.elapsed}".rstrip() for s in self._seats.values()))
-
-    def _say(self, text: str) -> None:
-        if self._quiet:
-            return
-        with suppress(OSError):
-            if self._live and not _inside_pre_commit():
-                self._live.say(f"panel: {text}")
-            else:
-                Screen(sys.stderr).line(f"panel: {text}")
+                    self.say("; ".join(f"{s.name} {s.state} {s.elapsed}".rstrip() for s in self._seats.values()))
 
 
 def _inside_pre_commit() -> bool:
     """The framework holds our output back until we end, even though it hands us a terminal of its own for colour."""
     return os.environ.get("PRE_COMMIT") == "1"
-
-
-def _advance(seat: SeatState, event: "Event") -> None:
-    if event.leg and event.kind == "seat_finished":
-        leg = event.leg
-        seat.state = (leg.verdict or "OK") if leg.usable else in_words(leg.status, leg.cause)
-        seat.ended = time.monotonic()
-    elif event.kind in _STATES:
-        seat.state = _STATES[event.kind]
-        if event.detail and event.kind != "seat_started":
-            seat.state += f" ({event.detail})"
-        seat.began = seat.began or time.monotonic()

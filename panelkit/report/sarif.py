@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
+from panelkit import __version__
 from panelkit.model.decision import Decision
 from panelkit.model.review import Finding
 from panelkit.report import phrases
@@ -134,7 +134,7 @@ def render(decision: Decision) -> str:
         rules.append({"id": rule, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}})
     first_file = _first_file(decision)
     run = {
-        "tool": {"driver": {"name": "git-panel", "version": version("git-panel"), "rules": rules}},
+        "tool": {"driver": {"name": "git-panel", "version": __version__, "rules": rules}},
         "invocations": [_invocation(decision)],
         "results": [_as_sarif(result, first_file) for result in _results(decision)],
         "properties": {"run": decision.run, "outcome": decision.outcome, "reason": decision.reason},

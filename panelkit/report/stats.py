@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import TextIO
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import astuple
 
 from panelkit.model.decision import EXIT_CODES, Decision, Leg, Override
@@ -73,8 +73,7 @@ def compute(
                 legs[leg.seat].append((leg, decision))
     for name in sorted({*legs, *findings}):
         seat = _seat_stats(name, legs[name], accepted)
-        states = findings.get(name, Counter())
-        seat.findings = FindingStats(**{str(state): number for state, number in states.items()})
+        seat.findings = convert(findings.get(name, {}), FindingStats)
         stats.seats.append(seat)
         stats.calls += seat.calls
         stats.calls_saved += seat.reused
