@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from panelkit.config.schema import ReproTable
@@ -10,7 +9,6 @@ from panelkit.model.change import Kind
 from panelkit.model.review import Finding
 
 
-@cache
 def prompt(name: str, **values: object) -> str:
     """A prompt file, with its `$name` placeholders filled in."""
     text = (Path(__file__).with_name("prompts") / f"{name}.md").read_text(encoding="utf-8")

@@ -60,8 +60,8 @@ class PathRules:
         if not self._settings.rules or not paths:
             return self._routes[:1]
         self.match(paths)
-        taken = {self._route_number(path) for path in paths}
-        return list(dict.fromkeys(self._routes[number] for number in sorted(taken)))
+        taken = sorted(set(map(self._route_number, paths)))
+        return list(dict.fromkeys(self._routes[number] for number in taken))
 
     def by_board(self, entries: Sequence[Entry]) -> list[list[Entry]]:
         """The files of each board."""

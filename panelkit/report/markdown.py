@@ -48,7 +48,7 @@ def render_comment(
         blocks += ["**Waived**", _short_list(lines, "waivers")]
     failures = [f"{leg.seat}: {leg.remedy}" for leg in decision.legs if leg.remedy]
     if notes := [*notices, *failures]:
-        blocks += ["**Notes**", _short_list([escape(note) for note in notes], "notes")]
+        blocks += ["**Notes**", _short_list(list(map(escape, notes)), "notes")]
     if decision.steps and not decision.blocking_findings:
         blocks += [*_steps(decision, "**Next**"), *_secrets(decision)]
     usage = _table(["Comment", "To"], [[_code(command), what] for command, what in commands.items()])

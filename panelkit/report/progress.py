@@ -119,9 +119,9 @@ class Progress:
 
     def event(self, event: "Event") -> None:
         """Take in an event of the spawn core, from any thread."""
+        if self._quiet:
+            return
         with self._lock:
-            if self._quiet:
-                return
             if event.kind == "board_started":
                 self._begin_board()
             elif event.kind == "board_finished":
