@@ -13,7 +13,7 @@ from typing import Any
 
 from panelkit.model.review import Judgement, ParsedReply
 from panelkit.reply import values
-from panelkit.reply.values import as_text, first_text, ids_in, read_severity, snake_case_keys
+from panelkit.reply.values import as_text, first_of, ids_in, read_severity, snake_case_keys
 from panelkit.spawn.results import terminal_verdict, without_verdict
 
 _BUNDLE_CODE = re.compile(r"^[^\w\n]{0,9}bundle code[^\w\n]{0,9}[0-9a-f]{8}[^\w\n]*$\n?", re.I | re.M)
@@ -54,7 +54,7 @@ def read_reply(text: str) -> ParsedReply:
     for block in blocks:
         resolved += block.resolved
         for written in block.findings:
-            if written.get("id") and first_text(written, "status").lower() in ("resolved", "fixed"):
+            if written.get("id") and written.get("status", "").lower() in ("resolved", "fixed"):
                 resolved += ids_in(written["id"], "F")
             else:
                 findings.append(values.read_finding(written, refused))
@@ -127,7 +127,7 @@ def _repair(source: str) -> Block:
     repaired = []
     for finding in block.findings:
         finding["script"] = finding["status"] = ""
-        if severity := first_text(finding, *values.SEVERITY_KEYS):
+        if severity := first_of(finding, *values.SEVERITY_KEYS):
             repaired.append(read_severity(severity))
 
     # After a stray quote, json-repair can take all that follows for one string.
@@ -135,7 +135,7 @@ def _repair(source: str) -> Block:
     written = list(map(read_severity, _SEVERITY.findall(source)))
     if written.count("blocking") > repaired.count("blocking"):
         lost = {"severity": "blocking", "title": "A blocking finding in JSON that could not be read", "body": source}
-        block.findings.append(lost)
+        block.findings += _list_findings(lost)
     return block
 
 
@@ -205,12 +205,12 @@ def _list_judgements(value: object) -> list[tuple[str, str]]:
     if isinstance(value, str):
         value = dict(re.findall(r"\b(A\d+)\W+(.+?)(?=[,;\n]\s*A\d|$)", value, re.S))
     fields = snake_case_keys(value)
-    if name := first_text(fields, "id", "criterion", "name"):
+    if name := as_text(first_of(fields, "id", "criterion", "name")):
         fields = {name: fields}
     pairs = []
     for key, judgement in fields.items():
         if isinstance(judgement, dict):
-            judgement = first_text(snake_case_keys(judgement), *values.JUDGEMENT_KEYS)
+            judgement = as_text(first_of(snake_case_keys(judgement), *values.JUDGEMENT_KEYS))
         if names := ids_in(key.replace("_", " "), "A"):
             pairs.append((names[0], as_text(judgement)))
         elif isinstance(judgement, list):

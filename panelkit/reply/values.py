@@ -35,11 +35,11 @@ _FENCED = re.compile(r"\s*(`{3,})\w*[ \r]*\n(?P<code>.*\n)\1\s*", re.S)
 
 def read_finding(fields: dict[str, str], refused: bool) -> Finding:
     """A finding as it is stored. `refused` is whether the reply's verdict is DISAGREE."""
-    lines = f"{first_text(fields, *_LINE_KEYS)} {first_text(fields, 'end_line', 'line_end')}"
-    path, line, end_line = _read_place(first_text(fields, *PATH_KEYS), lines)
-    name, scenario = first_text(fields, "id"), first_text(fields, *SCENARIO_KEYS, "reason")
+    lines = f"{first_of(fields, *_LINE_KEYS)} {first_of(fields, 'end_line', 'line_end')}"
+    path, line, end_line = _read_place(first_of(fields, *PATH_KEYS), lines)
+    name, scenario = first_of(fields, "id"), first_of(fields, *SCENARIO_KEYS, "reason")
     first_sentence = re.split(r"(?<=[.!?])\s|\n", scenario)[0]
-    title = first_text(fields, *TITLE_KEYS) or first_sentence or "No title given"
+    title = first_of(fields, *TITLE_KEYS) or first_sentence or "No title given"
     return Finding(
         id=name.upper() if re.fullmatch(r"[Ff]\d{1,9}", name) else "",
         severity=_severity_of(fields, refused),
@@ -48,18 +48,18 @@ def read_finding(fields: dict[str, str], refused: bool) -> Finding:
         end_line=end_line,
         title=" ".join(title.split()),
         scenario="" if scenario == title else scenario,
-        criteria=ids_in(first_text(fields, *CRITERIA_KEYS, "criterion"), "A"),
+        criteria=ids_in(first_of(fields, *CRITERIA_KEYS, "criterion"), "A"),
         script=fields.get("script", ""),
-        reopens=next(iter(ids_in(first_text(fields, "reopens"), "F")), ""),
+        reopens=next(iter(ids_in(first_of(fields, "reopens"), "F")), ""),
     )
 
 
 def _severity_of(fields: dict[str, str], refused: bool) -> Severity:
     """Where the finding does not say, the verdict decides."""
-    flag = first_text(fields, "blocking", "is_blocking", "blocker").lower()
+    flag = first_of(fields, "blocking", "is_blocking", "blocker").lower()
     if flag in ("true", "yes"):
         return "blocking"
-    if severity := first_text(fields, *SEVERITY_KEYS):
+    if severity := first_of(fields, *SEVERITY_KEYS):
         return read_severity(severity)
     if flag in ("false", "no") or not (flag or refused):
         return "warning"
@@ -121,9 +121,9 @@ def is_nothing(text: str) -> bool:
     return _NOTHING.fullmatch(text) is not None
 
 
-def first_text(fields: dict[str, Any], *keys: str) -> str:
-    """The value under the first of these keys that is there."""
-    return next((as_text(fields[key]) for key in keys if key in fields), "")
+def first_of(fields: dict[str, Any], *keys: str) -> Any:
+    """The value under the first of these keys that is there, or else an empty text."""
+    return next((fields[key] for key in keys if key in fields), "")
 
 
 def as_text(value: object) -> str:
