@@ -70,12 +70,8 @@ def borrowed_folders(repo: Repo, table: ReproTable) -> dict[str, Path]:
 
 
 def tool_folders(repo: Repo, table: ReproTable) -> list[Path]:
-    folders = []
-    for name in table.tools:
-        folder = Path(name).expanduser()
-        if folder.exists():
-            folders.append(_checked(repo, folder, "tools"))
-    return folders
+    folders = [Path(name).expanduser() for name in table.tools]
+    return [_checked(repo, folder, "tools") for folder in folders if folder.exists()]
 
 
 def _checked(repo: Repo, path: Path, key: str) -> Path:

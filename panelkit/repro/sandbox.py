@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from panelkit.config.schema import ReproTable
 from panelkit.git.snapshot import remove
 from panelkit.repro.access import SANDBOX_EXEC, Access, Bubblewrap, Seatbelt, python_folders
 from panelkit.spawn.process import OUTPUT_LIMIT, Cancel, run_process
+
+Sandbox = Bubblewrap | Seatbelt
 
 SCRIPT_FILE = ".repro.sh"
 STARTED = "started\n"
@@ -54,14 +56,6 @@ for name, attempt in attempts.items():
         continue
     print(name)
 """
-
-
-class Sandbox(Protocol):
-    name: str
-    stdin: bytes
-
-    def command(self, access: Access) -> tuple[list[str], dict[str, str]]:
-        """The words to put before a command, and its environment."""
 
 
 class NoSandbox(Exception):
@@ -167,7 +161,7 @@ def _bubblewrap() -> Sandbox:
 def try_sandbox(sandbox: Sandbox) -> None:
     """Raises NoSandbox unless it starts, and refuses all that the trial attempts."""
     try:
-        exit_code, output = _run_trial(sandbox)
+        exit_code, _, output = _run_trial(sandbox)
     except NoSandbox as error:
         raise NoSandbox(error.problem, ALLOW_NAMESPACES if isinstance(sandbox, Bubblewrap) else "") from None
     except OSError as error:
@@ -178,7 +172,7 @@ def try_sandbox(sandbox: Sandbox) -> None:
         raise NoSandbox(f"{sandbox.name} does not hold here: it lets a script {', '.join(output.splitlines())}")
 
 
-def _run_trial(sandbox: Sandbox) -> tuple[int | None, str]:
+def _run_trial(sandbox: Sandbox) -> Execution:
     with (
         scratch_folders("/tmp") as (checkout, temp),  # $TMPDIR may be too long a path for a socket
         socket.socket(socket.AF_UNIX) as unix_listener,
@@ -192,5 +186,4 @@ def _run_trial(sandbox: Sandbox) -> tuple[int | None, str]:
         python = Path(sys.base_prefix, "bin", "python{}.{}".format(*sys.version_info))
         arguments = [python, "-IS", "-c", TRIAL, outside, linked, tcp_listener.getsockname()[1]]
         access = Access(checkout, temp, readable=[linked, *python_folders(Path(sys.base_prefix))])
-        done = execute(sandbox, access, shlex.join(map(str, arguments)), ReproTable())
-    return done.exit_code, done.output
+        return execute(sandbox, access, shlex.join(map(str, arguments)), ReproTable())

@@ -115,7 +115,14 @@ def invoke_board(
     A reviewer's failure is a status, never an exception. Raises BoardError before any launch for a board that cannot
     work, and whatever `on_leg` raised once all legs have ended. However this call ends, no reviewer outlives it.
     """
-    _validate(board, mode, max_concurrency, write)
+    validate_board(board)
+    if mode not in DEFAULT_INSTRUCTIONS:
+        raise BoardError(f"unknown mode {mode!r}; choose from {', '.join(DEFAULT_INSTRUCTIONS)}")
+    if max_concurrency < 1:
+        raise BoardError("max_concurrency must be 1 or more")
+    for seat in board.seats:
+        if write and not can_write(seat):
+            raise BoardError(f"seat {seat.name!r} or its fallback cannot edit files; use codex, claude or command")
     if instructions is None:
         instructions = "" if spawn or write else DEFAULT_INSTRUCTIONS[mode]
     job = Job(
@@ -163,17 +170,6 @@ def invoke_panel(
     return invoke_board(Board("panel", seats), text, mode=mode, spawn=spawn, max_concurrency=max_concurrency, sink=sink)
 
 
-def _validate(board: Board, mode: str, max_concurrency: int, write: bool) -> None:
-    validate_board(board)
-    if mode not in DEFAULT_INSTRUCTIONS:
-        raise BoardError(f"unknown mode {mode!r}; choose from {', '.join(DEFAULT_INSTRUCTIONS)}")
-    if max_concurrency < 1:
-        raise BoardError("max_concurrency must be 1 or more")
-    for seat in board.seats:
-        if write and not can_write(seat):
-            raise BoardError(f"seat {seat.name!r} or its fallback cannot edit files; use codex, claude or command")
-
-
 def in_parallel(tasks: Sequence[Callable[[], T]], width: int, stop: Stop) -> tuple[T, ...]:
     """Run tasks in threads, `width` at a time. An interrupt sets `stop`, and waits for them to end."""
     all_known = threading.Event()  # nothing launches before we hold every future that an interrupt must wait for
@@ -192,20 +188,15 @@ def in_parallel(tasks: Sequence[Callable[[], T]], width: int, stop: Stop) -> tup
     except BaseException:
         stop.set()
         all_known.set()
-        _wind_down(futures)
+        deadline = time.monotonic() + _WIND_DOWN
+        while time.monotonic() < deadline:
+            with suppress(BaseException):  # an impatient user sends further interrupts
+                if not wait(futures, 0.2).not_done:
+                    break
         raise
     finally:
         pool.shutdown(wait=False)
     return tuple(future.result() for future in futures)
-
-
-def _wind_down(futures: Sequence[Future[T]]) -> None:
-    """Wait for the legs to stop, whatever further interrupts an impatient user sends."""
-    deadline = time.monotonic() + _WIND_DOWN
-    while time.monotonic() < deadline:
-        with suppress(BaseException):
-            if not wait(futures, 0.2).not_done:
-                return
 
 
 class LegRunner:
@@ -337,11 +328,8 @@ class LegRunner:
 
     def _total(self, field: str) -> Any:
         """The sum over all tries, or None where nothing was reported."""
-        total = None
-        for reply in self.tries:
-            if (amount := getattr(reply, field)) is not None:
-                total = (total or 0) + amount
-        return total
+        amounts = [getattr(reply, field) for reply in self.tries if getattr(reply, field) is not None]
+        return sum(amounts) if amounts else None
 
     def _result(self, reply: Reply) -> LegResult:
         leg = LegResult(
@@ -421,9 +409,9 @@ def without_reasoning(reply: Reply) -> Reply:
 
 def _made_safe(reply: Reply, secrets: set[str]) -> Reply:
     """Bound what a reviewer sent, and mask the keys that we gave it."""
+    text = masked(reply.text, secrets)  # before any cut, which could leave half of a key
     if len(reply.text) > REPLY_LIMIT:
-        detail = f"the reply is over {REPLY_LIMIT:,} characters"
-        reply = replace(reply, text=reply.text[-LOG_LIMIT:], cause="flooded", detail=detail)
+        text, reply = text[-LOG_LIMIT:], reply.failing("flooded", f"the reply is over {REPLY_LIMIT:,} characters")
     words, log = masked(reply.detail, secrets), masked(reply.log, secrets)[-LOG_LIMIT:]
     detail = " ".join(words.split())[:DETAIL_LIMIT]
     if reply.cause == "out_of_quota":
@@ -432,7 +420,7 @@ def _made_safe(reply: Reply, secrets: set[str]) -> Reply:
         if reset and reset not in detail:
             detail = f"{detail or CAUSES[reply.cause].detail}; {reset}"
     model = reply.model and masked(reply.model, secrets)[:DETAIL_LIMIT]
-    return replace(reply, text=masked(reply.text, secrets), detail=detail, log=log, model=model)
+    return replace(reply, text=text, detail=detail, log=log, model=model)
 
 
 def _reply_to_keep(owed: Handback | None, text: str) -> str:

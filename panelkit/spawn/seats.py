@@ -72,7 +72,6 @@ _RIVALS = {traits.vendor: traits.program for traits in HARNESSES.values() if tra
 _CHOOSERS = ("auto", "default", "best", "opusplan")  # aliases that leave the choice of model to the CLI
 _EXAMPLES = {"command": '["./tools/review"]', "url": '"http://127.0.0.1:8080/v1"', "model": '"PROVIDER/MODEL"'}
 
-
 # One seat per vendor: the first of its harnesses that is on PATH.
 _CANDIDATES = {"openai": ("codex",), "anthropic": ("claude",), "google": ("agy", "gemini")}
 # Copilot serves these vendors' models too, and so can be seated for one that has no CLI of its own.
@@ -268,7 +267,11 @@ def _validate(seat: Seat, label: str) -> None:
 def _problems(seat: Seat) -> Iterable[str]:
     for key, known in (("harness", tuple(HARNESSES)), ("effort", EFFORTS), ("auth", AUTHS)):
         if (value := getattr(seat, key)) not in known:
-            yield f"unknown {key} {value!r}; {_choices(value, known)}"
+            from difflib import get_close_matches  # a passed push is spared this import
+
+            nearest = get_close_matches(str(value).lower(), known, n=1)
+            guess = f"did you mean {nearest[0]!r}? " if nearest else ""
+            yield f"unknown {key} {value!r}; {guess}choose from {', '.join(known)}"
     traits = HARNESSES[seat.harness]
     if not re.fullmatch(r"[^\W_][\w .-]{0,59}", seat.name):  # it becomes a folder's
         yield "a name has at most 60 letters, digits, spaces and any of . _ -, and starts with a letter or digit"
@@ -286,15 +289,6 @@ def _problems(seat: Seat) -> Iterable[str]:
         yield f"{seat.harness} cannot run {seat.model!r}, a model of {maker}; use {_RIVALS[maker]}:{seat.model}"
     if any(name.startswith("GIT_") for name in seat.pass_env):
         yield "pass_env cannot hand on GIT_* variables, which lead back to the repository; remove them"
-
-
-def _choices(value: str, known: Sequence[str]) -> str:
-    from difflib import get_close_matches
-
-    choices = f"choose from {', '.join(known)}"
-    if nearest := get_close_matches(str(value).lower(), known, n=1):
-        return f"did you mean {nearest[0]!r}? {choices}"
-    return choices
 
 
 def available_panel_legs() -> list[str]:

@@ -2,6 +2,7 @@ import pytest
 
 from panelkit.spawn import Seat
 from panelkit.spawn.harnesses import child_environment
+from panelkit.spawn.invoke import LOG_LIMIT, REPLY_LIMIT
 from tests.spawn.helpers import leg_of, sh
 
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "HOUSE_KEY")
@@ -48,6 +49,13 @@ def test_a_key_that_we_passed_comes_back_masked():
     seat = sh("echo $HOUSE_KEY; echo bad $HOUSE_KEY >&2; exit 1", auth="api_key", key_env="HOUSE_KEY")
     leg = leg_of(seat)
     assert (leg.text, leg.log, leg.detail) == ("[masked]\n", "bad [masked]\n", "exit code 1: bad [masked]")
+
+
+def test_the_tail_of_a_flood_does_not_start_with_half_of_a_key():
+    script = f"yes | head -c {REPLY_LIMIT}; printf $HOUSE_KEY; yes | head -c {LOG_LIMIT - 12}"
+    leg = leg_of(sh(script, env={"HOUSE_KEY": "invented-for-this-test"}))
+    assert leg.cause == "flooded"
+    assert "this-test" not in leg.text
 
 
 def test_a_password_or_a_key_in_the_seats_url_comes_back_masked():

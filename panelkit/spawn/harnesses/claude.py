@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..causes import Cause, classify
 from ..process import TAIL_BYTES, TICK, Ending, Finished, input_file, process_group
@@ -497,7 +497,9 @@ def _run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, ov
             ended: Ending | None = None
             while not ended:
                 exited = child.poll() is not None  # looked at first, so that its last words are read
-                chunk = _read(screen) if selector.select(TICK) else b""
+                chunk = b""
+                with suppress(OSError):  # the terminal was hung up
+                    chunk = screen.read(TAIL_BYTES) if selector.select(TICK) else b""
                 drawn = (drawn + chunk)[-TAIL_BYTES:]
                 if (exited and not chunk) or over():
                     ended = "exit"
@@ -508,12 +510,6 @@ def _run_in_terminal(argv: Sequence[str], env: Mapping[str, str], call: Call, ov
             returncode = child.returncode or 0
             screen.close()  # a program can hang on its way out while its terminal holds unread output
     return Finished(ended, returncode, "", _plain(drawn), time.monotonic() - started)
-
-
-def _read(screen: IO[bytes]) -> bytes:
-    with suppress(OSError):  # the terminal was hung up
-        return screen.read(TAIL_BYTES)
-    return b""
 
 
 def _plain(drawn: bytes) -> str:

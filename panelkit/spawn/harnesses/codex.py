@@ -116,7 +116,7 @@ class Codex(VendorCli):
         if name != "openai" or config.is_gateway(url, "api.openai.com"):
             settings |= config.picked(user, _MODEL)
         if name != "openai":
-            return _through_provider(call, name, provider, settings, self.billing)
+            return _through_provider(call, name, provider, settings)
         if url:
             return Connection(url, self.billing, settings=settings | {"openai_base_url": url})
         return Connection(user.get("chatgpt_base_url", _CHATGPT_ENDPOINT), self.billing, settings=settings)
@@ -156,10 +156,8 @@ class Codex(VendorCli):
         connection = self.connection(call)
         if api_key(call.seat) or not _uses_stored_login(_chosen_provider(connection)):
             return None
-        store, login = (
-            connection.settings.get("cli_auth_credentials_store"),
-            config.read_state(_home(call) / "auth.json"),
-        )
+        store = connection.settings.get("cli_auth_credentials_store")
+        login = config.read_state(_home(call) / "auth.json")
         if store == "keyring" or (store == "auto" and not login):  # so it may be due at any time
             return Expiry(_home(call), 0, wait=UNWATCHED_SECONDS, grace=UNWATCHED_SECONDS)
         if token := config.table(login, "tokens").get("access_token"):
@@ -256,10 +254,7 @@ def _profile(arguments: Sequence[str]) -> str | None:
     return following.get("--profile") or following.get("-p")
 
 
-def _through_provider(
-    call: Call, name: str, provider: Mapping[str, Any], settings: Mapping[str, Any], subscription: str
-) -> Connection:
-    is_bedrock = name.startswith("amazon-bedrock")
+def _through_provider(call: Call, name: str, provider: Mapping[str, Any], settings: Mapping[str, Any]) -> Connection:
     if api_key(call.seat) and not provider.get("base_url"):
         raise config.bypass_refusal(f"codex is set up for the provider {name}")
 
@@ -269,7 +264,7 @@ def _through_provider(
     env = config.picked(exported, named)
     env |= config.named_in(json.dumps(provider, default=str), exported)
     env |= config.matching(r"CODEX_OSS_\w+|CODEX_\w+_BASE_URL", exported)
-    if is_bedrock or "aws" in provider:
+    if name.startswith("amazon-bedrock") or "aws" in provider:
         env |= config.matching(config.AWS, exported)
     if "project_id" in provider:
         env |= config.matching(config.GOOGLE_CLOUD, exported)
@@ -280,7 +275,7 @@ def _through_provider(
     provider, secrets = _without_secrets(provider, api_key(call.seat))
     return Connection(
         endpoint=provider.get("base_url") or env.get("CODEX_OSS_BASE_URL") or name,
-        billing=subscription if _uses_stored_login(provider) else billing,
+        billing=Codex.billing if _uses_stored_login(provider) else billing,
         env=env | secrets,
         secrets=[env.get(key_variable, "")],
         settings={**settings, "model_provider": name, "model_providers": {name: provider} if provider else None},
