@@ -173,8 +173,9 @@ def _reason_to_wait(given: HookInput) -> str | None:
 
 def _left_to_fix(failures: Sequence[Failure], others: Sequence[Turn]) -> tuple[list[Failure], list[str]]:
     """The blocks that are this agent's, and the keys of their causes. Only one session is sent back for each."""
-    taken = {key for other in others for key in other.sent_back_for}
-    keys, own = set[str](), []
+    taken, keys, own = set[str](), set[str](), []
+    for other in others:
+        taken.update(other.sent_back_for)
     for failure in failures:
         if is_a_block(failure.decision) and failure.own - taken:
             own.append(failure)

@@ -70,7 +70,7 @@ def reviewers(command: Command) -> Command:
 
     @wraps(command)
     def with_reviewers(**arguments: Any) -> object:
-        chosen = Reviewers(*(arguments.pop(name) for name in Reviewers._fields))
+        chosen = Reviewers(*map(arguments.pop, Reviewers._fields))
         return command(reviewers=chosen, **arguments)
 
     return board(seats(config(jobs(with_reviewers))))

@@ -7,6 +7,7 @@ from panelkit.model.agent import current_agent
 from panelkit.model.decision import Decision
 from panelkit.model.review import Notes
 from panelkit.report import render
+from panelkit.report.agent import with_steps_for_agent
 from panelkit.report.escape import as_json
 from panelkit.report.terminal import print_decision, print_notes
 
@@ -14,8 +15,6 @@ from panelkit.report.terminal import print_decision, print_notes
 def for_its_reader(decision: Decision) -> Decision:
     """A coding agent is not offered the steps that are for people."""
     if decision.steps and current_agent():
-        from panelkit.report.agent import with_steps_for_agent
-
         return with_steps_for_agent(decision)
     return decision
 

@@ -21,7 +21,7 @@ from panelkit.git.written import (
     State,
     Written,
     changes_of,
-    pushed_commits,
+    commits_under,
     repo_at,
     state_of,
     stray_commits,
@@ -206,7 +206,7 @@ class TurnReview:
             if decision.outcome != "pass":
                 own = _own_obstacles(decision, written)
                 yield Failure(decision, _name(written.repo), own, config.settings.max_rounds)
-        pushed = pushed_commits(written)
+        pushed = commits_under(written, "--remotes")
         if pushed and not has_passed(pushed[-1]):  # a fix that is only here leaves it there
             self.unreviewed.append(f"The agent's commit {pushed[-1].oid[:12]} is on a remote, and has not passed.")
 

@@ -10,7 +10,6 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from panelkit.git.branches import push_remote, remote_named, write_branch_setting
 from panelkit.git.changes import local_branch
@@ -37,12 +36,6 @@ DRY_RUN = (
 PLANNED = re.compile(r"^([ +*=!-])\t(.*):(refs/\S+)\t", re.M)  # a line of `git push --porcelain`
 FORCED, DELETED, REJECTED = "+", "-", "!"
 TAGS = "refs/tags/"
-
-
-class Option(NamedTuple):
-    name: str
-    value: str
-    word: str  # as git takes it
 
 
 @dataclass
@@ -95,10 +88,12 @@ def read_request(repo: Repo, args: Sequence[str]) -> PushRequest:
     if destination not in repo.remotes and ":" not in destination and not (repo.cwd / destination).exists():
         raise UsageError(f"there is no remote called {destination}", "`git remote` lists them.")
     spent = {name.rpartition(",")[2].rstrip("?") for name in SPENT}
-    passed_on = [option.word for option in options if option.name.removeprefix("no-") not in spent]
-    request, names = PushRequest(repo, destination, passed_on), {option.name for option in options}
+    passed_on = [option for option in options if _name(option).removeprefix("no-") not in spent]
+    request = PushRequest(repo, destination, passed_on)
 
-    fetched = _last_fetched(repo, destination)
+    fetched = {}
+    if remote := remote_named(repo, destination):
+        fetched = {HEADS + name: oid for name, oid in repo.branches(remote).items()}
     plan = _dry_run(repo, destination, fetched, options, words[1:])
     for flag, source, ref in PLANNED.findall(plan):
         if branch := local_branch(repo, source):
@@ -112,16 +107,17 @@ def read_request(repo: Repo, args: Sequence[str]) -> PushRequest:
         request.updates.append(update)
         if (lease := _lease_on(repo, update, options, is_rejected=flag == REJECTED)) is not None:
             request.leases[ref] = lease
-        if "force" in names or flag in (FORCED, DELETED):
+        if "--force" in options or flag in (FORCED, DELETED):
             request.forced.add(ref)
         if branch and f"Would set upstream of '{branch}' " in plan:
             request.upstreams[ref] = branch
-    if "follow-tags" in names or ("no-follow-tags" not in names and _follows_tags(repo)):
+    follows_tags = repo.maybe("config", "--type=bool", "push.followTags") == "true"
+    if "--follow-tags" in options or (follows_tags and "--no-follow-tags" not in options):
         _add_followed_tags(request)
     return request
 
 
-def _parse(repo: Repo, args: Sequence[str]) -> tuple[list[Option], list[str]]:
+def _parse(repo: Repo, args: Sequence[str]) -> tuple[list[str], list[str]]:
     """The options, less those that a later one takes back, and the other words."""
     known = "git push\n--\n" + "".join(f"{option} -\n" for option in (*SPENT, *PASSED_ON))
     done = repo.call("rev-parse", "--parseopt", "--stuck-long", "--", *args, input=known.encode())
@@ -130,12 +126,15 @@ def _parse(repo: Repo, args: Sequence[str]) -> tuple[list[Option], list[str]]:
         raise UsageError(problem, "It takes the arguments of `git push`, less --dry-run, --no-verify and --repo.")
     words = shlex.split(os.fsdecode(done.stdout))[2:]  # after "set --"
     end = words.index("--")
-    options: list[Option] = []
+    options: list[str] = []
     for word in words[:end]:
-        name, _, value = word.removeprefix("--").partition("=")
-        options = [earlier for earlier in options if f"no-{earlier.name}" != name]
-        options.append(Option(name, value, word))
+        options = [earlier for earlier in options if word != f"--no-{_name(earlier)}"]
+        options.append(word)
     return options, words[end + 1 :]
+
+
+def _name(option: str) -> str:
+    return option.removeprefix("--").partition("=")[0]
 
 
 def _default_destination(repo: Repo) -> str:
@@ -148,14 +147,7 @@ def _default_destination(repo: Repo) -> str:
     raise UsageError("there is no remote to push to", "Add one with `git remote add origin URL`, or name one.")
 
 
-def _last_fetched(repo: Repo, destination: str) -> dict[str, str]:
-    remote = remote_named(repo, destination)
-    return {HEADS + name: oid for name, oid in repo.branches(remote).items()} if remote else {}
-
-
-def _dry_run(
-    repo: Repo, destination: str, branches: dict[str, str], options: Sequence[Option], refspecs: Sequence[str]
-) -> str:
+def _dry_run(repo: Repo, destination: str, branches: dict[str, str], options: list[str], refspecs: list[str]) -> str:
     """The stand-in has another object under the name of each of our tags, so the plan tells which are forced."""
     tags = repo.text("for-each-ref", "--format=%(refname)", TAGS).split()
     refs = branches | dict.fromkeys(tags, repo.tree(None))
@@ -167,7 +159,7 @@ def _dry_run(
         command = ["-c", "protocol.file.allow=always", "-c", "push.pushOption="]
         for url in urls or [destination]:
             command += ["-c", f"url.{stand_in}.insteadOf={url}", "-c", f"url.{stand_in}.pushInsteadOf={url}"]
-        command += ["push", *(option.word for option in options), *DRY_RUN, "--", destination, *refspecs]
+        command += ["push", *options, *DRY_RUN, "--", destination, *refspecs]
         done = repo.using(LC_ALL="C").call(*command)
         said = decode(done.stderr).replace(str(stand_in), destination).strip()
     plan = os.fsdecode(done.stdout)
@@ -177,22 +169,18 @@ def _dry_run(
     return plan
 
 
-def _lease_on(repo: Repo, update: Update, options: Sequence[Option], *, is_rejected: bool) -> str | None:
+def _lease_on(repo: Repo, update: Update, options: Sequence[str], *, is_rejected: bool) -> str | None:
     """What --force-with-lease expects of this ref now. By the time of the push, a fetch may have moved any name."""
     lease, names = None, ("", update.ref, update.name, update.ref.removeprefix(TAGS))
     for option in options:
-        name, has_value, value = option.value.partition(":")
-        if option.name != "force-with-lease" or name not in names:
+        name, has_value, value = option.partition("=")[2].partition(":")
+        if _name(option) != "force-with-lease" or name not in names:
             continue
         if has_value:
             return value and repo.text("rev-parse", "--verify", "--end-of-options", value)
         if not is_rejected:
             lease = update.old or ""
     return lease
-
-
-def _follows_tags(repo: Repo) -> bool:
-    return repo.maybe("config", "--type=bool", "push.followTags") == "true"
 
 
 def _add_followed_tags(request: PushRequest) -> None:

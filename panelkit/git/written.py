@@ -141,20 +141,19 @@ def _commits_made(repo: Repo, start: State | None) -> list[str]:
 def changes_of(written: Written, branch_rules: BranchRules, has_passed: Callable[[Commit], bool]) -> list[Change]:
     """The work that is checked out, with any commits that were pushed unread; then each branch that was left."""
     repo, changes = written.repo, []
-    elsewhere = _not_under(written, repo.head) if repo.head else written.commits
-    here = _without(written.commits, elsewhere)
+    here = commits_under(written, "HEAD")
     if here or written.edited:
         work = my_work(branch_rules, worktree=True)
-        pushed = _without(here, work.commits)
+        pushed = [commit for commit in here if commit not in work.commits]
         if pushed and not has_passed(pushed[-1]) and work.kind != "merge":
             work = _reaching_back(repo, work, pushed)
         changes.append(work)
 
-    left = {commit.oid for commit in elsewhere if not has_passed(commit)}
+    left = {commit.oid for commit in written.commits if commit not in here and not has_passed(commit)}
     for branch, tip in repo.branches().items():
         if tip in left:
             left.remove(tip)
-            commits = new_commits(repo, tip, built_on(_without(written.commits, _not_under(written, tip))))
+            commits = new_commits(repo, tip, built_on(commits_under(written, tip)))
             label = f"{count(len(commits), 'commit')} on {branch}"
             base = base_of(repo, commits)
             change = change_between(repo, base, tip, kind="push", label=label, commits=commits, tip=tip, branch=branch)
@@ -162,19 +161,11 @@ def changes_of(written: Written, branch_rules: BranchRules, has_passed: Callable
     return [change for change in changes if change.entries]
 
 
-def _not_under(written: Written, tips: str) -> list[Commit]:
-    """Of its commits, those that a tip does not hold. `tips` may be an option of rev-list."""
+def commits_under(written: Written, tips: str) -> list[Commit]:
+    """Of its commits, those that a tip holds. `tips` may be an option of rev-list, or a branch with no commit yet."""
     asked = revisions([commit.oid for commit in written.commits], [])
-    oids = set(written.repo.text("rev-list", "--stdin", "--not", tips, input=asked).split())
-    return [commit for commit in written.commits if commit.oid in oids]
-
-
-def _without(commits: Sequence[Commit], others: Sequence[Commit]) -> list[Commit]:
-    return [commit for commit in commits if commit not in others]
-
-
-def pushed_commits(written: Written) -> list[Commit]:
-    return _without(written.commits, _not_under(written, "--remotes"))
+    others = written.repo.text("rev-list", "--ignore-missing", "--stdin", "--not", tips, "--", input=asked).split()
+    return [commit for commit in written.commits if commit.oid not in others]
 
 
 def _reaching_back(repo: Repo, work: Change, pushed: Sequence[Commit]) -> Change:

@@ -229,10 +229,8 @@ def _serves_work_trees(repo: Repo) -> bool:
 
 def _hooks_folder(repo: Repo) -> Path:
     """The folder whose hooks git runs in this work tree, with `core.hooksPath` and symlinks followed."""
-    if repo.config("core.hooksPath") is None:
-        return Path(os.path.realpath(repo.common_dir / "hooks"))
-    setting = repo.maybe("config", "--type=path", "core.hooksPath") or os.devnull
-    return Path(os.path.realpath((repo.root or repo.git_dir) / setting))
+    setting = repo.maybe("config", "--type=path", f"--default={repo.common_dir}/hooks", "--get", "core.hooksPath")
+    return Path(os.path.realpath(repo.cwd / (setting or os.devnull)))
 
 
 def _changed_at(path: Path) -> int:

@@ -43,7 +43,7 @@ PREAMBLE = re.compile(r"$|#|set [-+][\w +-]+$|\. .*/husky\.sh\W*$")
 
 
 def git_version(repo: Repo) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", repo.text("version"))[:3])
+    return tuple(map(int, re.findall(r"\d+", repo.text("version"))[:3]))
 
 
 def _delete(repo: Repo, shim: Path) -> None:
@@ -83,7 +83,10 @@ class FileRoute:
 
     def shims(self) -> list[Path]:
         """Every copy, whether git reaches it or not."""
-        return [shim for folder in self.own_folders for shim in folder.shims(self.hook)]
+        found = []
+        for folder in self.own_folders:
+            found += folder.shims(self.hook)
+        return found
 
     def is_connected(self) -> bool:
         return True

@@ -208,7 +208,7 @@ class HooksFolder:
     def shims(self, hook: str) -> list[Path]:
         """The one that git reaches, then those that another tool has moved: to NAME.old, or into NAME.d/."""
         places = [self.slot(hook), *sorted(self.path.glob(f"{hook}*")), *sorted(self.path.glob(f"{hook}*/*"))]
-        return [path for path in dict.fromkeys(places) if read_shim(path) is not None]
+        return list(filter(read_shim, dict.fromkeys(places)))
 
     def kept(self, hook: str) -> Path | None:
         path = self.keep / hook

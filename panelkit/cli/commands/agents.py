@@ -88,8 +88,10 @@ def _project_root(user: bool) -> Path | None:
 
 def _apply(names: Sequence[str], root: Path | None, plan: Callable[[Host], Edits]) -> bool:
     """Every file is read and checked before the first is written. Says whether there was any to write."""
-    hosts = [Host(name, root) for name in dict.fromkeys(names)]
-    plans = {host: plan(host) for host in hosts}
+    plans = {}
+    for name in dict.fromkeys(names):
+        host = Host(name, root)
+        plans[host] = plan(host)
     for host, edits in plans.items():
         for path, text in edits.items():
             host.apply(path, text)

@@ -204,12 +204,16 @@ def dismiss_command(
     refuse_together({"--undo": undo, "--remember": remember})
     if reason is None and not undo:
         raise UsageError("a dismissal needs a reason", 'Add --reason "..."; reviewers and your team can read it later.')
-    state: Choice = "deferred" if later else "dismissed"
+    state: Choice = "dismissed"
+    if undo:
+        state = "open"
+    elif later:
+        state = "deferred"
     names = " ".join(ids).replace(",", " ").split()  # a list may be typed with commas
     if not names:
         raise UsageError("the finding's id is empty", "`git panel findings` lists them.")
     with select(load_config(Repo.discover()), run) as selection:
-        dismiss(selection, names, "open" if undo else state, reason or "", remember=remember)
+        dismiss(selection, names, state, reason or "", remember=remember)
         click.echo(what_is_left(selection))
 
 
@@ -286,8 +290,10 @@ def _ask_about(selection: Selection, finding: Finding, position: str) -> str:
         try:
             if letter == "e":
                 _open_editor(selection.config.repo, finding)
-            elif letter in ("d", "l"):
-                dismiss(selection, [finding.id], "dismissed" if letter == "d" else "deferred", _read("Reason"))
+            elif letter == "d":
+                dismiss(selection, [finding.id], "dismissed", _read("Reason"))
+            elif letter == "l":
+                dismiss(selection, [finding.id], "deferred", _read("Reason"))
             elif letter == "r":
                 save_reply(selection, [finding.id], _read("Your reply"), options.Reviewers())
                 click.echo("It is sent with the others, at the end.")

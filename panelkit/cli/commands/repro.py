@@ -63,13 +63,13 @@ def _worth_reproducing(selection: Selection) -> list[Standing]:
 
 def _print_scripts(selection: Selection, ids: Sequence[str]) -> None:
     """One script comes out as it is, to be saved. A terminal gets its control characters as visible escapes."""
-    chosen = [standing.as_finding() for standing in selection.find(ids)]
-    if not ids:
-        chosen = [finding for each in _worth_reproducing(selection) if (finding := each.as_finding()).script]
-    lacking = [finding.id for finding in chosen if not finding.script]
-    if lacking or not chosen:
-        message = f"there is no script for {listed(lacking) if lacking else 'any open finding'}"
-        raise UsageError(message, "`git panel repro` asks the reviewers for scripts.")
+    found = [standing.as_finding() for standing in selection.find(ids) or _worth_reproducing(selection)]
+    chosen = [finding for finding in found if finding.script]
+    hint = "`git panel repro` asks the reviewers for scripts."
+    if ids and (lacking := [finding.id for finding in found if not finding.script]):
+        raise UsageError(f"there is no script for {listed(lacking)}", hint)
+    if not chosen:
+        raise UsageError("there is no script for any open finding", hint)
     for finding in chosen:
         if len(chosen) > 1:
             click.echo(plain(f"# {finding.id}: {finding.title}"))

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from panelkit.assist.documents import as_document
 from panelkit.cli import options
 from panelkit.cli.detach import become_worker, outlive_agent, release_caller
 from panelkit.cli.errors import refuse_together, tell
@@ -102,8 +103,6 @@ def review_command(
     config = reviewers.load_config(repo)
     context = reviewers.context(config, accept=accept, notes=notes_file, fresh=fresh, manual=True)
     if file:
-        from panelkit.assist.documents import as_document
-
         context, change = as_document(context, file)
     else:
         change = chosen_change(config, span, staged, worktree)
