@@ -96,7 +96,7 @@ def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
         side_tips=[*rules.known(None, protected_only=False), *gated.values()],
         present=receiver.present(update.ref, update.new, update.old),
         former_tips=partial(_former_tips, receiver, gated),
-        open_changes=receiver.open_changes() if is_for_gerrit else None,
+        open_changes=receiver.open_changes if is_for_gerrit else None,
         is_skipped=update.ref.startswith(HEADS) and not (protected or is_first) and rules.skips(remote, branch),
         is_first=is_first,
     )

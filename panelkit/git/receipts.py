@@ -80,13 +80,8 @@ def sign(repo: Repo, message: bytes, key: str = "") -> str:
             path = Path(folder, "key")
             path.touch(0o600)
             path.write_text(key.replace("\r", "").strip() + "\n")
-            for setting in (
-                "gpg.format=ssh",
-                f"user.signingKey={path}",
-                "user.name=git panel",
-                "user.email=panel@localhost",
-            ):
-                settings += ["-c", setting]
+            settings += ["-c", "gpg.format=ssh", "-c", f"user.signingKey={path}"]
+            settings += ["-c", "user.name=git panel", "-c", "user.email=panel@localhost"]
         done = repo.call(*settings, "commit-tree", "-S", repo.text("mktree"), input=message)
     if done.returncode:
         hint = f"{KEY_VARIABLE} must hold a private SSH key with no passphrase." if key else SIGNING_HINT
@@ -129,6 +124,7 @@ def fetch_branch(repo: Repo, remote: str, branch: str) -> str:
 
 
 PROGRAMS = {"SSH": "ssh-keygen", "PGP": "gpg"}
+STATES = {"G": "good", "U": "unknown", "E": "unknown", "X": "expired", "Y": "expired", "R": "expired"}  # by git's %G?
 GPG_SETTINGS = "no-autostart\nno-auto-key-retrieve\nbatch\n"  # no agent to outlive us, and no network
 SSH_KEY_END = 120  # an armoured SSH signature starts with its public key; this much of it tells keys apart
 
@@ -195,8 +191,10 @@ class Keys:
         if done.returncode:  # so that a forged receipt cannot keep a true one from being read
             return Signature("bad")
         letter, fingerprint, signer = decode(done.stdout).removesuffix("\n").split(" ", 2)
-        signature = Signature(_state(envelope.scheme, letter), signer, fingerprint)
-        if (envelope.scheme, signature.state) == ("SSH", "good"):
+        if (envelope.scheme, letter) == ("PGP", "U"):  # of unknown trust, in a keyring that holds only listed keys
+            letter = "G"
+        signature = Signature(STATES.get(letter, "bad"), signer, fingerprint)
+        if (envelope.scheme, letter) == ("SSH", "G"):
             self._owners[key] = signature
         return signature
 
@@ -208,10 +206,3 @@ class Keys:
         argv = ["ssh-keygen", "-Y", "verify", "-n", "git", "-f", self._home / "allowed", "-I", principal, "-s", path]
         signed = envelope.header + b"\n" + envelope.message
         return subprocess.run([*map(str, argv), when], input=signed, env=git.env, capture_output=True).returncode == 0
-
-
-def _state(scheme: str, letter: str) -> str:
-    """U is a sound signature. For SSH its key is unlisted; for GPG it is in a keyring that holds only listed keys."""
-    if letter == "U":
-        return "good" if scheme == "PGP" else "unknown"
-    return {"G": "good", "E": "unknown", "X": "expired", "Y": "expired", "R": "expired"}.get(letter, "bad")

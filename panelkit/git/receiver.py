@@ -56,7 +56,6 @@ class Receiver:
             self._address = url  # it may be another repository than the one that the remote's name is fetched from
         self._is_preview = is_preview
         self._is_clean = is_clean
-        self._present: dict[tuple[str, str, str | None], list[str]] = {}
         self._asked_for: set[str] = set()
 
     def branches(self, pushed_ref: str, *, is_new: bool) -> Branches:
@@ -70,12 +69,6 @@ class Receiver:
 
     def present(self, pushed_ref: str, new: str, old: str | None) -> list[str]:
         """Commits, besides `old`, whose history needs no secret scan when this ref goes from `old` to `new`."""
-        key = (pushed_ref, new, old)
-        if key not in self._present:
-            self._present[key] = self._find_present(pushed_ref, new, old)
-        return self._present[key]
-
-    def _find_present(self, pushed_ref: str, new: str, old: str | None) -> list[str]:
         branch, presumed = pushed_ref.removeprefix(HEADS), dict(self.branches(pushed_ref, is_new=old is None).tips)
         certain = []
         if old and (old_commit := self.repo.resolve(old)):
@@ -117,12 +110,9 @@ class Receiver:
     def _commits_beyond(self, tips: Sequence[str], known: Sequence[str], limit: int) -> list[str]:
         return self.repo.text("rev-list", f"--max-count={limit}", "--stdin", input=revisions(tips, known)).split()
 
+    @cached_property
     def open_changes(self) -> list[str]:
         """The commits under Gerrit's refs/changes/ that this clone has; none where the receiver does not answer."""
-        return self._changes
-
-    @cached_property
-    def _changes(self) -> list[str]:
         listing = self._list("refs/changes/*") or ""
         return sorted(_commits_held(self.repo, re.findall(r"^([0-9a-f]+)\trefs/changes/", listing, re.M)))
 
@@ -168,8 +158,7 @@ class Receiver:
 
     def _list(self, *patterns: str) -> str | None:
         listing = self._connect("ls-remote", "--symref", "--", self._address, *patterns)
-        if listing is None:
-            self.did_not_answer = True
+        self.did_not_answer |= listing is None
         return listing
 
     def _connect(self, *args: str, refs: Sequence[str] = ()) -> str | None:
@@ -199,8 +188,4 @@ def _commits_held(repo: Repo, oids: list[str]) -> set[str]:
 
 def _familiar_branches(repo: Repo) -> set[str]:
     """The names of which this clone has some version: as a branch, as a tracking ref, or from its last fetch."""
-    names = set(repo.branches())
-    for remote in repo.remotes:
-        names.update(repo.branches(remote))
-    names.update(repo.last_fetched())
-    return names
+    return set(repo.branches()).union(*map(repo.branches, repo.remotes), repo.last_fetched())

@@ -57,7 +57,7 @@ class ChangeIndex:
             if not to_try:
                 break
             balance, used = to_try.pop()
-            wanted = list(+balance)
+            wanted = +balance
             if not wanted:
                 return used[::-1]
             fewest = min((self._leading_to.get(version, []) for version in wanted), key=len)

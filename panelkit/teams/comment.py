@@ -21,10 +21,8 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from panelkit.findings.old_files import read_comment
-from panelkit.findings.old_formats import convert
 from panelkit.findings.standing import Case, as_last_seen
 from panelkit.findings.work import load_cases
-from panelkit.gate.context import ReviewContext
 from panelkit.model.decision import Decision, Override
 from panelkit.model.rows import Answer, AnyRow, Overridden, Raised, Reviewed, Settled
 from panelkit.model.versioned import Versioned
@@ -49,13 +47,9 @@ class OwnComment(NamedTuple):
     editable: bool
 
 
-def is_ours(pull: PullRequest, comment: Comment) -> bool:
-    """The marker must come first, as another job with the same user may quote a stranger's text."""
-    return comment.author == pull.own_login and comment.body.startswith(MARKER)
-
-
 def own_comments(pull: PullRequest, comments: Sequence[Comment]) -> list[Comment]:
-    return [comment for comment in comments if is_ours(pull, comment)]
+    """The marker must come first, as another job with the same user may quote a stranger's text."""
+    return [comment for comment in comments if comment.author == pull.own_login and comment.body.startswith(MARKER)]
 
 
 def find_own_comment(pull: PullRequest, comments: list[Comment]) -> OwnComment | None:
@@ -63,14 +57,11 @@ def find_own_comment(pull: PullRequest, comments: list[Comment]) -> OwnComment |
     if not ours:
         return None
     comment = ours[-1]
-    ending = ENDING.fullmatch(comment.body.strip())
-    if ending is None:
-        return OwnComment(comment, None, editable=not pull.is_gitea)
-    is_signed = hmac.compare_digest(ending["signature"].encode(), _signature(pull, ending["signed"]).encode())
-    if is_signed or pull.last_written_by_its_author(comment):
-        return OwnComment(comment, _unpacked(ending["state"]), editable=True)
-    if not comment.was_edited:
-        return OwnComment(comment, _unpacked(ending["state"]), editable=False)
+    if ending := ENDING.fullmatch(comment.body.strip()):
+        is_signed = hmac.compare_digest(ending["signature"].encode(), _signature(pull, ending["signed"]).encode())
+        is_vouched_for = is_signed or pull.last_written_by_its_author(comment)
+        if is_vouched_for or not comment.was_edited:
+            return OwnComment(comment, _unpacked(ending["state"]), editable=is_vouched_for)
     return OwnComment(comment, None, editable=not pull.is_gitea)
 
 
@@ -155,11 +146,6 @@ def read_state(data: bytes) -> JobState | None:
         return None
 
 
-def from_before_the_record(state: JobState, data: bytes, context: ReviewContext, thread: str) -> JobState:
-    rows, ids, _ = convert(context.record, context.repo, read_comment(data), thread)
-    return replace(state, rows=rows, ids=ids, ledger=None)
-
-
 def with_rows(state: JobState, record: Record, thread: str) -> JobState:
     """The state, with as much of what the record says about this pull request as fits in a comment."""
     for smaller in _ever_smaller(state, record, load_cases(record, [f"thread:{thread}", *state.ids])):
@@ -176,7 +162,8 @@ def _ever_smaller(state: JobState, record: Record, cases: Sequence[Case]) -> Ite
     state = replace(state, ids=record.ids(case.key for case in cases))
     keys, unresolved = [], []
     for case in cases:
-        if not _is_only_from_receipts(case):
+        is_settled_by_receipts = case.settled and all(settled.signer for settled in case.settled)
+        if not is_settled_by_receipts or any(raised.seat_key for raised in case.raised):
             keys.append(case.key)
             if as_last_seen(case).raised:
                 unresolved.append(case.key)
@@ -185,13 +172,8 @@ def _ever_smaller(state: JobState, record: Record, cases: Sequence[Case]) -> Ite
         changes = state.changes[:kept]
         runs = [row for row in record.find(Reviewed, changes) if row.reason not in JUDGED_ANEW]
         yield replace(state, changes=changes, rows=[*decisions, *record.find(Answer, changes), *runs])
-    yield replace(state, changes=[], rows=[_in_brief(row) for row in _unsigned(record.statements(unresolved))])
+    yield replace(state, changes=[], rows=list(map(_in_brief, _unsigned(record.statements(unresolved)))))
     yield JobState(last_comment=state.last_comment)
-
-
-def _is_only_from_receipts(case: Case) -> bool:
-    is_signed = bool(case.settled) and all(settled.signer for settled in case.settled)
-    return is_signed and not any(raised.seat_key for raised in case.raised)
 
 
 def _unsigned(rows: Sequence[AnyRow]) -> list[AnyRow]:

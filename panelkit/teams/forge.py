@@ -4,8 +4,8 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -26,18 +26,14 @@ PAGE_SIZE = 100
 MAX_PAGES = 100
 
 
-class ForgeError(PanelError):
-    """A request to the forge failed."""
-
-
-class ForgeDown(ForgeError):
+class ForgeDown(PanelError):
     """The forge gave no usable answer. A later try may work."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "Run the job again once the forge answers.")
 
 
-class ForgeRefused(ForgeError):
+class ForgeRefused(PanelError):
     """The forge said no, as it will again."""
 
     exit_code = 2
@@ -52,16 +48,13 @@ class Api:
 
     def __init__(self, url: httpx.URL, token: str) -> None:
         self.url = url
-        self._client = httpx.Client(
+        self.client = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {token}", "Accept": "application/json", "User-Agent": "git-panel"},
             transport=httpx.HTTPTransport(proxy=proxy_for(url)),
             timeout=TIMEOUT_SECONDS,
             follow_redirects=True,  # httpx leaves the token out where that leads to another host
         )
-
-    def close(self) -> None:
-        self._client.close()
 
     def get(self, path: str, kind: type[T], **params: str | int) -> T:
         return decoded(self.request("GET", path, params=params), kind)
@@ -86,7 +79,7 @@ class Api:
         for attempt in range(1, TRIES + 1):
             time.sleep(wait)
             try:
-                response = self._client.request(method, url, **options)
+                response = self.client.request(method, url, **options)
             except httpx.RequestError as error:
                 problem = f"{self.url.host} could not be reached: {error or type(error).__name__}"
             else:
@@ -94,9 +87,9 @@ class Api:
                     return response
                 problem = f"{method} {response.url.path} got {response.status_code}: {_message(response)}"
                 limit = _rate_limit_seconds(response)
-                if limit is not None and limit > LONGEST_WAIT_SECONDS:
-                    raise ForgeDown(f"the token's rate limit ends in {limit / 60:.0f} minutes")
                 if limit is not None:
+                    if limit > LONGEST_WAIT_SECONDS:
+                        raise ForgeDown(f"the token's rate limit ends in {limit / 60:.0f} minutes")
                     wait = limit
                     continue
                 if response.status_code < 500:
@@ -210,10 +203,6 @@ class _Team(Struct):
     id: int
     units_map: dict[str, str] | None = None
 
-    @property
-    def may_write(self) -> bool:
-        return (self.units_map or {}).get("repo.code") in WRITE_ACCESS
-
 
 @contextmanager
 def open_pull_request(number: int) -> Iterator["PullRequest"]:
@@ -235,7 +224,7 @@ def open_pull_request(number: int) -> Iterator["PullRequest"]:
     except (httpx.InvalidURL, ValueError) as error:
         hint = "Give an address such as https://api.github.com or https://HOST/api/v1, and check the proxy."
         raise UsageError(f"GITHUB_API_URL cannot be used: {error}", hint) from None
-    with closing(api):
+    with api.client:
         yield PullRequest(api, repository, number, token)
 
 
@@ -248,7 +237,7 @@ class PullRequest:
         self.repo_path = f"repos/{repository}"
         self.is_gitea = api.url.path.rstrip("/").endswith("/api/v1")  # or Forgejo, which has the same API
         self._first: Details | ForgeDown | None = None
-        self._writers: dict[str, bool] = {}
+        self.may_write = cache(self._may_write)
 
     def details(self) -> Details:
         return self.api.get(f"{self.repo_path}/pulls/{self.number}", Details)
@@ -334,18 +323,13 @@ class PullRequest:
             raise ForgeDown("the token's rate limit for GraphQL is used up")
         return answer.get("data") or {}
 
-    def may_write(self, login: str) -> bool:
+    def _may_write(self, login: str) -> bool:
         """Whether the forge confirms that this user may write to the repository."""
-        if login not in self._writers:
-            permitted = bool(login) and self._permission(login) in WRITE_ACCESS
-            self._writers[login] = permitted or (self.is_gitea and self._may_write_on_gitea(login))
-        return self._writers[login]
-
-    def _permission(self, login: str) -> str:
-        try:
-            return self.api.get(f"{self.repo_path}/collaborators/{quote(login)}/permission", _Permission).permission
-        except ForgeRefused:
-            return "none"
+        path = f"{self.repo_path}/collaborators/{quote(login)}/permission"
+        with suppress(ForgeRefused):
+            if login and self.api.get(path, _Permission).permission in WRITE_ACCESS:
+                return True
+        return self.is_gitea and self._may_write_on_gitea(login)
 
     def _may_write_on_gitea(self, login: str) -> bool:
         """Gitea tells a user's permission only to an administrator, and leaves out what teams give.
@@ -358,9 +342,8 @@ class PullRequest:
             teams = self.api.get_all(f"{self.repo_path}/teams", _Team)
         except ForgeRefused as error:
             return error.status == 405  # the repository is a user's, and so has no teams
-        if all(team.may_write for team in teams):
-            return True
-        return any(team.may_write and self._is_member(login, team) for team in teams)
+        writing = [team for team in teams if (team.units_map or {}).get("repo.code") in WRITE_ACCESS]
+        return writing == teams or any(self._is_member(login, team) for team in writing)
 
     def _is_member(self, login: str, team: _Team) -> bool:
         try:

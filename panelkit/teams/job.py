@@ -8,6 +8,8 @@ import msgspec
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from panelkit.findings.old_files import read_comment
+from panelkit.findings.old_formats import convert
 from panelkit.findings.work import load_cases
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.settle import Choice, accept_run
@@ -24,14 +26,12 @@ from panelkit.teams.comment import (
     OwnComment,
     comment_body,
     find_own_comment,
-    from_before_the_record,
-    is_ours,
     own_comments,
     publish,
     read_state,
     with_rows,
 )
-from panelkit.teams.forge import Branch, Comment, Details, ForgeDown, ForgeError, ForgeRefused, PullRequest
+from panelkit.teams.forge import Branch, Comment, Details, ForgeDown, ForgeRefused, PullRequest
 
 NOTICES_SHOWN = 10  # about commands; anybody can write those
 KEPT = 20  # earlier versions of the pull request
@@ -50,19 +50,18 @@ class PullRequestJob:
         self.details = Details(Branch())
         self.own: OwnComment | None = None
         self.state = JobState()
-        self.page = Page()
         self.notices: list[str] = []
 
     def run(self) -> Decision:
         check = self.check
         try:
-            self._read()
+            page = self._read()
         except ForgeDown as error:
             check.outage = f"the pull request could not be read ({error.message})"
             check.import_receipts()
             return check.conclude(check.review(""), Page())
         reviewed = check.review(self.details.body or "")
-        decision = check.conclude(reviewed, self.page)
+        decision = check.conclude(reviewed, page)
         decision.notices += self.notices
         if self.in_queue:
             return decision
@@ -70,13 +69,13 @@ class PullRequestJob:
             problem = self._write(decision, _failure_in_brief(reviewed))
         except ForgeRefused as error:
             problem = f"{error.message}. The token may only read, as on a pull request from a fork."
-        except ForgeError as error:
+        except ForgeDown as error:
             problem = f"{error.message}. The next job will ask the board again."
         if problem:
             decision.notices.append(f"The verdict stands, but the comment was not brought up to date: {problem}")
         return decision
 
-    def _read(self) -> None:
+    def _read(self) -> Page:
         """Put on record what earlier jobs, receipts and people have said."""
         self.details = self.pull.first_details()
         self._require_the_head()
@@ -88,7 +87,11 @@ class PullRequestJob:
         self.context.record.add(state.rows, state.ids)
         self.check.import_receipts()
         self.notices += Commands(self.context, self.pull, state).carry_out(comments)[-NOTICES_SHOWN:]
-        self.state, self.page = state, Page(state.confirmed, self._others(comments), state.changes)
+        others = set()
+        if self.check.needs_second_person:  # each job asks anew, as whoever adds a commit becomes an author
+            others = {comment.author for comment in comments if not self.pull.is_author(comment.author)}
+        self.state = state
+        return Page(state.confirmed, others, state.changes)
 
     def _earlier_state(self) -> JobState:
         if self.own is None:
@@ -100,17 +103,9 @@ class PullRequestJob:
             return JobState()
         self._fetch_earlier_heads(state)
         if state.ledger:
-            return from_before_the_record(state, data, self.context, self.change.thread)
+            rows, ids, _ = convert(self.context.record, self.context.repo, read_comment(data), self.change.thread)
+            return replace(state, rows=rows, ids=ids, ledger=None)
         return state
-
-    def _others(self, comments: Sequence[Comment]) -> set[str]:
-        """Each job asks anew, as whoever adds a commit becomes an author."""
-        others = set()
-        if self.check.needs_second_person:
-            for comment in comments:
-                if not self.pull.is_author(comment.author):
-                    others.add(comment.author)
-        return others
 
     def _require_the_head(self) -> None:
         """B may also be the merge commit that a forge makes for its jobs."""
@@ -202,16 +197,8 @@ def _what_failed(failed: Decision | None) -> set[str]:
 # The `/panel` commands, which do what the verbs of those names do
 
 
-# Each verb, with whether it names findings, and whether it needs words.
-VERBS = {
-    "reply": (True, True),
-    "dismiss": (True, True),
-    "later": (True, True),
-    "reopen": (True, False),
-    "override": (False, True),
-    "confirm": (False, False),
-}
 STATES: dict[str, Choice] = {"dismiss": "dismissed", "later": "deferred", "reopen": "open"}
+# `parse_command` asks for findings and for words just where these show them.
 USAGE = {
     "/panel reply F1 TEXT": "argue with the seats that raised it",
     "/panel dismiss F1 REASON": "settle it as wrong or intended",
@@ -220,6 +207,7 @@ USAGE = {
     "/panel override REASON": "accept all that blocks this push",
     "/panel confirm": "as a second person, agree to what the author has waived",
 }
+SHAPES = {shape.split()[1]: shape for shape in USAGE}
 MAX_TEXT = 4000  # characters; the text must fit in our own comment, beside all else
 START = re.compile(r" {0,3}/panel(?:\s|$)", re.I)
 COMMAND = re.compile(r"\s*/panel\s+(?P<verb>\w++)(?P<ids>(?:[\s,]+F[0-9]+\b)*+)[:,]?(?P<text>.*)", re.I | re.S)
@@ -260,12 +248,10 @@ def command_texts(body: str) -> list[str]:
 def parse_command(text: str) -> Command | None:
     """None where the verb, the finding or the words are missing."""
     found = COMMAND.fullmatch(text)
-    if not found or found["verb"].lower() not in VERBS:
+    if not found or not (shape := SHAPES.get(verb := found["verb"].lower())):
         return None
-    verb, words = found["verb"].lower(), found["text"].strip()
-    ids = list(dict.fromkeys(re.findall(r"F[0-9]+", found["ids"].upper())))
-    names_findings, needs_words = VERBS[verb]
-    if names_findings != bool(ids) or (needs_words and not words):
+    ids, words = list(dict.fromkeys(re.findall(r"F[0-9]+", found["ids"].upper()))), found["text"].strip()
+    if ("F1" in shape) != bool(ids) or (shape.endswith(("TEXT", "REASON")) and not words):
         return None
     return Command(verb, ids, words)
 
@@ -283,7 +269,7 @@ class Commands:
         """Those that no job has read yet. Returns a line for each that does not count."""
         notices = []
         for comment in comments:
-            if comment.id <= self.state.last_comment or is_ours(self.pull, comment):
+            if comment.id <= self.state.last_comment or own_comments(self.pull, [comment]):
                 continue
             self.state.last_comment = comment.id
             for text in command_texts(comment.body):

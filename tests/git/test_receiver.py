@@ -79,7 +79,7 @@ def test_gerrits_open_changes_are_those_that_the_clone_has(inside, box, feature)
     other = box.clone(feature.origin.path, "colleague")
     other.commit({"theirs.py": "1\n"})
     other.git("push", "origin", "HEAD:refs/changes/02/2/1")
-    assert Receiver(inside.land(feature), "origin").open_changes() == [uploaded]
+    assert Receiver(inside.land(feature), "origin").open_changes == [uploaded]
 
 
 @pytest.mark.parametrize("flag", ["--single-branch", "--depth=1", "--filter=blob:none"])
