@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from math import sqrt
-from typing import Literal, NamedTuple, TextIO
+from typing import Literal, TextIO
 
 import msgspec
 from msgspec import Struct
@@ -94,12 +94,6 @@ class Calibration(Versioned, kw_only=True):
 # Asking
 
 
-class _Task(NamedTuple):
-    sample: Sample
-    trial: Trial
-    due: list[Seat]
-
-
 class Calibrator:
     """Making one costs no call: it finds what earlier calls have answered, and what is left to ask."""
 
@@ -110,17 +104,30 @@ class Calibrator:
             raise UsageError(f"the board has {len(context.seats)} seats", f"Measure at most {MOST_SEATS} at a time.")
         if not dry_run:
             context.config.require_trust()
-        self._context = _apart(context)
-        self._tasks: list[_Task] = []
-        self.trials: list[Trial] = []
+        store = Store(context.store.path(f"{FOLDER}/.", create=True))  # it shares no answer with the real one
+        settings = msgspec.structs.replace(context.settings, fail_fast=False, checks=(), require_notes=False)
+        self._context = replace(context, config=replace(context.config, store=store, settings=settings))
+        self._board = context.choice.board.name
+        self._samples = samples
+        self._due: list[tuple[Sample, Trial, list[Seat]]] = []
         self.calls = self.tokens = self.reused = 0
-        for sample in samples:
-            self._prepare(sample)
+        self.trials = list(map(self._prepare, samples))
 
-    def _prepare(self, sample: Sample) -> None:
-        context, change = _as_of(self._context, sample), sample.change
-        note = context.scanner.mask_text(sample.note)  # it may be a commit's subject
-        trial, due = Trial(label=sample.label, what=printable(sample.what), change=change.id, note=note), []
+    def _context_for(self, sample: Sample, seats: Sequence[Seat], *, fresh: bool) -> ReviewContext:
+        """Each seat speaks for itself alone. The rules files are of the sample's time: today's may describe the bug."""
+        context = self._context
+        tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
+        config = replace(context.config, policy=Policy(context.repo, tip))
+        choice = ResolvedBoard(Board(self._board, [replace(seat, fallback=None) for seat in seats]), 1)
+        options = replace(context.options, is_trial=True, is_alone=True, fresh=fresh)
+        earlier = ReviewContext(config, choice, context.progress, options)
+        earlier.scanner = context.scanner
+        return earlier
+
+    def _prepare(self, sample: Sample) -> Trial:
+        context = self._context_for(sample, self._context.seats, fresh=self._context.options.fresh)
+        change, note = sample.change, context.scanner.mask_text(sample.note)  # it may be a commit's subject
+        trial = Trial(label=sample.label, what=printable(sample.what), change=change.id, note=note)
         with scratch(context.repo) as git:
             started = start_review(context, change, git)
             if not started.redacted.shown:
@@ -131,61 +138,39 @@ class Calibrator:
                 trial.skipped = "it is too large to review"
             else:
                 _record_stored_answers(trial, started)
-                due = [seat for seat in context.seats if seat.name not in trial.answers]
-                prompts = [instructions(change.kind) + part.text for part in builder.whole()] * len(due)
-                self.calls += len(prompts)
-                self.tokens += estimate(prompts)
                 self.reused += len(trial.answers)
-        self._tasks.append(_Task(sample, trial, due))
-        self.trials.append(trial)
+                if due := [seat for seat in context.seats if seat.name not in trial.answers]:
+                    prompts = [instructions(change.kind) + part.text for part in builder.whole()] * len(due)
+                    self.calls += len(prompts)
+                    self.tokens += estimate(prompts)
+                    self._due.append((sample, trial, due))
+        return trial
 
     def run(self, *, drawn: bool) -> Calibration:
-        context, due = self._context, [task for task in self._tasks if task.due]
-        budget = Budget(context.settings.budget_tokens)
-        for number, task in enumerate(due, 1):
-            context.progress.say(f"change {number} of {len(due)}: {task.trial.what}")
-            self._ask(task, budget)
-        result = tally(context.choice.board.name, [seat.name for seat in context.seats], self.trials)
-        forms = [task.sample.form for task in self._tasks]
+        context, budget = self._context, Budget(self._context.settings.budget_tokens)
+        for number, (sample, trial, seats) in enumerate(self._due, 1):
+            context.progress.say(f"change {number} of {len(self._due)}: {trial.what}")
+            self._ask(sample, trial, seats, budget)
+        result = tally(self._board, [seat.name for seat in context.seats], self.trials)
+        forms = [sample.form for sample in self._samples]
         result.approximate = drawn or set(forms) != {"whole"}
         result.reversed_fixes = forms.count("revert")
         result.artifacts = printable(str(context.store.root))
         context.store.write("calibration.json", as_json(result))
         return result
 
-    def _ask(self, task: _Task, budget: Budget) -> None:
+    def _ask(self, sample: Sample, trial: Trial, seats: Sequence[Seat], budget: Budget) -> None:
         """Only the seats that are due, and with `fresh`: else one seat's refusal would keep the others unasked."""
-        context = _as_of(self._context, task.sample)
-        asking = replace(context, choice=ResolvedBoard(Board(context.choice.board.name, task.due), 1))
-        asking.options, asking.scanner = replace(context.options, fresh=True), context.scanner
-        decision = review(asking, task.sample.change, budget)
+        decision = review(self._context_for(sample, seats, fresh=True), sample.change, budget)
         for leg in decision.legs:
             if not leg.reused:
-                _record(task.trial, leg)
+                _record(trial, leg)
         # The decision joins the findings of its seats, and each seat's own are wanted.
-        asking.options = replace(asking.options, fresh=False)
+        context = self._context_for(sample, seats, fresh=False)
         with scratch(context.repo) as git:
-            _record_stored_answers(task.trial, start_review(_as_of(asking, task.sample), task.sample.change, git))
+            _record_stored_answers(trial, start_review(context, sample.change, git))
         if decision.unasked:
-            task.trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
-
-
-def _apart(context: ReviewContext) -> ReviewContext:
-    """A context that shares no answer with the real one, and in which each seat speaks for itself alone."""
-    store = Store(context.store.path(f"{FOLDER}/.", create=True))
-    settings = msgspec.structs.replace(context.settings, fail_fast=False, checks=(), require_notes=False)
-    board = Board(context.choice.board.name, [replace(seat, fallback=None) for seat in context.seats])
-    config = replace(context.config, store=store, settings=settings)
-    return ReviewContext(config, ResolvedBoard(board, 1), context.progress, context.options)
-
-
-def _as_of(context: ReviewContext, sample: Sample) -> ReviewContext:
-    """The same context with the rules files of the sample's own time. Today's may describe the very bug."""
-    tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
-    earlier = replace(context, config=replace(context.config, policy=Policy(context.repo, tip)))
-    earlier.options = replace(context.options, is_trial=True, is_alone=True)
-    earlier.scanner = context.scanner
-    return earlier
+            trial.unasked = "; ".join(o.text for o in decision.obstacles if not o.seat and o.reason != "vendors")
 
 
 def _record_stored_answers(trial: Trial, started: Review) -> None:

@@ -63,6 +63,10 @@ class Attempt(Struct, kw_only=True):
     run: str | None = None  # the review that judged it
     dropped: list[str] = []
 
+    @property
+    def in_words(self) -> str:
+        return f"{self.seat}'s patch of {count(self.lines, 'line')}"
+
 
 class Fix(Versioned, kw_only=True):
     run: str
@@ -177,20 +181,12 @@ class Candidate(NamedTuple):
     patch: bytes
 
 
-class Judged(NamedTuple):
-    candidate: Candidate
-    decision: Decision
-
-    def distance(self) -> tuple[int, ...]:
-        """From an approval: the least is the best."""
-        decision = self.decision
-        return (
-            decision.outcome != "pass",
-            sum(not check.passed for check in decision.checks),
-            sum(leg.refuses for leg in decision.legs),
-            len(decision.blocking_findings),
-            self.candidate.attempt.lines,
-        )
+def _distance(judged: tuple[Candidate, Decision]) -> tuple[int, ...]:
+    """From an approval: the least is the best."""
+    candidate, decision = judged
+    failed_checks = sum(not check.passed for check in decision.checks)
+    refusals = sum(leg.refuses for leg in decision.legs)
+    return decision.outcome != "pass", failed_checks, refusals, len(decision.blocking_findings), candidate.attempt.lines
 
 
 @dataclass
@@ -203,7 +199,7 @@ class Race:
     named: list[Finding]
     blocked: Decision  # on the user's change
     attempts: list[Attempt] = field(default_factory=list)
-    judged: list[Judged] = field(default_factory=list)
+    judged: list[tuple[Candidate, Decision]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.context = self.session.context
@@ -299,12 +295,12 @@ class Race:
         attempt.outcome, attempt.summary, attempt.run = decision.outcome, decision.summary, decision.run
         if to_mend and decision.outcome == "pass":
             attempt.outcome, attempt.summary = "blocked", f"it does not mend {_ids(to_mend)}"
-        context.progress.say(f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}: {attempt.summary}")
+        context.progress.say(f"{attempt.in_words}: {attempt.summary}")
         if decision.reason == "secret":  # in a file's name, say: this patch is neither kept nor built on
             fixer.dropped = [f"every edit: {decision.summary}"]
             return None
         self.session.run.write(f"attempts/{attempt.number}-{attempt.seat}.patch", self._fit_to_show(candidate))
-        self.judged.append(Judged(candidate, decision))
+        self.judged.append((candidate, decision))
         if is_met:
             return "approved"
         if decision.outcome != "incomplete":
@@ -334,7 +330,7 @@ class Race:
         scanner, trees = self.context.scanner, []
         for tree in (self.change.head, candidate.change.head):
             sides = {path: file.side for path, file in masked_files(scanner, self.git, tree).items()}
-            trees.append(self.git.edit_tree(tree, sides) if sides else tree)
+            trees.append(self.git.edit_tree(tree, sides))
         masked = scanner.mask_known(patch_between(self.git, *trees))
         blob_ids = re.compile(rb"^index .*", re.M)
         if blob_ids.sub(b"", masked) == blob_ids.sub(b"", candidate.patch):
@@ -343,20 +339,24 @@ class Race:
 
     def finish(self, stop: Stop) -> tuple[Fix, bytes]:
         session, run, approved = self.session, self.session.run, b""
-        result = Fix(run=run.id, reason=stop, summary=self._summary(stop), attempts=self.attempts)
+        result = Fix(run=run.id, reason=stop, summary="", attempts=self.attempts)
         if stop == "approved":
             candidate, decision = self.judged[-1]
-            approved = self._fit_to_show(candidate)
+            approved, verdict = self._fit_to_show(candidate), "passed"
+            if decision.blocking_findings:
+                verdict = f"mends {_ids(self.named)}; still blocking: {_ids(decision.blocking_findings)}"
+            result.summary = f"{candidate.attempt.in_words} {verdict}"
             result.outcome, result.change = "pass", decision.change.id
             result.patch_file = self._save("fix.patch", approved)
             self._deliver(candidate, result, is_masked=approved != candidate.patch)
         else:
             if self.judged:
-                candidate, decision = min(self.judged, key=Judged.distance)
+                candidate, decision = min(self.judged, key=_distance)
                 result.patch_file = self._save("best.patch", self._fit_to_show(candidate))
                 result.steps.append(Step("the best attempt, which did not pass", shlex.quote(result.patch_file)))
                 result.steps.append(Step("what the gate said of it", f"{program()} show {decision.run}"))
-            result.steps.append(_advice(stop, run.id))
+            result.summary, advice = self._why_not(stop)
+            result.steps.append(advice)
         session.obstacles += session.failures()
         closed = session.close(result.outcome, result.reason, result.summary, result.steps)
         result.legs, result.notices, result.artifacts = closed.legs, closed.notices, closed.artifacts
@@ -368,25 +368,21 @@ class Race:
         self.session.run.write(name, patch)
         return printable(str(self.session.run.folder / name))
 
-    def _summary(self, stop: Stop) -> str:
-        match stop:
-            case "approved":
-                (attempt, _, _), decision = self.judged[-1]
-                patch = f"{attempt.seat}'s patch of {count(attempt.lines, 'line')}"
-                if decision.blocking_findings:
-                    return f"{patch} mends {_ids(self.named)}; still blocking: {_ids(decision.blocking_findings)}"
-                return f"{patch} passed"
-            case "attempts":
-                return f"no patch passed in {count(self.order.attempts, 'attempt')}"
-            case "budget":
-                budget = self.session.budget
-                return f"the next step would pass `budget_tokens` ({budget.spent:,} of {budget.limit:,} are spent)"
-            case "no_progress":
-                return "a round changed nothing"
-            case "fixer_failed":
-                return "the fixer failed"
-            case "incomplete":
-                return f"a patch could not be judged, as {self.judged[-1].decision.summary}"
+    def _why_not(self, stop: Stop) -> tuple[str, Step]:
+        budget = self.session.budget
+        if stop == "attempts":
+            step = Step("fix it by hand, allow more --attempts, or try another seat --with")
+            return f"no patch passed in {count(self.order.attempts, 'attempt')}", step
+        if stop == "budget":
+            step = Step("raise `budget_tokens`, and run this again")
+            return f"the next step would pass `budget_tokens` ({budget.spent:,} of {budget.limit:,} are spent)", step
+        if stop == "no_progress":
+            step = Step("read what the fixer says", f"{program()} show {self.session.run.id}")
+            return "a round changed nothing", step
+        step = Step("find out what is wrong, then run this again", f"{program()} doctor")
+        if stop == "fixer_failed":
+            return "the fixer failed", step
+        return f"a patch could not be judged, as {self.judged[-1][1].summary}", step
 
     def _deliver(self, candidate: Candidate, result: Fix, *, is_masked: bool) -> None:
         repo, patch_file = self.git.repo, shlex.quote(result.patch_file or "")
@@ -416,11 +412,3 @@ class Race:
 
 def _ids(findings: Sequence[Finding]) -> str:
     return listed(finding.id for finding in findings)
-
-
-def _advice(stop: Stop, run: str) -> Step:
-    return {
-        "attempts": Step("fix it by hand, allow more --attempts, or try another seat --with"),
-        "budget": Step("raise `budget_tokens`, and run this again"),
-        "no_progress": Step("read what the fixer says", f"{program()} show {run}"),
-    }.get(stop, Step("find out what is wrong, then run this again", f"{program()} doctor"))

@@ -3,7 +3,7 @@
 import glob
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -147,13 +147,12 @@ def take_edits(context: ReviewContext, redacted: RedactedChange, copy: Copy) -> 
     real_names = {inert(path): path for path in blobs}
     edits = {real_names.get(edit.raw_path, edit.raw_path): edit for edit in copy.edits()}
     sides, dropped = {}, _forbidden(context, git, list(edits))
-    with closing(Objects(git)) as objects:
-        for path, edit in edits.items():
-            try:
-                if path not in dropped:
-                    sides[path] = _side(redacted, objects, edit, blobs.get(path))
-            except _Unfit as unfit:
-                dropped[path] = str(unfit)
+    for path, edit in edits.items():
+        try:
+            if path not in dropped:
+                sides[path] = _side(redacted, edit, blobs.get(path))
+        except _Unfit as unfit:
+            dropped[path] = str(unfit)
     for path in _displacing(sides, set(blobs)):
         del sides[path]
         dropped[path] = "it would replace something that must stay"
@@ -177,12 +176,9 @@ def _forbidden(context: ReviewContext, git: Scratch, paths: list[bytes]) -> dict
 
 def _displacing(sides: dict[bytes, Side], present: set[bytes]) -> list[bytes]:
     """New files in the place of a folder that stays, or the reverse. Git would delete what is there."""
-    new = sides.keys() - present
-    if not new:
-        return []
     staying = present - {path for path, side in sides.items() if side.mode == ABSENT}
     holding = set[bytes]().union(*map(_folders, staying))
-    return [path for path in new if path in holding or not staying.isdisjoint(_folders(path))]
+    return [path for path in sides.keys() - present if path in holding or not staying.isdisjoint(_folders(path))]
 
 
 def _folders(path: bytes) -> Iterator[bytes]:
@@ -190,7 +186,7 @@ def _folders(path: bytes) -> Iterator[bytes]:
         yield path
 
 
-def _side(redacted: RedactedChange, objects: Objects, edit: Entry, original: Side | None) -> Side:
+def _side(redacted: RedactedChange, edit: Entry, original: Side | None) -> Side:
     """What the project is to hold in place of `original`."""
     if SUBMODULE in (edit.old.mode, edit.new.mode):
         raise _Unfit("it is a submodule")
@@ -199,6 +195,7 @@ def _side(redacted: RedactedChange, objects: Objects, edit: Entry, original: Sid
     live = edit.raw_path.replace(INERT.encode(), b"")
     if edit.status == "added" and inert(live) != live:
         raise _Unfit("it is a new file for coding agents")
+    objects = redacted.git.objects
     shown, written = _text(objects, edit.path, edit.old), _text(objects, edit.path, edit.new)
     if edit.status == "deleted":
         return edit.new

@@ -136,12 +136,17 @@ class Mentions:
         self._by_prefix: dict[str, list[Commit]] = defaultdict(list)
         for commit in commits:
             self._by_prefix[commit.oid[:_SHORTEST_HASH]].append(commit)
-        self._with_hashes = [commit for commit in commits if _ANY_HASH.search(commit.message)]
+        self.mentioned: set[str] = set()  # the ids of the commits whose hash is in any message, for whatever reason
+        self._naming = []
+        for later in commits:
+            if named := self._named(_ANY_HASH, later):
+                self.mentioned.update(commit.oid for commit in named)
+                self._naming.append(later)
 
     def regressions(self) -> list[Regression]:
         """Blamed commits come first, since a commit may be reverted for other reasons than a bug."""
         blamed, reverted = [], []
-        for later in self._with_hashes:
+        for later in self._naming:
             for pattern in _BLAME:
                 for commit in self._named(pattern, later):
                     blamed.append(Regression(commit, later, reverted=False))
@@ -149,13 +154,6 @@ class Mentions:
             if len(undone) == 1:  # of several, we cannot tell which was at fault
                 reverted.append(Regression(undone[0], later, reverted=True))
         return blamed + reverted
-
-    def mentioned(self) -> set[str]:
-        """The ids of the commits whose hash is in any message, for whatever reason."""
-        ids: set[str] = set()
-        for later in self._with_hashes:
-            ids.update(commit.oid for commit in self._named(_ANY_HASH, later))
-        return ids
 
     def _named(self, pattern: re.Pattern[str], later: Commit) -> list[Commit]:
         """A hash that fits no commit, or several, names none."""
@@ -193,18 +191,6 @@ def drawn_samples(repo: Repo, each: int) -> list[Sample]:
     return [*bugs.values(), *islice(draw.others(bugs), each)]
 
 
-def _recent_commits(repo: Repo) -> list[Commit]:
-    """The latest commits of HEAD that have one parent, newest first."""
-    selection = ("--min-parents=1", "--max-parents=1", f"--max-count={COMMITS_SEARCHED}")
-    layout = ("--no-commit-header", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B")
-    commits = []
-    for record in decode(repo.run("rev-list", *selection, *layout, repo.commit("HEAD"), "--")).split("\0")[1:]:
-        ids, _, message = record.partition("\n")
-        oid, tree, parent = ids.split()
-        commits.append(Commit(oid, tree, (parent,), message.strip()))
-    return commits
-
-
 class Size(NamedTuple):
     """What a commit adds and removes in text files."""
 
@@ -231,12 +217,14 @@ def _size_of(repo: Repo, commit: Commit) -> Size:
 class _Draw:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._commits = _recent_commits(repo)
+        one_parent = ("--min-parents=1", "--max-parents=1", f"--max-count={COMMITS_SEARCHED}")
+        newest_first = repo.text("rev-list", *one_parent, repo.commit("HEAD"), "--").split()
+        self._commits = [read_commit(repo, oid) for oid in newest_first]
         self._size = cache(partial(_size_of, repo))
         mentions = Mentions(self._commits)
         self._regressions = mentions.regressions()
         # What is mentioned may be at fault in words that we do not know, and what names a bug gives that bug away.
-        self._not_ordinary = mentions.mentioned() | {found.named_by.oid for found in self._regressions}
+        self._not_ordinary = mentions.mentioned | {found.named_by.oid for found in self._regressions}
         self._drawn_commits: set[str] = set()
         self._drawn_changes: set[str] = set()
 
@@ -286,12 +274,9 @@ class _Draw:
 
     def _most_alike(self, model: Commit, form: Form) -> Commit | None:
         place, size = self._commits.index(model), self._size(model).shown(form)
-        neighbours = []
-        for _, commit in sorted(enumerate(self._commits), key=lambda numbered: abs(numbered[0] - place)):
-            if commit.oid not in self._not_ordinary and self._is_available(commit):
-                neighbours.append(commit)
-                if len(neighbours) == NEIGHBOURS:
-                    break
+        nearest_first = sorted(enumerate(self._commits), key=lambda numbered: abs(numbered[0] - place))
+        ordinary = (commit for _, commit in nearest_first if commit.oid not in self._not_ordinary)
+        neighbours = islice(filter(self._is_available, ordinary), NEIGHBOURS)
         return min(neighbours, key=lambda commit: abs(self._size(commit).shown(form) - size), default=None)
 
 

@@ -36,6 +36,7 @@ class Session:
         self.context = context
         self.run = Run(context.store)
         self.budget = Budget(context.settings.budget_tokens)
+        self.out_of_budget = False
         self.legs: list[Leg] = []
         self.obstacles: list[Obstacle] = []
         self.secrets: list[Secret] = []
@@ -51,20 +52,22 @@ class Session:
         instructions: str,
         text: str,
         *,
-        own: Mapping[str, str] | None = None,
+        own: Mapping[str, str] = {},
         stage: str = "",
         complaint: Complaint | None = None,
         write: bool = False,
     ) -> dict[str, str]:
         """The usable replies by seat, in seat order. `own` replaces the text for some; `stage` tells legs apart."""
         mask = self.context.scanner.mask_text
-        by_name, legs = {seat.name: seat for seat in seats}, {}
-        text = mask(text)
-        texts = dict.fromkeys(by_name, text)
-        for name, replacement in (own or {}).items():
-            texts[name] = mask(replacement)
+        by_name, legs, text = {seat.name: seat for seat in seats}, {}, mask(text)
+        texts = dict.fromkeys(by_name, text) | {name: mask(each) for name, each in own.items()}
         prompts = {name: f"{instructions}\n\n{sent}" for name, sent in texts.items()}
-        if not self._affordable(estimate(prompts.values())):
+        tokens = estimate(prompts.values())
+        if not self.budget.allows(tokens):
+            used = optional(", of which {:,} are spent", self.budget.spent)
+            said = f"the next step needs about {tokens:,} tokens, and `budget_tokens` is {self.budget.limit:,}{used}"
+            self.obstacles.append(Obstacle(reason="budget", key="budget", text=said))
+            self.out_of_budget = True
             return {}
         if not self.legs:
             self.run.write_prompt(instructions, text)
@@ -94,18 +97,6 @@ class Session:
             if legs[name].status == "OK":
                 replies[name] = legs[name].prose
         return replies
-
-    def _affordable(self, tokens: int) -> bool:
-        if self.budget.allows(tokens):
-            return True
-        used = optional(", of which {:,} are spent", self.budget.spent)
-        text = f"the next step needs about {tokens:,} tokens, and `budget_tokens` is {self.budget.limit:,}{used}"
-        self.obstacles.append(Obstacle(reason="budget", key="budget", text=text))
-        return False
-
-    @property
-    def out_of_budget(self) -> bool:
-        return any(obstacle.reason == "budget" for obstacle in self.obstacles)
 
     def _keep(self, seat: Seat, result: LegResult, prompt: str, stage: str) -> Leg:
         """What a failed leg printed stays in its folder, and is never shown as an answer."""

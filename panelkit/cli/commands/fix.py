@@ -83,17 +83,14 @@ def command(
         done = fix(context, change, order)
     if isinstance(done, Decision):
         return _unfixed(for_its_reader(done), format)
-    return _fixed(*done, format)
-
-
-def _fixed(result: Fix, patch: bytes, format: str) -> int:
+    result, patch = done
     if format == "json":
         print_json(result)
-        return EXIT_CODES[result.outcome]
-    if patch and sys.stdout.isatty():
-        patch = "".join(f"{line}\n" for line in plain_lines(decode(patch))).encode()
-    click.echo(patch, nl=False)
-    print_fix(result, sys.stderr)
+    else:
+        if patch and sys.stdout.isatty():
+            patch = "\n".join([*plain_lines(decode(patch)), ""]).encode()
+        click.echo(patch, nl=False)
+        print_fix(result, sys.stderr)
     return EXIT_CODES[result.outcome]
 
 
