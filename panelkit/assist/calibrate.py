@@ -31,7 +31,7 @@ from panelkit.model.words import count, listed
 from panelkit.report.escape import as_json
 from panelkit.report.phrases import place, tone
 from panelkit.report.screen import Screen, heads
-from panelkit.secrets.detect import new_secrets
+from panelkit.secrets.detect import scan_change
 from panelkit.spawn.seats import Board, Seat
 from panelkit.store.files import Store
 
@@ -132,7 +132,7 @@ class Calibrator:
             started = start_review(context, change, git)
             if not started.redacted.shown:
                 trial.skipped = "it has nothing to review"
-            elif new_secrets(context.config, context.scanner, change, started.notes):
+            elif scan_change(context.config, context.scanner, change, started.notes).secrets:
                 trial.skipped = "it adds a secret"
             elif isinstance(builder := prompt_builder(started, []), Obstacle):
                 trial.skipped = "it is too large to review"

@@ -19,12 +19,13 @@ from panelkit.gate.pipeline import review
 from panelkit.gate.redacted import RedactedChange
 from panelkit.gate.selection import WHERE_TO_LOOK, select
 from panelkit.gate.status import planned_review
+from panelkit.git.changes import with_head
 from panelkit.git.diffs import count_lines, hunks_of
 from panelkit.git.history import entries_between
 from panelkit.git.runner import GitError
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.snapshot import Copy
-from panelkit.git.worktree import apply_patch, holds, patch_between, with_head
+from panelkit.git.worktree import apply_patch, holds, patch_between
 from panelkit.model.change import Change, decode, printable
 from panelkit.model.decision import Decision, Leg, Outcome, Reason, Step
 from panelkit.model.errors import UsageError

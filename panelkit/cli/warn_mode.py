@@ -15,7 +15,7 @@ from panelkit.model.decision import Secret
 from panelkit.model.errors import PanelError, UsageError
 from panelkit.model.review import Notes
 from panelkit.report.phrases import secret_place
-from panelkit.secrets.detect import new_secrets
+from panelkit.secrets.detect import scan_change
 from panelkit.secrets.scanner import Scanner
 
 ERROR_CODES = (UsageError.exit_code, PanelError.exit_code)
@@ -40,7 +40,7 @@ def run_gate(
     all_scanned = True
     try:
         for change in changes(config):
-            secrets += new_secrets(config, Scanner(repo, store=None), change, Notes())
+            secrets += scan_change(config, Scanner(repo, store=None), change, Notes()).secrets
     except Exception as error:
         tell(f"the secret scan could not run either: {error}")
         all_scanned = False

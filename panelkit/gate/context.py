@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +13,9 @@ from panelkit.config.boards import ResolvedBoard, routed_boards, seat_boards
 from panelkit.config.load import Config
 from panelkit.config.rules import PathRules, Route, top_route
 from panelkit.findings.migration import open_record
-from panelkit.git.generated import GeneratedFiles, marks_any_file
+from panelkit.git.generated import GeneratedFiles
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Kind
-from panelkit.model.errors import PanelError
 from panelkit.model.review import Criterion
 from panelkit.model.versioned import Pause
 from panelkit.report.progress import Progress
@@ -83,17 +81,14 @@ class ReviewContext:
         return digest({key: value for key, value in (keys | {"command": command}).items() if value or value is False})
 
 
-WITHOUT_MARKS = "nothing-generated"  # a file in the store, which holds the id of a commit
-
-
 class Router:
     """Rules and marks come from the policy commit, so a change cannot route or mark its own files."""
 
     def __init__(self, context: ReviewContext, git: Scratch, kind: Kind = "push") -> None:
         self._context = context
-        is_code = kind != "document"
+        is_code, policy = kind != "document", context.config.policy.tip
         self.rules = PathRules(context.settings, git)
-        self.generated = GeneratedFiles(git, _commit_with_marks(context) if is_code else None)
+        self.generated = GeneratedFiles(git, policy.oid if policy and is_code else None)
         self.follows_rules = is_code and context.choice.follows_rules and bool(context.settings.rules)
         self.pauses = active_pauses(context.store) if context.choice.takes_pauses else []
 
@@ -116,15 +111,3 @@ class Router:
         context = replace(self._context, choice=choice, generated=self.generated.among(paths))
         context.scanner, context.record = self._context.scanner, self._context.record
         return context
-
-
-def _commit_with_marks(context: ReviewContext) -> str | None:
-    """The policy commit, unless it marks no file as generated. That is remembered, to spare a look at every folder."""
-    policy = context.config.policy.tip
-    if policy is None or context.store.read(WITHOUT_MARKS) == policy.oid.encode():
-        return None
-    if marks_any_file(context.repo, policy.oid):
-        return policy.oid
-    with suppress(PanelError):  # it only saves time
-        context.store.write(WITHOUT_MARKS, policy.oid)
-    return None

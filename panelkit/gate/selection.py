@@ -18,7 +18,7 @@ from panelkit.git.history import new_commits
 from panelkit.git.merges import is_on_protected
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
-from panelkit.git.worktree import edits
+from panelkit.git.worktree import read_status
 from panelkit.model.change import Change
 from panelkit.model.decision import Decision
 from panelkit.model.errors import PanelError, UsageError
@@ -116,7 +116,7 @@ def _checked_out(config: Config) -> list[Change]:
     """HEAD, and the uncommitted work if there is any. Each counts from where it left the default branch."""
     repo, default = config.repo, config.policy.tip
     heads = [repo.head] if repo.head else []
-    if edits(repo):
+    if read_status(repo).edits:
         with suppress(PanelError):  # it has conflicts
             heads.append(index_tree(repo, add_all=True))
     base = repo.merge_base(default.oid, repo.head) if default and repo.head else repo.head

@@ -20,7 +20,7 @@ from panelkit.gate.review import Review
 from panelkit.git.changes import change_between, with_commits
 from panelkit.git.history import new_commits
 from panelkit.git.scratch import scratch
-from panelkit.git.worktree import edits, my_work
+from panelkit.git.worktree import my_work, read_status
 from panelkit.model.change import Change, raw_paths
 from panelkit.model.decision import ChangeSummary, Decision, Obstacle, Outcome
 from panelkit.model.versioned import Estimate, Versioned
@@ -101,7 +101,7 @@ def status_here(context: ReviewContext, *, worktree: bool = False) -> WorkStatus
     """That of the work that is checked out. Edits that are not staged count once a review of them has begun."""
     rules = context.config.branch_rules
     change = my_work(rules, worktree=worktree)
-    if not change.entries and not worktree and edits(context.repo):
+    if not change.entries and not worktree and read_status(context.repo).edits:
         uncommitted = status_of_change(context, my_work(rules, worktree=True))
         if uncommitted.change.entries and uncommitted.outcome != "none":
             return uncommitted

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from panelkit.git.branches import Tip
 from panelkit.git.history import base_of, built_on, commit_ids, entries_between, new_commits
 from panelkit.git.repo import HEADS, Repo
-from panelkit.git.runner import GitError, temporary_folder
-from panelkit.model.change import Change, Commit, Kind, change_id, decode
+from panelkit.git.runner import NO_SIDE_EFFECTS, GitError, zero_ended
+from panelkit.model.change import Change, Commit, change_id, decode
 from panelkit.model.errors import UsageError
 from panelkit.model.words import count
 
@@ -19,46 +20,30 @@ def without_work_tree(repo: Repo) -> Repo:
     return Repo(None, repo.git_dir, repo.common_dir, repo.object_format)
 
 
-def change_between(
-    repo: Repo,
-    base: str | None,
-    head: str,
-    *,
-    kind: Kind,
-    label: str,
-    commits: Sequence[Commit] = (),
-    tip: str | None = None,
-    branch: str | None = None,
-    protected: bool = False,
-    outgoing: Sequence[str] | None = None,
-) -> Change:
-    """The change from one commit or tree to another. Unless told otherwise, its commits are what goes out."""
+def change_between(repo: Repo, base: str | None, head: str, *, commits: Sequence[Commit] = (), **fields: Any) -> Change:
+    """The change from one commit or tree to another. Unless `fields` say otherwise, its commits are what goes out."""
     base, head = repo.tree(base), repo.tree(head)
     entries = entries_between(repo, base, head)
-    starts_at_the_tip = kind == "merge" or not commits
-    return Change(
-        id=change_id(entries),
-        kind=kind,
-        label=label,
-        base=base,
-        head=head,
-        entries=entries,
-        commits=tuple(commits),
-        tip=tip,
-        branch=branch,
-        protected=protected,
-        outgoing=tuple([commit.oid for commit in commits] if outgoing is None else outgoing),
-        builds_on=tuple(filter(None, [tip])) if starts_at_the_tip else built_on(commits),
-    )
+    fields.setdefault("outgoing", tuple(commit.oid for commit in commits))
+    return _reached_by(Change(id=change_id(entries), base=base, head=head, entries=entries, **fields), commits)
 
 
 def with_commits(repo: Repo, change: Change, commits: Sequence[Commit], label: str) -> Change:
     """The same head, reached by more commits or by fewer."""
     base = repo.tree(base_of(repo, commits) if commits else change.tip)
-    entries = entries_between(repo, base, change.head)
-    builds_on = built_on(commits) if commits else tuple(filter(None, [change.tip]))
-    moved = replace(change, base=base, commits=tuple(commits), builds_on=builds_on)
-    return replace(moved, id=change_id(entries), entries=entries, label=label)
+    return with_head(repo, replace(_reached_by(change, commits), base=base), change.head, label)
+
+
+def with_head(repo: Repo, change: Change, head: str, label: str) -> Change:
+    """The change as it will be once this tree is committed. Its commits and branch stay, and so do its criteria."""
+    entries = entries_between(repo, change.base, head)
+    return replace(change, id=change_id(entries), head=head, entries=entries, label=label)
+
+
+def _reached_by(change: Change, commits: Sequence[Commit]) -> Change:
+    if commits and change.kind != "merge":
+        return replace(change, commits=tuple(commits), builds_on=built_on(commits))
+    return replace(change, commits=tuple(commits), builds_on=tuple(filter(None, [change.tip])))
 
 
 def split_range(repo: Repo, text: str) -> tuple[str, str]:
@@ -88,12 +73,11 @@ def change_for_range(repo: Repo, text: str) -> Change:
 
 def whole_range(repo: Repo, text: str) -> tuple[Tip, Tip]:
     """A and B of `A..B`, where this clone holds every commit between them."""
-    names = split_range(repo, text)
+    start, end = split_range(repo, text)
     shallow = repo.common_dir / "shallow"
     if shallow.exists():
-        _require_depth(repo, *names, cut=set(shallow.read_text().split()))
-    start, end = (Tip(name, repo.commit(name)) for name in names)
-    return start, end
+        _require_depth(repo, start, end, cut=set(shallow.read_text().split()))
+    return Tip(start, repo.commit(start)), Tip(end, repo.commit(end))
 
 
 def _require_depth(repo: Repo, start_name: str, end_name: str, cut: set[str]) -> None:
@@ -111,16 +95,15 @@ def _require_depth(repo: Repo, start_name: str, end_name: str, cut: set[str]) ->
 def local_branch(repo: Repo, name: str) -> str | None:
     """The local branch that a name or ref stands for."""
     name = name.removeprefix(HEADS)
-    return repo.branch if name in ("HEAD", "@") else name if name in repo.branches() else None
+    if name in ("HEAD", "@"):
+        return repo.branch
+    return name if name in repo.branches() else None
 
 
 def staged(repo: Repo, *, protected: bool) -> Change:
     """HEAD against the index that git is about to commit."""
-    tree, head = index_tree(repo), repo.head
-    label = "staged changes"
-    return change_between(
-        repo, head, tree, kind="commit", label=label, tip=head, branch=repo.branch, protected=protected
-    )
+    change = change_between(repo, repo.head, index_tree(repo), kind="commit", label="staged changes", tip=repo.head)
+    return replace(change, branch=repo.branch, protected=protected)
 
 
 def index_tree(repo: Repo, *, add_all: bool = False) -> str:
@@ -130,20 +113,17 @@ def index_tree(repo: Repo, *, add_all: bool = False) -> str:
     index = Path(repo.env.get("GIT_INDEX_FILE", repo.git_dir / "index"))
     import shutil  # slow to import, and a push does not come here
 
-    with temporary_folder() as scratch:
-        copy = Path(scratch, "index")  # write-tree rewrites the index that it reads
+    with repo.with_own_index() as git:  # write-tree rewrites the index that it reads
         if index.exists():
-            shutil.copy2(index, copy)
-        git = repo.using(GIT_INDEX_FILE=copy)
+            shutil.copy2(index, git.env["GIT_INDEX_FILE"])
         if git.run("ls-files", "--unmerged"):
             raise UsageError("the index has unresolved conflicts", "Resolve them and `git add` the files first.")
-        no_side_effects = ["-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null"]
         if add_all:
-            untracked = git.run("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")
-            nested = b"".join(b":(exclude,literal)%b\0" % path for path in untracked if path.endswith(b"/"))
+            untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard")
+            nested = zero_ended(b":(exclude,literal)" + path for path in untracked if path.endswith(b"/"))
             add = ("add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul")
-            added = git.call(*no_side_effects, *add, input=nested)
+            added = git.call(*NO_SIDE_EFFECTS, *add, input=nested)
             if added.returncode:
                 said = decode(added.stderr).strip()
                 raise GitError(f"git cannot add the uncommitted files: {said}", "Fix or ignore those, then try again.")
-        return git.text(*no_side_effects, "write-tree")
+        return git.text(*NO_SIDE_EFFECTS, "write-tree")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from panelkit.git.history import base_of, built_on, entries_between, entries_of, new_commits
 from panelkit.git.repo import Repo
+from panelkit.git.survey import reachable
 from panelkit.model.change import Commit, Entry, Side, change_id
 
 MODULUS = 1 << 64
@@ -74,18 +75,15 @@ class History:
     def __init__(self, repo: Repo, commits: Sequence[Commit], excused: Set[str] = frozenset()) -> None:
         self.repo = repo
         self.tip = commits[-1].oid if commits else ""
-        self.floor = [oid for oid in built_on(commits) if repo.objects.info(oid)]  # a shallow clone lacks some
+        self.floor = list(filter(repo.objects.info, built_on(commits)))  # a shallow clone lacks some
         self.excused = excused
         self.commits = {commit.oid: commit for commit in commits}
-        with_first_parents = [" ".join((commit.oid, *commit.parents[:1])) for commit in self.commits.values()]
+        with_first_parents = [" ".join((commit.oid, *commit.parents[:1])) for commit in commits]
         self.diffs = entries_of(repo, with_first_parents)
         self._ranges: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
 
     def cover(self, approvals: Approvals) -> Coverage:
-        if not self.commits:
-            return Coverage([], [])
-        whole = self.range_after(self.tip, ())
-        if not whole.entries:
+        if not self.commits or not (whole := self.range_after(self.tip, ())).entries:
             return Coverage([], [])
         if approvals.accept(whole):
             return Coverage([whole], [])
@@ -98,7 +96,7 @@ class History:
     def own_span(self, commit: Commit) -> int:
         """What a commit adds to the span of a range. Earlier work that it merges, such as main, is part of the base."""
         merged = commit.parents[1:]
-        if merged and not any(parent in self.commits for parent in merged):
+        if merged and self.commits.keys().isdisjoint(merged):
             return 0
         return span(self.diffs[commit.oid])
 
@@ -137,14 +135,7 @@ class History:
             commit = self.commits.get(commit.first_parent or "")
 
     def commits_in(self, commit_range: CommitRange) -> set[str]:
-        found = set()
-        to_visit = [commit_range.tip]
-        while to_visit:
-            oid = to_visit.pop()
-            if oid not in found and oid not in commit_range.after:
-                found.add(oid)
-                to_visit += self.commits[oid].parents
-        return found
+        return reachable([commit_range.tip], self.commits, commit_range.after)
 
 
 class _Search:
@@ -167,8 +158,13 @@ class _Search:
             is_excused = commit.oid in self.history.excused
             self.uncovered[commit.oid] = 0 if is_excused else self._choose_range(commit, position)
             previous = commit.oid
-        open_ended = [commit for commit in self.history.commits.values() if self.uncovered[commit.oid]]
-        return Coverage(self._chosen_ranges(), self._uncovered_commits(), open_ended)
+        uncovered, open_ended = [], []
+        for position, commit in enumerate(self.history.commits.values()):
+            if self.uncovered[self.history.tip] >> position & 1:
+                uncovered.append(commit)
+            if self.uncovered[commit.oid]:
+                open_ended.append(commit)
+        return Coverage(self._chosen_ranges(), uncovered, open_ended)
 
     def _advance(self, commit: Commit, previous: str | None) -> None:
         """Bring `sums` and `starts` up to this commit. Only a jump to another branch needs a walk through history."""
@@ -222,7 +218,9 @@ class _Search:
         starts = []
         for commit in line:
             merged += commit.parents[1:]
-            if merged and self._may_end_a_range(commit.first_parent):
+            parent = commit.first_parent or ""
+            may_end_a_range = parent in self.chosen or not self.uncovered.get(parent)
+            if merged and may_end_a_range:
                 starts.append(commit.parents[:1])
         if not starts:
             return
@@ -231,9 +229,6 @@ class _Search:
         for start in starts[:STARTS_TRIED]:
             for also_known in ([], covered, merged):
                 yield self.history.range_after(tip.oid, (*start, *also_known))
-
-    def _may_end_a_range(self, oid: str | None) -> bool:
-        return oid is None or oid in self.chosen or not self.uncovered.get(oid)
 
     def _chosen_ranges(self) -> list[CommitRange]:
         """Follow the choices back from the tip."""
@@ -247,7 +242,3 @@ class _Search:
             if chosen and chosen.entries:
                 ranges.append(chosen)
         return ranges[::-1]
-
-    def _uncovered_commits(self) -> list[Commit]:
-        mask = self.uncovered[self.history.tip]
-        return [commit for position, commit in enumerate(self.history.commits.values()) if mask >> position & 1]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 
-from panelkit.git.repo import Repo
+from panelkit.git.runner import zero_ended
 from panelkit.git.scratch import Scratch
 from panelkit.model.texts import utf16_codec
 
@@ -16,7 +16,6 @@ class GeneratedFiles:
     def __init__(self, git: Scratch, commit: str | None) -> None:
         self._git = git
         self._commit = commit
-        self._blobs: dict[bytes, str | None] = {}  # the attributes file of each folder that was looked at
         self._marked: set[bytes] = set()
         self._checked: set[bytes] = set()
 
@@ -29,20 +28,12 @@ class GeneratedFiles:
 
     def attribute_files(self, paths: Iterable[bytes]) -> dict[bytes, str]:
         """Path to blob id, for each `.gitattributes` in a folder above these paths."""
-        names = attribute_file_names(paths) if self._commit else []
-        return {name: blob for name in names if (blob := self._blob(name))}
-
-    def _blob(self, name: bytes) -> str | None:
-        if name not in self._blobs:
+        files = {}
+        for name in attribute_file_names(paths) if self._commit else []:
             found = self._git.repo.objects.info(f"{self._commit}:{os.fsdecode(name)}")
-            self._blobs[name] = found.oid if found and found.kind == "blob" else None
-        return self._blobs[name]
-
-
-def marks_any_file(repo: Repo, commit: str) -> bool:
-    """Whether any attributes file of a commit names the attribute. Where git cannot tell, it may."""
-    search = ("grep", "--quiet", "--text", "--fixed-strings", ATTRIBUTE, commit, "--", ":(top)*.gitattributes")
-    return repo.call(*search).returncode != 1
+            if found and found.kind == "blob":
+                files[name] = found.oid
+        return files
 
 
 def attribute_file_names(paths: Iterable[bytes]) -> list[bytes]:
@@ -64,11 +55,7 @@ def marked_by(git: Scratch, attribute_files: Mapping[bytes, str], paths: Collect
     for text in texts:
         if b"\0" in text or utf16_codec(text):
             return set()
-    index = git.cwd.parent / "attributes-index"
-    index.unlink(missing_ok=True)
-    apart = git.using(GIT_INDEX_FILE=index)
-    rows = [f"100644 {blob}\t".encode() + name + b"\0" for name, blob in attribute_files.items()]
-    apart.run("update-index", "-z", "--index-info", input=b"".join(rows))
-    check = ("-c", f"core.attributesFile={os.devnull}", "check-attr", "--cached", "-z", "--stdin", ATTRIBUTE)
-    fields = apart.run(*check, input=b"".join(path + b"\0" for path in paths)).split(b"\0")
-    return {path for path, value in zip(fields[0::3], fields[2::3], strict=False) if value in (b"set", b"true")}
+    rows = [f"100644 {blob}\t".encode() + name for name, blob in attribute_files.items()]
+    with git.with_own_index() as apart:
+        apart.run("update-index", "-z", "--index-info", input=zero_ended(rows))
+        return {path for path, value in apart.attribute(ATTRIBUTE, paths).items() if value in (b"set", b"true")}

@@ -55,8 +55,7 @@ def survey_commits(repo: Repo, floor: str) -> None:
         theirs.update(repo.branches(remote).values())
     survey.commits = read_nodes(repo, local | theirs, [floor])
     survey.floor, survey.tips = floor, {floor, *local, *theirs}
-    unpushed = survey.between(local, [floor, *theirs]) or []
-    survey.edits = entries_of(repo, [oid for oid in unpushed if len(survey.commits[oid].parents) == 1])
+    survey.edits = entries_of(repo, survey.between(local, [floor, *theirs]) or [])
     for known in ([floor], [floor, *theirs]):
         starts = {}
         for tip in local:
@@ -70,24 +69,13 @@ def survey_commits(repo: Repo, floor: str) -> None:
 
 def entries_of(repo: Repo, commits: Sequence[str]) -> dict[str, list[Entry]]:
     """What each commit changes. "COMMIT PARENT" picks the parent; a merge alone gives an entry for each parent."""
-    found: dict[str, list[Entry]] = {}
-    unknown = []
-    for line in commits:
-        oid, *parent = line.split()
-        found.setdefault(oid, [])
-        if oid in repo.survey.edits and parent in ([], repo.survey.commits[oid].parents):
-            found[oid] += repo.survey.edits[oid]
-        else:
-            unknown.append(line)
-    if unknown:
-        listed = repo.fields(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(unknown))
-        for commit, entries in _parse_raw(listed).items():
-            found[commit] += entries
-    return found
+    if all(oid in repo.survey.edits for oid in commits):
+        return {oid: repo.survey.edits[oid] for oid in commits}
+    return _parse_raw(repo.fields(*RAW_DIFF, "--stdin", "--root", "-c", input=lines(commits)))
 
 
 def _parse_raw(output: list[bytes]) -> dict[str, list[Entry]]:
-    """The entries under each commit's id. Those of two trees have none."""
+    """The entries under each commit's id, and an empty list for any other. Those of two trees have no id."""
     found, fields, commit = defaultdict(list), iter(output), ""
     for field in fields:
         if not field.startswith(b":"):
@@ -147,12 +135,8 @@ def base_of(repo: Repo, commits: Sequence[Commit]) -> str | None:
     Several known parents are merged, so that the difference to the tip is the new work
     plus whatever was decided, or slipped in, while merging.
     """
-    boundaries = [oid for oid in built_on(commits) if repo.objects.info(oid)]  # a shallow clone lacks some
-    if not boundaries:
-        return None
-    if len(boundaries) > 1:
-        boundaries = sorted(repo.text("merge-base", "--independent", *boundaries).split())
-    return _fold(repo, boundaries)
+    boundaries = list(filter(repo.objects.info, built_on(commits)))  # a shallow clone lacks some
+    return _fold(repo, sorted(repo.independent(boundaries))) if boundaries else None
 
 
 def merged_tree(git: Git, ours: str, theirs: str) -> tuple[str, bool]:

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from panelkit.git.repo import Repo
-from panelkit.git.runner import revisions, temporary_folder, zero_ended
+from panelkit.git.runner import NO_SIDE_EFFECTS, revisions
 from panelkit.model.texts import GIT_CRYPT_HEADER, POINTER_BYTES, is_pointer
 
 LONGEST_POINTER = 1024
@@ -67,9 +67,6 @@ def given_to_git_crypt(repo: Repo, tree: str, paths: Collection[bytes]) -> set[b
     """The paths whose attributes in this tree name one of git-crypt's filters."""
     if not paths:
         return set()
-    with temporary_folder() as folder:
-        git = repo.using(GIT_INDEX_FILE=Path(folder, "index"))
-        git.run("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null", "read-tree", tree)
-        fields = git.fields("check-attr", "--cached", "-z", "--stdin", "filter", input=zero_ended(paths))
-    filters = zip(fields[0::3], fields[2::3], strict=True)
-    return {path for path, name in filters if name.startswith(b"git-crypt")}
+    with repo.with_own_index() as git:
+        git.run(*NO_SIDE_EFFECTS, "read-tree", tree)
+        return {path for path, name in git.attribute("filter", paths).items() if name.startswith(b"git-crypt")}

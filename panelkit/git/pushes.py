@@ -84,8 +84,12 @@ def pushed_ref(receiver: Receiver, update: Update) -> PushedRef:
 
     branch = _gerrit_branch(update.ref, theirs.tips) if is_for_gerrit else update.ref.removeprefix(HEADS)
     protected = (is_for_gerrit or update.ref.startswith(HEADS)) and is_protected(branch)
-    landed = rules.known(None, protected_only=True) + [oid for name, oid in theirs.tips.items() if is_protected(name)]
-    gated = {name: oid for name, oid in theirs.tips.items() if not rules.skips(remote, name)}
+    landed, gated = rules.known(None, protected_only=True), {}
+    for name, oid in theirs.tips.items():
+        if is_protected(name):
+            landed.append(oid)
+        if not rules.skips(remote, name):
+            gated[name] = oid
     is_first = not theirs.tips and update.old is None  # a remote's first branch becomes its default one
     return PushedRef(
         update,
@@ -159,12 +163,9 @@ def _tip_of(repo: Repo, ref: PushedRef) -> _Tip | Change:
     if ref.protected and update.old and not old:
         message = f"{where} is at {update.old[:12]}, which this clone does not have, so the push cannot be compared"
         raise PanelError(message, "Run `git fetch` first, then push again.")
-    landed, present = list(ref.landed), list(ref.present)
-    if old:
-        present.append(old)
+    present = [*ref.present, old] if old else ref.present
     if old and ref.protected:
-        landed.append(old)
-        ref = ref._replace(onto=old, landed=landed)
+        ref = ref._replace(onto=old, landed=[*ref.landed, old])
 
     *tags, target = _peel(repo, update.new)
     if repo.objects.require(target).kind != "commit":
@@ -174,7 +175,7 @@ def _tip_of(repo: Repo, ref: PushedRef) -> _Tip | Change:
         return _nothing(repo, f"{where}, which holds no code", [*tags, *unsent])
     if ref.is_skipped:
         return replace(_nothing(repo, f"{where}, which `skip_branches` lists", unsent), goes_unread=True)
-    own = unsent if set(landed) == set(present) else commit_ids(repo, target, landed)
+    own = unsent if set(ref.landed) == set(present) else commit_ids(repo, target, ref.landed)
     tip = _Tip(ref, target, own, [*tags, *unsent])
     if ref.protected and old and not repo.is_ancestor(old, target):
         return replace(_change(repo, tip, old, target, own, f"forced push to {where}"), protected=True, onto=old)
@@ -225,20 +226,12 @@ def _commits_after(repo: Repo, tip: _Tip, starts: set[str], candidates: list[str
 
 
 def _change(repo: Repo, tip: _Tip, base: str | None, end: str, oids: Sequence[str], label: str) -> Change:
-    update = tip.ref.update
+    update, commits = tip.ref.update, [read_commit(repo, oid) for oid in oids]
     is_branch = update.ref.startswith(HEADS)
-    change = change_between(
-        repo,
-        base,
-        end,
-        kind="push",
-        label=label,
-        commits=[read_commit(repo, oid) for oid in oids],
-        tip=end,
-        branch=local_branch(repo, update.source) or (update.name if is_branch else None),
-        outgoing=tip.outgoing,
-    )
-    return replace(change, is_tag=not is_branch and update.ref != "HEAD" and tip.ref.open_changes is None)
+    branch = local_branch(repo, update.source) or (update.name if is_branch else None)
+    is_tag = not is_branch and update.ref != "HEAD" and tip.ref.open_changes is None
+    change = change_between(repo, base, end, kind="push", label=label, commits=commits, tip=end)
+    return replace(change, branch=branch, is_tag=is_tag, outgoing=tuple(tip.outgoing))
 
 
 def _peel(repo: Repo, oid: str) -> list[str]:
@@ -249,16 +242,15 @@ def _peel(repo: Repo, oid: str) -> list[str]:
 
 
 def _nothing(repo: Repo, label: str, outgoing: Sequence[str]) -> Change:
-    return change_between(repo, None, repo.tree(None), kind="push", label=label, outgoing=outgoing)
+    return change_between(repo, None, repo.tree(None), kind="push", label=label, outgoing=tuple(outgoing))
 
 
-def change_for_next_push(branch_rules: BranchRules) -> Change:
+def change_for_next_push(rules: BranchRules) -> Change:
     """What a plain `git push` would send; without a remote, the branch since the default branch.
 
     Where that is nothing, the change still names the branch and its tip, so that their notes can be shown.
     """
-    repo = branch_rules.repo
-    return unpushed_work(partial(Receiver, branch_rules, is_preview=True), repo, repo.branch, repo.head)
+    return unpushed_work(partial(Receiver, rules, is_preview=True), rules.repo, rules.repo.branch, rules.repo.head)
 
 
 def unpushed_work(receiver_of: Callable[[str], Receiver], repo: Repo, branch: str | None, tip: str | None) -> Change:

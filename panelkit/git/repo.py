@@ -5,9 +5,9 @@ import os
 import re
 import stat
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from subprocess import Popen
 from typing import IO, NamedTuple
@@ -68,17 +68,13 @@ class Repo(Git):
         return cls(root, Path(git_dir), Path(common_dir), object_format)
 
     @cached_property
-    def _config_values(self) -> dict[str, list[str]]:
+    def settings(self) -> dict[str, list[str]]:
+        """All of git's config. Section and key names are in lower case."""
         values: dict[str, list[str]] = {}
         for entry in self.text("config", "-z", "--list").split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
             values.setdefault(key, []).append(value if has_value else "true")
         return values
-
-    @cached_property
-    def settings(self) -> dict[str, str]:
-        """All of git's config. Section and key names are in lower case."""
-        return {key: values[-1] for key, values in self._config_values.items()}
 
     def config(self, key: str) -> str | None:
         values = self.config_all(key)
@@ -88,7 +84,7 @@ class Repo(Git):
         """Every value of a key that may be set more than once."""
         section, _, rest = key.partition(".")
         middle, dot, name = rest.rpartition(".")
-        return self._config_values.get(f"{section.lower()}.{middle}{dot}{name.lower()}", [])
+        return self.settings.get(f"{section.lower()}.{middle}{dot}{name.lower()}", [])
 
     @cached_property
     def remotes(self) -> list[str]:
@@ -170,6 +166,10 @@ class Repo(Git):
     def merge_base(self, one: str, other: str) -> str | None:
         return self.maybe("merge-base", one, other)
 
+    def independent(self, commits: Sequence[str]) -> list[str]:
+        """Those that no other of them holds."""
+        return self.text("merge-base", "--independent", *commits).split() if len(commits) > 1 else list(commits)
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.merge_base(older, newer) == older
 
@@ -191,7 +191,7 @@ class Objects:
         self._git = git
         self._lock = threading.RLock()
         self._known: dict[str, Info] = {}
-        self._listings: dict[str, list[tuple[str, str, str]]] = {}
+        self._listing = cache(self._read_listing)
 
     @cached_property
     def _batch(self) -> tuple[Popen[bytes], IO[bytes], IO[bytes]]:
@@ -255,7 +255,7 @@ class Objects:
             glob, files = compile_globs([pattern]), blobs_of(self._git, tree)
             return {path: side.oid for path, side in files.items() if glob.fullmatch(path)}
         found: dict[str, str] = {}
-        for kind, oid, name in self._list(tree):
+        for kind, oid, name in self._listing(tree):
             if name.lower() != first.lower() and not fnmatchcase(name.lower(), first.lower()):
                 continue
             if kind == "tree" and rest:
@@ -265,16 +265,13 @@ class Objects:
                 found[name] = oid
         return found
 
-    def _list(self, tree: str) -> list[tuple[str, str, str]]:
+    def _read_listing(self, tree: str) -> list[tuple[str, str, str]]:
         """The kind, id and name of each entry. Stored, it is an octal mode, a space, the name, a NUL and the raw id."""
-        if tree not in self._listings:
-            tree_oid = self.require(f"{tree}^{{tree}}").oid
-            stored = re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree_oid) // 2), self.read(tree_oid), re.DOTALL)
-            entries = []
-            for mode, name, oid in stored:
-                entries.append((KINDS.get(stat.S_IFMT(int(mode, 8)), "commit"), oid.hex(), decode(name)))
-            self._listings[tree] = entries
-        return self._listings[tree]
+        tree = self.require(f"{tree}^{{tree}}").oid
+        entries = []
+        for mode, name, oid in re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), self.read(tree), re.S):
+            entries.append((KINDS.get(stat.S_IFMT(int(mode, 8)), "commit"), oid.hex(), decode(name)))
+        return entries
 
 
 def blobs_of(git: Git, tree: str) -> dict[str, Side]:

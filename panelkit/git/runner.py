@@ -3,14 +3,17 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO
 
 from panelkit.model.change import Side, decode
 from panelkit.model.errors import PanelError
 from panelkit.spawn.debug import debug, is_debugging
+
+# For commands that write an index of ours, with the user's settings.
+NO_SIDE_EFFECTS = ("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
 
 
 class GitError(PanelError):
@@ -36,6 +39,12 @@ class Git:
     def at(self, folder: Path, **env: str | Path) -> "Git":
         """The same git, with this folder for its work tree."""
         return Git(folder, self.using(GIT_WORK_TREE=folder, **env).env)
+
+    @contextmanager
+    def with_own_index(self) -> Iterator["Git"]:
+        """The same git with an index that starts empty and is thrown away."""
+        with temporary_folder() as folder:
+            yield self.using(GIT_INDEX_FILE=Path(folder, "index"))
 
     def call(self, *args: str, input: bytes = b"", timeout: float | None = None) -> subprocess.CompletedProcess[bytes]:
         _log(args)
@@ -74,6 +83,11 @@ class Git:
             files[path] = Side(mode, oid)
         return files
 
+    def attribute(self, name: str, paths: Iterable[bytes]) -> dict[bytes, bytes]:
+        """Its value for each path, by the attributes files in the index."""
+        fields = self.fields("check-attr", "--cached", "-z", "--stdin", name, input=zero_ended(paths))
+        return dict(zip(fields[0::3], fields[2::3], strict=True))
+
     def start(self, *args: str) -> tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]:
         """A running git with its input and output, for what is too large to hold."""
         _log(args)
@@ -110,7 +124,7 @@ def _log(args: Sequence[str]) -> None:
     debug("git", "git %s", " ".join(shown))
 
 
-def lines(items: list[str]) -> bytes:
+def lines(items: Iterable[str]) -> bytes:
     """Input for a git command that reads one item a line."""
     return os.fsencode("".join(f"{item}\n" for item in items))
 

@@ -54,8 +54,7 @@ class Scratch(Git):
         for path, side in sides.items():
             mode, oid = side or (ABSENT, tree)
             rows.append(f"{mode} {oid}\t".encode() + path)
-        with temporary_folder() as folder:  # an index of its own, as threads may share this directory
-            git = self.using(GIT_INDEX_FILE=Path(folder, "index"))
+        with self.with_own_index() as git:  # threads may share this directory
             git.run("read-tree", tree)
             git.run("update-index", "-z", "--index-info", input=zero_ended(rows))
             return git.text("write-tree")
@@ -96,7 +95,9 @@ def _may_match(pattern: str, paths: Sequence[bytes]) -> bool:
 
 
 def _make(folder: Path, repo: Repo) -> Git:
-    lay_out(folder / "git", repo, "symlinks = false\nfsync = none\nexcludesFile = /dev/null\n")
+    lay_out(
+        folder / "git", repo, "symlinks = false\nfsync = none\nexcludesFile = /dev/null\nattributesFile = /dev/null\n"
+    )
     (folder / "git/info/attributes").write_text(ATTRIBUTES)
     (folder / "empty").mkdir()
     sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}

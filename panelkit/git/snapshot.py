@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from panelkit.git.history import compare_trees
 from panelkit.git.repo import Repo
-from panelkit.git.runner import Git, GitError, lines, without_git, zero_ended
+from panelkit.git.runner import NO_SIDE_EFFECTS, Git, GitError, lines, without_git, zero_ended
 from panelkit.git.scratch import Scratch, lay_out, scratch
 from panelkit.model.change import SUBMODULE, Entry, Side, decode
 
@@ -19,10 +19,7 @@ AGENT_FILES = frozenset(
     b"opencode.jsonc .mcp.json .cursorrules .agent .agents .claude .codex .gemini .opencode "
     b".geminiignore .ignore .rgignore".split()
 )
-FULL_CHECKOUT = (
-    *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
-    *("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"),
-)
+FULL_CHECKOUT = (*NO_SIDE_EFFECTS, "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
 
 
 class Snapshot(NamedTuple):

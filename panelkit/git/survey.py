@@ -1,9 +1,9 @@
 """What git says of all branches, asked once. The overview would otherwise start git hundreds of times."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import NamedTuple
 
-from panelkit.model.change import Entry
+from panelkit.model.change import Commit, Entry
 
 
 class Node(NamedTuple):
@@ -25,7 +25,7 @@ class Survey:
         self.tips: set[str] = set()
         self.commits: dict[str, Node] = {}  # those under the tips and not under the floor, parents first
         self.diffs: dict[tuple[str, str], tuple[Entry, ...]] = {}  # by the two trees
-        self.edits: dict[str, list[Entry]] = {}  # by commit, for those with one parent
+        self.edits: dict[str, list[Entry]] = {}  # by commit, for those that are not pushed
         self.walks: dict[tuple[bytes, int], dict[str, Node]] = {}  # other commits, by what git was asked
         self.reflogs: dict[str, list[ReflogEntry]] = {}
 
@@ -33,14 +33,16 @@ class Survey:
         """The commits under the tips that no known commit holds, parents first."""
         if self.floor not in known or not all(oid in self.tips or oid in self.commits for oid in (*tips, *known)):
             return None
-        wanted = self._under(tips) - self._under(known)
+        wanted = reachable(tips, self.commits) - reachable(known, self.commits)
         return [oid for oid in self.commits if oid in wanted]
 
-    def _under(self, tips: Iterable[str]) -> set[str]:
-        found, to_visit = set(), list(tips)
-        while to_visit:
-            oid = to_visit.pop()
-            if oid in self.commits and oid not in found:
-                found.add(oid)
-                to_visit += self.commits[oid].parents
-        return found
+
+def reachable(tips: Iterable[str], commits: Mapping[str, Node | Commit], stop: Container[str] = ()) -> set[str]:
+    """Those of the commits that the tips lead to, short of any in `stop`."""
+    found, to_visit = set(), list(tips)
+    while to_visit:
+        oid = to_visit.pop()
+        if oid in commits and oid not in found and oid not in stop:
+            found.add(oid)
+            to_visit += commits[oid].parents
+    return found

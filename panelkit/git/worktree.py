@@ -8,14 +8,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from panelkit.git.branches import BranchRules
-from panelkit.git.changes import index_tree
+from panelkit.git.changes import index_tree, with_head
 from panelkit.git.history import entries_between
 from panelkit.git.merges import change_for_index
 from panelkit.git.pushes import change_for_next_push
 from panelkit.git.repo import Repo
 from panelkit.git.runner import Git, GitError, without_git, zero_ended
 from panelkit.git.scratch import Scratch
-from panelkit.model.change import Change, change_id, decode
+from panelkit.model.change import Change, decode
 from panelkit.model.errors import UsageError
 
 APPLY = ("apply", "--index", "--whitespace=nowarn")  # `apply.whitespace` would alter what was approved
@@ -34,37 +34,37 @@ class Status(NamedTuple):
     repositories: list[bytes]  # the submodules that differ, and nested repositories. No review reads their files
 
 
-def change_for_worktree(branch_rules: BranchRules) -> Change:
+def _change_for_worktree(rules: BranchRules) -> Change:
     """What `git add -A && git commit` would commit."""
-    repo = branch_rules.repo
+    repo = rules.repo
     if repo.root is None:
         raise UsageError("there is no work tree here", "Name a range: git panel review A..B")
-    staged = change_for_index(branch_rules)
+    staged = change_for_index(rules)
     label = staged.label if staged.kind == "merge" else "uncommitted changes"
     return replace(with_head(repo, staged, index_tree(repo, add_all=True), label), from_worktree=True)
 
 
-def my_work(branch_rules: BranchRules, *, worktree: bool = False) -> Change:
+def my_work(rules: BranchRules, *, worktree: bool = False) -> Change:
     """The unpushed commits, and on top of them what is staged, or all that is uncommitted.
 
     It has the id that their push will have. The gate then leaves out the commits that have passed.
     """
-    uncommitted = change_for_worktree(branch_rules) if worktree else change_for_index(branch_rules)
+    uncommitted = _change_for_worktree(rules) if worktree else change_for_index(rules)
     if not uncommitted.entries:
-        return change_for_next_push(branch_rules)
-    unpushed = unpushed_under(branch_rules, uncommitted)
+        return change_for_next_push(rules)
+    unpushed = unpushed_under(rules, uncommitted)
     if unpushed is None:
         return uncommitted
     both = replace(unpushed, kind="commit", from_worktree=worktree)
     label = f"{unpushed.label}, and {uncommitted.label}" if unpushed.commits else uncommitted.label
-    return with_head(branch_rules.repo, both, uncommitted.head, label)
+    return with_head(rules.repo, both, uncommitted.head, label)
 
 
-def unpushed_under(branch_rules: BranchRules, uncommitted: Change) -> Change | None:
+def unpushed_under(rules: BranchRules, uncommitted: Change) -> Change | None:
     """None during a merge, for a forced push, and where there is nothing to compare the commits with."""
     if uncommitted.kind != "merge":
         with suppress(UsageError):
-            unpushed = change_for_next_push(branch_rules)
+            unpushed = change_for_next_push(rules)
             if unpushed.is_layer:
                 return unpushed
     return None
@@ -87,10 +87,6 @@ def read_status(repo: Repo) -> Status:
             if letters != b".M" or not submodule.startswith(b"S."):  # else only files inside a submodule differ
                 status.edits.append(Edit(path, is_staged=letters.endswith(b".")))
     return status
-
-
-def edits(repo: Repo) -> list[Edit]:
-    return read_status(repo).edits
 
 
 def work_trees(repo: Repo) -> list[Path]:
@@ -120,12 +116,6 @@ def current_tree(repo: Repo) -> str:
         return index_tree(repo)
     except UsageError:
         return repo.tree(repo.head)
-
-
-def with_head(repo: Repo, change: Change, head: str, label: str) -> Change:
-    """The change as it will be once this tree is committed. Its commits and branch stay, and so do its criteria."""
-    entries = entries_between(repo, change.base, head)
-    return replace(change, id=change_id(entries), head=head, entries=entries, label=label)
 
 
 def patch_between(git: Scratch, old: str, new: str) -> bytes:

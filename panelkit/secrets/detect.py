@@ -26,7 +26,7 @@ class Scanned(NamedTuple):
 def scan_change(config: Config, scanner: Scanner, change: Change, notes: Notes) -> Scanned:
     """Scan the commits that go out, even where a later one removes a secret, and all that reviewers would be sent."""
     search = _Search(config, scanner)
-    search.objects(change.outgoing, _entries_if_one_commit(config, change))
+    search.objects(change.outgoing)
     search.files(change.entries)
     scanner.learn_from(change.entries)  # what is being removed must be masked wherever it turns up
     search.judge_passwords(change)
@@ -39,28 +39,15 @@ def scan_change(config: Config, scanner: Scanner, change: Change, notes: Notes) 
     return Scanned(list(search.secrets.values()), list(dict.fromkeys(search.notices)))
 
 
-def new_secrets(config: Config, scanner: Scanner, change: Change, notes: Notes) -> list[Secret]:
-    return scan_change(config, scanner, change, notes).secrets
-
-
 def adds_no_secret(config: Config, scanner: Scanner, commits: Sequence[str]) -> bool:
     """Whether these commits could go out unasked. One that adds any password, or hides part of a file, could not."""
     search = _Search(config, scanner)
-    search.objects(commits, {})
+    search.objects(commits)
     return not (search.secrets or search.passwords or search.notices)
 
 
 def secrets_in(scanner: Scanner, text: str, where: str, commit: str | None = None) -> Iterable[Secret]:
     return [_secret(hit, where, commit) for hit in scanner.text(text).blocking]
-
-
-def _entries_if_one_commit(config: Config, change: Change) -> dict[str, list[Entry]]:
-    """Where the change is just one commit, git need not compare its trees again."""
-    if len(change.commits) == 1 and len(change.commits[0].parents) == 1:
-        commit = change.commits[0]
-        if (config.repo.resolve(commit.parents[0], "tree"), commit.tree) == (change.base, change.head):
-            return {commit.oid: list(change.entries)}
-    return {}
 
 
 class _Added(NamedTuple):
@@ -82,10 +69,9 @@ class _Search:
         self.passwords: list[_Added] = []
         self.notices: list[str] = []
 
-    def objects(self, oids: Sequence[str], known_entries: dict[str, list[Entry]]) -> None:
+    def objects(self, oids: Sequence[str]) -> None:
         repo = self._repo
-        commits = [oid for oid in oids if repo.objects.require(oid).kind == "commit" and oid not in known_entries]
-        entries = known_entries | entries_of(repo, commits)
+        entries = entries_of(repo, [oid for oid in oids if repo.objects.require(oid).kind == "commit"])
         for oid in oids:
             match repo.objects.require(oid).kind:
                 case "commit":

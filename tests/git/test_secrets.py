@@ -12,7 +12,7 @@ import pytest
 
 from panelkit.git.repo import CHUNK_BYTES
 from panelkit.model.review import Criterion, Notes
-from panelkit.secrets.detect import new_secrets, scan_change
+from panelkit.secrets.detect import scan_change
 from panelkit.secrets.masking import MASK
 from panelkit.secrets.trees import WITHHELD
 from tests.secrets.test_archives import zipped
@@ -48,7 +48,7 @@ def snapshot_of(view):
 def found(inside):
     def found(repo, *refspecs, notes=None):
         [change] = inside.push(repo, "origin", *refspecs)
-        secrets = new_secrets(inside.config(repo), inside.scanner(repo), change, notes or Notes())
+        secrets = scan_change(inside.config(repo), inside.scanner(repo), change, notes or Notes()).secrets
         return [(secret.where, secret.line) for secret in secrets]
 
     return found
@@ -140,7 +140,7 @@ def test_a_key_pasted_into_the_notes_is_found_and_masked_though_each_line_is_a_c
     repo.commit({"app.py": "1\n"})
     notes = Notes(tuple(Criterion(f"A{n}", line) for n, line in enumerate(private_key().splitlines())))
     scanner = inside.scanner(repo)
-    [secret] = new_secrets(inside.config(repo), scanner, *inside.push(repo), notes)
+    [secret] = scan_change(inside.config(repo), scanner, *inside.push(repo), notes).secrets
     assert (secret.rule, secret.where) == ("private-key", "the notes")
     assert [criterion.text for criterion in scanner.mask_notes(notes).criteria][1:-1] == [MASK] * len(key_lines())
 
@@ -167,7 +167,7 @@ def test_a_secret_is_masked_where_another_file_repeats_it_bare(inside, repo, cac
     [change] = inside.push(repo)
     for _ in range(1 + cached):
         scanner = inside.scanner(repo)
-        new_secrets(inside.config(repo), scanner, change, Notes())
+        scan_change(inside.config(repo), scanner, change, Notes())
     assert scanner.mask_text(f"a check printed {password()}") == f"a check printed {MASK}"
     view = inside.view(repo, change, scanner)
     named, script = view.diffs()
