@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from panelkit.assist.fixers import Fixer, denied, take_edits, throw_away_copy
 from panelkit.assist.session import Session
 from panelkit.bundle.instructions import prompt
+from panelkit.findings.standing import keys_of
 from panelkit.gate.command_name import program
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.pipeline import review
@@ -155,7 +156,7 @@ def _named_findings(context: ReviewContext, change: Change, ids: Sequence[str]) 
         return []
     with select(context.config, None) as selection:
         named = selection.find(ids)
-    standing, findings = _standing_against(context, change, {each.key for each in named}), []
+    standing, findings = _standing_against(context, change, keys_of(named)), []
     for each in named:
         finding = standing.get(each.key)
         if finding is None:
@@ -204,7 +205,7 @@ class Race:
 
     def __post_init__(self) -> None:
         self.context = self.session.context
-        self._keys = sorted(finding.key for finding in self.named)
+        self._keys = sorted(keys_of(self.named))
         self._terms = digest(self.change.head, denied(self.context), *self._keys)
 
     def resume(self, fixer: Fixer) -> Stop | None:
@@ -323,7 +324,7 @@ class Race:
             is_taken_as_mended = is_unasked and (finding.path is None or finding.path in edited_paths)
             if finding.state in ("open", "deferred") and not is_taken_as_mended:
                 left.append(finding)
-        known = {finding.key for finding in (*self.named, *self.blocked.blocking_findings)}
+        known = keys_of([*self.named, *self.blocked.blocking_findings])
         return left + [finding for finding in decision.blocking_findings if finding.key not in known]
 
     def _fit_to_show(self, candidate: Candidate) -> bytes:

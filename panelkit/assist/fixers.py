@@ -168,8 +168,7 @@ def _forbidden(context: ReviewContext, git: Scratch, paths: list[bytes]) -> dict
         for path in paths:
             if lowered[path] in matched:
                 reasons.setdefault(path, why)
-    policy = context.config.policy.tip
-    for path in GeneratedFiles(git, policy.oid if policy else None).among(paths):
+    for path in GeneratedFiles(git, context.config.policy.commit).among(paths):
         reasons.setdefault(path, "it is marked as generated, so no reviewer would see the edit")
     return reasons
 

@@ -79,8 +79,8 @@ class Receiver:
         if self._is_preview or tip is None:
             return tips
         # Where the new commits meet those that the receiver is presumed to have.
-        walk = self.repo.text("rev-list", "--boundary", "--stdin", input=revisions([tip], [*certain, *tips])).split()
-        bases = [oid[1:] for oid in walk if oid.startswith("-")] if walk else [tip]
+        walk = self.repo.text("rev-list", "--boundary", "--stdin", input=revisions([tip], [*certain, *tips]))
+        bases = re.findall(r"^-(\w+)", walk, re.M) if walk else [tip]
         if set(bases) <= set(certain) or (certain and self._are_harmless(bases, certain)):
             return tips
         return self._confirmed_tips(bases, certain, besides=branch)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from panelkit.config.load import Config
-from panelkit.findings.standing import Standing
+from panelkit.findings.standing import Standing, keys_of
 from panelkit.gate.checks import earlier_passes
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.decision import decision_of
@@ -34,21 +34,10 @@ from panelkit.model.rows import Reviewed
 from panelkit.model.versioned import Pause
 from panelkit.model.words import count
 from panelkit.report.escape import plain
-from panelkit.spawn.seats import Seat
 from panelkit.store.files import Store, digest
 from panelkit.store.runs import all_runs, load_run
 from panelkit.teams.messages import commands_for_a_receipt, range_of_change
-from panelkit.teams.receipt import (
-    Accepted,
-    Dismissal,
-    Raised,
-    Receipt,
-    Seated,
-    Signed,
-    file_lines,
-    read_receipts,
-    seated,
-)
+from panelkit.teams.receipt import Accepted, Dismissal, Raised, Receipt, Signed, file_lines, read_receipts, seated
 from panelkit.teams.verify import Verifier
 
 
@@ -117,7 +106,13 @@ def current_change(config: Config, last: Decision | None) -> Change:
             "`git panel review HEAD~1..HEAD`, then `git panel attest --push HEAD~1..HEAD`."
         )
         raise NotPassed("no receipt for HEAD, which has not been reviewed in this clone", hint)
-    return _change_of(repo, reviewed)
+    tip = reviewed.commit
+    commits: Sequence[Commit] = ()
+    if tip and (start := ancestor_with_tree(repo, tip, reviewed.base)):  # only where they follow its base in a line
+        commits = new_commits(repo, tip, [start])
+    return change_between(
+        repo, reviewed.base, reviewed.head, kind=reviewed.kind, label=reviewed.label, commits=commits, tip=tip
+    )
 
 
 def _head_has_moved_on(repo: Repo, reviewed: ChangeSummary) -> bool:
@@ -125,17 +120,6 @@ def _head_has_moved_on(repo: Repo, reviewed: ChangeSummary) -> bool:
     if repo.head is None or reviewed.head == repo.tree(repo.head):
         return False
     return reviewed.commit is None or repo.is_ancestor(reviewed.commit, repo.head)
-
-
-def _change_of(repo: Repo, reviewed: ChangeSummary) -> Change:
-    """With its commits, where they follow its base in a line."""
-    tip = reviewed.commit
-    commits: Sequence[Commit] = ()
-    if tip and (start := ancestor_with_tree(repo, tip, reviewed.base)):
-        commits = new_commits(repo, tip, [start])
-    return change_between(
-        repo, reviewed.base, reviewed.head, kind=reviewed.kind, label=reviewed.label, commits=commits, tip=tip
-    )
 
 
 class Attester:
@@ -290,8 +274,7 @@ def build_receipt(context: ReviewContext, git: Scratch, change: Change) -> Recei
     runs = [(row, load_run(context.store, row.version.run)) for row in rows]
     runs.sort(key=lambda pair: len(pair[1].paused) if pair[1] else 0)
     for row, run in runs:
-        review = _as_it_was_run(context, git, change, run)
-        if receipt := _receipt_of(review, row):
+        if receipt := _receipt_of(_as_it_was_run(context, git, change, run), row):
             return receipt
     return None
 
@@ -330,6 +313,7 @@ def _receipt_of(review: Review, row: Reviewed) -> Receipt | None:
     if len(earlier_passes(context, replace(change, head=row.version.head), due)) < len(due):
         return None
 
+    seats = [seated(seat, f"{context.repo.cwd}/", decision.legs) for seat in context.seats_with_paused]
     findings = planned.evidence.findings
     dismissals = _dismissals(review, findings, decision)
     accepted = [_accepted(review, obstacle, dismissals) for obstacle in decision.obstacles]
@@ -341,7 +325,7 @@ def _receipt_of(review: Review, row: Reviewed) -> Receipt | None:
         head=change.head,
         run=row.version.run,
         board=context.choice.board.name,
-        seats=[_answer(context, seat, decision) for seat in context.seats_with_paused],
+        seats=seats,
         strict=settings.strict,
         readable=bool(review.redacted.shown),
         criteria=len(decision.criteria),
@@ -357,16 +341,6 @@ def _receipt_of(review: Review, row: Reviewed) -> Receipt | None:
         dismissals=_at_most(MAX_DISMISSAL_BYTES, dismissals),
         findings=_at_most(MAX_RAISED_BYTES, _raised(review, findings)),
     )
-
-
-def _answer(context: ReviewContext, seat: Seat, decision: Decision) -> Seated:
-    held = seated(seat, f"{context.repo.cwd}/")
-    for leg in decision.legs:
-        if leg.seat == seat.name:
-            held = replace(held, verdict=leg.verdict, refuses=leg.refuses, outage=leg.outage, fallback=leg.fallback)
-            if leg.vendor != held.vendor:
-                held = replace(held, vendor=leg.vendor, seated_as=held.vendor)
-    return held
 
 
 def _accepted(review: Review, obstacle: Obstacle, dismissals: Sequence[Dismissal]) -> Accepted:
@@ -399,7 +373,7 @@ def _as_override(pause: Pause) -> Accepted:
 
 def _dismissals(review: Review, findings: Sequence[Standing], decision: Decision) -> list[Dismissal]:
     """The findings about this change that a person has settled, at their places in its head."""
-    reported = {finding.key for finding in (*decision.findings, *decision.settled)}
+    reported = keys_of([*decision.findings, *decision.settled])
     dismissals = []
     for standing in findings:
         settled = standing.settlement

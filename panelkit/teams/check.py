@@ -1,6 +1,7 @@
 """What `git panel ci` decides about a range: receipts go on record, the gate judges, and waivers need their people."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace as replace_field
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ class Check:
 
     def import_receipts(self) -> None:
         change, verifier = self.change, self.verifier
-        has_waivers = any(signed.receipt.has_waivers for signed in verifier.receipts)
+        has_waivers = any(signed.receipt.waived for signed in verifier.receipts)
         if change.commits and (self.takes_receipts or has_waivers):
             self._verification = verifier.verify(change.commits[-1].oid, built_on(change.commits))
         self._importer.import_dismissals()
@@ -181,12 +182,15 @@ class Check:
     def attest(self, request: str, key: str) -> Attested:
         """After a pass: a receipt for what the board read, and a second for each whose waivers were confirmed."""
         seconds = dict.fromkeys(waiver.confirmed_by for waiver in self.waivers.values())
-        confirmed_by = ""
+        judge, confirmed_by = self.verifier.judge, ""
         if all(seconds):
             confirmed_by = ", ".join(seconds) or request  # with no waiver, the job vouches for its skipped checks
 
         def as_the_jobs(receipt: Receipt) -> Receipt:
-            overrides = [*receipt.overrides, *self._skipped_checks()]
+            overrides = list(receipt.overrides)
+            for check in judge.requirements.rules.checks(raw_paths(self.change.entries)):
+                text, reason = f"the check {check.name} was not run", "checks do not run beside a job's keys"
+                overrides.append(Accepted(obstacle="check", about=check.name, text=text, reason=reason, who=""))
             return replace(receipt, overrides=overrides, pull_request=request, confirmed_by=confirmed_by)
 
         attester, attested = Attester(self.context, self.verifier, key), Attested()
@@ -194,17 +198,13 @@ class Check:
             attested = attester.attest(self._reviewed, amend=as_the_jobs)
         if not self.takes_receipts or not confirmed_by:
             return attested
-        judge = self.verifier.judge
         for signed in self.verifier.counted_in(self._verification):
             if not all(waiver.confirmed_by for waiver in self.verifier.waivers(signed, judge)):
-                again = signed.receipt.in_the_name_of(judge.signer(signed) or "")
-                attester.sign(replace(again, pull_request=request, confirmed_by=confirmed_by), attested)
+                again = replace(deepcopy(signed.receipt), pull_request=request, confirmed_by=confirmed_by)
+                for each in again.waived:  # so that under our key it still says whose they are
+                    each.who = judge.signer(signed) or ""
+                attester.sign(again, attested)
         return attested
-
-    def _skipped_checks(self) -> Iterator[Accepted]:
-        for check in self.verifier.judge.requirements.rules.checks(raw_paths(self.change.entries)):
-            text, reason = f"the check {check.name} was not run", "checks do not run beside a job's keys"
-            yield Accepted(obstacle="check", about=check.name, text=text, reason=reason, who="")
 
 
 def _stopped(decision: Decision, reason: Failure, text: str) -> Decision:

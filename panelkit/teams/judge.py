@@ -18,7 +18,7 @@ from panelkit.model.texts import is_source, looks_binary
 from panelkit.model.words import count, listed
 from panelkit.spawn.seats import BUILTIN_BOARDS, EFFORTS, BoardError, Seat, validate_board
 from panelkit.store.files import digest
-from panelkit.teams.receipt import Accepted, Dismissal, Receipt, Seated, Signed, seated
+from panelkit.teams.receipt import Receipt, Seated, Signed, seated
 
 # These say who may sign and for what. Nobody without a key may change them, whatever a pattern or their content says.
 ALWAYS_SIGNED_FOR = {name.encode() for name in (FILE, *SIGNERS.values())}
@@ -34,7 +34,7 @@ class Judge:
         self.policy = policy
         self.settings = merge([layer])
         self.forbids_agents = layer.get("agent_overrides") is False  # under the default, a member may allow theirs
-        self.requirements = Requirements(self.settings, git, policy.tip.oid if policy.tip else None)
+        self.requirements = Requirements(self.settings, git, policy.commit)
         self.hidden = HiddenFiles(git, self.settings, self.requirements.generated)
         self.signers = {scheme: policy.text(path) for scheme, path in SIGNERS.items()}
         self.keys = Keys(git, self.signers["SSH"], self.signers["PGP"])
@@ -58,8 +58,7 @@ class Judge:
         }[signature.state]
 
     def agent_fault(self, receipt: Receipt) -> str | None:
-        waived: list[Dismissal | Accepted] = [*receipt.dismissals, *receipt.overrides]
-        for each in waived:
+        for each in receipt.waived:
             if each.agent and self.forbids_agents:
                 return f"has something waived by the agent {each.agent}, which `agent_overrides` forbids"
         return None
@@ -132,11 +131,8 @@ class Requirements:
         if missing := self._missing_guidelines(receipt):
             return f"was earned without the guidelines in {listed(missing)}"
         for route in self.rules.routes(paths):
-            if (
-                problem := self._weak_seat(receipt, route)
-                or self._refusal(receipt)
-                or self._few_vendors(receipt, route)
-            ):
+            problem = self._weak_seat(receipt, route) or self._refusal(receipt) or self._few_vendors(receipt, route)
+            if problem:
                 return f"was earned with a weaker board than the policy's: {problem}"
         return None
 

@@ -19,7 +19,7 @@ from panelkit.model.decision import Decision, Step, in_one_line
 from panelkit.model.versioned import Versioned
 from panelkit.model.words import count, first_few, listed
 from panelkit.report.escape import plain
-from panelkit.report.screen import Part, Screen
+from panelkit.report.screen import Screen, heads
 from panelkit.teams.receipt import Raised, Receipt
 from panelkit.teams.verify import Verification
 
@@ -199,8 +199,8 @@ def team_stats(verification: Verification, receipts: Sequence[Receipt]) -> TeamS
                 overruled.update(dismissal.seats)
         overridden += bool(receipt.true_overrides or overruled)
         for seat in receipt.seats:
-            has_failed = receipt.readable and seat.verdict is None
-            seats[seat.name].update(asked=int(receipt.readable), failed=int(has_failed))
+            seats[seat.name]["asked"] += receipt.readable
+            seats[seat.name]["failed"] += receipt.readable and seat.verdict is None
             seats[seat.name]["overridden"] += seat.name in overruled
     for finding in findings.values():
         for name in finding.seats:
@@ -226,7 +226,7 @@ def print_team_stats(stats: TeamStats, stream: TextIO) -> None:
     totals = f", {count(stats.receipts, 'receipt')}, {stats.overridden:,} overridden"
     screen.prose((count(stats.commits, "commit"), "strong"), totals)
     if stats.seats:
-        rows: list[list[Part]] = [[(name, "quiet") for name in ("seat", *COLUMNS)]]
+        rows = [heads("seat", *COLUMNS)]
         for seat in stats.seats:
             rows.append([(seat.seat, "strong"), *(f"{getattr(seat, name):,}" for name in COLUMNS)])
         screen.gap()

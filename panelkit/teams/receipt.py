@@ -10,11 +10,11 @@ from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from panelkit.git.receipts import Envelope, open_envelope
 from panelkit.git.repo import Repo
 from panelkit.model.change import Entry, Side, change_id
+from panelkit.model.decision import Leg
 from panelkit.model.review import Severity, State
 from panelkit.model.versioned import Versioned
 from panelkit.spawn.seats import Seat, needs_proof, vendor_of
@@ -140,8 +140,8 @@ class Receipt(Versioned, kw_only=True):
     confirmed_by: str = ""  # those who, as that job found, stand behind its waivers beside the author
 
     @property
-    def has_waivers(self) -> bool:
-        return bool(self.overrides or self.dismissals)
+    def waived(self) -> list[Dismissal | Accepted]:
+        return [*self.dismissals, *self.overrides]
 
     def accepts(self, obstacle: str, about: str | None = None) -> bool:
         return any((each.obstacle, each.about) == (obstacle, about) for each in self.overrides)
@@ -169,11 +169,6 @@ class Receipt(Versioned, kw_only=True):
             who = self._named(accepted.who, signer)
             waivers.append(Waiver(accepted.known_by, kind, accepted.text, accepted.reason, who, accepted.agent, second))
         return waivers
-
-    def in_the_name_of(self, who: str) -> "Receipt":
-        """For another key to sign, which then still says whose the waivers are."""
-        dismissals = [replace(each, who=who) for each in self.dismissals]
-        return replace(self, dismissals=dismissals, overrides=[replace(each, who=who) for each in self.overrides])
 
     def _named(self, who: str, signer: str) -> str:
         return f"{who}, signed for by {signer}" if self.pull_request and who else signer
@@ -218,11 +213,11 @@ def read_receipts(repo: Repo, oids: Iterable[str]) -> list[Signed]:
     return found
 
 
-def seated(seat: Seat, root: str = "") -> Seated:
+def seated(seat: Seat, root: str = "", legs: Iterable[Leg] = ()) -> Seated:
     """A seat in terms that are the same in every clone. `root` is where its relative paths were made to start."""
     command = [os.path.normpath(word.removeprefix(root)) for word in seat.command]
     private = {"lens": seat.lens, "url": seat.url, "command": command, "args": seat.args}
-    return Seated(
+    held = Seated(
         name=seat.name,
         harness=seat.harness,
         vendor=vendor_of(seat),
@@ -231,3 +226,9 @@ def seated(seat: Seat, root: str = "") -> Seated:
         proof=needs_proof(seat),
         setup={key: digest(value) for key, value in private.items() if value},
     )
+    for leg in legs:
+        if leg.seat == seat.name:
+            held.verdict, held.refuses, held.outage, held.fallback = leg.verdict, leg.refuses, leg.outage, leg.fallback
+            if leg.vendor != held.vendor:
+                held.vendor, held.seated_as = leg.vendor, held.vendor
+    return held

@@ -19,8 +19,7 @@ from panelkit.model.decision import ChangeSummary, Decision, Failure, Obstacle
 from panelkit.model.errors import ConfigError, PanelError, UsageError
 from panelkit.report import render
 from panelkit.store.runs import Run
-from panelkit.teams import messages
-from panelkit.teams.messages import for_the_pusher, range_of_change, steps_to_verify
+from panelkit.teams.messages import conclusion, findings, for_the_pusher, range_of_change, steps_to_verify
 from panelkit.teams.receipt import read_receipts
 from panelkit.teams.verify import Verification, Verifier
 
@@ -123,7 +122,7 @@ def check_receipts(config: Config, checker: Verifier, update: Update) -> tuple[C
 
 def record_refusal(config: Config, change: Change, verification: Verification) -> Decision:
     """Save a run for commits that lack receipts, so that `log` lists it and an administrator can override it."""
-    run, text = Run(config.store), messages.conclusion(verification)
+    run, text = Run(config.store), conclusion(verification)
     decision = Decision(
         run=run.id,
         outcome="blocked",
@@ -140,7 +139,7 @@ def record_refusal(config: Config, change: Change, verification: Verification) -
         time=run.time,
         mode=config.settings.mode,
         obstacles=[Obstacle(reason=UNRECEIPTED, key=UNRECEIPTED, text=text)],
-        notices=list(messages.findings(verification)),
+        notices=list(findings(verification)),
     )
     if not config.policy.tip:
         lack = f"this server has no default branch yet, and so no {SIGNERS['SSH']}"

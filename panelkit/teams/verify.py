@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from panelkit.config.policy import Policy
 from panelkit.git.branches import Tip, policy_tip
@@ -190,15 +191,13 @@ class Verifier:
     def verify_whole(self, change: Change) -> Verification:
         """For a change that is not the sum of its commits, such as a forced push."""
         whole = CommitRange(change.id, change.entries, change.tip or "", ())
-        result = Verification(commits=len(change.commits), receipts=self._counted(whole, [self.judge]))
-        if result.receipts:
-            return result
+        if receipts := self._counted(whole, [self.judge]):
+            return Verification(commits=len(change.commits), receipts=receipts)
         self.judge.hidden.match(chain.from_iterable(self._index.changes.values()))
         if found := self._verify_as_sum(whole, change.label, self.judge):
-            found.commits = result.commits
-            return found
-        result.uncovered.append(self._uncovered(Commit(whole.tip, change.head, (), change.label), whole, [self.judge]))
-        return result
+            return replace(found, commits=len(change.commits))
+        missing = self._uncovered(Commit(whole.tip, change.head, (), change.label), whole, [self.judge])
+        return Verification(commits=len(change.commits), uncovered=[missing])
 
     def counted_in(self, verification: Verification) -> list[Signed]:
         """Oldest first."""
@@ -208,7 +207,7 @@ class Verifier:
     def waivers(self, signed: Signed, judge: Judge) -> list[Waiver]:
         """Another listed key's receipt for the same change confirms them."""
         receipt = signed.receipt
-        if not receipt.has_waivers:
+        if not receipt.waived:
             return []
         signer = judge.signer(signed) or ""
         others = {judge.signer(other) or signer for other in self.by_change[receipt.change]} - {signer}
@@ -352,10 +351,8 @@ class Verifier:
         result = self._verify(history, Landings(self.git, history, judge, set()), follow_squashes=False)
         if result.uncovered:
             return None
-        for counted in result.receipts:
-            counted.commit = commit.oid
-        for exempt in result.nothing_to_review:
-            exempt.commit = commit.oid
+        for each in result.receipts + result.nothing_to_review:
+            each.commit = commit.oid
         return result
 
     def _rebased_from(

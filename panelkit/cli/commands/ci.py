@@ -39,12 +39,10 @@ REPORTS = {"decision.json": "json", "report.md": "markdown", "report.sarif": "sa
 def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool) -> Config:
     """To run the job is to trust the base. Checks would run the change's own code beside the keys, so none runs."""
     config = load_config(repo, file=file, at=base, board_given=board_given)
-    names = [check.name for check in config.settings.checks]
-    notices = list(config.notices)
-    if names:
-        notices.append(f"Checks do not run beside the keys; give {listed(names)} a job of its own.")
+    if names := [check.name for check in config.settings.checks]:
+        config.notices.append(f"Checks do not run beside the keys; give {listed(names)} a job of its own.")
     settings = structs.replace(config.settings, checks=())
-    return replace(config, settings=settings, untrusted=[], untrusted_boards={}, notices=notices)
+    return replace(config, settings=settings, untrusted=[], untrusted_boards={})
 
 
 def _target_branch(pull: PullRequest | None) -> str | None:
@@ -52,16 +50,6 @@ def _target_branch(pull: PullRequest | None) -> str | None:
         if pull and (base := pull.first_details().base) and base.ref:
             return base.ref
     return os.environ.get("GITHUB_BASE_REF") or os.environ.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
-
-
-def _with_receipts(config: Config, clone: Repo, remote: str) -> Config:
-    """Receipts can only lift a block, so the review goes on without them."""
-    try:
-        receipts.fetch(clone, remote)
-    except GitError as error:
-        notice = f"Receipts may be missing, as {error.message}"
-        return replace(config, notices=[*config.notices, notice])
-    return config
 
 
 def _without_a_page(check: Check) -> Decision:
@@ -188,7 +176,10 @@ def command(
             change = structs.replace(change, thread=f"pull request {pull.number}")  # no branch can have that name
         config = _base_config(repo, base, config_file, board_given=bool(board or seats))
         if fetch or (remote and (pull or takes_receipts)):
-            config = _with_receipts(config, clone, chosen_remote(repo, remote))
+            try:
+                receipts.fetch(clone, chosen_remote(repo, remote))
+            except GitError as error:  # they can only lift a block, so the review goes on without them
+                config.notices.append(f"Receipts may be missing, as {error.message}")
         context = ReviewContext(config, choose_board(config, board, seats), progress)
         demand: Demand = "board" if takes_receipts else "signature"
         with verifier(config.policy, demand=demand) as checker:

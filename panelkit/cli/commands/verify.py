@@ -11,7 +11,6 @@ from panelkit.git.repo import Repo
 from panelkit.model.errors import UsageError
 from panelkit.report.escape import plain
 from panelkit.teams import messages
-from panelkit.teams.messages import steps_to_verify
 from panelkit.teams.verify import verify_range
 
 remote_option = click.option("--remote", metavar="NAME", help="The remote of the receipts.  [default: as `git push`]")
@@ -57,7 +56,7 @@ def command(span: str, fetch: bool, remote: str | None, format: str) -> int:
     if not fetch:
         click.echo("  if the receipts are on a remote, add --fetch")
     # Commit ids, as A and B may mean something else in the author's clone.
-    steps = steps_to_verify(verification, f"{start.oid[:12]}..{end.oid[:12]}")
+    steps = messages.steps_to_verify(verification, f"{start.oid[:12]}..{end.oid[:12]}")
     width = max(len(step.text) for step in steps if step.command) + 1
     for step in steps:
         click.echo(f"  {step.text + ':':<{width}}  {step.command}" if step.command else f"  {step.text}")
