@@ -1,3 +1,3 @@
 """git panel. The command line and `panelkit.spawn` are public; every other module is internal."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks import many_findings
+from tests.benchmarks import many_findings, ordinary_week
 from tests.benchmarks.rigs import Rig, path_of, source
 from tests.support.sandbox import Sandbox
 from tests.teams.team import Team, long_history
@@ -249,8 +249,14 @@ def overview(folder):
     row("the overview of 100 branches / `status` of one", seconds(every), seconds(one))
 
 
+def week(folder):
+    cost = ordinary_week.measure(folder)
+    print(f"| a week of work | | | | {cost.calls} calls, {cost.waits} waits, {cost.lines} lines |", flush=True)
+
+
 CASES = (
     peer,
+    week,
     overview,
     reworded,
     seats,
