@@ -126,6 +126,9 @@ class Texts:
             self._texts[blob] = Text(b"" if looks_binary(content) else as_utf8(content))
         return self._texts[blob]
 
+    def at(self, tree: str, path: str) -> Text:
+        return self.text(self.blob(tree, path))
+
     def edits(self, old: str, new: str) -> list[tuple[range, range]]:
         """The numbers of the lines that were replaced, each with the numbers of those that took their place."""
         if (old, new) not in self._edits:
@@ -174,13 +177,17 @@ class Texts:
 
 
 class Head:
-    """A tree, with the marks of the versions that it goes back to. `paths` are where moved code is looked for."""
+    """A tree, with the marks of the versions that it goes back to.
 
-    def __init__(self, texts: Texts, tree: str, marks: set[str], paths: Sequence[str]) -> None:
+    `paths` are where moved code is looked for, and `edited` those of them that the work itself has changed.
+    """
+
+    def __init__(self, texts: Texts, tree: str, marks: set[str], paths: Sequence[str], edited: Sequence[str]) -> None:
         self.tree = tree
         self._texts = texts
         self._marks = marks | {tree}
         self._paths = paths
+        self._edited = edited
 
     def follows(self, marks: Iterable[str]) -> bool:
         """Whether this is that version, or a later one."""
@@ -196,23 +203,20 @@ class Head:
     def carries(self, code: Code) -> bool:
         """Whether it brings a finding with it. A deletion or a mode counts only in work that made it."""
         is_content = code.size or (code.digest and not code.exact)
-        return bool(is_content or code.path in self._paths) and self.holds(code)
+        return bool(is_content or code.path in self._edited) and self.holds(code)
 
     def copies(self, code: Code) -> Iterator[tuple[str, list[range]]]:
         """Each file that has the code, with its lines there. Its own file comes first."""
-        if found := self._text(code.path).find(code):
+        if found := self._texts.at(self.tree, code.path).find(code):
             yield code.path, found
         for path in self._paths_by_anchor.get(code.anchor, ()) if code.anchor else ():
-            if path != code.path and (found := self._text(path).find(code)):
+            if path != code.path and (found := self._texts.at(self.tree, path).find(code)):
                 yield path, found
-
-    def _text(self, path: str) -> Text:
-        return self._texts.text(self._texts.blob(self.tree, path))
 
     @cached_property
     def _paths_by_anchor(self) -> dict[str, list[str]]:
         paths: dict[str, list[str]] = {}
         for path in self._paths:
-            for anchor in self._text(path).anchors:
+            for anchor in self._texts.at(self.tree, path).anchors:
                 paths.setdefault(anchor, []).append(path)
         return paths

@@ -565,7 +565,7 @@ def _keyed_by_words(findings: Sequence[Finding], ledger: str) -> list[Finding]:
 
 def _as_located(finding: Finding, work: Work) -> Finding:
     """One that was raised again kept its old place, which this tree may lack."""
-    lines = work.texts.text(work.texts.blob(work.change.head, finding.path or "")).lines
+    lines = work.texts.at(work.change.head, finding.path or "").lines
     if finding.line and (finding.end_line or finding.line) > len(lines) - 2:
         return replace(finding, located=False)
     return finding

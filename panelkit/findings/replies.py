@@ -75,8 +75,10 @@ def statements_of(
     raiser = Raiser(work, leg.run, leg.seat, question.seat_key, question.criteria)
     statements += raiser.raise_all(findings, _Earlier(work, record, findings, by_id, resolved_keys, leg.seat))
     for standing in kept:
-        is_on_record = question.is_follow_up and not standing.kept_by(work.change.head).isdisjoint(question.speaks_for)
-        if standing.key not in raiser.blocking and not is_on_record:
+        is_on_record = not standing.kept_by(work.change.head).isdisjoint(question.speaks_for)
+        is_its_own = any(raised.seat_key == question.seat_key for raised in standing.objections)
+        concerns_other_parts = is_its_own and not question.is_follow_up
+        if standing.key not in raiser.blocking and (concerns_other_parts or not is_on_record):
             statements.append(raiser.keep(standing))
     for standing in question.shown:
         if leg.seat in standing.unanswered_by:

@@ -203,11 +203,19 @@ class Work:
         is_side_branch = not self.change.protected and not self.change.is_tag
         return [*self.forks, self._target] if is_side_branch else [self._target]
 
+    @property
+    def _compared_tree(self) -> str:
+        return self.repo.tree(self._landed[0]) if self._landed else self._start
+
+    @cached_property
+    def _edited_paths(self) -> list[str]:
+        return [*self._paths_since(self.change.base), *self._paths]
+
     @cached_property
     def _differing_paths(self) -> list[str]:
         paths = self._paths_since(self.change.base)
         if self._tips:
-            paths += self._paths_since(self.repo.tree(self._landed[0]) if self._landed else self._start)
+            paths += self._paths_since(self._compared_tree)
         return list(dict.fromkeys(paths))
 
     @cached_property
@@ -216,26 +224,28 @@ class Work:
         versions, change = self._versions, self.change
         versions.load_protected([*self.forks, *self._landed])
         return Position(
-            head=Head(self.texts, change.head, self._marks_of_head(), self._differing_paths),
-            base=Head(self.texts, change.base, versions.marks_under(change.builds_on), self._differing_paths),
+            head=self._head(change.head, self._marks_of_head()),
+            base=self._head(change.base, versions.marks_under(change.builds_on)),
             landed=[self.head_at(oid) for oid in dict.fromkeys(self._landed)],
             ids=self.ids,
         )
 
     def head_alone(self) -> Head:
         """Without its history, which costs calls of git."""
-        return Head(self.texts, self.change.head, set(), self._differing_paths)
+        return self._head(self.change.head, set())
 
     def head_at(self, commit: str) -> Head:
-        return Head(self.texts, self.repo.tree(commit), self._versions.marks_under([commit]), self._differing_paths)
+        return self._head(self.repo.tree(commit), self._versions.marks_under([commit]))
+
+    def _head(self, tree: str, marks: set[str]) -> Head:
+        return Head(self.texts, tree, marks, self._differing_paths, edited=self._edited_paths)
 
     @cached_property
     def _labels(self) -> set[str]:
         """A finding that stands here and not on the protected branch has to do with how the two differ."""
         labels = set(self.own_marks)
-        compared = self.repo.tree(self._landed[0]) if self._landed else self._start
         for path in self._differing_paths:
-            now, before = (self.texts.text(self.texts.blob(tree, path)) for tree in (self.change.head, compared))
+            now, before = self.texts.at(self.change.head, path), self.texts.at(self._compared_tree, path)
             labels.add(path_label(path))
             labels.update(map(anchor_of, set(now.lines).difference(before.lines)))
         if self._landed and self._landed[0] not in self.forks:
@@ -321,7 +331,7 @@ class Work:
         after: set[bytes] = set()
         for path in paths:
             for words, version in ((before, tree), (after, self.change.head)):
-                words.update(re.findall(rb"\w+", self.texts.text(self.texts.blob(version, path)).content))
+                words.update(re.findall(rb"\w+", self.texts.at(version, path).content))
         return paths, {word.decode() for word in after - before}
 
     # Code
@@ -329,7 +339,7 @@ class Work:
     def named_lines(self, finding: Finding) -> Code | None:
         if not (finding.path and finding.line and finding.located):
             return None
-        text = self.texts.text(self.texts.blob(self.change.head, finding.path))
+        text = self.texts.at(self.change.head, finding.path)
         code = text.code(finding.path, finding.lines)
         return code if code.size else None
 
@@ -377,7 +387,7 @@ class Work:
 
     def _longest_line(self, path: str, lines: range) -> bytes:
         """Less its indentation."""
-        text = self.texts.text(self.texts.blob(self.change.head, path))
+        text = self.texts.at(self.change.head, path)
         return max((line.strip() for line in text.lines[lines.start : lines.stop]), key=len)
 
     def _written(self, finding: Finding, *, since: str) -> list[range]:

@@ -158,11 +158,11 @@ class _Search:
             is_excused = commit.oid in self.history.excused
             self.uncovered[commit.oid] = 0 if is_excused else self._choose_range(commit, position)
             previous = commit.oid
-        uncovered, open_ended = [], []
+        left, uncovered, open_ended = self.uncovered[self.history.tip], [], []
         for position, commit in enumerate(self.history.commits.values()):
-            if self.uncovered[self.history.tip] >> position & 1:
+            if left >> position & 1:
                 uncovered.append(commit)
-            if self.uncovered[commit.oid]:
+            if left & self.uncovered[commit.oid]:  # a commit inside a chosen range is uncovered only if taken alone
                 open_ended.append(commit)
         return Coverage(self._chosen_ranges(), uncovered, open_ended)
 

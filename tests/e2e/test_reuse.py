@@ -132,6 +132,16 @@ def test_commits_and_merges_that_each_passed_are_pushed_without_a_call(box, gate
     assert box.calls() == 3
 
 
+def test_no_commit_from_the_middle_of_a_passed_range_is_read_again(box, gated):
+    box.board("ann")
+    gated.commit(GOOD, "First of two")
+    gated.commit({"b.py": "y = 1\n"}, "Second of two")
+    gated.panel("review", expect=0)
+    gated.stage({"c.py": "z = 1\n"})
+    assert [file["path"] for file in gated.review()["change"]["files"]] == ["c.py"]
+    assert "of two" not in box.prompts("ann")[-1]
+
+
 def test_one_unread_or_refused_commit_spoils_a_range(box, gated):
     box.board("ann")
     for name in "ab":

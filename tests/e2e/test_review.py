@@ -121,14 +121,14 @@ def test_an_approval_needs_proof_and_no_objection(box, repo):
     assert (decision["outcome"], decision["findings"][0]["located"]) == ("blocked", False)
 
 
-def test_strict_blocks_a_partial_approval_that_is_reused(box, repo):
+def test_strict_asks_again_where_an_approval_was_given_without_it(box, repo):
     box.board("ann")
     box.script("ann", "reply('PARTIALLY AGREE')")
     repo.stage(GOOD)
     repo.panel("review", expect=0)
     box.board("ann", strict=True)
     repo.panel("review", expect=1)
-    assert box.calls() == 1
+    assert box.calls() == 2
 
 
 def test_an_optional_outage_warns_but_still_counts_against_min_vendors(box, repo):
