@@ -19,6 +19,7 @@ from panelkit.model.change import Change
 from panelkit.model.decision import CheckResult
 from panelkit.model.errors import ConfigError
 from panelkit.model.words import listed
+from panelkit.spawn.process import run_process
 from panelkit.store.caches import check_key, load_check, save_check
 
 OUTPUT_KEPT = 4_000
@@ -50,8 +51,6 @@ def earlier_passes(context: ReviewContext, change: Change, checks: Sequence[Chec
 
 
 def _run(context: ReviewContext, change: Change, check: Check) -> CheckResult:
-    from panelkit.spawn.process import run_process
-
     with tempfile.TemporaryDirectory(prefix="git-panel-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, "checkout", context.repo.cwd.name).resolve()
         check_out(context.repo, change.head, change.tip, folder)

@@ -48,7 +48,6 @@ def review_layers(context: ReviewContext, changes: Sequence[Change], budget: Bud
             if change.entries:
                 context.config.require_trust(change)
                 held.enter_context(marked_as_running(context.store, change.id))
-            context.scanner.load_ahead(entry.new.oid for entry in change.entries if entry.new.is_blob)
             below = [lower for lower in reviews if lower.change.tip in change.lower_tips]
             reviews.append(start_layer(context, change, git, budget, below))
             inspect(reviews[-1], change)

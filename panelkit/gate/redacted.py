@@ -1,6 +1,7 @@
 """What reviewers may see of a change: which files, their diff, and the snapshot. Secrets are masked in all three."""
 
 from collections.abc import Sequence, Set
+from dataclasses import dataclass
 from functools import cached_property
 
 from panelkit.config.rules import PathRules
@@ -16,22 +17,14 @@ from panelkit.secrets.trees import MAX_MASKED_BYTES, masked_file, masked_files, 
 MAX_FILE_BYTES = MAX_MASKED_BYTES  # git too needs many times a file's size, to compare it
 
 
+@dataclass(eq=False, repr=False)
 class RedactedChange:
-    def __init__(
-        self,
-        git: Scratch,
-        scanner: Scanner,
-        settings: Settings,
-        entries: Sequence[Entry],
-        head: str,
-        generated: Set[bytes] = frozenset(),
-    ) -> None:
-        self.git = git
-        self.scanner = scanner
-        self.settings = settings
-        self.entries = entries
-        self.head = head
-        self.generated = generated
+    git: Scratch
+    scanner: Scanner
+    settings: Settings
+    entries: Sequence[Entry]
+    head: str
+    generated: Set[bytes] = frozenset()
 
     @cached_property
     def hidden(self) -> dict[bytes, Hidden]:

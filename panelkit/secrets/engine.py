@@ -13,9 +13,8 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,58 +41,44 @@ BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{24,}")  # kingfisher decodes from 32 char
 
 class Engine:
     def __init__(self, store: Store | None, say: Callable[[str], None]) -> None:
-        """No store, no screen."""
+        """No store, no screen. Only one thread may use it at a time."""
         self._store = store
         self._say = say
-        self._loading = threading.Lock()
-        self._tries_clues = True  # until kingfisher is wanted anyway
+        self.tries_clues = True  # until kingfisher is wanted anyway
         self._screen: kingfisher_sdk.Scanner | None = None
         self._full: kingfisher_sdk.Scanner | None = None
 
     def findings(self, data: bytes) -> "list[kingfisher_sdk.Finding]":
-        if self._tries_clues and no_rule_can_match(data):
+        if self.tries_clues and no_rule_can_match(data):
             return []
-        self._tries_clues = False
+        self.tries_clues = False
         screen = self.load_screen()
         if screen and not screen.scan(data):
             return []
         return self.load_full_rules().scan(data)
 
-    def load_in_background(self) -> None:
-        """That leaves Python free meanwhile."""
-        self._tries_clues = False
-        import_module("kingfisher_sdk")  # here, where it need not share the interpreter
-        threading.Thread(target=self._try_loading).start()
-
-    def _try_loading(self) -> None:
-        with suppress(Exception):  # whoever needs the engine loads it again, and meets the error
-            if not self.load_screen():
-                self.load_full_rules()
-
     def load_full_rules(self) -> "kingfisher_sdk.Scanner":
-        with self._loading:
-            if self._full is None:
-                import kingfisher_sdk
+        if self._full is None:
+            import kingfisher_sdk
 
-                with self._explaining_a_wait():
-                    self._full = kingfisher_sdk.Scanner()
-            return self._full
+            with self._explaining_a_wait():
+                self._full = kingfisher_sdk.Scanner()
+        return self._full
 
     def load_screen(self) -> "kingfisher_sdk.Scanner | None":
         """None once the full rules are loaded, as it then saves nothing. A damaged one is deleted, to be made again."""
-        with self._loading:
-            if self._full:
-                return None
-            if self._screen is None and self._store and self._store.read(SCREEN) is not None:
-                import kingfisher_sdk
+        if self._full:
+            return None
+        if self._screen is None and self._store and self._store.read(SCREEN) is not None:
+            import kingfisher_sdk
 
-                try:
-                    with self._explaining_a_wait():
-                        rules = kingfisher_sdk.Rules([self._store.path(SCREEN)], builtins=False)
-                    self._screen = kingfisher_sdk.Scanner(rules)
-                except (ValueError, RuntimeError):
-                    self._store.delete(SCREEN)
-            return self._screen
+            try:
+                with self._explaining_a_wait():
+                    rules = kingfisher_sdk.Rules([self._store.path(SCREEN)], builtins=False)
+                self._screen = kingfisher_sdk.Scanner(rules)
+            except (ValueError, RuntimeError):
+                self._store.delete(SCREEN)
+        return self._screen
 
     @contextmanager
     def _explaining_a_wait(self) -> Iterator[None]:

@@ -151,15 +151,12 @@ class Scanner:
         self._seen: set[str] = set()
         self._unread: list[Source] = []  # a kept scan says that these hold secrets, but not which
 
-    def load_ahead(self, oids: Iterable[str]) -> None:
-        """Where one of these is new, start to load kingfisher."""
-        with self._lock:
-            if not all(self.scans.get(oid) for oid in oids):
-                self._engine.load_in_background()
-
     def blob(self, oid: str, repo: Repo | None = None, *, keep_clean: bool = True) -> Scan:
         """Scan any git object. `repo` is for one of a submodule."""
-        return self._recall(oid, partial((repo or self._repo).objects.chunks, oid), keep_clean)
+        with self._lock:
+            if not self.scans.get(oid):
+                self._engine.tries_clues = False  # they are too slow for many files
+            return self._recall(oid, partial((repo or self._repo).objects.chunks, oid), keep_clean)
 
     def uploaded(self, oid: str) -> Scan:
         """Scan what a push uploads for a blob: for a Git LFS pointer, its file as well."""
@@ -228,7 +225,10 @@ class Scanner:
             if codec and not chunk.isascii():  # ASCII that a shell appended has turned into Chinese
                 secrets += self._find((tail + chunk).decode(errors="ignore").encode(codec).replace(b"\0", b""))
             for found in secrets:
-                hits.setdefault((found.secret, found.blocks), _hit(found, lines - tail.count(b"\n") + found.line))
+                masked = found.secret[: min(4, len(found.secret) // 8)] + "*" * 8
+                line = lines - tail.count(b"\n") + found.line
+                hit = Hit(found.rule, fingerprint(found.secret), masked, line, found.blocks)
+                hits.setdefault((found.secret, found.blocks), hit)
             size += len(chunk)
             lines += chunk.count(b"\n")
         return Scan(size, binary, tuple(hits.values()), utf16=codec is not None, lfs_oid=lfs_oid)
@@ -308,11 +308,6 @@ class Scanner:
 
         criteria = tuple(replace(criterion, text=masked(criterion.text)) for criterion in notes.criteria)
         return replace(notes, criteria=criteria, context=masked(notes.context))
-
-
-def _hit(found: Found, line: int) -> Hit:
-    shown = found.secret[: min(4, len(found.secret) // 8)]
-    return Hit(found.rule, fingerprint(found.secret), shown + "*" * 8, line, found.blocks)
 
 
 class _Reader:
