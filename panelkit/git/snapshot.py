@@ -1,6 +1,7 @@
 """Copies of a tree on disk: the reviewers' snapshot, a fixer's copy of it, and checkouts for checks and scripts."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -60,8 +61,10 @@ def _matching(git: Scratch, patterns: Sequence[str], *, any_case: bool) -> dict[
     if not patterns:
         return {}
     ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored", "-z", "--stage")
-    files = {}
-    for row in git.fields(*ignored, *(f"--exclude={pattern}" for pattern in patterns)):
+    options, files = [], {}
+    for pattern in "\n".join(patterns).split("\n"):  # as `Scratch.matching` has them: git trims only those in a file
+        options.append("--exclude=" + re.sub(r"(?<!\\) *\r?$", "", pattern))
+    for row in git.fields(*ignored, *options):
         details, path = row.split(b"\t", 1)
         files[path] = File(path, Side(*details.decode().split()[:2]))
     return files
