@@ -82,7 +82,8 @@ def whole_range(repo: Repo, text: str) -> tuple[Tip, Tip]:
 
 def _require_depth(repo: Repo, start_name: str, end_name: str, cut: set[str]) -> None:
     start, end = repo.resolve(start_name), repo.resolve(end_name)
-    held = commit_ids(repo, end, [start] if start else []) if end else []
+    known = [start] if start else []
+    held = commit_ids(repo, end, known) if end else []
     if start and end and cut.isdisjoint(held) and repo.merge_base(start, end):
         return
     raise UsageError(

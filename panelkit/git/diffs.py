@@ -3,20 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from io import StringIO
-from pathlib import Path
 
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from panelkit.git.abridging import Line, abridge, abridge_to, renumbered
-from panelkit.git.runner import GitError, lines, temporary_folder
-from panelkit.git.scratch import Scratch
+from panelkit.git.runner import GitError, lines
+from panelkit.git.scratch import MAX_MERGED_BYTES, Scratch
 from panelkit.model.change import Entry, FileDiff, Side, decode
 
 HEADER = re.compile(rb"^diff --git a/(\d+) b/(\d+)\n", re.M)
 MODES = {"100644": "a regular file", "100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}
 # unidiff misreads some file names, so it is never given a real one.
 ANY_NAME = "--- a/file\n+++ b/file\n"
-COMPARED_BYTES = 16_000_000
 
 
 def patches(
@@ -152,17 +150,11 @@ def is_same_edit(git: Scratch, old: Entry, new: Entry) -> bool:
     if (old.old.mode, old.new.mode) != (new.old.mode, new.new.mode):
         return False
     for side in (old.old, old.new, new.old, new.new):
-        if not side.is_blob or git.repo.objects.require(side.oid).size > COMPARED_BYTES:
+        if not side.is_blob or git.repo.objects.require(side.oid).size > MAX_MERGED_BYTES:
             return False
     if _hunks_without_numbers(git, old) != _hunks_without_numbers(git, new):
         return False
-    # Equal hunks could still be at another copy of their context.
-    with temporary_folder() as folder:
-        files = {f"{folder}/new base": new.old, f"{folder}/old base": old.old, f"{folder}/old head": old.new}
-        for path, side in files.items():
-            Path(path).write_bytes(git.repo.objects.read(side.oid))
-        merged = git.call("merge-file", "--stdout", *files)
-    return merged.returncode == 0 and merged.stdout == git.repo.objects.read(new.new.oid)
+    return git.merged_blob(new.old, old.old, old.new) == new.new.oid  # equal hunks could be at a copy of their context
 
 
 def _hunks_without_numbers(git: Scratch, entry: Entry) -> list[bytes]:

@@ -16,6 +16,7 @@ from panelkit.git.runner import Git, lines, revisions, temporary_folder, without
 from panelkit.model.change import ABSENT, Side
 
 ATTRIBUTES = "* !diff !merge -text !eol -filter -ident !working-tree-encoding -export-ignore -export-subst\n"
+MAX_MERGED_BYTES = 16_000_000
 SIMPLE_PATTERN = re.compile(r"[A-Za-z0-9_.*?/-]+")
 
 
@@ -58,6 +59,19 @@ class Scratch(Git):
             git.run("read-tree", tree)
             git.run("update-index", "-z", "--index-info", input=zero_ended(rows))
             return git.text("write-tree")
+
+    def merged_blob(self, ours: Side, base: Side, theirs: Side) -> str | None:
+        """The id of the merged file; None where there is a conflict, or a version is missing."""
+        with temporary_folder() as folder:
+            files = []
+            for name, side in {"ours": ours, "base": base, "theirs": theirs}.items():
+                found = side.is_blob and side.oid.isalnum() and self.objects.info(side.oid)
+                if not found or found.size > MAX_MERGED_BYTES:
+                    return None
+                files.append(Path(folder, name))
+                files[-1].write_bytes(self.objects.read(side.oid))
+            merged = self.call("merge-file", "--stdout", *map(str, files))
+        return None if merged.returncode else self.write_blob(merged.stdout)
 
     def hand_over(self, made: str, parents: Sequence[str] = ()) -> str:
         """Give the repository a tree or commit that was made here. No ref holds it, so git prunes it in time."""

@@ -3,18 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 from panelkit.git.history import merged_tree
 from panelkit.git.receipts import FETCH_ONLY
 from panelkit.git.repo import Repo
-from panelkit.git.runner import temporary_folder
 from panelkit.git.scratch import Scratch
 from panelkit.model.change import Commit, Entry, Side, raw_paths
 
 MAX_STEPS = 2000  # of one search
 MAX_FETCHES = 50
-MAX_MERGED_BYTES = 16_000_000
 FETCHED_PULLS = "refs/panel/pulls/"
 PULL_NUMBER = re.compile(r"\(#([0-9]{1,9})\)$")  # how GitHub, Gitea and Forgejo end the subject of a squash
 SQUASHED_TIP = re.compile(r"^commit ([0-9a-f]{40,64})$", re.M)  # `git merge --squash` lists the newest first
@@ -87,25 +84,11 @@ def _is_rebased(git: Scratch, then: Entry, now: Entry) -> bool:
     old, new, old_now, new_now = (git.objects.info(side.oid) for side in (then.old, then.new, now.old, now.new))
     if not (old and old_now and new_now):
         return False
-    if new is None and _merged(git, then.old, now.old, now.new) != then.new.oid:
+    if new is None and git.merged_blob(then.old, now.old, now.new) != then.new.oid:
         return False
     if new and new.size - old.size != new_now.size - old_now.size:  # this spares most merges
         return False
-    return _merged(git, now.old, then.old, then.new) == now.new.oid
-
-
-def _merged(git: Scratch, ours: Side, base: Side, theirs: Side) -> str | None:
-    """The id of the merged file; None where there is a conflict, or a version is missing."""
-    with temporary_folder() as folder:
-        files = []
-        for name, side in {"ours": ours, "base": base, "theirs": theirs}.items():
-            found = side.is_blob and side.oid.isalnum() and git.objects.info(side.oid)
-            if not found or found.size > MAX_MERGED_BYTES:
-                return None
-            files.append(Path(folder, name))
-            files[-1].write_bytes(git.objects.read(side.oid))
-        merged = git.call("merge-file", "--stdout", *map(str, files))
-    return None if merged.returncode else git.write_blob(merged.stdout)
+    return git.merged_blob(now.old, then.old, then.new) == now.new.oid
 
 
 def squashed_tip(git: Scratch, commit: Commit) -> str | None:

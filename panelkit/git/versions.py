@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from panelkit.git.history import read_nodes
 from panelkit.git.repo import HEADS, Repo
-from panelkit.git.survey import Node, ReflogEntry
+from panelkit.git.survey import Node, ReflogEntry, reachable
 
 MOST_ENTRIES = 3000  # of the reflogs
 MOST_COMMITS = 5000  # of one walk, so that it does not grow with the age of the repository
@@ -50,13 +50,7 @@ class Versions:
     def own_commits(self, tips: Sequence[str]) -> set[str]:
         """Those under these tips that no protected branch has."""
         self._load(tips, self._protected)
-        found, to_visit = set(), list(tips)
-        while to_visit:
-            oid = to_visit.pop()
-            if oid not in found and oid in self._nodes:
-                found.add(oid)
-                to_visit += self._nodes[oid].parents
-        return found
+        return reachable(tips, self._nodes)
 
     def forks(self, tips: Sequence[str]) -> list[str]:
         """Where these tips left the protected branches. Call this before `load_protected`."""
@@ -65,7 +59,7 @@ class Versions:
         for oid in own:
             below.update(self._nodes[oid].parents)
         forks = sorted(filter(self._repo.objects.info, below - own))  # a shallow clone lacks some
-        return self._repo.text("merge-base", "--independent", *forks).split() if len(forks) > 1 else forks
+        return self._repo.independent(forks)
 
     def load_protected(self, tips: Sequence[str]) -> None:
         for tip in tips:
