@@ -77,9 +77,8 @@ def test_without_a_sandbox_no_script_is_asked_for_or_run_and_the_run_says_so(box
 def test_a_block_reads_like_a_failing_test_and_stands_with_no_call_until_the_script_passes(box, shop):
     said = shop.push(expect=1).stderr
     assert "F1 blocking, reproduced  rate.sh:1" in said and "DEFECT: expected a rate of 20, got 21" in said
-    assert (
-        calls(box) == (2, 1) and "Source rate.sh." in box.prompts("ann")[1].partition("# What is asked of you now")[2]
-    )
+    assert calls(box) == (2, 1)
+    assert "Source rate.sh." in box.prompts("ann")[1].partition("# What is asked of you now")[2]
     assert shop.panel("repro", "--print", expect=0).stdout == SCRIPT
     assert "before the change, exit 0" in shop.panel("show", expect=0).stdout
     shop.push(expect=1)
@@ -87,7 +86,7 @@ def test_a_block_reads_like_a_failing_test_and_stands_with_no_call_until_the_scr
     shop.commit({"rate.sh": "rate=22\n"})
     for _ in range(2):
         said = shop.push(expect=1).stderr
-        assert "got 22" in said and "still shows the defect" in said
+        assert "got 22" in said and "Push blocked: a script reproduces F1." in said
     assert calls(box) == (2, 1)
 
     shop.commit({"rate.sh": "rate=20 # as it was\n"})
