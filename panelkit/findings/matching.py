@@ -14,17 +14,17 @@ FILLER = frozenset(
 )
 NEGATIONS = frozenset(("not", "no", "never", "cannot", "without"))
 # Thai, Lao, Burmese, Khmer, kana, Chinese characters and Hangul, where spaces do not end the words
-UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,}")
-IDENTIFIER = re.compile(r"`(\w+)`|(\w+)\(|\b(\w*(?:[a-z][A-Z]|\w_\w)\w*)")
+UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,}"
+IDENTIFIER = r"`(\w+)`|(\w+)\(|\b(\w*(?:[a-z][A-Z]|\w_\w)\w*)"
 
 
 @lru_cache(maxsize=16_384)
 def stems(text: str) -> frozenset[str]:
     """The words that carry a text's meaning, less their endings. Unspaced text counts in pairs of characters."""
     found: set[str] = set()
-    for run in UNSPACED.findall(text):
+    for run in re.findall(UNSPACED, text):
         found.update(run[start : start + 2] for start in range(len(run) - 1))
-    spaced = re.sub(r"n['\u2019]t\b", " not", UNSPACED.sub(" ", text).lower())
+    spaced = re.sub(r"n['\u2019]t\b", " not", re.sub(UNSPACED, " ", text).lower())
     for word in re.findall(r"\w+", spaced):
         if word in NEGATIONS:
             found.add("not")
@@ -40,7 +40,9 @@ def text_of(finding: Finding) -> str:
 def likeness(one: Finding, other: Finding) -> float:
     """The share of their stems that two findings have in common, title and scenario taken together."""
     first, second = stems(text_of(one)), stems(text_of(other))
-    return 1.0 if first == second else 2 * len(first & second) / (len(first) + len(second))
+    if first == second:  # also where neither has any
+        return 1.0
+    return 2 * len(first & second) / (len(first) + len(second))
 
 
 def same_words(old: Finding, new: Finding) -> bool:
@@ -69,4 +71,4 @@ def may_repeat(old: Finding, new: Finding) -> bool:
 
 def identifiers(text: str) -> set[str]:
     """The words that are written as code: in backticks, as a call, in camelCase or in snake_case."""
-    return {"".join(groups) for groups in IDENTIFIER.findall(text)}
+    return {"".join(groups) for groups in re.findall(IDENTIFIER, text)}

@@ -15,7 +15,7 @@ from panelkit.config.schema import Settings
 from panelkit.findings.code import Text
 from panelkit.findings.old_files import Ledger, OldRecords, Part, Place, Settlement, StoredAnswer, Tracked
 from panelkit.findings.replies import Question, completed_findings, prose_finding
-from panelkit.findings.work import Work
+from panelkit.findings.work import Work, thread_marks
 from panelkit.git.changes import change_between
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
@@ -145,13 +145,11 @@ class Past:
     def version(self, run: str, change: str, known: Known | None = None, *, is_objection: bool = False) -> Version:
         known = known or self.changes[change]
         branch = self._branches.get(known.ledger)
-        thread = self._thread
-        if not thread and (self.repo.root is None or self.repo.config("core.logAllRefUpdates") == "false"):
-            thread = branch or ""
+        thread = thread_marks(self.repo, self._thread, branch)
         builds_on = known.builds_on
         if not builds_on and known.base and known.base in self._commits:
             builds_on = (self._commits[known.base],)
-        marks = [known.head, thread and f"thread:{printable(thread)}"]
+        marks = [known.head, *thread]
         if is_objection:
             marks.append(f"change:{change}")
             if branch and not thread and known.head not in self._commits:

@@ -99,7 +99,8 @@ def _resolved(leg: Leg, reply: ParsedReply, question: Question, work: Work) -> l
         is_implied = approves and standing.key in owed and _is_about(standing, work)
         if not own or not (standing.case.id in named or is_implied):
             continue
-        if standing.state == "dismissed" or (standing.state == "deferred" and work.place(own[-1]).is_intact):
+        is_still_deferred = standing.state == "deferred" and work.place(own[-1]).is_intact
+        if standing.state == "dismissed" or is_still_deferred:
             continue
         if all(_may_take_back(raised, leg, question, work) for raised in own):
             resolved.append(standing)
@@ -157,7 +158,8 @@ def completed_findings(
     cited = {name for standing in kept for name in standing.latest.words.criteria}
     unmet = [name for name, judgement in leg.criteria.items() if judgement == "unmet"]
     is_explained = (bool(unmet) and leg.verdict != "DISAGREE") or (question.is_follow_up and bool(kept))
-    if leg.refuses and not is_explained and not any(finding.severity == "blocking" for finding in findings):
+    has_a_blocking_one = any(finding.severity == "blocking" for finding in findings)
+    if leg.refuses and not is_explained and not has_a_blocking_one:
         findings = [replace(finding, severity="blocking") for finding in findings]
         if not findings and not unmet:
             findings = [prose_finding(leg.prose)]
@@ -295,7 +297,8 @@ class _Earlier:
             return False
         paths, words = self._new_since(old.latest.version.head)
         names = [path.rpartition("/")[2] for path in paths if path != new.path]
-        return any(name in text and name not in before for name in [*names, *matching.identifiers(text) & words])
+        names += matching.identifiers(text) & words
+        return any(name in text and name not in before for name in names)
 
 
 def repeated_by(finding: Finding, work: Work, record: Record) -> Standing | None:

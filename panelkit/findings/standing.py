@@ -4,9 +4,9 @@ docs/reference/findings.md states these rules.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.findings.matching import same_words
@@ -35,17 +35,16 @@ class Position(NamedTuple):
     ids: Collection[str]  # by which an override knows this change
 
 
-@dataclass
-class Case:
+class Case(Struct):
     """All that was said about one finding, oldest first."""
 
     key: str
     id: str = ""
-    raised: list[Raised] = field(default_factory=list)
-    resolved: list[Resolved] = field(default_factory=list)
-    settled: list[Settled] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
-    scripts: list[Scripted] = field(default_factory=list)
+    raised: list[Raised] = []
+    resolved: list[Resolved] = []
+    settled: list[Settled] = []
+    remarks: list[Remark] = []
+    scripts: list[Scripted] = []
 
     @property
     def code(self) -> set[Code]:
@@ -132,7 +131,8 @@ def has_landed(case: Case, position: Position) -> bool:
     held = [code for code in case.code if position.head.holds(code)]
     if not all(map(position.base.holds, held)):
         return False
-    return any(all(map(landed.holds, held)) and unresolved(case, landed) for landed in position.landed)
+    holding_it = [landed for landed in position.landed if all(map(landed.holds, held))]
+    return any(unresolved(case, landed) for landed in holding_it)
 
 
 def standing_of(case: Case, position: Position) -> "Standing | None":
@@ -156,8 +156,7 @@ def as_last_seen(case: Case) -> "Standing":
     return Standing(case, list(latest.values()), case.settlement([case.raised[-1].version.change], latest))
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """A finding as it is for one head."""
 
     case: Case
@@ -255,7 +254,8 @@ class Standing:
             remarks=[*remarks, *case.remarks],
         )
         for scripted in case.scripts:
-            finding.script, finding.repro = scripted.script or finding.script, scripted.repro or finding.repro
+            finding.script = scripted.script or finding.script
+            finding.repro = scripted.repro or finding.repro
         if self.settlement and self.state == self.settlement.state:
             finding.reason, finding.who = self.settlement.reason, self.settlement.who
             finding.agent = self.settlement.agent

@@ -13,6 +13,7 @@ from panelkit.findings.code import SHORTEST_ANCHOR, Head, Texts, anchor_of
 from panelkit.findings.standing import Case, Position, Standing, cases_of, standing_of
 from panelkit.git.branches import push_remote
 from panelkit.git.history import entries_between
+from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch
 from panelkit.git.versions import Versions
 from panelkit.model.change import Change, change_id, printable
@@ -64,6 +65,14 @@ def protected_tips(config: Config) -> list[str]:
     return [*tips, config.policy.tip.oid] if config.policy.tip else tips
 
 
+def thread_marks(repo: Repo, thread: str, branch: str | None) -> list[str]:
+    """Where git keeps no reflog, as on a server, only a branch's name joins its versions."""
+    has_no_reflog = repo.root is None or repo.config("core.logAllRefUpdates") == "false"
+    if not thread and has_no_reflog:
+        thread = branch or ""
+    return [f"thread:{printable(thread)}"] if thread else []
+
+
 class Work:
     """A change, with all under it that has not reached a protected branch. It asks git only when it is asked."""
 
@@ -105,11 +114,7 @@ class Work:
 
     @cached_property
     def _thread(self) -> list[str]:
-        """Where git keeps no reflog, as on a server, only a branch's name joins its versions."""
-        name = self.change.thread
-        if not name and (self.repo.root is None or self.repo.config("core.logAllRefUpdates") == "false"):
-            name = self.change.branch or ""
-        return [f"thread:{printable(name)}"] if name else []
+        return thread_marks(self.repo, self.change.thread, self.change.branch)
 
     @cached_property
     def _own_commits_and_forks(self) -> tuple[set[str], list[str]]:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -76,9 +76,13 @@ class ReviewContext:
 
     def seat_key(self, seat: Seat) -> str:
         """A seat's identity, which is the same in every worktree."""
-        keys = {key.name: getattr(seat, key.name) for key in fields(seat) if key.name not in OPERATIONAL}
         command = [os.fsencode(word.removeprefix(f"{self.repo.cwd}/")) for word in seat.command]
-        return digest({key: value for key, value in (keys | {"command": command}).items() if value or value is False})
+        settings = {}
+        for name, value in (vars(seat) | {"command": command}).items():
+            is_set = value or value is False
+            if is_set and name not in OPERATIONAL:
+                settings[name] = value
+        return digest(settings)
 
 
 class Router:

@@ -13,7 +13,7 @@ from panelkit.gate.reasons import REASONS, Situation, after_unread_hotfix, is_un
 from panelkit.gate.reuse import pass_key
 from panelkit.gate.review import Review
 from panelkit.model.agent import current_agent
-from panelkit.model.change import Change, FileChange, printable, raw_paths
+from panelkit.model.change import Change, FileChange, Hidden, printable, raw_paths
 from panelkit.model.decision import ChangeSummary, Decision, Reason, Step, in_one_line
 from panelkit.model.review import Finding, worst_first
 from panelkit.model.versioned import Pause
@@ -156,10 +156,12 @@ def _is_reported(standing: Standing, change: Change, is_in_its_files: bool, refu
 def _with_unread_marked(decision: Decision) -> list[FileChange]:
     files = decision.change.files
     if any(obstacle.reason == "too_large" for obstacle in decision.unaccepted):
-        return [replace(file, reviewed=False, why=file.why or "too large") for file in files]
-    if decision.outcome == "pass" and not decision.legs and is_unread(decision):
-        return [replace(file, reviewed=False, why=file.why or "overridden") for file in files]
-    return files
+        why: Hidden = "too large"
+    elif decision.outcome == "pass" and not decision.legs and is_unread(decision):
+        why = "overridden"
+    else:
+        return files
+    return [replace(file, reviewed=False, why=file.why or why) for file in files]
 
 
 def _summary(ruling: Ruling, evidence: Evidence, findings: list[Finding]) -> str:
@@ -171,7 +173,8 @@ def _summary(ruling: Ruling, evidence: Evidence, findings: list[Finding]) -> str
     if ruling.reason == "disagree" and len(seats) > 1 and disagreeing.issuperset(seats):
         return f"{listed(seats)} disagree"
     reproduced = [finding.id for finding in findings if finding.state == "open" and finding.is_reproduced]
-    if ruling.reason == "disagree" and seats and reproduced and not disagreeing:
+    is_only_by_scripts = reproduced and not disagreeing
+    if ruling.reason == "disagree" and seats and is_only_by_scripts:
         return f"a script reproduces {listed(reproduced)}"
     return listed(first_few(list(dict.fromkeys(found.text for found in standing)), OBSTACLES_NAMED))
 

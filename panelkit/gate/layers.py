@@ -30,13 +30,15 @@ def start_layer(
             return None
         return start_review(context, replace(other, label=_label(change, other)), git, budget, below)
 
-    if change.kind == "commit" and not change.is_layer and change.commits:  # they only lend it their criteria
+    is_index_alone = change.kind == "commit" and not change.is_layer
+    if is_index_alone and change.commits:  # they only lend it their criteria
         coverage, _ = passed_stretches(review)
         return moved_to(replace(change, commits=tuple(coverage.open_ended))) or review
     if not change.is_layer:
         return review
 
-    if change.entries and not context.options.fresh and not context.record.find(Reviewed, [change.id]):
+    may_move = change.entries and not context.options.fresh
+    if may_move and not context.record.find(Reviewed, [change.id]):
         if wider := moved_to(_as_reviewed_before(review)):
             review = wider
         elif change.commits:

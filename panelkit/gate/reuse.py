@@ -136,13 +136,12 @@ def readings(review: Review) -> dict[str, Reading]:
     answers = answers_about(context, review.change.id)
     found = {}
     for seat in context.seats:
-        usable = []
+        usable, fallback = [], seat.fallback and seat.fallback.spec
         for answer in answers:
-            if answer.version.run != review.run.id and (
-                context.options.fresh or _has_lost_its_findings(answer, review)
-            ):
+            is_earlier = answer.version.run != review.run.id
+            if is_earlier and (context.options.fresh or _has_lost_its_findings(answer, review)):
                 answer = replace(answer, question="")  # it only tells whether a reply is still to be restated
-            if answer.handback or answer.leg.fallback in (None, seat.fallback and seat.fallback.spec):
+            if answer.handback or answer.leg.fallback in (None, fallback):
                 usable.append(answer)
         found[seat.name] = reading_of(usable, context.seat_key(seat), question)
         debug_cache(f"the answer of {seat.name}", found[seat.name].is_complete)
@@ -206,12 +205,11 @@ def passed_criteria(context: ReviewContext, change: str, kind: Kind) -> set[str]
         if row.passed and row.rules == key:
             judged.append(row.criteria)
     for override in overrides:
-        if override.settles and (override.rules in (None, key) or _is_for_these_seats(override, context)):
+        is_for_this_board = override.rules in (None, key) or _is_for_these_seats(override, context)
+        if override.settles and is_for_this_board:
             judged.append(override.criteria)
     debug_cache(f"a pass of change {change[:10]}", bool(judged))
-    if not judged:
-        return None
-    if _has_unsettled_reply(context, change):
+    if not judged or _has_unsettled_reply(context, change):
         return None
     return set[str]().union(*judged)
 
@@ -343,7 +341,8 @@ def _differing_paths(review: Review, chain: Sequence[Reviewed]) -> set[str] | No
     differing = set()
     for entry in review.redacted.shown:
         before = old.get(entry.raw_path)
-        if not (before and path_digest(entry.raw_path) in was_shown and is_same_edit(git, before, entry)):
+        was_read = path_digest(entry.raw_path) in was_shown
+        if before is None or not was_read or not is_same_edit(git, before, entry):
             differing.add(entry.path)
     return differing
 

@@ -82,7 +82,10 @@ class Review:
             settlement = standing.case.settlement()
             if settlement and settlement.state == "dismissed" and settlement.change != self.change.id:
                 retired.update(criterion for raised in standing.case.raised for criterion in raised.criteria)
-        kept = [each for each in self.written_notes.criteria if not (each.earlier and digest(each.text) in retired)]
+        kept = []
+        for criterion in self.written_notes.criteria:
+            if not criterion.earlier or digest(criterion.text) not in retired:
+                kept.append(criterion)
         return replace(self.written_notes, criteria=tuple(kept))
 
     @property

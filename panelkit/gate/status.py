@@ -116,9 +116,9 @@ def _answer(review: Review, planned: Plan) -> tuple[Ruling | Decision | None, st
     context, change = review.context, review.change
     if planned.ruling.outcome == "pass" and (failure := _failed_in_the_background(context, change)):
         return failure, failure.run
-    rows = context.record.latest_reviews(change.id, 1) if change.entries else []
-    latest = load_run(context.store, rows[0].version.run) if rows else None
-    if planned.ruling.outcome == "blocked" or not (planned.ruling.calls or _has_checks_to_run(review, planned)):
+    latest = _latest_run(context, change.id) if change.entries else None
+    is_settled = not planned.ruling.calls and not _has_checks_to_run(review, planned)
+    if is_settled or planned.ruling.outcome == "blocked":
         return planned.ruling, latest.run if latest else ""
     if latest and any(_has_kept_it_unread(obstacle, planned) for obstacle in latest.obstacles):
         return latest, latest.run
@@ -133,11 +133,16 @@ def _has_checks_to_run(review: Review, planned: Plan) -> bool:
 
 def _failed_in_the_background(context: ReviewContext, change: Change) -> Decision | None:
     """The last run about this head, if git could not make its push, or if it was to follow --now and got no answer."""
-    rows = context.record.latest_reviews(change.head, 1)
-    last = load_run(context.store, rows[0].version.run) if rows and not rows[0].passed else None
-    if last and last.reason == "not_pushed":
-        return last if change.commits else None
-    return last if last and is_unread_hotfix(last) else None
+    last = _latest_run(context, change.head)
+    if last is None:
+        return None
+    is_still_unpushed = last.reason == "not_pushed" and bool(change.commits)
+    return last if is_still_unpushed or is_unread_hotfix(last) else None
+
+
+def _latest_run(context: ReviewContext, change_or_head: str) -> Decision | None:
+    rows = context.record.latest_reviews(change_or_head, 1)
+    return load_run(context.store, rows[0].version.run) if rows else None
 
 
 def _has_kept_it_unread(obstacle: Obstacle, planned: Plan) -> bool:

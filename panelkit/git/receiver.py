@@ -103,7 +103,8 @@ class Receiver:
         listed.pop(besides, None)
         for names in ([], [default or ""], _familiar_branches(self.repo)):
             tips = list(self._held_tips(listed, fetch=names).values())
-            if not self._commits_beyond(bases, [*certain, *tips], limit=1):
+            known = [*certain, *tips]
+            if set(bases) <= set(known) or not self._commits_beyond(bases, known, limit=1):
                 break
         return tips
 

@@ -49,7 +49,9 @@ class Entry(NamedTuple):
 
     @property
     def status(self) -> Status:
-        return "added" if self.old.mode == ABSENT else "deleted" if self.new.mode == ABSENT else "modified"
+        if self.old.mode == ABSENT:
+            return "added"
+        return "deleted" if self.new.mode == ABSENT else "modified"
 
 
 def raw_paths(entries: Iterable[Entry]) -> list[bytes]:

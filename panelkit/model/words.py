@@ -24,4 +24,6 @@ def shortened(text: str, length: int) -> str:
 
 
 def size(number: int) -> str:
-    return f"{number / 1e6:.1f} MB" if number >= 1e6 else f"{number / 1e3:.0f} KB" if number >= 1e3 else f"{number} B"
+    if number >= 1e6:
+        return f"{number / 1e6:.1f} MB"
+    return f"{number / 1e3:.0f} KB" if number >= 1e3 else f"{number} B"

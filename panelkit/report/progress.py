@@ -5,8 +5,9 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TextIO
+
+from msgspec import Struct
 
 from panelkit.report.escape import plain
 from panelkit.report.phrases import duration, tone
@@ -24,8 +25,7 @@ FRAMES_A_SECOND = 5
 _STATES = {"seat_started": "reading", "seat_retry": "asked again", "seat_fallback": "falling back"}
 
 
-@dataclass
-class SeatState:
+class SeatState(Struct):
     """One seat of the board that is being asked."""
 
     name: str

@@ -118,8 +118,7 @@ class Record:
 
     def last_statement(self) -> int:
         """A number that grows whenever something is said about a finding; 0 until then."""
-        found = self._select("SELECT max(number) FROM rows WHERE topic = ?", STATEMENTS)
-        return max((number or 0 for (number,) in found), default=0)
+        return self._number("SELECT max(number) FROM rows WHERE topic = ?", STATEMENTS)
 
     def latest_reviews(self, label: str, limit: int) -> list[Reviewed]:
         """Newest first."""
@@ -139,11 +138,17 @@ class Record:
         return dict(self._use(lambda database: _select_each(database, query, keys)))
 
     def last_id(self) -> int:
-        return max((number or 0 for (number,) in self._select("SELECT max(number) FROM ids")), default=0)
+        return self._number("SELECT max(number) FROM ids")
 
     def key_of(self, number: int) -> str | None:
         found = self._select("SELECT finding FROM ids WHERE number = ?", number)
         return found[0][0] if found else None
+
+    def _number(self, query: str, *values: object) -> int:
+        match self._select(query, *values):
+            case [(int(number),)]:
+                return number
+        return 0
 
     def _select(self, query: str, *values: object) -> list[Any]:
         return self._use(lambda database: database.execute(query, values).fetchall())
@@ -342,7 +347,8 @@ class Record:
             if aside.joinpath(DATABASE).exists():
                 with suppress(sqlite3.DatabaseError, UnicodeError), closing(self._connect(DATABASE)) as database:
                     transactions.append(_sound_rows(database))
-        tell(f"the record was {f'damaged, and is set aside in {aside}' if aside.exists() else 'missing'}. {lost}")
+        what = f"damaged, and is set aside in {aside}" if aside.exists() else "missing"
+        tell(f"the record was {what}. {lost}")
         self._make(transactions)
         if not transactions:
             self.store.delete(BACKUP)
