@@ -344,9 +344,12 @@ class Raiser:
         return statements
 
     def keep(self, standing: Standing) -> Raised:
-        """The finding as blocking, in its own words, at its place in this head."""
-        place = self._work.place(standing.latest)
-        return self.raised(replace(place.finding, severity="blocking"), standing)
+        """The finding as blocking, in its own words, at its place in this head. It quotes no file that has changed."""
+        work = self._work
+        finding = replace(work.place(standing.latest).finding, severity="blocking")
+        if finding.path and work.texts.blob(work.change.head, finding.path) != standing.latest.blob:
+            finding.excerpt = []
+        return self.raised(finding, standing)
 
     def raised(self, finding: Finding, old: Standing | None = None, *, is_reopened: bool = False) -> Raised:
         work, key = self._work, old.key if old else new_key()

@@ -203,11 +203,12 @@ def _calls(evidence: Evidence, obstacles: Sequence[Obstacle], doubts: Sequence[O
     standing = _standing(obstacles)
     if any(obstacle.reason not in ("disagree", "paused") for obstacle in standing):
         return []
-    readers = []
+    readers = [] if _is_waived(evidence, obstacles) else _readers(evidence)
     if standing and not evidence.fresh:
+        # A seat that has yet to read does so with the reply before it, or it would raise anew what it has withdrawn.
+        replied_to = {seat for finding in evidence.findings for seat in finding.unanswered_by}
+        readers = [seat for seat in readers if seat in replied_to]
         doubts = []
-    elif not _is_waived(evidence, obstacles):
-        readers = _readers(evidence)
 
     calls = []
     for seat in evidence.seats:

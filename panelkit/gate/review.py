@@ -101,7 +101,7 @@ def finding_in_head(standing: Standing, work: Work, read_lines: ReadLines) -> Fi
     now = work.place(raised).finding
     finding = replace(finding, path=now.path, line=now.line, end_line=now.end_line)
     is_same_file = work.texts.blob(work.change.head, now.path or "") == raised.blob
-    return finding if is_same_file else locate(finding, read_lines)
+    return finding if is_same_file and finding.excerpt else locate(finding, read_lines)
 
 
 def path_digest(path: bytes) -> str:

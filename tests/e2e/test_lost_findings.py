@@ -249,6 +249,15 @@ def test_a_new_defect_under_an_old_id_is_shown_in_its_own_words(box, one):
     assert "Runs whatever is typed" in one.push(expect=1).stderr
 
 
+def test_a_finding_that_is_kept_in_silence_quotes_the_code_as_it_is_now(box, one):
+    one.commit({"a.py": "BUG = 1\n"})
+    one.push(expect=1)
+    one.commit({"a.py": "BUG = 2\n"})
+    box.script("ann", refuses(path="app.py", line=1))
+    told = one.push(expect=1).stderr
+    assert "BUG = 2" in told and "BUG = 1" not in told
+
+
 def test_a_revert_that_was_never_committed_resolves_nothing(box, one):
     one.commit({"b.py": "x = 1\n"})
     one.commit({"a.py": "BUG = 1\n"})
