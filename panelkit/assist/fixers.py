@@ -177,7 +177,8 @@ def _displacing(sides: dict[bytes, Side], present: set[bytes]) -> list[bytes]:
     """New files in the place of a folder that stays, or the reverse. Git would delete what is there."""
     staying = present - {path for path, side in sides.items() if side.mode == ABSENT}
     holding = set[bytes]().union(*map(_folders, staying))
-    return [path for path in sides.keys() - present if path in holding or not staying.isdisjoint(_folders(path))]
+    new = sides.keys() - present
+    return [path for path in new if path in holding or not staying.isdisjoint(_folders(path))]
 
 
 def _folders(path: bytes) -> Iterator[bytes]:

@@ -59,8 +59,9 @@ class Session:
     ) -> dict[str, str]:
         """The usable replies by seat, in seat order. `own` replaces the text for some; `stage` tells legs apart."""
         mask = self.context.scanner.mask_text
-        by_name, legs, text = {seat.name: seat for seat in seats}, {}, mask(text)
-        texts = dict.fromkeys(by_name, text) | {name: mask(each) for name, each in own.items()}
+        by_name, legs = {seat.name: seat for seat in seats}, {}
+        texts = {name: mask(own.get(name, text)) for name in by_name}
+        text = mask(text)
         prompts = {name: f"{instructions}\n\n{sent}" for name, sent in texts.items()}
         tokens = estimate(prompts.values())
         if not self.budget.allows(tokens):

@@ -111,7 +111,8 @@ class Check:
             text = f"this clone remembers a receipt that no longer counts, for {lapsed[0].in_words}"
             decision = _stopped(decision, "receipts", text)
             return messages.advised(decision, [Step("delete .git/panel on the runner, and run the job again")])
-        elif people := dict.fromkeys(waiver.who for waiver in self.waivers.values() if self.is_unconfirmed(waiver)):
+        elif unconfirmed := list(filter(self.is_unconfirmed, self.waivers.values())):
+            people = dict.fromkeys(waiver.who for waiver in unconfirmed)
             decision = _stopped(decision, "second_person", f"a second person must confirm what {listed(people)} waived")
         commits = messages.range_of_change(self.context.repo, self.change)
         return messages.for_the_job(decision, commits, has_page=page is not None, takes_receipts=self.takes_receipts)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from panelkit.findings.old_files import read_comment
 from panelkit.findings.old_formats import convert
+from panelkit.findings.standing import keys_of
 from panelkit.findings.work import load_cases
 from panelkit.gate.context import ReviewContext
 from panelkit.gate.settle import Choice, accept_run
@@ -31,7 +32,7 @@ from panelkit.teams.comment import (
     read_state,
     with_rows,
 )
-from panelkit.teams.forge import Branch, Comment, Details, ForgeDown, ForgeRefused, PullRequest
+from panelkit.teams.forge import Comment, ForgeDown, ForgeRefused, PullRequest
 
 NOTICES_SHOWN = 10  # about commands; anybody can write those
 KEPT = 20  # earlier versions of the pull request
@@ -47,7 +48,7 @@ class PullRequestJob:
         self.change = check.change
         self.remote = remote
         self.in_queue = in_queue
-        self.details = Details(Branch())
+        self.head = ""  # the commit of the pull request, once that is read
         self.own: OwnComment | None = None
         self.state = JobState()
         self.notices: list[str] = []
@@ -60,7 +61,7 @@ class PullRequestJob:
             check.outage = f"the pull request could not be read ({error.message})"
             check.import_receipts()
             return check.conclude(check.review(""), Page())
-        reviewed = check.review(self.details.body or "")
+        reviewed = check.review(self.pull.first_details().body or "")
         decision = check.conclude(reviewed, page)
         decision.notices += self.notices
         if self.in_queue:
@@ -77,12 +78,12 @@ class PullRequestJob:
 
     def _read(self) -> Page:
         """Put on record what earlier jobs, receipts and people have said."""
-        self.details = self.pull.first_details()
+        self.head = self.pull.first_details().head.sha
         self._require_the_head()
         comments = self.pull.comments()
         self.own = find_own_comment(self.pull, comments)
         state = self._earlier_state()
-        if state.heads[:1] != [self.details.head.sha]:
+        if state.heads[:1] != [self.head]:
             state = replace(state, waived_after={}, confirmed={}, failed=None)
         self.context.record.add(state.rows, state.ids)
         self.check.import_receipts()
@@ -111,9 +112,9 @@ class PullRequestJob:
         """B may also be the merge commit that a forge makes for its jobs."""
         tip = self.change.tip or ""
         merged = self.change.commits[-1].parents[1:] if self.change.commits else ()
-        if not self.in_queue and self.details.head.sha not in (tip, *merged):
+        if not self.in_queue and self.head not in (tip, *merged):
             raise UsageError(
-                f"the head of {self.pull.name} is {self.details.head.sha[:12]}, but the range ends at {tip[:12]}",
+                f"the head of {self.pull.name} is {self.head[:12]}, but the range ends at {tip[:12]}",
                 "After a newer push, the job of that push reports. Otherwise end the range at the pull request's head.",
             )
 
@@ -132,7 +133,7 @@ class PullRequestJob:
         comments = self.pull.comments()
         latest = own_comments(self.pull, comments)[-1:]
         was_rewritten = latest != ([self.own.comment] if self.own else [])
-        if was_rewritten and self.pull.details().head.sha != self.details.head.sha:
+        if was_rewritten and self.pull.details().head.sha != self.head:
             return "the job of a newer push has written it meanwhile."
 
         newest = max([self.state.last_comment, *(each.id for each in comments)])
@@ -161,7 +162,7 @@ class PullRequestJob:
             waived_after={key: old.waived_after.get(key, newest) for key in self.check.waivers},
             failed=failed,
             failed_after=old.failed_after if _what_failed(old.failed) == _what_failed(failed) else newest,
-            heads=list(dict.fromkeys([self.details.head.sha, *old.heads]))[:KEPT],
+            heads=list(dict.fromkeys([self.head, *old.heads]))[:KEPT],
             changes=list(dict.fromkeys([decision.change.id, *old.changes]))[:KEPT],
         )
 
@@ -172,7 +173,7 @@ class PullRequestJob:
             waivers.append((kind, waiver.in_words))
         if decision.outcome == "incomplete":
             notices = [*self.check.missing, *notices]
-        commit, url_of = self.details.head.sha, self.pull.line_url
+        commit, url_of = self.head, self.pull.line_url
         return render_comment(decision, commit=commit, url_of=url_of, waivers=waivers, notices=notices, commands=USAGE)
 
 
@@ -191,7 +192,7 @@ def _failure_in_brief(decision: Decision) -> Decision | None:
 def _what_failed(failed: Decision | None) -> set[str]:
     if failed is None:
         return set()
-    return {each.key for each in failed.obstacles if not each.override} | {each.key for each in failed.findings}
+    return {each.key for each in failed.unaccepted} | keys_of(failed.findings)
 
 
 # The `/panel` commands, which do what the verbs of those names do
