@@ -20,7 +20,7 @@ def test_every_ref_is_reviewed_whatever_is_checked_out(box, feature):
     before = refs(feature.origin)
 
     done = feature.push("--porcelain", "origin", "good", "worse", expect=1)
-    assert [edits(prompt) for prompt in box.prompts("ann")] == [["+fine"], ["+BUG"]]
+    assert sorted(map(edits, box.prompts("ann"))) == [["+BUG"], ["+fine"]]  # they are read at the same time
     assert [decision["outcome"] for decision in decisions(feature)] == ["pass", "blocked"]
     assert "worse.py:1" in done.stderr
     assert "no-verify" not in done.stderr
