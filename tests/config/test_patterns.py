@@ -37,7 +37,8 @@ def test_only_two_stars_span_folders(sealed, repo, monkeypatch, pattern, expecte
 
 @given(st.text("*?[]!^-/\\az.(", max_size=12))
 def test_any_text_is_a_pattern(pattern):
-    assert not compile_globs([pattern]).fullmatch("ü/ü/ü/ü/ü/ü/ü/ü") or "*" in pattern
+    spans_folders = "**" in pattern or pattern.endswith("/")
+    assert spans_folders or not compile_globs([pattern]).fullmatch("ü/ü/ü/ü/ü/ü/ü/ü")
 
 
 @pytest.mark.parametrize(

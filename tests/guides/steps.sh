@@ -12,10 +12,10 @@ fix_refunds() {
   cp "$DEMO/3-fix/shop/refund.py" shop/
 }
 
+# add_average BRANCH EXPRESSION
 add_average() {
   git switch -qc "$1" main
-  printf 'def average(prices):\n    return sum(prices) / len(prices)\n' >shop/average.py
-  echo "# for $1" >>shop/average.py
+  printf 'def average(prices):\n    return %s\n' "$2" >shop/average.py
   commit "Show the average price"
 }
 
