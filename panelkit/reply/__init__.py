@@ -183,12 +183,12 @@ def _list_findings(value: object, **given: str) -> list[dict[str, str]]:
         for item in value:
             findings += _list_findings(item, **given)
     elif isinstance(value, str) and not values.is_nothing(value):
-        findings.append({**given, "title": value})
+        findings += _list_findings({"title": value}, **given)
     elif fields.keys() & _FINDING_KEYS:
         if isinstance(fields.get("location"), dict):
             fields = snake_case_keys(fields.pop("location")) | fields
-        texts = {key: as_text(inner) for key, inner in fields.items()}
-        findings.append(given | texts | {"script": values.as_script(fields.get("script"))})
+        texts = {key: as_text(inner) for key, inner in (given | fields).items()}
+        findings.append(texts | {"script": values.as_script(fields.get("script"))})
     else:
         for key, inner in fields.items():
             if isinstance(inner, list):

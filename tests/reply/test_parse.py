@@ -269,5 +269,10 @@ def test_whatever_is_read_can_be_stored(block, length):
     assert msgspec.json.decode(msgspec.json.encode(reading), type=ParsedReply) == reading
 
 
+def test_a_finding_that_is_a_bare_text_with_half_an_emoji_can_be_stored():
+    [finding] = read("DISAGREE", findings=["It crashes \ud83d"]).findings
+    assert (finding.severity, finding.title) == ("blocking", "It crashes ?")
+
+
 def test_endless_nesting_is_prose():
     assert read_reply('{"findings":' + "[" * 50_000).findings == []
