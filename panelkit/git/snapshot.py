@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from panelkit.git.history import compare_trees
 from panelkit.git.repo import Repo
-from panelkit.git.runner import NO_SIDE_EFFECTS, Git, GitError, lines, without_git, zero_ended
+from panelkit.git.runner import NO_SIDE_EFFECTS, Git, GitError, lines, temporary_folder, without_git, zero_ended
 from panelkit.git.scratch import Scratch, lay_out, scratch
 from panelkit.model.change import SUBMODULE, Entry, Side, decode
 
@@ -61,10 +61,13 @@ def _matching(git: Scratch, patterns: Sequence[str], *, any_case: bool) -> dict[
     if not patterns:
         return {}
     ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored", "-z", "--stage")
-    options, files = [], {}
-    for pattern in "\n".join(patterns).split("\n"):  # as `Scratch.matching` has them: git trims only those in a file
-        options.append("--exclude=" + re.sub(r"(?<!\\) *\r?$", "", pattern))
-    for row in git.fields(*ignored, *options):
+    with temporary_folder() as folder:  # in a file, as `Scratch.matching` has them: git trims only those
+        listing = Path(folder, "patterns")
+        text = "\n".join(patterns) + "\n"
+        listing.write_text(re.sub("(?m)^#", "[#]", text), encoding="utf-8")  # it may be a name, as in `#*#`
+        rows = git.fields(*ignored, f"--exclude-from={listing}")
+    files = {}
+    for row in rows:
         details, path = row.split(b"\t", 1)
         files[path] = File(path, Side(*details.decode().split()[:2]))
     return files

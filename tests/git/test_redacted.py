@@ -89,11 +89,18 @@ def test_the_snapshot_is_whole_and_inert_and_lacks_private_files(inside, box, re
     assert not (box.root / "ran").exists()
 
 
-@pytest.mark.parametrize("pattern", ["keys/ ", "keys/\n", "other\r\nkeys/\r\n"])
+@pytest.mark.parametrize("pattern", ["keys/ ", "keys/\n", "other\r\nkeys/\r\n", "\ufeffkeys/", "keys/\0"])
 def test_a_file_that_is_listed_as_private_is_not_in_the_snapshot(inside, box, repo, pattern):
     repo.commit({"keys/new": "1\n"})
     view = inside.view(repo, last(inside, repo), private=(pattern,))
     assert (view.hidden, list(contents(snapshot(view, box)))) == ({b"keys/new": "private"}, ["app.py"])
+
+
+@pytest.mark.parametrize(("pattern", "path"), [("keys\\\\ ", "keys\\"), ("#*#", "#keys#")])
+def test_a_private_file_with_an_odd_name_is_not_in_the_snapshot(inside, box, repo, pattern, path):
+    repo.commit({path: "1\n"})
+    view = inside.view(repo, last(inside, repo), private=(pattern,))
+    assert list(contents(snapshot(view, box))) == ["app.py"]
 
 
 def test_base_holds_the_changed_files_as_they_were_and_is_as_harmless_as_the_tree(inside, box, repo):
