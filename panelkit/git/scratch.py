@@ -79,12 +79,18 @@ class Scratch(Git):
         self.repo.run("unpack-objects", "-q", input=pack)
         return made
 
+    def ignore(self, patterns: Sequence[str]) -> Path:
+        """Make these the ignored files, and return their list. A pattern is never a comment: `#*#` names files."""
+        listing = self.cwd.parent / "git/info/exclude"
+        listing.write_text(re.sub("(?m)^#", "[#]", "\n".join(patterns) + "\n"), encoding="utf-8")
+        return listing
+
     def matching(self, patterns: Sequence[str], paths: Iterable[bytes]) -> set[bytes]:
         """The paths that these gitignore patterns match."""
         paths = list(paths)
         if not any(_may_match(pattern, paths) for pattern in patterns):
             return set()
-        (self.cwd.parent / "git/info/exclude").write_text("\n".join(patterns) + "\n", encoding="utf-8")
+        self.ignore(patterns)
         asked = zero_ended(b"./" + path for path in paths)  # "./" keeps a leading ":" from being magic
         found = self.fields("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1))
         return {path.removeprefix(b"./") for path in found}

@@ -1,7 +1,6 @@
 """Copies of a tree on disk: the reviewers' snapshot, a fixer's copy of it, and checkouts for checks and scripts."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from panelkit.git.history import compare_trees
 from panelkit.git.repo import Repo
-from panelkit.git.runner import NO_SIDE_EFFECTS, Git, GitError, lines, temporary_folder, without_git, zero_ended
+from panelkit.git.runner import NO_SIDE_EFFECTS, Git, GitError, lines, without_git, zero_ended
 from panelkit.git.scratch import Scratch, lay_out, scratch
 from panelkit.model.change import SUBMODULE, Entry, Side, decode
 
@@ -61,13 +60,8 @@ def _matching(git: Scratch, patterns: Sequence[str], *, any_case: bool) -> dict[
     if not patterns:
         return {}
     ignored = ("-c", f"core.ignoreCase={any_case}", "ls-files", "--cached", "--ignored", "-z", "--stage")
-    with temporary_folder() as folder:  # in a file, as `Scratch.matching` has them: git trims only those
-        listing = Path(folder, "patterns")
-        text = "\n".join(patterns) + "\n"
-        listing.write_text(re.sub("(?m)^#", "[#]", text), encoding="utf-8")  # it may be a name, as in `#*#`
-        rows = git.fields(*ignored, f"--exclude-from={listing}")
     files = {}
-    for row in rows:
+    for row in git.fields(*ignored, f"--exclude-from={git.ignore(patterns)}"):
         details, path = row.split(b"\t", 1)
         files[path] = File(path, Side(*details.decode().split()[:2]))
     return files

@@ -100,7 +100,7 @@ def test_a_file_that_is_listed_as_private_is_not_in_the_snapshot(inside, box, re
 def test_a_private_file_with_an_odd_name_is_not_in_the_snapshot(inside, box, repo, pattern, path):
     repo.commit({path: "1\n"})
     view = inside.view(repo, last(inside, repo), private=(pattern,))
-    assert list(contents(snapshot(view, box))) == ["app.py"]
+    assert (view.hidden, list(contents(snapshot(view, box)))) == ({path.encode(): "private"}, ["app.py"])
 
 
 def test_base_holds_the_changed_files_as_they_were_and_is_as_harmless_as_the_tree(inside, box, repo):
