@@ -59,7 +59,8 @@ def statements_of(
     resolved = _resolved(leg, reply, question, work)
     resolved_keys = keys_of(resolved)
     kept = [standing for standing in question.owed if standing.key not in resolved_keys]
-    resolved = [standing for standing in resolved if standing.key not in question.left_open]
+    held_back = resolved_keys.intersection(question.left_open)
+    resolved = [standing for standing in resolved if standing.key not in held_back]
     statements: list[Statement] = list(_resolutions(leg, resolved, question, work))
 
     by_id = {standing.case.id: standing for standing in question.shown}
@@ -81,7 +82,7 @@ def statements_of(
         if standing.key not in raiser.blocking and (concerns_other_parts or not is_on_record):
             statements.append(raiser.keep(standing))
     for standing in question.shown:
-        if leg.seat in standing.unanswered_by:
+        if leg.seat in standing.unanswered_by and standing.key not in held_back:
             text = reply.prose or " ".join(finding.scenario for finding in findings) or "It gave no reason."
             statements.append(Remarked(finding=standing.key, remark=Remark(leg.seat, text, True), time=now()))
     return replace(leg, refuses=bool(raiser.blocking or kept)), statements
@@ -272,7 +273,7 @@ class _Earlier:
         if old.state == "open" and not old.is_landed:
             has_moved = not place.is_intact and self._seat in old.holders  # so its line is only a guess
             return is_named or (same_words and (has_moved or matching.is_near(place.finding, new)))
-        is_repeated = is_named and (same_words or new.path is None)
+        is_repeated = is_named and (same_words or new.path is None) and not self._work.has_written(new)
         if old.is_landed and old.state == "open" and is_repeated and not self._names_something_new(old, new):
             return not _is_worse(new, old)
         return same_words and self._is_unchanged(old, new) and not _is_worse(new, old)
@@ -379,7 +380,7 @@ class Raiser:
         is_own = self._seat in old.holders
         if held and is_own and SEVERITIES.index(finding.severity) >= SEVERITIES.index(old.severity):
             return ()
-        if old.is_landed and not work.has_written(finding):
+        if old.is_landed:
             return ()
         return tuple(dict.fromkeys(held)) or work.code_of(finding, self._anchors)
 

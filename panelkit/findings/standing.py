@@ -90,10 +90,14 @@ def latest_by_seat(said: Iterable[Raised]) -> dict[str, Raised]:
 # The rules
 
 
+def is_that_work(raised: Raised, head: Tree) -> bool:
+    """Whether a head is the work in which this was raised, or a later version of it."""
+    return head.tree == raised.version.head or head.follows(raised.version.marks)
+
+
 def reaches(raised: Raised, head: Tree) -> bool:
     """A finding belongs to its code, and to the later versions of the work in which it was raised."""
-    is_that_work = head.tree == raised.version.head or head.follows(raised.version.marks)
-    return is_that_work or any(map(head.carries, raised.code))
+    return is_that_work(raised, head) or any(map(head.carries, raised.code))
 
 
 def is_under(resolved: Resolved, head: Tree) -> bool:
@@ -127,12 +131,23 @@ def unresolved(case: Case, head: Tree) -> list[Raised]:
 
 
 def has_landed(case: Case, position: Position) -> bool:
-    """What also stands on the protected branch is not this change's, unless the change adds its code."""
+    """What also stands on the protected branch is not this change's, unless the change adds its code.
+
+    One piece of the code, which may be a harmless one, does not excuse the very work that was refused.
+    """
     held = [code for code in case.code if position.head.holds(code)]
     if not all(map(position.base.holds, held)):
         return False
-    holding_it = [landed for landed in position.landed if all(map(landed.holds, held))]
-    return any(unresolved(case, landed) for landed in holding_it)
+    own = latest_by_seat(raised for raised in case.raised if raised.code and is_that_work(raised, position.head))
+    for landed in position.landed:
+        has_the_work = all(_has_all_of(raised, landed) for raised in own.values())
+        if has_the_work and all(map(landed.holds, held)) and unresolved(case, landed):
+            return True
+    return False
+
+
+def _has_all_of(raised: Raised, landed: Tree) -> bool:
+    return is_that_work(raised, landed) or all(map(landed.holds, raised.code))
 
 
 def standing_of(case: Case, position: Position) -> "Standing | None":

@@ -158,13 +158,15 @@ class _Search:
             is_excused = commit.oid in self.history.excused
             self.uncovered[commit.oid] = 0 if is_excused else self._choose_range(commit, position)
             previous = commit.oid
-        left, uncovered, open_ended = self.uncovered[self.history.tip], [], []
+        left, uncovered = self.uncovered[self.history.tip], []
+        open_ended: dict[str, Commit] = {}
         for position, commit in enumerate(self.history.commits.values()):
-            if left >> position & 1:
+            is_uncovered = left >> position & 1
+            if is_uncovered:
                 uncovered.append(commit)
-            if left & self.uncovered[commit.oid]:  # a commit inside a chosen range is uncovered only if taken alone
-                open_ended.append(commit)
-        return Coverage(self._chosen_ranges(), uncovered, open_ended)
+            if is_uncovered or any(parent in open_ended for parent in commit.parents):
+                open_ended[commit.oid] = commit
+        return Coverage(self._chosen_ranges(), uncovered, list(open_ended.values()))
 
     def _advance(self, commit: Commit, previous: str | None) -> None:
         """Bring `sums` and `starts` up to this commit. Only a jump to another branch needs a walk through history."""

@@ -15,6 +15,7 @@ class ReflogEntry(NamedTuple):
     commit: str
     time: str
     message: str
+    authored: str  # the commit's author, date and subject, all of which a rebase keeps
 
 
 class Survey:

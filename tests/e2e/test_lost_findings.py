@@ -175,13 +175,101 @@ def test_a_dismissal_does_not_cover_a_range_with_new_lines(box, one):
     one.push(expect=1)
 
 
+def test_work_that_is_reverted_and_applied_again_in_pieces_is_read(box, one):
+    one.commit({"first.py": "x = 1\n"})
+    one.push(expect=0)  # any earlier run in the clone
+    one.commit({"a.py": "BUG = 1\n", "b.py": "y = 1\n"}, "All at once")
+    one.git("revert", "--no-edit", "HEAD")
+    one.commit({"a.py": "BUG = 1\n"}, "First piece")
+    one.commit({"b.py": "y = 1\n"}, "Second piece")
+    one.push("origin", "HEAD:main", expect=1)
+    assert "+BUG" in box.prompts("ann")[-1]
+
+
+def test_two_passed_ranges_that_overlap_do_not_hide_an_edit(box, one):
+    one.commit({"a.py": "BUG = 1\n", "p.py": "p = 1\n"})
+    one.commit({"a.py": None, "q.py": "q = 1\n"})
+    one.panel("review", expect=0)
+    one.commit({"a.py": "BUG = 1\n"})
+    one.commit({"r.py": "r = 1\n"})
+    one.panel("review", "HEAD~3..HEAD", expect=0)
+    one.push(expect=1)
+
+
+def test_a_withdrawal_counts_when_a_part_was_still_unread(box, one):
+    box.board("ann", part_bytes=1000, parallel_parts=1)
+    one.commit({"big.py": "BUG = 1\n" + "".join(f"value_{n} = '{'x' * 40}'\n" for n in range(30))})
+    box.script("ann", "judge() if '+BUG' in prompt else sys.exit(1)")
+    one.push(expect=1)
+    box.script("ann", "reply('AGREE', resolved=['F1'])")
+    one.panel("reply", "F1", "It is meant", expect=0)
+    one.push(expect=0)
+
+
+# What has landed
+
+
+def test_a_refusal_stands_when_the_lower_layer_lands_and_the_upper_is_amended(box, one):
+    one.commit({"lib.py": "def first(items):\n    return items[0]\n"})
+    one.push(expect=0)
+    one.git("switch", "-c", "upper")
+    one.commit({"use.py": "first([])\n"})
+    box.script("ann", refuses(path="lib.py", line=2, title="The new caller passes an empty list"))
+    one.push(expect=1)
+    unhooked(one, "push", "origin", "feature:main")
+    one.stage({"use.py": "print(first([]))\n"})
+    one.git("commit", "--amend", "--no-edit")
+    one.push("origin", "upper:main", expect=1)
+
+
+def test_a_refusal_stands_when_a_harmless_line_of_its_range_lands(box, one):
+    start_with(one, {"a.py": PAD})
+    harmless = "import os\n" + PAD
+    one.commit({"a.py": harmless.replace("v5 = 5", "v5 = os.system(arg)")})
+    said = {"path": "a.py", "line": 1, "end_line": 7, "title": "Shell injection through arg"}
+    box.script("ann", refuses(**said))
+    one.push(expect=1)
+    advance_main(one, {"a.py": harmless})
+    one.git("rebase", "main")
+    one.commit({"a.py": harmless.replace("v5 = 5", "v5 = os.system(arg)  # checked")})
+    box.script("ann", refuses(id="F1", **said))
+    one.push("origin", "HEAD:main", expect=1)
+
+
+def test_a_landed_id_does_not_cover_lines_that_the_change_writes(box, one):
+    title = "SQL injection in the query"
+    one.git("switch", "main")
+    one.commit({"a.py": "run('select ' + name)\n" + PAD})
+    box.script("ann", refuses(path="a.py", line=1, title=title))
+    one.push(expect=1)
+    one.panel("override", "--reason", "Hotfix", expect=0)
+    one.push(expect=0)
+    one.commit({"a.py": "run('select ' + name)\n" + PAD + "run('delete ' + input())\n"})
+    box.script("ann", refuses(id="F1", path="a.py", line=22, title=title))
+    one.push(expect=1)
+
+
+def test_a_refused_deletion_of_a_file_that_main_never_had_has_not_landed(box, one):
+    one.commit({"guard.py": "require_admin(user)\n", "admin.py": "x = 1\n"})
+    one.push(expect=0)
+    one.commit({"guard.py": None})
+    box.script("ann", refuses(title="The check is gone"))
+    one.push(expect=1)
+    one.commit({"guard.py": "pass\n"})
+    box.script("ann", KEEPS)
+    one.push(expect=1)
+
+
 # Later versions
 
 
-def test_a_finding_follows_its_commit_into_the_middle_of_a_rebase(box, one):
+@pytest.mark.parametrize("main_has_moved", [False, True])
+def test_a_finding_follows_its_commit_into_the_middle_of_a_rebase(box, one, main_has_moved):
     one.commit({"a.py": "BUG = 1\n"}, "Lower")
     one.commit({"b.py": "x = 1\n"}, "Upper")
     one.push("origin", "HEAD:refs/for/main", expect=1)
+    if main_has_moved:
+        advance_main(one, {"other.py": "z = 1\n"})
     one.git("-c", "sequence.editor=sed -i 1s/pick/edit/", "rebase", "-i", "main")
     one.stage({"a.py": "BUG = 1  # see the ticket\n"})
     one.git("commit", "--amend", "--no-edit")
