@@ -105,7 +105,7 @@ def test_a_named_finding_that_blocks_nothing_is_not_mended_by_any_patch_that_pas
 
 
 @pytest.mark.slow
-def test_above_a_commit_that_has_passed_it_keeps_the_criteria_and_names_the_change_that_is_pushed(box, blocked):
+def test_above_a_commit_that_has_passed_it_keeps_the_criteria_and_names_the_change_that_was_read(box, blocked):
     blocked.commit({"refund.py": MENDED})
     blocked.review(expect=0)
     blocked.commit({"refund.py": BROKEN + "x = 1\n"})
@@ -114,7 +114,8 @@ def test_above_a_commit_that_has_passed_it_keeps_the_criteria_and_names_the_chan
     result, calls = fixed(blocked, "--apply", expect=0), box.calls()
     assert "Cents are kept" in box.prompts("fay")[0]
     blocked.git("commit", "-m", "Mend refunds")
-    assert (blocked.review(expect=0)["change"]["id"], box.calls()) == (result["change"], calls)
+    assert blocked.review(expect=0)["reason"] == "covered"
+    assert (blocked.review("HEAD~2..HEAD", expect=0)["change"]["id"], box.calls()) == (result["change"], calls)
 
 
 def test_an_old_secret_beside_an_edit_is_neither_shown_nor_kept_nor_lost(box, blocked):

@@ -49,7 +49,7 @@ def test_the_first_push_of_an_existing_project_is_told_its_way_in(box):
     repo.push(expect=1)
     decision = repo.last()
     assert "30 files, none of them large, in src/" in decision["summary"]
-    assert "first push of an existing project" in decision["steps"][0]["text"]
+    assert "an existing project, accept it unread" in decision["steps"][0]["text"]
     repo.panel("override", "--reason", "Existing work", expect=0)
     repo.push(expect=0)
     repo.commit({"new.py": "fine\n"})

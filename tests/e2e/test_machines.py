@@ -22,12 +22,12 @@ def test_on_windows_every_command_names_wsl(box):
 
 
 @slow
-def test_on_an_old_python_the_readmes_first_command_names_the_way_out(box):
+def test_on_an_old_python_the_readmes_demo_command_names_the_way_out(box):
     old = tools.conda("python=3.9") / "python3"
     (box.bin / "python3").unlink()
     (box.bin / "python3").symlink_to(old)
     source = publish(box)
-    command = re.search(r"```sh\n(.*)", (ROOT / "README.md").read_text())[1]
+    command = re.search(r"^python3 .* demo$", (ROOT / "README.md").read_text(), re.M)[0]
     online = {**tools.INSTALLER_ENV, **box.env}
     for done in source.run("sh", "-c", command, env=online, timeout=600), source.run(old, "-m", "panelkit"):
         assert done.returncode

@@ -139,7 +139,7 @@ def test_tags_on_the_pushed_commits_have_no_line_read_twice(box, repo, on_server
     (repo.origin if on_server else repo).panel("install", expect=0)
     tag_each(repo, *({f"f{n}.py": f"x = {n}\n"} for n in range(5)))
     repo.push("origin", "--tags", "main", expect=0)
-    assert sorted(edits(*box.prompts("ann"))) == [f"+x = {n}" for n in range(5)]
+    assert sorted(line for prompt in box.prompts("ann") for line in edits(prompt)) == [f"+x = {n}" for n in range(5)]
 
 
 @pytest.mark.slow

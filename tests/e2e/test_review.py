@@ -149,7 +149,7 @@ def test_fail_fast_stops_the_others_and_an_override_does_not_cover_them(box, rep
     assert repo.review()["unasked"] == ["slow"]
     repo.panel("override", "--reason", "ann is wrong", expect=0)
     box.script("slow", "judge()")
-    assert "slow disagrees" in repo.panel("review", expect=1).stdout
+    assert "ann and slow disagree" in repo.panel("review", expect=1).stdout
 
 
 def test_the_budget_is_checked_before_any_call_and_between_parts(box, repo):
