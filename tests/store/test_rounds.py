@@ -92,8 +92,10 @@ def test_a_refused_tree_is_not_known_because_the_remote_has_its_commit(box, old)
 def test_a_finding_can_be_replied_to_at_once(box, old):
     old.git("switch", "rounds")
     name = findings(old)[0][0]
-    keeps_f2 = "reply('DISAGREE', findings=[bug for bug in bugs() if bug['path'] == 'b.py'])"
-    box.script("ann", f"reply('AGREE', resolved=['{name}']) if call == 1 else {keeps_f2}")
+    box.script("ann", f"reply('DISAGREE', resolved=['{name}'], findings=[b for b in bugs() if b['path'] == 'b.py'])")
     old.panel("reply", name, "It is tested", expect=1)
     assert "It is tested" in box.prompts("ann")[0]
-    assert [finding[3] for finding in findings(old)] == ["withdrawn", "open"]
+    assert sorted((finding[0] == name, finding[3]) for finding in findings(old)) == [
+        (False, "open"),
+        (True, "withdrawn"),
+    ]
