@@ -106,7 +106,7 @@ class Calibrator:
             context.config.require_trust()
         store = Store(context.store.path(f"{FOLDER}/.", create=True))  # it shares no answer with the real one
         settings = msgspec.structs.replace(context.settings, fail_fast=False, checks=(), require_notes=False)
-        self._context = replace(context, config=replace(context.config, store=store, settings=settings))
+        self._context = replace(context, config=msgspec.structs.replace(context.config, store=store, settings=settings))
         self._board = context.choice.board.name
         self._samples = samples
         self._due: list[tuple[Sample, Trial, list[Seat]]] = []
@@ -117,9 +117,9 @@ class Calibrator:
         """Each seat speaks for itself alone. The rules files are of the sample's time: today's may describe the bug."""
         context = self._context
         tip = Tip(sample.parent[:12], sample.parent) if sample.parent else None
-        config = replace(context.config, policy=Policy(context.repo, tip))
+        config = msgspec.structs.replace(context.config, policy=Policy(context.repo, tip))
         choice = ResolvedBoard(Board(self._board, [replace(seat, fallback=None) for seat in seats]), 1)
-        options = replace(context.options, is_trial=True, is_alone=True, fresh=fresh)
+        options = msgspec.structs.replace(context.options, is_trial=True, is_alone=True, fresh=fresh)
         earlier = ReviewContext(config, choice, context.progress, options)
         earlier.scanner = context.scanner
         return earlier

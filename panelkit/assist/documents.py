@@ -68,4 +68,4 @@ def as_document(context: ReviewContext, file: Path) -> tuple[ReviewContext, Chan
         thread=f"document {decode(path)}",
     )
     settings = msgspec.structs.replace(context.settings, checks=(), exclude=(), notes=(), require_notes=False)
-    return replace(context, config=replace(context.config, settings=settings)), change
+    return replace(context, config=msgspec.structs.replace(context.config, settings=settings)), change

@@ -125,7 +125,7 @@ def fix(context: ReviewContext, change: Change, order: Order) -> tuple[Fix, byte
         hint = "Check that out, and commit or unstage anything else; or leave out --apply."
         raise UsageError(f"--apply needs the work tree at the head of {change.label}", hint)
     if not context.options.accept:
-        context = replace(context, options=replace(context.options, accept=_earlier_criteria(context, change)))
+        context = replace(context, options=structs.replace(context.options, accept=_earlier_criteria(context, change)))
     named = _named_findings(context, change, order.ids)
     with scratch(context.repo) as git, ExitStack() as stack:
         copies = {seat.name: stack.enter_context(throw_away_copy(git)) for seat in order.seats}
@@ -284,7 +284,7 @@ class Race:
     def _judge(self, candidate: Candidate, fixer: Fixer) -> Stop | None:
         """Send it through the gate, as a trial that leaves the branch's rounds alone."""
         context, (attempt, change, _) = self.context, candidate
-        trial = replace(context, options=replace(context.options, is_trial=True))
+        trial = replace(context, options=structs.replace(context.options, is_trial=True))
         trial.scanner = context.scanner
         save_fix(context.store, self.change.id, KeptFix(terms=self._terms, tree=change.head, seat=attempt.seat))
         decision = review(trial, change, self.session.budget)

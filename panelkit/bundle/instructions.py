@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from panelkit.config.schema import ReproTable
@@ -17,6 +18,7 @@ def prompt(name: str, **values: object) -> str:
     return text.strip()
 
 
+@cache
 def instructions(kind: Kind) -> str:
     """What to judge, then how to answer. Approvals are keyed by this text, so an edit here asks every seat again."""
     return f"{prompt('document' if kind == 'document' else 'review')}\n\n{prompt('answer')}\n"

@@ -1,9 +1,10 @@
 """The command line. Every push waits for this start-up, so it loads as little as it can."""
 
+import atexit
 import io
 import os
 import sys
-from gc import freeze, set_threshold
+from gc import set_threshold
 
 # This file must load on any Python 3.8 or later and on any system, to be able to say these.
 WINDOWS = """panel: git panel does not run on Windows itself, as it needs POSIX signals and file locks.
@@ -33,9 +34,10 @@ def main() -> int:
 
     drop_editors_marker()
     code = exit_code_of(lambda: _run(sys.argv[1:]))
-    with suppress(OSError):
-        sys.stdout.close()  # what could not be written is not tried again at exit
-    freeze()  # spares the collection at exit
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    atexit.register(os._exit, code)  # once our threads have ended; Python need not free each object first
     return code
 
 

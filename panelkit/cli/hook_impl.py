@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from panelkit.cli.detach import caller_has_left, outlive_agent
 from panelkit.cli.errors import tell
@@ -33,7 +34,7 @@ LAST_PUSH = "last-push"  # an empty file in the store, whose time tells the fram
 NO_NEED_TO_WAIT = "you need not wait: `git panel push` reviews in the background, and then pushes."
 
 
-class HookCall(NamedTuple):
+class HookCall(Struct, frozen=True):
     """One call of a hook."""
 
     repo: Repo

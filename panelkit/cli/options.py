@@ -11,7 +11,7 @@ import click
 
 from panelkit.config.boards import choose_board
 from panelkit.config.load import Config, load_config
-from panelkit.gate.context import Options, ReviewContext
+from panelkit.gate.context import JOBS, Options, ReviewContext
 from panelkit.git.repo import Repo
 from panelkit.report import FORMATS
 from panelkit.report.progress import Progress
@@ -50,7 +50,7 @@ class Reviewers(NamedTuple):
     board: str | None = None
     seats: tuple[str, ...] = ()
     config_file: Path | None = None
-    jobs: int = Options.jobs
+    jobs: int = JOBS
 
     @property
     def are_named(self) -> bool:

@@ -2,9 +2,11 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from panelkit.config.guidelines import Guidelines
 from panelkit.config.layers import Layer, parse_layer, read_layer, readable_keys, without
@@ -28,8 +30,7 @@ from panelkit.model.texts import MAX_BYTES
 from panelkit.store.files import Store
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Config:
+class Config(Struct, eq=False, dict=True):
     repo: Repo
     store: Store
     policy: Policy
@@ -39,7 +40,7 @@ class Config:
     notices: list[str]
     own: OwnLayers = field(default_factory=OwnLayers)
     broken: BrokenPolicy | None = None  # the settings are then the fallback's, not the policy commit's
-    untrusted_boards: dict[str, list[Grant]] = field(default_factory=dict)  # those that only a flag would choose
+    untrusted_boards: dict[str, list[Grant]] = {}  # those that only a flag would choose
     stands_in: bool = False  # `broken` only for lack of trust, so the settings hold nothing of `untrusted`
 
     @property

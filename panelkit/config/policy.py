@@ -9,6 +9,8 @@ from contextlib import closing
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from panelkit.config.layers import Layer, merge, parse_layer, readable_keys, without
 from panelkit.config.schema import Settings, written_seat
 from panelkit.git.branches import Tip
@@ -229,7 +231,7 @@ def most_vendors(settings: Settings, name: str) -> int:
 # What stands in for a broken policy
 
 
-class BrokenPolicy(NamedTuple):
+class BrokenPolicy(Struct, frozen=True):
     policy: Policy
     own: OwnLayers
     problem: str

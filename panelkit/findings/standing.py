@@ -4,7 +4,7 @@ docs/reference/findings.md states these rules.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,7 +26,7 @@ class Tree(Protocol):
     def follows(self, marks: Iterable[str]) -> bool: ...
 
 
-class Position(NamedTuple):
+class Position(Struct, frozen=True):
     """Where a change is."""
 
     head: Tree

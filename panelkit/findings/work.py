@@ -4,8 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.config.load import Config
@@ -26,7 +26,7 @@ MOST_HUNKS = 100  # as the code of a finding that names no changed line
 MOST_ANCHORS = 200  # for one reply; each is looked for in the whole project
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True):
     """Where a finding's lines are in the head, and whether they are as they were."""
 
     finding: Finding

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from panelkit.config.boards import ResolvedBoard, routed_boards, seat_boards
 from panelkit.config.load import Config
@@ -25,14 +25,14 @@ from panelkit.store.activity import active_pauses
 from panelkit.store.files import digest
 from panelkit.store.record import Record
 
+JOBS = 8  # calls at once
 OPERATIONAL = ("timeout", "optional", "fallback", "reads_files")  # keys of a seat that cannot change its answer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Options:
+class Options(Struct, frozen=True):
     accept: Sequence[str] = ()
     notes: Path | None = None
-    jobs: int = 8
+    jobs: int = JOBS
     fresh: bool = False
     background: bool = False
     manual: bool = False

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -36,7 +35,7 @@ class Evidence(Struct, kw_only=True):
     fresh: bool = False
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True):
     """One seat is to be asked: about the change's content, or else about these findings alone."""
 
     seat: str
@@ -54,7 +53,7 @@ class Ruling(Struct, frozen=True):
     lifted: Sequence[str] = ()  # the keys of the refusals that dismissals, and no override, have lifted
 
 
-class Objection(NamedTuple):
+class Objection(Struct, frozen=True):
     """A seat's blocking finding, which stands against the head."""
 
     seat: str

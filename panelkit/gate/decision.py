@@ -95,7 +95,7 @@ def _next_steps(review: Review, evidence: Evidence, decision: Decision) -> list[
     if is_unread_hotfix(decision):
         return after_unread_hotfix(situation)
     if decision.reason in ("leg", "vendors"):
-        situation = situation._replace(spare_seats=_seats_to_spare(review, objectors_of(blocking(evidence.findings))))
+        situation = replace(situation, spare_seats=_seats_to_spare(review, objectors_of(blocking(evidence.findings))))
     return REASONS[decision.unaccepted[0].reason].steps(situation)
 
 

@@ -4,8 +4,8 @@ Nothing is run, asked or saved.
 """
 
 from collections.abc import Container, Mapping, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.config.boards import SEATS_BOARD, routed_boards, seats_of
@@ -23,7 +23,7 @@ from panelkit.model.words import count
 from panelkit.spawn.seats import Seat, vendor_of
 
 
-class Plan(NamedTuple):
+class Plan(Struct, frozen=True):
     evidence: Evidence
     ruling: Ruling
     readings: dict[str, reuse.Reading] = {}

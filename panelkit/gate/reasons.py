@@ -2,7 +2,8 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from panelkit.gate.command_name import program
 from panelkit.git.repo import Repo
@@ -15,7 +16,7 @@ FIRST_PUSH = "first_push"  # the key of an obstacle
 PUSHED_NOW = Obstacle(reason="interrupted", key="now", text="with --now, nobody reads it before the push")
 
 
-class Situation(NamedTuple):
+class Situation(Struct, frozen=True):
     decision: Decision
     repo: Repo
     change: Change
@@ -190,7 +191,7 @@ def _review_arguments(repo: Repo, change: Change) -> list[str]:
     return [printable(f"{start[:12]}..{end}")] if start else []
 
 
-class Meaning(NamedTuple):
+class Meaning(Struct, frozen=True):
     outcome: Outcome  # "blocked" is a no; "incomplete" means that there is no trustworthy answer
     steps: Callable[[Situation], list[Step]]
     unread: bool = False  # it keeps the board from being asked, so to accept it is to accept the change unread

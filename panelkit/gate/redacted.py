@@ -1,8 +1,9 @@
 """What reviewers may see of a change: which files, their diff, and the snapshot. Secrets are masked in all three."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from panelkit.config.rules import PathRules
 from panelkit.config.schema import Settings
@@ -17,8 +18,7 @@ from panelkit.secrets.trees import MAX_MASKED_BYTES, masked_file, masked_files, 
 MAX_FILE_BYTES = MAX_MASKED_BYTES  # git too needs many times a file's size, to compare it
 
 
-@dataclass(eq=False, repr=False)
-class RedactedChange:
+class RedactedChange(Struct, eq=False, dict=True):
     git: Scratch
     scanner: Scanner
     settings: Settings

@@ -5,8 +5,8 @@ None of this says that the content is good. That is for the findings to say.
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.bundle.instructions import instructions
@@ -80,7 +80,7 @@ def _generated_key(context: ReviewContext) -> list[list[bytes]]:
 # Answers about this very change
 
 
-class Reading(NamedTuple):
+class Reading(Struct, frozen=True):
     """A seat's answers about one change. Parts are numbered from 0."""
 
     parts: dict[int, Answer]
@@ -284,7 +284,7 @@ def is_covered(review: Review) -> bool:
 # The same hunks on another base
 
 
-class EarlierVersion(NamedTuple):
+class EarlierVersion(Struct, frozen=True):
     """The same work on another base, as it passed in one push or in several."""
 
     passes: Sequence[Reviewed]  # oldest first; each starts where the one before ends

@@ -3,10 +3,10 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from panelkit.findings.locations import ReadLines, locate
@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     from panelkit.spawn.results import LegResult
 
 
-@dataclass(eq=False, repr=False)
-class Review:
+class Review(Struct, eq=False, dict=True):
     """What the seats say is not here. It goes into the record, and is read from there."""
 
     context: ReviewContext
@@ -44,14 +43,14 @@ class Review:
     below: Sequence["Review"] = ()  # the lower layers of the same push
     started: float = field(default_factory=time.monotonic)
 
-    obstacles: list[Obstacle] = field(default_factory=list)  # those that are not a seat's refusal or failure
+    obstacles: list[Obstacle] = []  # those that are not a seat's refusal or failure
     secrets: Sequence[Secret] = ()
     checks: Sequence[CheckResult] = ()
     diffs: Sequence[FileDiff] = ()
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = []
     results: "dict[str, list[LegResult]]" = field(default_factory=lambda: defaultdict(list))  # of its calls, by seat
     failures: dict[str, list[Leg]] = field(default_factory=lambda: defaultdict(list))  # of those that it needed
-    unreachable: set[str] = field(default_factory=set)  # the seats that it does not try again
+    unreachable: set[str] = set()  # the seats that it does not try again
 
     def findings(self) -> list[Standing]:
         """As the record has them now."""

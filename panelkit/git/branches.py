@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from panelkit.git.repo import HEADS, Repo
 from panelkit.git.runner import run_attached
 from panelkit.model.errors import UsageError
@@ -86,7 +88,7 @@ def remote_named(repo: Repo, name_or_url: str) -> str | None:
     return next((name for name in repo.remotes if repo.config(f"remote.{name}.url") == name_or_url), None)
 
 
-class BranchRules(NamedTuple):
+class BranchRules(Struct, frozen=True):
     """Which branches are protected, and whose commits count as already let in."""
 
     repo: Repo

@@ -6,7 +6,8 @@ made again in the other.
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from panelkit.git.history import base_of, built_on, entries_between, entries_of, new_commits
 from panelkit.git.repo import Repo
@@ -44,7 +45,7 @@ def net_change(steps: Iterable[Iterable[Entry]]) -> list[Entry] | None:
     return [entry for entry in net.values() if entry.old != entry.new]
 
 
-class CommitRange(NamedTuple):
+class CommitRange(Struct, frozen=True):
     """The commits up to `tip` that come after the commits `after`, with the id and the files of their change."""
 
     change: str
@@ -53,7 +54,7 @@ class CommitRange(NamedTuple):
     after: tuple[str, ...]
 
 
-class Approvals(NamedTuple):
+class Approvals(Struct, frozen=True):
     """The changes that were approved. Their spans and head trees only suggest ranges; `accept` decides."""
 
     spans: Set[int]
@@ -61,12 +62,16 @@ class Approvals(NamedTuple):
     accept: Callable[[CommitRange], bool]
 
 
-class Coverage(NamedTuple):
+class Coverage(Struct, frozen=True):
     """Both lists are oldest first. Commits that cancel out are in neither."""
 
     ranges: list[CommitRange]
     uncovered: list[Commit]
     open_ended: Sequence[Commit] = ()  # the uncovered ones, and all that build on them
+
+
+def _against_first_parent(commit: Commit) -> str:
+    return f"{commit.oid} {commit.first_parent}" if len(commit.parents) > 1 else commit.oid
 
 
 class History:
@@ -78,8 +83,7 @@ class History:
         self.floor = list(filter(repo.objects.info, built_on(commits)))  # a shallow clone lacks some
         self.excused = excused
         self.commits = {commit.oid: commit for commit in commits}
-        with_first_parents = [" ".join((commit.oid, *commit.parents[:1])) for commit in commits]
-        self.diffs = entries_of(repo, with_first_parents)
+        self.diffs = entries_of(repo, [_against_first_parent(commit) for commit in commits])
         self._ranges: dict[tuple[str, tuple[str, ...]], CommitRange] = {}
 
     def cover(self, approvals: Approvals) -> Coverage:

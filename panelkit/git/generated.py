@@ -28,9 +28,12 @@ class GeneratedFiles:
 
     def attribute_files(self, paths: Iterable[bytes]) -> dict[bytes, str]:
         """Path to blob id, for each `.gitattributes` in a folder above these paths."""
-        files = {}
-        for name in attribute_file_names(paths) if self._commit else []:
-            found = self._git.repo.objects.info(f"{self._commit}:{os.fsdecode(name)}")
+        if self._commit is None:
+            return {}
+        objects, files = self._git.repo.objects, {}
+        for name in attribute_file_names(paths):
+            folder = objects.folder(self._commit, os.path.dirname(name))
+            found = folder and objects.info(f"{folder}:.gitattributes")
             if found and found.kind == "blob":
                 files[name] = found.oid
         return files

@@ -24,9 +24,9 @@ FOLD_IDENTITY = {
 def entries_between(repo: Repo, base: str, head: str) -> tuple[Entry, ...]:
     if base == head:
         return ()
-    if (base, head) in repo.survey.diffs:
-        return repo.survey.diffs[base, head]
-    return tuple(compare_trees(repo, base, head))
+    if (base, head) not in repo.survey.diffs:
+        repo.survey.diffs[base, head] = tuple(compare_trees(repo, base, head))
+    return repo.survey.diffs[base, head]
 
 
 def compare_trees(git: Git, base: str, head: str) -> list[Entry]:
@@ -40,7 +40,7 @@ def read_nodes(repo: Repo, tips: Collection[str], known: Collection[str], limit:
         return {oid: repo.survey.commits[oid] for oid in surveyed}
     order = ["--topo-order", "--reverse"] if limit < 0 else [f"--max-count={limit}"]
     listing = ("rev-list", *order, "--ignore-missing", "--no-commit-header", "--format=%H %T %P", "--stdin")
-    asked = revisions(sorted(tips), known)
+    asked = revisions(sorted(tips), sorted(set(known)))
     if (asked, limit) not in repo.survey.walks:
         rows = map(str.split, repo.text(*listing, input=asked).splitlines())
         repo.survey.walks[asked, limit] = {oid: Node(tree, parents) for oid, tree, *parents in rows}
@@ -55,7 +55,7 @@ def survey_commits(repo: Repo, floor: str) -> None:
         theirs.update(repo.branches(remote).values())
     survey.commits = read_nodes(repo, local | theirs, [floor])
     survey.floor, survey.tips = floor, {floor, *local, *theirs}
-    survey.edits = entries_of(repo, survey.between(local, [floor, *theirs]) or [])
+    survey.edits = entries_of(repo, survey.between(local, [floor]) or [])
     for known in ([floor], [floor, *theirs]):
         starts = {}
         for tip in local:
@@ -91,9 +91,7 @@ def _parse_raw(output: list[bytes]) -> dict[str, list[Entry]]:
 
 def commit_ids(repo: Repo, tip: str, known: Sequence[str]) -> list[str]:
     """The commits under `tip` that no known commit holds, parents first."""
-    if (surveyed := repo.survey.between([tip], known)) is not None:
-        return surveyed
-    return repo.text("rev-list", "--reverse", "--topo-order", "--stdin", input=revisions([tip], known)).split()
+    return list(read_nodes(repo, [repo.objects.require(tip).oid], known))
 
 
 def read_commit(repo: Repo, oid: str) -> Commit:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.git.branches import BranchRules, policy_tip, push_remote, push_target
@@ -128,7 +129,7 @@ def _former_tips(receiver: Receiver, branches: Mapping[str, str]) -> list[str]:
     return tips
 
 
-class _Tip(NamedTuple):
+class _Tip(Struct, frozen=True):
     ref: PushedRef
     oid: str
     own: list[str]  # the commits under it that no protected branch has, parents first
@@ -215,6 +216,8 @@ def _layer(repo: Repo, tip: _Tip, oids: Sequence[str], label: str) -> Change:
     if oids:
         base, end = base_of(repo, [read_commit(repo, oid) for oid in oids]), oids[-1]
     layer = _change(repo, tip, base, end, oids, label)
+    if len(oids) == 1 and len(layer.commits[0].parents) == 1:  # so the secret scan need not ask git the same
+        repo.survey.edits[end] = list(layer.entries)
     return replace(layer, is_layer=True, is_first_push=tip.ref.is_first and base is None)
 
 

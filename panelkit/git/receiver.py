@@ -9,9 +9,11 @@ import re
 import subprocess
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from panelkit.git.branches import BranchRules, default_branch
+from panelkit.git.history import read_nodes
 from panelkit.git.repo import HEADS, REMOTES, Repo
 from panelkit.git.runner import lines, revisions
 
@@ -24,7 +26,7 @@ FETCH = (
 )
 
 
-class Branches(NamedTuple):
+class Branches(Struct, frozen=True):
     tips: dict[str, str]  # by name
     default: str | None
 
@@ -78,9 +80,9 @@ class Receiver:
         tips, tip = list(presumed.values()), self.repo.resolve(new)
         if self._is_preview or tip is None:
             return tips
-        # Where the new commits meet those that the receiver is presumed to have.
-        walk = self.repo.text("rev-list", "--boundary", "--stdin", input=revisions([tip], [*certain, *tips]))
-        bases = re.findall(r"^-(\w+)", walk, re.M) if walk else [tip]
+        new_commits = read_nodes(self.repo, [tip], [*certain, *tips])
+        parents = {parent for node in new_commits.values() for parent in node.parents}
+        bases = sorted({tip, *parents} - new_commits.keys())  # where they meet what the receiver is presumed to have
         if set(bases) <= set(certain) or (certain and self._are_harmless(bases, certain)):
             return tips
         return self._confirmed_tips(bases, certain, besides=branch)
@@ -147,7 +149,8 @@ class Receiver:
         return Branches(last_fetched | held, self._listing.default)
 
     def _held_tips(self, listed: dict[str, str], fetch: Collection[str]) -> dict[str, str]:
-        held = _commits_held(self.repo, list(listed.values()))
+        held = set(self._fetched.values())
+        held |= _commits_held(self.repo, [oid for oid in listed.values() if oid not in held])
         moved = {}
         for name in fetch:
             if name in listed and listed[name] not in held and name not in self._asked_for:

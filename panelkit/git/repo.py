@@ -10,7 +10,9 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
 from subprocess import Popen
-from typing import IO, NamedTuple
+from typing import IO
+
+from msgspec import Struct
 
 from panelkit.git.runner import Git, GitError
 from panelkit.git.survey import Survey
@@ -30,6 +32,12 @@ STREAMING = ("-c", "core.bigFileThreshold=1m", "-c", "core.packedGitWindowSize=1
 KINDS = {stat.S_IFDIR: "tree", stat.S_IFREG: "blob", stat.S_IFLNK: "blob"}
 BY_ID = re.compile(r"[0-9a-f]{40}")  # such a name always means the same object
 MISSING_HINT = "Run `git fetch`; if that does not help, `git fsck`."
+
+
+class Ref(Struct):
+    oid: str
+    link: str  # for a symbolic ref, the one that it leads to
+    is_checked_out: bool
 
 
 class Repo(Git):
@@ -96,19 +104,19 @@ class Repo(Git):
         return [name for name in self.remotes if self.config(f"remote.{name}.promisor") == "true"]
 
     @cached_property
-    def _refs(self) -> list[tuple[str, str, str]]:
-        """The name and commit of each, and for a symbolic one the ref that it leads to."""
-        listed = self.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, REMOTES)
-        return re.findall("(.+) (.+) (.*)", listed)
+    def _refs(self) -> dict[str, Ref]:
+        listed = self.text("for-each-ref", "--format=%(HEAD)%(refname) %(objectname) %(symref)", HEADS, REMOTES)
+        rows = re.findall("(.)(.+) (.+) (.*)", listed)
+        return {name: Ref(oid, link, is_checked_out=star == "*") for star, name, oid, link in rows}
 
     def branches(self, remote: str | None = None) -> dict[str, str]:
         """Name to commit, for the local branches or for those of a remote as last fetched."""
         if remote not in self._branches:
             prefix = f"{REMOTES}{remote}/" if remote else HEADS
             branches = {}
-            for ref, oid, link in self._refs:
-                if ref.startswith(prefix) and not link:
-                    branches[ref.removeprefix(prefix)] = oid
+            for name, ref in self._refs.items():
+                if name.startswith(prefix) and not ref.link:
+                    branches[name.removeprefix(prefix)] = ref.oid
             self._branches[remote] = branches
         return self._branches[remote]
 
@@ -123,16 +131,17 @@ class Repo(Git):
     def remote_head(self, remote: str) -> str | None:
         """The branch that `<remote>/HEAD` names."""
         prefix = f"{REMOTES}{remote}/"
-        for ref, _, link in self._refs:
-            if link and ref == f"{prefix}HEAD":
-                return link.removeprefix(prefix)
-        return None
+        head = self._refs.get(f"{prefix}HEAD")
+        return head.link.removeprefix(prefix) if head and head.link else None
 
     @cached_property
     def branch(self) -> str | None:
         """The branch that is checked out; None when HEAD is detached."""
-        ref = self.maybe("symbolic-ref", "-q", "HEAD")
-        return ref and ref.removeprefix(HEADS)
+        for name, ref in self._refs.items():
+            if ref.is_checked_out:
+                return name.removeprefix(HEADS)
+        unborn = self.maybe("symbolic-ref", "-q", "HEAD")
+        return unborn and unborn.removeprefix(HEADS)
 
     @cached_property
     def main_branch(self) -> str | None:
@@ -178,7 +187,7 @@ class Repo(Git):
         return f"{self.config('user.name') or os.environ.get('USER', '')} <{self.config('user.email') or ''}>".strip()
 
 
-class Info(NamedTuple):
+class Info(Struct, frozen=True):
     oid: str
     kind: str
     size: int
@@ -255,7 +264,8 @@ class Objects:
             glob, files = compile_globs([pattern]), blobs_of(self._git, tree)
             return {path: side.oid for path, side in files.items() if glob.fullmatch(path)}
         found: dict[str, str] = {}
-        for kind, oid, name in self._listing(tree):
+        for raw_name, (kind, oid) in self._listing(tree).items():
+            name = decode(raw_name)
             if name.lower() != first.lower() and not fnmatchcase(name.lower(), first.lower()):
                 continue
             if kind == "tree" and rest:
@@ -265,12 +275,20 @@ class Objects:
                 found[name] = oid
         return found
 
-    def _read_listing(self, tree: str) -> list[tuple[str, str, str]]:
-        """The kind, id and name of each entry. Stored, it is an octal mode, a space, the name, a NUL and the raw id."""
+    def folder(self, tree: str, path: bytes) -> str | None:
+        """The tree at a path. Asked for many paths, git would unpack the trees above them anew for each."""
+        for name in filter(None, path.split(b"/")):
+            kind, tree = self._listing(tree).get(name, ("", ""))
+            if kind != "tree":
+                return None
+        return tree
+
+    def _read_listing(self, tree: str) -> dict[bytes, tuple[str, str]]:
+        """By name, each entry's kind and id. Stored, it is an octal mode, a space, the name, a NUL and the raw id."""
         tree = self.require(f"{tree}^{{tree}}").oid
-        entries = []
+        entries = {}
         for mode, name, oid in re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), self.read(tree), re.S):
-            entries.append((KINDS.get(stat.S_IFMT(int(mode, 8)), "commit"), oid.hex(), decode(name)))
+            entries[name] = KINDS.get(stat.S_IFMT(int(mode, 8)), "commit"), oid.hex()
         return entries
 
 

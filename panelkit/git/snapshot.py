@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from panelkit.git.history import compare_trees
 from panelkit.git.repo import Repo
 from panelkit.git.runner import NO_SIDE_EFFECTS, Git, GitError, lines, without_git, zero_ended
@@ -22,7 +24,7 @@ AGENT_FILES = frozenset(
 FULL_CHECKOUT = (*NO_SIDE_EFFECTS, "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
 
 
-class Snapshot(NamedTuple):
+class Snapshot(Struct, frozen=True):
     """Two tree ids, named after the folders that they are checked out in."""
 
     tree: str  # the project after the change

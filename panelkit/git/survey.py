@@ -1,17 +1,18 @@
-"""What git says of all branches, asked once. The overview would otherwise start git hundreds of times."""
+"""What git has said already. The overview asks once about all branches, or it would start git very often."""
 
 from collections.abc import Collection, Container, Iterable, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from panelkit.model.change import Commit, Entry
 
 
-class Node(NamedTuple):
+class Node(Struct, frozen=True):
     tree: str
     parents: list[str]
 
 
-class ReflogEntry(NamedTuple):
+class ReflogEntry(Struct, frozen=True):
     commit: str
     time: str
     message: str
@@ -26,7 +27,7 @@ class Survey:
         self.tips: set[str] = set()
         self.commits: dict[str, Node] = {}  # those under the tips and not under the floor, parents first
         self.diffs: dict[tuple[str, str], tuple[Entry, ...]] = {}  # by the two trees
-        self.edits: dict[str, list[Entry]] = {}  # by commit, for those that are not pushed
+        self.edits: dict[str, list[Entry]] = {}  # by commit
         self.walks: dict[tuple[bytes, int], dict[str, Node]] = {}  # other commits, by what git was asked
         self.reflogs: dict[str, list[ReflogEntry]] = {}
 

@@ -9,7 +9,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from panelkit.git.history import read_nodes
 from panelkit.git.repo import HEADS, Repo
@@ -17,18 +18,19 @@ from panelkit.git.survey import Node, ReflogEntry, reachable
 
 MOST_ENTRIES = 3000  # of the reflogs
 MOST_COMMITS = 5000  # of one walk, so that it does not grow with the age of the repository
-ENTRY = re.compile(r"^(\w+) (.+?)@\{(\d+)\} (.*)\0(.*)$", re.M)
-RENAME = re.compile(r"Branch: (?:renamed|copied) refs/heads/(\S+) to ")
+# Most pushes read no reflog, so these are compiled only when they are used.
+ENTRY = r"(?m)^(\w+) (.+?)@\{(\d+)\} (.*)\0(.*)$"
+RENAME = r"Branch: (?:renamed|copied) refs/heads/(\S+) to "
 # What git writes where it has made a commit. A reset or a fast-forward only moves to one that was there.
-MADE = re.compile(
+MADE = (
     r"(?:commit[^:]*|cherry-pick|revert|am|[^:]*\((?:pick|reword|edit|squash|fixup|continue|merge)\)): "
     r"(?!fast-forward$)|[^:]*: Merge made by|rewritten during rebase"
 )
-PICKED = re.compile(r"[^:]*\((?:pick|reword|edit|continue)\): ")
-REBASED_ONTO = re.compile(r"[^:]*\(finish\): \S+ onto (\w+)")
+PICKED = r"[^:]*\((?:pick|reword|edit|continue)\): "
+REBASED_ONTO = r"[^:]*\(finish\): \S+ onto (\w+)"
 
 
-class Move(NamedTuple):
+class Move(Struct, frozen=True):
     """An entry of a reflog."""
 
     commit: str
@@ -89,7 +91,7 @@ class Versions:
         """A commit in the middle of a rebase is in no branch's log. It follows the commit that it was picked from."""
         latest: dict[str, ReflogEntry] = {}
         for entry in reversed(entries):
-            if PICKED.match(entry.message) and (original := latest.get(entry.authored)):
+            if re.match(PICKED, entry.message) and (original := latest.get(entry.authored)):
                 self._made_after.setdefault(entry.commit, []).append(([_move("pick", original)], 1))
             latest[entry.authored] = entry
 
@@ -158,7 +160,7 @@ def read_reflogs(repo: Repo, refs: Sequence[str], limit: int = MOST_ENTRIES) -> 
     else:
         options = ("--walk-reflogs", "--no-show-signature", "--date=unix", f"--max-count={limit}")
         listing = repo.text("log", *options, "--format=%H %gD %gs%x00%ae %at %s", *refs, "--", ok=(0, 128))
-        for commit, ref, *rest in ENTRY.findall(listing):
+        for commit, ref, *rest in re.findall(ENTRY, listing):
             logs.setdefault(ref, []).append(ReflogEntry(commit, *rest))
     return logs
 
@@ -174,14 +176,14 @@ def _run_of_branch(ref: str, entries: Sequence[ReflogEntry]) -> list[Move]:
     run, name = [], ref
     for entry in entries:
         run.append(_move(name, entry))
-        if renamed := RENAME.match(entry.message):
+        if renamed := re.match(RENAME, entry.message):
             name = HEADS + renamed[1]
     return run[::-1]
 
 
 @cache
 def _move(place: str, entry: ReflogEntry) -> Move:
-    rebased = REBASED_ONTO.match(entry.message)
-    is_made = rebased[1] != entry.commit if rebased else bool(MADE.match(entry.message))
+    rebased = re.match(REBASED_ONTO, entry.message)
+    is_made = rebased[1] != entry.commit if rebased else bool(re.match(MADE, entry.message))
     mark = hashlib.sha256(os.fsencode(f"{place} {entry.commit} {entry.time} {entry.message}")).hexdigest()[:32]
     return Move(entry.commit, mark, is_made)

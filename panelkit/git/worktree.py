@@ -3,8 +3,8 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from panelkit.git.branches import BranchRules
@@ -22,14 +22,14 @@ APPLY = ("apply", "--index", "--whitespace=nowarn")  # `apply.whitespace` would 
 FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10}  # in the lines of `git status --porcelain=v2`: changed, and unmerged
 
 
-class Edit(NamedTuple):
+class Edit(Struct, frozen=True):
     """A line of `git status`."""
 
     path: bytes
     is_staged: bool  # all of it, so that the index has the file as it is on disk
 
 
-class Status(NamedTuple):
+class Status(Struct, frozen=True):
     edits: list[Edit]  # the files that differ from HEAD, with the new ones that are not ignored
     repositories: list[bytes]  # the submodules that differ, and nested repositories. No review reads their files
 

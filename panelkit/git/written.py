@@ -113,7 +113,7 @@ def stray_commits(repo: Repo, since: float) -> Written:
     made, fetched = set(), set()
     for ref, moves in read_reflogs(repo, ["--all"]).items():
         for move in moves:
-            if ref.endswith("HEAD") and MADE.match(move.message):
+            if ref.endswith("HEAD") and re.match(MADE, move.message):
                 made.add(move.commit)
             elif FETCHED.match(move.message):
                 fetched.add(move.commit)
@@ -133,7 +133,7 @@ def _commits_made(repo: Repo, start: State | None) -> list[str]:
     for move in moves:
         if _digest(move) == start.last_move:
             break
-        if MADE.match(move.message):
+        if re.match(MADE, move.message):
             made.append(move.commit)
     return made[::-1]
 

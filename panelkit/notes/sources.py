@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from panelkit import __version__
 from panelkit.config.load import Config
@@ -20,7 +22,7 @@ from panelkit.store.files import digest
 PLAN_KEY = "panelPlan"  # beside a branch's description in git's config, so the two share their fate
 
 
-class _Source(NamedTuple):
+class _Source(Struct, frozen=True):
     name: str
     text: str
     format: Literal["notes", "pull request", "gherkin", "message"]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from panelkit.config.load import Config
 from panelkit.git.generated import GeneratedFiles
 from panelkit.git.history import entries_between, entries_of
@@ -50,7 +52,7 @@ def secrets_in(scanner: Scanner, text: str, where: str, commit: str | None = Non
     return [_secret(hit, where, commit) for hit in scanner.text(text).blocking]
 
 
-class _Added(NamedTuple):
+class _Added(Struct, frozen=True):
     """What a file holds that the files changed with it did not."""
 
     hit: Hit

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -115,7 +115,7 @@ class Clue(msgspec.Struct, array_like=True):
     pieces: list[list[str]]  # and a piece of text from each of these lists, in any letter case
 
 
-class Word(NamedTuple):
+class Word(msgspec.Struct, frozen=True):
     folded: str
     longest_run: int
 

@@ -120,9 +120,7 @@ _SIGNS: dict[Cause, tuple[str, ...]] = {
         r"incomplete response|not produce a final response",
     ),
 }
-_RESET = re.compile(
-    r"\b(?:try again|retry|resets?) (?:(?:at|in|on|after) )?(?:[a-z]{3,9} )?\d[\w :,./+()-]{0,50}", re.I
-)
+_RESET = r"(?i)\b(?:try again|retry|resets?) (?:(?:at|in|on|after) )?(?:[a-z]{3,9} )?\d[\w :,./+()-]{0,50}"
 _STATUS_WORDS = {"EMPTY": CAUSES["empty"].detail, "TIMEOUT": CAUSES["timeout"].detail, "UNAVAILABLE": "unavailable"}
 
 
@@ -136,7 +134,7 @@ def classify(words: str) -> Cause:
 
 def reset_time(message: str) -> str | None:
     """The words in which an error message says when a quota is back, such as "resets 3pm (UTC)"."""
-    match = _RESET.search(message)
+    match = re.search(_RESET, message)
     return match[0].partition(". ")[0].rstrip(" .,") if match else None
 
 

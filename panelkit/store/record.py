@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -55,7 +55,7 @@ class Transaction(msgspec.Struct):
     ids: dict[str, int]
 
 
-class Backup(NamedTuple):
+class Backup(msgspec.Struct, frozen=True):
     transactions: list[Transaction]
     size: int  # of its whole lines
     unreadable: int  # how many of those are damaged

@@ -200,11 +200,11 @@ class Attester:
 
         trees = [commit.tree for commit in change.commits]
         heads = {row.version.head for row in record.find(Reviewed, trees)}
-        ranges, uncovered, _ = history.cover_in_parts(Approvals(record.spans(), heads, has_passed))
-        if not ranges:
+        passed = history.cover_in_parts(Approvals(record.spans(), heads, has_passed))
+        if not passed.ranges:
             return None
-        coverage = Coverage(ranges, [])
-        for commit in uncovered:
+        coverage = Coverage(passed.ranges, [])
+        for commit in passed.uncovered:
             if not self._has_nothing_to_review(history.range_of(commit)):
                 coverage.uncovered.append(commit)
         return coverage
@@ -281,7 +281,7 @@ def build_receipt(context: ReviewContext, git: Scratch, change: Change) -> Recei
 
 def _as_it_was_run(context: ReviewContext, git: Scratch, change: Change, run: Decision | None) -> Review:
     """The present settings, with the criteria, pauses and absences of that run. One that was pruned had the usual."""
-    options = replace_field(context.options, criteria=tuple(run.criteria) if run else None)
+    options = replace(context.options, criteria=tuple(run.criteria) if run else None)
     review = start_review(replace_field(context, options=options), change, git)
     review.context.scanner, review.context.record = context.scanner, context.record
     if run:

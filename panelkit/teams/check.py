@@ -62,7 +62,7 @@ class Check:
         """`description` is that of the pull request."""
         uncovered = self._verification.uncovered
         is_covered = self.takes_receipts and not uncovered
-        options = replace_field(self.context.options, pull_request_body=description, has_receipts=is_covered)
+        options = replace(self.context.options, pull_request_body=description, has_receipts=is_covered)
         self.context = replace_field(self.context, options=options)
         if is_covered:
             self._reviewed = None

@@ -306,7 +306,7 @@ class Verifier:
                 return None
             for change in parts:
                 part = self._index.changes[change]
-                result.receipts += self._counted(own._replace(change=change, entries=part), [judge])
+                result.receipts += self._counted(replace(own, change=change, entries=part), [judge])
                 signed_for.update((entry.raw_path, entry.new) for entry in part)
         files = {}
         for entry, why in hidden.items():

@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -42,7 +41,7 @@ def _base_config(repo: Repo, base: Tip, file: Path | None, *, board_given: bool)
     if names := [check.name for check in config.settings.checks]:
         config.notices.append(f"Checks do not run beside the keys; give {listed(names)} a job of its own.")
     settings = structs.replace(config.settings, checks=())
-    return replace(config, settings=settings, untrusted=[], untrusted_boards={})
+    return structs.replace(config, settings=settings, untrusted=[], untrusted_boards={})
 
 
 def _target_branch(pull: PullRequest | None) -> str | None:

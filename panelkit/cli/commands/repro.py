@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 import click
+from msgspec.structs import replace
 
 from panelkit.cli import options
 from panelkit.cli.commands.findings import repeat_review, run_to_repeat

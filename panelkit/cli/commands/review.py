@@ -1,6 +1,5 @@
 """git panel review, status and merge"""
 
-import dataclasses
 import os
 import re
 import shlex
@@ -107,7 +106,7 @@ def review_command(
     else:
         change = chosen_change(config, span, staged, worktree)
         if span is None:
-            context.options = dataclasses.replace(context.options, notices=unread_edits(repo, change))
+            context.options = replace(context.options, notices=unread_edits(repo, change))
     if detach and change.entries:
         config.require_trust(change)
         with unattended(context, [change]):  # from here on, `status` can see it
