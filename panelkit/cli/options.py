@@ -30,7 +30,7 @@ seats = click.option(
     help="A seat as harness[:model][@effort], or by its name. Repeatable. Added to --board, or else the whole board.",
 )
 config = click.option("--config", "config_file", type=FILE, help="A configuration file to lay over the others.")
-jobs = click.option("--jobs", type=click.IntRange(min=1), default=8, metavar="N", help="Seats to ask at once.")
+jobs = click.option("--jobs", type=click.IntRange(min=1), default=JOBS, metavar="N", help="Seats to ask at once.")
 accept = click.option("--accept", metavar="TEXT", multiple=True, help="An acceptance criterion. Repeatable.")
 notes = click.option("--notes", "notes_file", type=FILE, help="A file of acceptance criteria.")
 run = click.option("--run", metavar="RUN", help="The findings of this run, in place of those of HEAD.")
