@@ -71,6 +71,7 @@ def guarded(box, gated):
     return gated
 
 
+@pytest.mark.slow
 def test_needs_person_holds_for_commits_that_have_passed_until_a_person_overrides(box, guarded):
     guarded.panel("review", env=CLAUDE, expect=0)
     guarded.commit({"other.py": "y = 1\n"})

@@ -25,6 +25,7 @@ def runs(repo):
     return [json.loads(path.read_text()) for path in sorted(repo.store.glob("runs/*/decision.json"))]
 
 
+@pytest.mark.slow
 def test_a_rebase_of_many_commits_starts_one_review_and_the_push_finds_it(box, gated):
     box.board("ann")
     for number in range(3):
@@ -58,6 +59,7 @@ def test_a_superseded_review_is_ended_and_the_push_joins_the_next(box, busy):
     assert (push.returncode, box.calls()) == (1, 2)
 
 
+@pytest.mark.slow
 def test_a_failure_leaves_the_commit_alone_and_shows_in_the_log(busy):
     (busy.store / "config.toml").write_text("strikt = true")
     busy.stage({"a.py": "x = 1\n"})

@@ -39,6 +39,7 @@ def waive(project, *verb):
     project.push()
 
 
+@pytest.mark.slow
 def test_receipts_pass_with_no_call_and_only_the_rest_is_read(box, start):
     project = start()
     project.github.body = "## Acceptance criteria\n- Totals are rounded\n"

@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from tests.support.processes import is_alive
 from tests.support.sandbox import Repo
 from tests.support.traces import decisions, gate, refs, ruling
@@ -23,6 +25,7 @@ def test_a_check_runs_once_on_the_pushed_tree_and_its_result_goes_into_the_bundl
     assert list((box.root / "tmp").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_every_way_of_failing_blocks_and_costs_no_call(box, repo):
     pid = box.root / "pid"
     checks = [

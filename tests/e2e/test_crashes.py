@@ -47,6 +47,7 @@ def test_a_signal_leaves_no_reviewer_alive_and_keeps_the_finished_leg(box, gated
     assert refs(gated.origin)["refs/heads/feature"] == head
 
 
+@pytest.mark.slow
 def test_with_every_file_damaged_the_user_is_told_and_the_seat_is_asked_again(box, repo):
     gate(repo).commit({"new.py": "BUG\n"})
     repo.push(expect=1)

@@ -44,6 +44,7 @@ def test_where_a_sandbox_works_the_finding_is_reproduced(box):
     assert "DEFECT: expected that refund(100, [40, 40], 40) raises ValueError; it gives 40" in said
 
 
+@pytest.mark.slow
 def test_a_board_of_the_users_takes_the_place_of_the_scripts(box):
     box.script("ann", "reply('DISAGREE' if 'max(earlier' in open('tree/shop/refund.py').read() else 'AGREE')")
     box.board("ann", mode="warn")

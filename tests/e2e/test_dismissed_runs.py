@@ -1,6 +1,9 @@
 import json
 
+import pytest
 
+
+@pytest.mark.slow
 def test_every_view_knows_of_a_dismissal(box, repo):
     def view(*args):
         return json.loads(repo.panel(*args, "--format", "json", expect=0).stdout)

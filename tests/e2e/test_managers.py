@@ -78,6 +78,7 @@ def test_the_framework_runs_us_and_the_oldest_hook_with_every_ref(hooked, name, 
     assert contents(hooked.hooks) == before
 
 
+@pytest.mark.slow
 def test_the_frameworks_id_passes_a_push_only_once_our_own_hook_has_seen_every_ref(box, repo):
     box.board("ann")
     hook = {"id": "panel-push", "name": "panel", "entry": "git-panel hook panel-push", "language": "system"}

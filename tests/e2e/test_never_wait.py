@@ -325,6 +325,7 @@ def test_a_hotfix_whose_review_fails_does_not_show_as_passed(desk, gated):
     assert desk.overview() == {"feature": ("passed", 0, 0)}
 
 
+@pytest.mark.slow
 def test_a_skipped_branch_vouches_for_nothing(desk, gated):
     desk.configure(skip_branches=["wip/*", "main"])
     gated.git("switch", "-c", "wip/a")

@@ -21,6 +21,7 @@ def policy(*seats, **keys):
     return toml_file({"board": "team", "boards": {"team": {"seats": list(seats)}}, **keys})
 
 
+@pytest.mark.slow
 def test_a_loosened_policy_applies_neither_to_its_own_push_nor_to_the_next(box, repo):
     release(repo, {".panel.toml": policy(box.seat("ann")), "REVIEW.md": "Money is in cents."})
     repo.panel("install", expect=0)
@@ -121,6 +122,7 @@ def test_the_older_policy_on_an_old_branch_is_no_edit(box, repo):
     assert "not in force" not in repo.panel("review", expect=1).stdout
 
 
+@pytest.mark.slow
 def test_a_broken_policy_lets_only_its_repair_through_and_that_is_reviewed(box, repo):
     box.board("ann")
     repo.commit({".panel.toml": "strikt = true\n"})

@@ -53,6 +53,7 @@ def test_a_chain_of_pushes_verifies_in_a_bare_clone_with_nothing_of_the_users(bo
     assert box.calls() == calls
 
 
+@pytest.mark.slow
 def test_a_skipped_hook_names_that_commit_alone(hooked):
     work = hooked.work
     work.commit({"a.py": "one = 1\n"})
@@ -66,6 +67,7 @@ def test_a_skipped_hook_names_that_commit_alone(hooked):
     assert f"No receipt for {skipped[:12]}" in work.panel("attest", "origin/main..HEAD", expect=1).stdout
 
 
+@pytest.mark.slow
 def test_a_merge_of_main_is_covered_and_an_edit_hidden_in_it_is_not(team):
     work = team.work
     own = work.commit({"shared.txt": LINES.replace("line 1\n", "mine\n")})
@@ -111,6 +113,7 @@ def test_a_receipt_holds_the_evidence_and_no_code_or_reply(box, team):
     assert receipts(team.origin) == []
 
 
+@pytest.mark.slow
 def test_a_receipt_that_was_edited_or_moved_does_not_count(team):
     work = team.work
     work.commit({"a.py": "one = 1\n"})
@@ -133,6 +136,7 @@ def test_a_receipt_that_was_edited_or_moved_does_not_count(team):
     assert team.uncovered() == {bad: "its receipt has a signature that does not match it, so it was altered"}
 
 
+@pytest.mark.slow
 def test_a_key_that_the_change_itself_adds_is_an_unknown_key(team):
     work = team.work
     team.sign_as(work, "mallory")
@@ -177,6 +181,7 @@ def test_a_skipped_check_does_not_count(box):
     assert team.uncovered() == {}
 
 
+@pytest.mark.slow
 def test_a_refused_change_gets_no_receipt_until_it_is_overridden_and_then_that_is_listed(hooked):
     work = hooked.work
     work.commit({"a.py": "BUG\n"})

@@ -29,6 +29,7 @@ def land(team):
     team.work.push("origin", "HEAD:main", expect=0)
 
 
+@pytest.mark.slow
 def test_a_key_counts_from_the_commit_that_adds_it_to_the_one_that_removes_it(team):
     early = signed(team, "joe", {"a.py": "one = 1\n"})
     signed(team, "alice", {".panel-signers": team.key("alice") + team.key("joe")})

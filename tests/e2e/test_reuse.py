@@ -47,6 +47,7 @@ def test_one_answer_serves_the_whole_life_of_a_change(box, gated):
     assert "return 1" in (gated.store / "runs" / decision["run"] / "bundle.md").read_text()
 
 
+@pytest.mark.slow
 def test_what_could_change_the_answer_asks_again(box, repo):
     def asks(*flags):
         before = box.calls()
@@ -92,6 +93,7 @@ def test_a_refusal_stands_under_any_board_until_its_seat_lifts_it(box, repo):
     assert repo.review()["legs"][0]["reused"]
 
 
+@pytest.mark.slow
 def test_the_hint_to_ask_again_means_the_refused_change(box, gated):
     box.board("ann")
     box.script("ann", "reply('DISAGREE' if call == 1 else 'AGREE')")
@@ -104,6 +106,7 @@ def test_the_hint_to_ask_again_means_the_refused_change(box, gated):
     assert "Push passed" in gated.push("origin", "feature", expect=0).stderr
 
 
+@pytest.mark.slow
 def test_a_fresh_refusal_replaces_an_approval(box, repo):
     box.board("ann")
     repo.stage(GOOD)
@@ -113,6 +116,7 @@ def test_a_fresh_refusal_replaces_an_approval(box, repo):
     repo.panel("review", expect=1)
 
 
+@pytest.mark.slow
 def test_commits_and_merges_that_each_passed_are_pushed_without_a_call(box, gated):
     box.board("ann")
     gated.commit(GOOD)
@@ -132,6 +136,7 @@ def test_commits_and_merges_that_each_passed_are_pushed_without_a_call(box, gate
     assert box.calls() == 3
 
 
+@pytest.mark.slow
 def test_no_commit_from_the_middle_of_a_passed_range_is_read_again(box, gated):
     box.board("ann")
     gated.commit(GOOD, "First of two")
@@ -142,6 +147,7 @@ def test_no_commit_from_the_middle_of_a_passed_range_is_read_again(box, gated):
     assert "of two" not in box.prompts("ann")[-1]
 
 
+@pytest.mark.slow
 def test_one_unread_or_refused_commit_spoils_a_range(box, gated):
     box.board("ann")
     for name in "ab":

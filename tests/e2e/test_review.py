@@ -66,6 +66,7 @@ def test_seats_sit_at_the_same_time(box, repo):
     repo.panel("review", expect=0)
 
 
+@pytest.mark.slow
 def test_every_way_to_fail_is_incomplete_and_a_retry_asks_only_those_seats(box, repo):
     scripts = {
         "fine": ("judge()", "OK"),
@@ -92,6 +93,7 @@ def test_every_way_to_fail_is_incomplete_and_a_retry_asks_only_those_seats(box, 
     assert [leg["reused"] for leg in repo.review()["legs"]] == [True] + [False] * 6
 
 
+@pytest.mark.slow
 def test_a_nonconforming_objection_is_handed_back_in_the_next_run_too(box, repo):
     box.board("ann", box.seat("bob", optional=True))
     box.script("bob", "print(f'This loses data, take {call}.')")
@@ -121,6 +123,7 @@ def test_an_approval_needs_proof_and_no_objection(box, repo):
     assert (decision["outcome"], decision["findings"][0]["located"]) == ("blocked", False)
 
 
+@pytest.mark.slow
 def test_strict_asks_again_where_an_approval_was_given_without_it(box, repo):
     box.board("ann")
     box.script("ann", "reply('PARTIALLY AGREE')")
@@ -131,6 +134,7 @@ def test_strict_asks_again_where_an_approval_was_given_without_it(box, repo):
     assert box.calls() == 2
 
 
+@pytest.mark.slow
 def test_an_optional_outage_warns_but_still_counts_against_min_vendors(box, repo):
     away = {"name": "away", "harness": "command", "command": ["no-such-reviewer"], "vendor": "x", "optional": True}
     box.board("ann", away)
@@ -152,6 +156,7 @@ def test_fail_fast_stops_the_others_and_an_override_does_not_cover_them(box, rep
     assert "ann and slow disagree" in repo.panel("review", expect=1).stdout
 
 
+@pytest.mark.slow
 def test_the_budget_is_checked_before_any_call_and_between_parts(box, repo):
     repo.stage({f"{name}.py": "x = 1\n" * 100 for name in "ab"})
     box.board("ann", part_bytes=1000, budget_tokens=100)
@@ -163,6 +168,7 @@ def test_the_budget_is_checked_before_any_call_and_between_parts(box, repo):
     assert (repo.review()["outcome"], box.calls()) == ("pass", 2)
 
 
+@pytest.mark.slow
 def test_notes_come_from_all_four_sources_and_old_ones_do_not_count(box, repo):
     repo.commit({"ACCEPTANCE.md": "- old work\n"})
     repo.push(expect=0)
@@ -184,6 +190,7 @@ def test_notes_come_from_all_four_sources_and_old_ones_do_not_count(box, repo):
     assert all(f"- A{n}: {text}\n" in prompt for n, text in enumerate(texts, 1))
 
 
+@pytest.mark.slow
 def test_require_notes_and_partial(box, gated):
     box.board("ann", require_notes=True)
     gated.commit(GOOD)

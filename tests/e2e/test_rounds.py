@@ -13,6 +13,7 @@ def ids(decision):
     return {finding["path"]: finding["id"] for finding in decision["findings"]}
 
 
+@pytest.mark.slow
 def test_findings_keep_their_ids_and_follow_a_descendant_branch(box, gated):
     gated.commit({"b.py": "BUG\n"})
     assert ids(gated.review()) == {"b.py": "F1"}
@@ -29,6 +30,7 @@ def test_findings_keep_their_ids_and_follow_a_descendant_branch(box, gated):
     assert "F1" not in box.prompts("ann")[2]
 
 
+@pytest.mark.slow
 def test_a_finding_cannot_vanish_after_an_unrelated_edit(box, gated):
     box.board(box.seat("ann", proof=True))
     gated.commit(BUG)

@@ -25,6 +25,7 @@ def test_a_new_secret_blocks_wherever_it_is_even_in_warn_mode(box, repo):
     assert_nowhere(repo, repo.panel("review", "--dry-run", expect=1), token(1), token(2), token(3))
 
 
+@pytest.mark.slow
 def test_a_secret_that_a_person_accepted_still_reaches_no_reviewer(box, repo):
     gate(repo).commit({"new.py": f"KEY = '{token(1)}'\n"}, f"Try {token(2)}\n\nAcceptance: {token(3)} works")
     repo.push(expect=1)
@@ -34,6 +35,7 @@ def test_a_secret_that_a_person_accepted_still_reaches_no_reviewer(box, repo):
     assert_nowhere(repo, done, token(1), token(2), token(3))
 
 
+@pytest.mark.slow
 def test_a_secret_that_was_taken_back_blocks_an_approved_change_until_it_leaves_the_history(box, repo):
     before = refs(repo.origin)
     gate(repo).commit({"new.py": "fine\n"})

@@ -30,6 +30,7 @@ def override(server, refusal):
     server.panel("override", run, "--reason", "Agreed in the meeting", expect=0)
 
 
+@pytest.mark.slow
 def test_the_server_reviews_every_ref_under_its_own_policy_and_an_administrator_can_override(box):
     team = serving(box, checks=[{"name": "present", "run": ["ls", "a.py"]}])
     work, server = team.work, team.origin
