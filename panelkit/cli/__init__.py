@@ -34,7 +34,7 @@ def main() -> int:
 
     drop_editors_marker()
     code = exit_code_of(lambda: _run(sys.argv[1:]))
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):
             stream.flush()
     atexit.register(os._exit, code)  # once our threads have ended; Python need not free each object first

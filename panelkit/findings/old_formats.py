@@ -17,6 +17,7 @@ from panelkit.findings.old_files import Ledger, OldRecords, Part, Place, Settlem
 from panelkit.findings.replies import Question, completed_findings, prose_finding
 from panelkit.findings.work import Work, thread_marks
 from panelkit.git.changes import change_between
+from panelkit.git.history import FORMATTED
 from panelkit.git.repo import Repo
 from panelkit.git.scratch import Scratch, scratch
 from panelkit.git.versions import Versions
@@ -139,7 +140,7 @@ class Past:
     @cached_property
     def _commits(self) -> dict[str, str]:
         """By tree."""
-        listing = self.repo.text("rev-list", "--all", "--reflog", "--no-commit-header", "--format=%T %H", ok=(0, 128))
+        listing = self.repo.text("rev-list", "--all", "--reflog", *FORMATTED, "--format=%T %H", ok=(0, 128))
         return dict(line.split() for line in listing.splitlines())
 
     def version(self, run: str, change: str, known: Known | None = None, *, is_objection: bool = False) -> Version:

@@ -240,9 +240,7 @@ class Work:
         return self._head(self.change.head, set())
 
     def head_at(self, commit: str) -> Head:
-        """It has made none of this work's deletions, though it may lack the same files."""
-        marks = self._versions.marks_under([commit])
-        return Head(self.texts, self.repo.tree(commit), marks, self._differing_paths, edited=())
+        return self._head(self.repo.tree(commit), self._versions.marks_under([commit]))
 
     def _head(self, tree: str, marks: set[str]) -> Head:
         return Head(self.texts, tree, marks, self._differing_paths, edited=self._edited_paths)

@@ -12,6 +12,7 @@ from panelkit.git.survey import Node
 from panelkit.model.change import Change, Commit, Entry, Side, decode
 
 RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+FORMATTED = ("--no-commit-header", "--encoding=UTF-8")  # for `rev-list --format`, whatever the user has configured
 
 # A fold must give the same tree on every machine and on every day.
 FOLD_IDENTITY = {
@@ -39,7 +40,7 @@ def read_nodes(repo: Repo, tips: Collection[str], known: Collection[str], limit:
     if (surveyed := repo.survey.between(tips, known)) is not None:
         return {oid: repo.survey.commits[oid] for oid in surveyed}
     order = ["--topo-order", "--reverse"] if limit < 0 else [f"--max-count={limit}"]
-    listing = ("rev-list", *order, "--ignore-missing", "--no-commit-header", "--format=%H %T %P", "--stdin")
+    listing = ("rev-list", *order, "--ignore-missing", *FORMATTED, "--format=%H %T %P", "--stdin")
     asked = revisions(sorted(tips), sorted(set(known)))
     if (asked, limit) not in repo.survey.walks:
         rows = map(str.split, repo.text(*listing, input=asked).splitlines())
@@ -106,7 +107,7 @@ def new_commits(repo: Repo, tip: str, known: Sequence[str]) -> tuple[Commit, ...
 
 def last_edit_is_own(repo: Repo, path: str) -> bool:
     """Whether the user wrote the last commit that touches a file."""
-    author = repo.text("rev-list", "-1", "--no-commit-header", "--format=%ae", "HEAD", "--", path)
+    author = repo.text("rev-list", "-1", *FORMATTED, "--format=%ae", "HEAD", "--", path)
     return f"<{author}>".lower() in repo.text("var", "GIT_AUTHOR_IDENT", ok=(0, 128)).lower()
 
 
@@ -121,7 +122,7 @@ def built_on(commits: Sequence[Commit]) -> tuple[str, ...]:
 
 def ancestor_with_tree(repo: Repo, tip: str, tree: str) -> str | None:
     """The nearest first-parent ancestor that has this tree, however far back."""
-    for row in repo.text("rev-list", "--no-commit-header", "--format=%T %H", "--first-parent", tip).splitlines():
+    for row in repo.text("rev-list", *FORMATTED, "--format=%T %H", "--first-parent", tip).splitlines():
         if row.startswith(tree):
             return row.split()[1]
     return None

@@ -187,7 +187,7 @@ class Keys:
         key = envelope.signature[:SSH_KEY_END]
         if (owner := self._owners.get(key)) and self._is_by(git, owner.signer, envelope):
             return owner
-        done = git.call("log", "-1", "--format=%G? %GK %GS", envelope.oid)
+        done = git.call("log", "-1", "--encoding=UTF-8", "--format=%G? %GK %GS", envelope.oid)
         if done.returncode:  # so that a forged receipt cannot keep a true one from being read
             return Signature("bad")
         letter, fingerprint, signer = decode(done.stdout).removesuffix("\n").split(" ", 2)

@@ -16,7 +16,6 @@ class ReflogEntry(Struct, frozen=True):
     commit: str
     time: str
     message: str
-    authored: str  # the commit's author, date and subject, all of which a rebase keeps
 
 
 class Survey:

@@ -19,14 +19,13 @@ from panelkit.git.survey import Node, ReflogEntry, reachable
 MOST_ENTRIES = 3000  # of the reflogs
 MOST_COMMITS = 5000  # of one walk, so that it does not grow with the age of the repository
 # Most pushes read no reflog, so these are compiled only when they are used.
-ENTRY = r"(?m)^(\w+) (.+?)@\{(\d+)\} (.*)\0(.*)$"
+ENTRY = r"(?m)^(\w+) (.+?)@\{(\d+)\} (.*)$"
 RENAME = r"Branch: (?:renamed|copied) refs/heads/(\S+) to "
 # What git writes where it has made a commit. A reset or a fast-forward only moves to one that was there.
 MADE = (
     r"(?:commit[^:]*|cherry-pick|revert|am|[^:]*\((?:pick|reword|edit|squash|fixup|continue|merge)\)): "
     r"(?!fast-forward$)|[^:]*: Merge made by|rewritten during rebase"
 )
-PICKED = r"[^:]*\((?:pick|reword|edit|continue)\): "
 REBASED_ONTO = r"[^:]*\(finish\): \S+ onto (\w+)"
 
 
@@ -79,21 +78,11 @@ class Versions:
         refs = sorted(set(refs) - self._logs_read)
         self._logs_read.update(refs)
         for ref, entries in read_reflogs(self._repo, refs).items():
-            if ref == "HEAD":
-                self._link_picks(entries)
             for run in self._runs_of_head(entries) if ref == "HEAD" else [_run_of_branch(ref, entries)]:
                 self._latest_run[ref] = run
                 for position, move in enumerate(run):
                     if move.is_made:
                         self._made_after.setdefault(move.commit, []).append((run, position))
-
-    def _link_picks(self, entries: Sequence[ReflogEntry]) -> None:
-        """A commit in the middle of a rebase is in no branch's log. It follows the commit that it was picked from."""
-        latest: dict[str, ReflogEntry] = {}
-        for entry in reversed(entries):
-            if re.match(PICKED, entry.message) and (original := latest.get(entry.authored)):
-                self._made_after.setdefault(entry.commit, []).append(([_move("pick", original)], 1))
-            latest[entry.authored] = entry
 
     def moves_here(self) -> list[Move]:
         """Those of the branch or detached HEAD that is checked out, oldest first."""
@@ -158,10 +147,10 @@ def read_reflogs(repo: Repo, refs: Sequence[str], limit: int = MOST_ENTRIES) -> 
     if all(ref in repo.survey.reflogs for ref in refs):
         logs = {ref: repo.survey.reflogs[ref] for ref in refs if repo.survey.reflogs[ref]}
     else:
-        options = ("--walk-reflogs", "--no-show-signature", "--date=unix", f"--max-count={limit}")
-        listing = repo.text("log", *options, "--format=%H %gD %gs%x00%ae %at %s", *refs, "--", ok=(0, 128))
-        for commit, ref, *rest in re.findall(ENTRY, listing):
-            logs.setdefault(ref, []).append(ReflogEntry(commit, *rest))
+        options = ("--walk-reflogs", "--no-show-signature", "--encoding=UTF-8", "--date=unix", f"--max-count={limit}")
+        listing = repo.text("log", *options, "--format=%H %gD %gs", *refs, "--", ok=(0, 128))
+        for commit, ref, time, message in re.findall(ENTRY, listing):
+            logs.setdefault(ref, []).append(ReflogEntry(commit, time, message))
     return logs
 
 

@@ -260,16 +260,51 @@ def test_a_refused_deletion_of_a_file_that_main_never_had_has_not_landed(box, on
     one.push(expect=1)
 
 
+def test_an_overridden_deletion_that_was_squashed_does_not_block_the_branch(box, one):
+    start_with(one, {"guard.py": "require_admin(user)\n"})
+    one.commit({"guard.py": None})
+    box.script("ann", refuses(title="The check is gone"))
+    one.push(expect=1)
+    one.panel("override", "--reason", "Hotfix", expect=0)
+    one.push(expect=0)
+    advance_main(one, {"other.py": "y = 1\n"})
+    advance_main(one, {"guard.py": None})
+    one.commit({"next.py": "x = 1\n"})
+    box.script("ann", KEEPS)
+    one.push(expect=0)
+
+
 # Later versions
 
 
-@pytest.mark.parametrize("main_has_moved", [False, True])
-def test_a_finding_follows_its_commit_into_the_middle_of_a_rebase(box, one, main_has_moved):
+def test_resolving_for_a_harmless_pick_does_not_resolve_the_bad_commit_above_it(box, one):
+    one.commit({"a.py": "os.system(arg)\n"}, "Bad")
+    one.commit({"docs.py": "x = 1\n"}, "Harmless")
+    box.script("ann", refuses(path="a.py", line=1))
+    one.push(expect=1)
+    one.git("rebase", "-i", "main", env={"GIT_SEQUENCE_EDITOR": "sed -i '1{h;d};2G'"})
+    box.script("ann", "judge()")
+    one.push("origin", "HEAD~1:main", expect=0)
+    one.stage({"a.py": "os.system(arg)  # checked\n"})
+    one.git("commit", "--amend", "--no-edit")
+    box.script("ann", KEEPS)
+    one.push("origin", "HEAD:main", expect=1)
+
+
+def test_a_finding_follows_an_amend_whatever_encoding_git_logs_in(box, one):
+    one.git("config", "i18n.logOutputEncoding", "UTF-16")
+    one.commit({"a.py": "BUG = 1\n"})
+    one.push(expect=1)
+    one.stage({"a.py": "x = 1\n"})
+    one.git("commit", "--amend", "--no-edit")
+    box.script("ann", KEEPS)
+    assert "Still so" in one.push(expect=1).stderr
+
+
+def test_a_finding_follows_its_commit_into_the_middle_of_a_rebase(box, one):
     one.commit({"a.py": "BUG = 1\n"}, "Lower")
     one.commit({"b.py": "x = 1\n"}, "Upper")
     one.push("origin", "HEAD:refs/for/main", expect=1)
-    if main_has_moved:
-        advance_main(one, {"other.py": "z = 1\n"})
     one.git("-c", "sequence.editor=sed -i 1s/pick/edit/", "rebase", "-i", "main")
     one.stage({"a.py": "BUG = 1  # see the ticket\n"})
     one.git("commit", "--amend", "--no-edit")

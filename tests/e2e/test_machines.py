@@ -102,3 +102,7 @@ def test_no_thread_is_started_before_an_agents_push_forks(box, gated):
     )
     done = gated.run(sys.executable, "-c", watched, "hook", "pre-push", "origin", "url", env={"CLAUDECODE": "1"})
     assert set(done.stdout.splitlines()) == {"threads: 0"}
+
+
+def test_a_closed_stderr_changes_no_exit_code(gated):
+    gated.run("sh", "-c", "git-panel findings 2>&-", expect=0)
