@@ -151,7 +151,7 @@ def _has_kept_it_unread(obstacle: Obstacle, planned: Plan) -> bool:
 
 
 def _pushed_work(context: ReviewContext, unpushed: Change) -> tuple[str, Change] | None:
-    """The branch since the default one, as a range and as a change."""
+    """The branch since the default one, as a range and as the layer that a push there would bring."""
     repo, default, tip = context.repo, context.config.policy.tip, unpushed.tip
     if default is None or tip is None:
         return None
@@ -161,7 +161,7 @@ def _pushed_work(context: ReviewContext, unpushed: Change) -> tuple[str, Change]
     span = f"{default.name}..{unpushed.branch or 'HEAD'}"
     empty = change_between(repo, tip, tip, kind="range", label="", tip=tip, branch=unpushed.branch)
     change = with_commits(repo, empty, commits, f"{count(len(commits), 'commit')} in {span}")
-    return span, replace(change, outgoing=tuple(commit.oid for commit in commits))
+    return span, replace(change, is_layer=True, outgoing=tuple(commit.oid for commit in commits))
 
 
 def preview(context: ReviewContext, change: Change) -> str | Decision:

@@ -138,6 +138,10 @@ class History:
             yield commit
             commit = self.commits.get(commit.first_parent or "")
 
+    def starts_of(self, commit_range: CommitRange) -> list[str]:
+        """The commits of this history that make up its base. One that lies under another adds nothing to that."""
+        return self.repo.independent([oid for oid in commit_range.after if oid in self.commits])
+
     def commits_in(self, commit_range: CommitRange) -> set[str]:
         return reachable([commit_range.tip], self.commits, commit_range.after)
 
@@ -187,7 +191,7 @@ class _Search:
         """Returns what is left uncovered with the best choice."""
         best = self._uncovered_under(commit.parents) | 1 << position
         for candidate in self._candidates(commit):
-            left = self._uncovered_under(candidate.after)
+            left = self._uncovered_under(self.history.starts_of(candidate))
             if left.bit_count() < best.bit_count() and (not candidate.entries or self.approvals.accept(candidate)):
                 best = left
                 self.chosen[commit.oid] = candidate
@@ -244,7 +248,7 @@ class _Search:
             if commit.oid not in reached or commit.oid in self.history.excused:
                 continue
             chosen = self.chosen.get(commit.oid)
-            reached.update(chosen.after if chosen else commit.parents)
+            reached.update(self.history.starts_of(chosen) if chosen else commit.parents)
             if chosen and chosen.entries:
                 ranges.append(chosen)
         return ranges[::-1]

@@ -460,3 +460,30 @@ def test_a_fallback_does_not_withdraw_a_finding_after_a_plain_rebase(box, one):
     box.script("ann", "time.sleep(60)")
     done = one.push()
     assert done.returncode != 0, done.stderr
+
+
+def test_status_passes_a_pushed_merge_that_forks_from_the_middle_of_a_passed_range(box, one):
+    one.commit({"a.py": "BUG = 1\n"})
+    one.commit({"a.py": "x = 1\n"})
+    one.push(expect=0)
+    one.git("switch", "-c", "side", "HEAD~1")
+    one.commit({"b.py": "y = 1\n"})
+    one.git("merge", "--no-edit", "feature")
+    one.push(expect=0)
+    calls = box.calls()
+    one.panel("status", expect=0)
+    one.push("origin", "HEAD:main", expect=0)
+    assert box.calls() == calls
+
+
+def test_status_passes_a_pushed_branch_whose_merge_was_read_by_itself(box, one):
+    one.commit({"a.py": "x = 1\n"})
+    one.panel("review", expect=0)
+    one.commit({"a.py": "x = 2\n"})
+    one.git("switch", "-c", "side", "main")
+    one.commit({"b.py": "y = 1\n"})
+    one.panel("review", expect=0)
+    one.commit({"b.py": "y = 2\n"})
+    one.git("merge", "--no-edit", "feature")
+    assert "passed before" in one.push(expect=0).stderr
+    one.panel("status", expect=0)
