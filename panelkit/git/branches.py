@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -92,9 +93,9 @@ class BranchRules(Struct, frozen=True):
     """Which branches are protected, and whose commits count as already let in."""
 
     repo: Repo
-    protected: Sequence[str]
+    protected: tuple[str, ...]
     trusted_remotes: Sequence[str]
-    skipped: Sequence[str] = ()
+    skipped: tuple[str, ...] = ()
 
     def _protected(self, remote: str | None, names: Iterable[str]) -> list[str]:
         default = default_branch(self.repo, remote)
@@ -125,5 +126,6 @@ class BranchRules(Struct, frozen=True):
         return sorted(tips)
 
 
-def _matches(branch: str, globs: Sequence[str]) -> bool:
+@cache  # the overview asks about every branch for every branch
+def _matches(branch: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatchcase(branch, glob) for glob in globs)

@@ -61,7 +61,10 @@ def survey_commits(repo: Repo, floor: str) -> None:
         starts = {}
         for tip in local:
             unknown = survey.between([tip], known)
-            if unknown and (parents := survey.commits[unknown[0]].parents):
+            parents = survey.commits[unknown[0]].parents if unknown else []
+            if unknown == [tip] and len(parents) == 1:
+                survey.diffs[repo.tree(parents[0]), repo.tree(tip)] = tuple(survey.edits[tip])
+            elif parents:
                 starts[tip] = parents[0]
         found = entries_of(repo, [f"{tip} {start}" for tip, start in starts.items()])
         for tip, start in starts.items():

@@ -43,6 +43,7 @@ class Versions:
     def __init__(self, repo: Repo, protected: Sequence[str]) -> None:
         self._repo = repo
         self._protected = protected
+        self._worktree = os.path.relpath(repo.git_dir, repo.common_dir)
         self._nodes: dict[str, Node] = {}
         self._looked_up: set[str] = set()
         self._logs_read: set[str] = set()
@@ -78,7 +79,8 @@ class Versions:
         refs = sorted(set(refs) - self._logs_read)
         self._logs_read.update(refs)
         for ref, entries in read_reflogs(self._repo, refs).items():
-            for run in self._runs_of_head(entries) if ref == "HEAD" else [_run_of_branch(ref, entries)]:
+            runs = _runs_of_head(self._worktree, tuple(entries)) if ref == "HEAD" else [_run_of_branch(ref, entries)]
+            for run in runs:
                 self._latest_run[ref] = run
                 for position, move in enumerate(run):
                     if move.is_made:
@@ -123,23 +125,6 @@ class Versions:
         self._looked_up |= new
         self._nodes |= read_nodes(self._repo, new, known, MOST_COMMITS)
 
-    def _runs_of_head(self, entries: Sequence[ReflogEntry]) -> list[list[Move]]:
-        """A checkout starts other work. So may a rebase, as its branch has its own log: its moves are a run apart."""
-        worktree = os.path.relpath(self._repo.git_dir, self._repo.common_dir)
-        runs: list[list[Move]] = [[]]
-        rebase_start = 0
-        for entry in reversed(entries):
-            action = entry.message.partition(":")[0]
-            if action.endswith("(start)"):
-                rebase_start = len(runs[-1])
-            elif action.endswith(("(finish)", "(abort)")):
-                runs[-1:] = runs[-1][:rebase_start], runs[-1][rebase_start:]
-            if action == "checkout" or action.endswith(("(finish)", "(abort)")):
-                runs.append([])
-                rebase_start = 0
-            runs[-1].append(_move(worktree, entry))
-        return runs
-
 
 def read_reflogs(repo: Repo, refs: Sequence[str], limit: int = MOST_ENTRIES) -> dict[str, list[ReflogEntry]]:
     """By ref, newest first. `refs` may be options of `git log`."""
@@ -158,6 +143,24 @@ def survey_reflogs(repo: Repo) -> None:
     refs = [HEADS + name for name in repo.branches()] + (["HEAD"] if repo.head else [])
     logs = read_reflogs(repo, refs, limit=MOST_ENTRIES * len(refs))
     repo.survey.reflogs = {ref: logs.get(ref, [])[:MOST_ENTRIES] for ref in refs}
+
+
+@cache
+def _runs_of_head(worktree: str, entries: tuple[ReflogEntry, ...]) -> list[list[Move]]:
+    """A checkout starts other work. So may a rebase, as its branch has its own log: its moves are a run apart."""
+    runs: list[list[Move]] = [[]]
+    rebase_start = 0
+    for entry in reversed(entries):
+        action = entry.message.partition(":")[0]
+        if action.endswith("(start)"):
+            rebase_start = len(runs[-1])
+        elif action.endswith(("(finish)", "(abort)")):
+            runs[-1:] = runs[-1][:rebase_start], runs[-1][rebase_start:]
+        if action == "checkout" or action.endswith(("(finish)", "(abort)")):
+            runs.append([])
+            rebase_start = 0
+        runs[-1].append(_move(worktree, entry))
+    return runs
 
 
 def _run_of_branch(ref: str, entries: Sequence[ReflogEntry]) -> list[Move]:

@@ -42,11 +42,11 @@ def first(rig, files, calls=THREE_A_PART, notes=False):
     return side
 
 
-def passed(rig, files, notes=False):
+def passed(rig, files, notes=False, is_new_branch=True):
     def side():
         rig.change(files, notes)
         rig.repo.panel("review", expect=0)
-        return rig.hook(NONE)
+        return rig.hook(NONE, is_new_branch)
 
     return side
 
@@ -76,9 +76,11 @@ def peer(folder):
     earlier = None
     for files, notes in ((1, False), (50, False), (50, True), (100, False), (1000, False)):
         sides = passed(ours, files, notes), first(ours, files, notes=notes), first(theirs, files, ONE, notes)
-        again, new, other = map(seconds, take_turns(*sides))
+        existing = passed(ours, files, notes, is_new_branch=False)
+        later, again, new, other = map(seconds, take_turns(existing, *sides, turns=TURNS if files > 100 else 45))
         size = f"{files} files{' and notes' * notes}"
-        row(f"already passed, {size} / the peer", again, other)
+        row(f"already passed, to an existing branch, {size} / the peer", later, other)
+        row(f"already passed, to a new branch, {size} / the peer", again, other)
         row(f"first review, {size} / the peer", new, other)
         if files == 1000:
             row("already passed, 1000 files / 100 files", again, earlier[0])
@@ -245,7 +247,7 @@ def overview(folder):
         elif number % 4 == 2:
             rig.repo.push(expect=0)
     sides = lambda: rig.timed("git-panel"), lambda: rig.timed("git-panel", "status", expect=4)
-    every, one = take_turns(*sides, turns=5)
+    every, one = take_turns(*sides)
     row("the overview of 100 branches / `status` of one", seconds(every), seconds(one))
 
 

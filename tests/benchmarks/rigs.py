@@ -106,9 +106,10 @@ class Rig:
             assert process.returncode == expect, output.read()
         return Sample(seconds, usage.ru_maxrss * 1024 / 1e6)
 
-    def hook(self, calls):
+    def hook(self, calls, is_new_branch=True):
         """Run the installed hook as git would. It must pass, having called reviewers exactly this often."""
-        line = f"refs/heads/feature {self.repo.git('rev-parse', 'HEAD')} refs/heads/feature {'0' * 40}\n"
+        old = "0" * 40 if is_new_branch else self.repo.git("rev-parse", "origin/main")
+        line = f"refs/heads/feature {self.repo.git('rev-parse', 'HEAD')} refs/heads/feature {old}\n"
         before = self.log.stat().st_size
         sample = self.timed(".git/hooks/pre-push", "origin", str(self.repo.origin.path), stdin=line)
         assert self.log.stat().st_size - before in calls, (self.box.root / "output").read_text()
