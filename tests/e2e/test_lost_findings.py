@@ -477,13 +477,14 @@ def test_status_passes_a_pushed_merge_that_forks_from_the_middle_of_a_passed_ran
 
 
 def test_status_passes_a_pushed_branch_whose_merge_was_read_by_itself(box, one):
-    one.commit({"a.py": "x = 1\n"})
+    start_with(one, {"a.py": PAD})
+    one.commit({"a.py": PAD + "x = 1\n"})
     one.panel("review", expect=0)
-    one.commit({"a.py": "x = 2\n"})
+    one.commit({"a.py": PAD + "x = 2\n"})
     one.git("switch", "-c", "side", "main")
-    one.commit({"b.py": "y = 1\n"})
+    one.commit({"a.py": "y = 1\n" + PAD, "b.py": "z = 1\n"})
     one.panel("review", expect=0)
-    one.commit({"b.py": "y = 2\n"})
+    one.commit({"a.py": "y = 2\n" + PAD})
     one.git("merge", "--no-edit", "feature")
     assert "passed before" in one.push(expect=0).stderr
     one.panel("status", expect=0)
