@@ -82,6 +82,8 @@ def test_every_ref_of_a_push_is_judged(box, repo, adopt):
     assert repo.origin.git("branch", "--format=%(refname:short)") == "main"
     repo.push("origin", "feature", expect=0)
     repo.push("origin", "refused", env={"SKIP": "lint,panel-push"}, expect=0)
+    more_than_a_pipe_holds = "head -c 200000 /dev/zero | .git/hooks/pre-push.legacy origin url"
+    repo.run("bash", "-o", "pipefail", "-c", more_than_a_pipe_holds, env={"SKIP": "panel-push"}, expect=0)
 
 
 @pytest.mark.parametrize("args", ["", "        args: [--board, other]\n"], ids=["plain", "with args"])
