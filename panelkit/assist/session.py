@@ -36,7 +36,6 @@ class Session:
         self.context = context
         self.run = Run(context.store)
         self.budget = Budget(context.settings.budget_tokens)
-        self.out_of_budget = False
         self.legs: list[Leg] = []
         self.obstacles: list[Obstacle] = []
         self.secrets: list[Secret] = []
@@ -68,7 +67,6 @@ class Session:
             used = optional(", of which {:,} are spent", self.budget.spent)
             said = f"the next step needs about {tokens:,} tokens, and `budget_tokens` is {self.budget.limit:,}{used}"
             self.obstacles.append(Obstacle(reason="budget", key="budget", text=said))
-            self.out_of_budget = True
             return {}
         if not self.legs:
             self.run.write_prompt(instructions, text)
@@ -98,6 +96,10 @@ class Session:
             if legs[name].status == "OK":
                 replies[name] = legs[name].prose
         return replies
+
+    @property
+    def out_of_budget(self) -> bool:
+        return any(obstacle.reason == "budget" for obstacle in self.obstacles)
 
     def _keep(self, seat: Seat, result: LegResult, prompt: str, stage: str) -> Leg:
         """What a failed leg printed stays in its folder, and is never shown as an answer."""

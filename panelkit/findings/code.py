@@ -95,6 +95,7 @@ class Texts:
         self.git = git
         self._raw_paths: dict[str, str] = {}
         self._blobs: dict[tuple[str, str], str] = {}
+        self._modes: dict[tuple[str, str], str] = {}
         self._texts: dict[str, Text] = {"": Text(b"")}
         self._edits: dict[tuple[str, str], list[tuple[range, range]]] = {}
 
@@ -113,9 +114,11 @@ class Texts:
 
     def mode(self, tree: str, path: str) -> str:
         """What a tree says of a path beside its content: its mode or, for a submodule, its commit."""
-        listing = self.git.text("ls-tree", tree, "--", f":(literal){self._raw_paths.get(path, path)}")
-        mode, kind, oid, *_ = listing.split() or ("", "", "")
-        return oid if kind == "commit" else mode
+        if (tree, path) not in self._modes:
+            listing = self.git.text("ls-tree", tree, "--", f":(literal){self._raw_paths.get(path, path)}")
+            mode, kind, oid, *_ = listing.split() or ("", "", "")
+            self._modes[tree, path] = oid if kind == "commit" else mode
+        return self._modes[tree, path]
 
     def text(self, blob: str) -> Text:
         """It has no lines where the blob is binary, too large or gone."""

@@ -82,8 +82,8 @@ class Work:
         self.texts = Texts(git)
         self._config = config
         self._target = change.onto  # the tip of the protected branch that it is bound for
-        if not change.onto and config.policy.tip and not change.is_first_push:
-            self._target = config.policy.tip.oid
+        if not change.onto and not change.is_first_push:
+            self._target = config.policy.commit
         self._found: tuple[object, list[Standing]] = None, []
         self._renames: dict[str, dict[str, str]] = {}
 

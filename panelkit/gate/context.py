@@ -90,9 +90,9 @@ class Router:
 
     def __init__(self, context: ReviewContext, git: Scratch, kind: Kind = "push") -> None:
         self._context = context
-        is_code, policy = kind != "document", context.config.policy.tip
+        is_code = kind != "document"
         self.rules = PathRules(context.settings, git)
-        self.generated = GeneratedFiles(git, policy.oid if policy and is_code else None)
+        self.generated = GeneratedFiles(git, context.config.policy.commit if is_code else None)
         self.follows_rules = is_code and context.choice.follows_rules and bool(context.settings.rules)
         self.pauses = active_pauses(context.store) if context.choice.takes_pauses else []
 

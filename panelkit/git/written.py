@@ -164,7 +164,8 @@ def changes_of(written: Written, branch_rules: BranchRules, has_passed: Callable
 def commits_under(written: Written, tips: str) -> list[Commit]:
     """Of its commits, those that a tip holds. `tips` may be an option of rev-list, or a branch with no commit yet."""
     asked = revisions([commit.oid for commit in written.commits], [])
-    others = written.repo.text("rev-list", "--ignore-missing", "--stdin", "--not", tips, "--", input=asked).split()
+    listing = written.repo.text("rev-list", "--ignore-missing", "--stdin", "--not", tips, "--", input=asked)
+    others = set(listing.split())
     return [commit for commit in written.commits if commit.oid not in others]
 
 

@@ -142,9 +142,9 @@ class _Search:
                 self._add_in_file(added)
 
     def _hidden_by_name(self, paths: set[bytes]) -> set[bytes]:
-        settings, policy = self._config.settings, self._config.policy.tip
+        settings = self._config.settings
         with scratch(self._repo) as git:
-            generated = GeneratedFiles(git, policy.oid if policy else None).among(paths)
+            generated = GeneratedFiles(git, self._config.policy.commit).among(paths)
             return git.matching(settings.private, paths) | git.matching(settings.exclude, paths) | generated
 
     def _is_text(self, entry: Entry) -> bool:

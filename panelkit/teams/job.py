@@ -198,8 +198,16 @@ def _what_failed(failed: Decision | None) -> set[str]:
 # The `/panel` commands, which do what the verbs of those names do
 
 
+# Each verb, with whether it names findings, and whether it needs words.
+VERBS = {
+    "reply": (True, True),
+    "dismiss": (True, True),
+    "later": (True, True),
+    "reopen": (True, False),
+    "override": (False, True),
+    "confirm": (False, False),
+}
 STATES: dict[str, Choice] = {"dismiss": "dismissed", "later": "deferred", "reopen": "open"}
-# `parse_command` asks for findings and for words just where these show them.
 USAGE = {
     "/panel reply F1 TEXT": "argue with the seats that raised it",
     "/panel dismiss F1 REASON": "settle it as wrong or intended",
@@ -208,7 +216,6 @@ USAGE = {
     "/panel override REASON": "accept all that blocks this push",
     "/panel confirm": "as a second person, agree to what the author has waived",
 }
-SHAPES = {shape.split()[1]: shape for shape in USAGE}
 MAX_TEXT = 4000  # characters; the text must fit in our own comment, beside all else
 START = re.compile(r" {0,3}/panel(?:\s|$)", re.I)
 COMMAND = re.compile(r"\s*/panel\s+(?P<verb>\w++)(?P<ids>(?:[\s,]+F[0-9]+\b)*+)[:,]?(?P<text>.*)", re.I | re.S)
@@ -249,10 +256,12 @@ def command_texts(body: str) -> list[str]:
 def parse_command(text: str) -> Command | None:
     """None where the verb, the finding or the words are missing."""
     found = COMMAND.fullmatch(text)
-    if not found or not (shape := SHAPES.get(verb := found["verb"].lower())):
+    if not found or found["verb"].lower() not in VERBS:
         return None
-    ids, words = list(dict.fromkeys(re.findall(r"F[0-9]+", found["ids"].upper()))), found["text"].strip()
-    if ("F1" in shape) != bool(ids) or (shape.endswith(("TEXT", "REASON")) and not words):
+    verb, words = found["verb"].lower(), found["text"].strip()
+    ids = list(dict.fromkeys(re.findall(r"F[0-9]+", found["ids"].upper())))
+    names_findings, needs_words = VERBS[verb]
+    if names_findings != bool(ids) or (needs_words and not words):
         return None
     return Command(verb, ids, words)
 

@@ -127,9 +127,9 @@ def test_no_import_leaves_the_commit_or_reaches_a_private_file(rules, repo):
 
 
 def test_the_tools_folders_may_be_links_and_hold_other_things_than_rules(rules):
-    files = {"ai/CLAUDE.md": "All.", "shared/py.md": "---\npaths:\n  - '**/*.py'\n---\nTypes.", "css/a.mdc": "Styles."}
-    files |= {"shared/flow.svg": "<svg/>", "shared/sync.sh": "cp a b", "shared/logo.png": b"\x89PNG\0"}
-    links = {".claude": "ai", "ai/rules": "../shared/", "shared/again": ".", "web/.cursor/rules": "../../css"}
+    files = {"ai/CLAUDE.md": "All.", "common/py.md": "---\npaths:\n  - '**/*.py'\n---\nTypes.", "css/a.mdc": "Styles."}
+    files |= {"common/flow.svg": "<svg/>", "common/sync.sh": "cp a b", "common/logo.png": b"\x89PNG\0"}
+    links = {".claude": "ai", "ai/rules": "../common/", "common/again": ".", "web/.cursor/rules": "../../css"}
     found = rules(files, links | {".cursor/rules": "../missing"})
     assert list(texts(found, "a.py").values()) == ["All.", "Types."]
     assert list(texts(found, "web/a.css").values()) == ["All.", "Styles."]

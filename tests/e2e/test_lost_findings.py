@@ -61,7 +61,7 @@ def test_a_later_part_does_not_resolve_what_an_earlier_part_has_kept(box, one, p
     one.push(expect=1)
 
 
-def test_an_upper_layer_does_not_resolve_what_the_lower_layer_keeps(box, one):
+def test_an_upper_layer_neither_resolves_nor_passes_what_the_lower_layer_keeps(box, one):
     one.commit({"a.py": "BUG = 1\n"})
     one.push(expect=1)
     one.commit({"b.py": "x = 1\n"})
@@ -69,15 +69,6 @@ def test_an_upper_layer_does_not_resolve_what_the_lower_layer_keeps(box, one):
     one.commit({"c.py": "y = 1\n"})
     one.push("origin", "feature", "upper", expect=1)
     assert [f["id"] for f in json.loads(one.panel("findings", "--format", "json").stdout)] == ["F1"]
-
-
-def test_an_upper_layer_alone_does_not_pass_what_its_lower_layer_kept(box, one):
-    one.commit({"a.py": "BUG = 1\n"})
-    one.push(expect=1)
-    one.commit({"b.py": "x = 1\n"})
-    one.git("switch", "-c", "upper")
-    one.commit({"c.py": "y = 1\n"})
-    one.push("origin", "feature", "upper", expect=1)
     box.script("ann", KEEPS)
     one.push("origin", "upper", expect=1)
 
